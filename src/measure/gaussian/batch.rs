@@ -2,15 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::ASYMMETRY;
-use super::{Choice, Covariance, InteriorSearch, Options, deterministic, probability};
+use super::{
+    Boxes, Broadcast, Choice, Covariance, InteriorSearch, Options, deterministic, probability,
+};
 use crate::measure::driver::Goal;
 use crate::measure::estimate::Estimate;
-use crate::numeric::linalg::columns;
-use crate::numeric::simd::dot;
 use crate::orthant::low::{self, MAX_DIM, SmallBox};
 use crate::run::Work;
-use crate::{Error, Matrix, Result, Run};
+use crate::{Error, Result, Run};
 
 /// So few boxes are done in turn, each on all threads.
 const FEW: usize = 3;
@@ -18,138 +17,6 @@ const FEW: usize = 3;
 pub(super) const UNIT_COST: f64 = 3e5;
 /// Small boxes go to the vector rule this many at a time.
 const SMALL_AT_ONCE: usize = 64;
-
-/// One input of a batch: a piece for each box, or one piece for all.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Broadcast<T> {
-    /// The pieces, one after another.
-    pub data: T,
-    /// The numbers in a piece.
-    pub length: usize,
-}
-
-impl<T: AsRef<[f64]>> Broadcast<T> {
-    /// Whether one piece serves all boxes.
-    pub fn is_shared(&self) -> bool {
-        self.data.as_ref().len() == self.length
-    }
-
-    /// The piece of one box.
-    pub fn get(&self, index: usize) -> &[f64] {
-        &self.data.as_ref()[if self.is_shared() { 0 } else { index * self.length }..][..self.length]
-    }
-
-    /// What `count` boxes from `first` need.
-    pub fn part(&self, first: usize, count: usize) -> Broadcast<&[f64]> {
-        let data = self.data.as_ref();
-        let data = if self.is_shared() {
-            data
-        } else {
-            &data[first * self.length..][..count * self.length]
-        };
-        Broadcast { data, length: self.length }
-    }
-}
-
-/// The events `lower <= A X <= upper`. Without `cov` it is the identity, and so is a missing `A`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Boxes<T> {
-    /// The index of the first box in the whole batch.
-    pub first: usize,
-    /// The number of boxes.
-    pub count: usize,
-    /// The lower limits.
-    pub lower: Broadcast<T>,
-    /// The upper limits.
-    pub upper: Broadcast<T>,
-    /// The mean of `X`, if it is not zero.
-    pub mean: Option<Broadcast<T>>,
-    /// The covariance or scale matrix of `X`.
-    pub cov: Option<Broadcast<T>>,
-    /// `A`, row after row.
-    pub rows: Option<Broadcast<T>>,
-    /// The degrees of freedom; infinite for the Gaussian.
-    pub df: Broadcast<T>,
-}
-
-impl<T: AsRef<[f64]>> Boxes<T> {
-    /// `count` of the boxes from `first`, with each input held as `hold` makes it.
-    fn part<'a, U>(
-        &'a self,
-        first: usize,
-        count: usize,
-        hold: impl Fn(&'a [f64]) -> U,
-    ) -> Boxes<U> {
-        let part = |input: &'a Broadcast<T>| Broadcast {
-            data: hold(input.part(first, count).data),
-            length: input.length,
-        };
-        let [mean, cov, rows] =
-            [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(part));
-        let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(part);
-        Boxes { first: self.first + first, count, lower, upper, mean, cov, rows, df }
-    }
-
-    fn dim(&self) -> usize {
-        self.rows.as_ref().map_or(self.lower.length, |rows| rows.length / self.lower.length)
-    }
-
-    fn covariance(&self, index: usize, run: &Run) -> Result<Covariance> {
-        let (dim, count) = (self.dim(), self.lower.length);
-        let own = self
-            .cov
-            .as_ref()
-            .map(|cov| Covariance::new(Matrix::from_column_slice(dim, dim, cov.get(index))))
-            .transpose()?;
-        match (&self.rows, own) {
-            (Some(rows), own) => {
-                Covariance::of_rows(columns(rows.get(index), dim, count), own.as_ref(), run)
-            }
-            (None, Some(own)) => Ok(own),
-            (None, None) => Ok(Covariance::identity(dim)),
-        }
-    }
-
-    fn means(&self, index: usize) -> Vec<f64> {
-        match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
-            (None, _) => vec![0.0; self.lower.length],
-            (Some(mean), None) => mean.to_vec(),
-            (Some(mean), Some(rows)) => {
-                rows.get(index).chunks_exact(mean.len()).map(|row| dot(row, mean)).collect()
-            }
-        }
-    }
-
-    /// Standardises a Gaussian box in place, and says whether its covariance is plainly definite.
-    fn fill_small(&self, cov: &[f64], index: usize, small: &mut SmallBox) -> bool {
-        let (dim, lower, upper) = (self.lower.length, self.lower.get(index), self.upper.get(index));
-        let (mut scales, mut factor) = ([0.0; MAX_DIM], [[0.0; MAX_DIM]; MAX_DIM]);
-        let mut is_plain = self.df.get(index)[0].is_infinite();
-        for i in 0..dim {
-            scales[i] = 1.0 / cov[i * dim + i].sqrt();
-            let mean = self.mean.as_ref().map_or(0.0, |mean| mean.get(index)[i]);
-            (small.lower[i], small.upper[i]) =
-                ((lower[i] - mean) * scales[i], (upper[i] - mean) * scales[i]);
-            // An LDL' factorisation, with the inverse of D on the diagonal.
-            let mut pivot = 1.0;
-            for j in 0..i {
-                let (below, above) = (
-                    cov[i * dim + j] * scales[i] * scales[j],
-                    cov[j * dim + i] * scales[i] * scales[j],
-                );
-                is_plain &= (below - above).abs() <= ASYMMETRY;
-                small.correlation[i][j] = (below + above) / 2.0;
-                factor[i][j] = small.correlation[i][j]
-                    - (0..j).map(|k| factor[i][k] * factor[j][k] * factor[k][k]).sum::<f64>();
-                pivot -= factor[i][j] * factor[i][j] * factor[j][j];
-            }
-            factor[i][i] = 1.0 / pivot;
-            // Standardising can round the ends of a very narrow interval together.
-            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.lower[i] < small.upper[i];
-        }
-        is_plain
-    }
-}
 
 /// What the boxes of a batch share.
 #[derive(Serialize, Deserialize)]
@@ -222,14 +89,7 @@ impl Batch {
                     &own
                 }
             };
-            let (lower, upper) = (boxes.lower.get(index), boxes.upper.get(index));
-            let problem = covariance.problem(
-                lower,
-                upper,
-                &boxes.means(index),
-                boxes.df.get(index)[0],
-                run,
-            )?;
+            let problem = boxes.problem(index, covariance, run)?;
             probability(
                 problem,
                 self.options,

@@ -1,6 +1,7 @@
 //! Gaussian and Student t probabilities of boxes and polyhedra, and the choice of method.
 
 mod batch;
+mod boxes;
 mod complement;
 mod deterministic;
 mod likelihood;
@@ -9,7 +10,8 @@ mod union;
 
 use std::sync::Arc;
 
-pub use batch::{Batch, Boxes, Broadcast};
+pub use batch::Batch;
+pub use boxes::{Boxes, Broadcast};
 pub use likelihood::Likelihood;
 pub use problem::{Covariance, Problem};
 use serde::{Deserialize, Serialize};
