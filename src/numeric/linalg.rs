@@ -202,6 +202,25 @@ impl Triangle {
         Self::cholesky(matrix, run)?.ok_or_else(Error::ill_conditioned)
     }
 
+    /// The `L` whose `L L'` is the sum of the outer products of the terms, by QR. It keeps twice the
+    /// digits that a Cholesky factor of that sum would.
+    pub fn of_terms<'a>(terms: impl Iterator<Item = &'a [f64]>, run: &Run) -> Result<Self> {
+        // Householder's method is accurate for each row only if the largest come first.
+        let size = |term: &[f64]| term.iter().fold(0.0, |size: f64, entry| size.max(entry.abs()));
+        let mut terms: Vec<_> = terms.map(|term| (size(term), term)).collect();
+        terms.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let stacked =
+            Matrix::from_fn(terms.len(), terms[0].1.len(), |row, axis| terms[row].1[axis]);
+        let mut factor = compress_rows(view(&stacked), run)?.transpose();
+        if !factor.is_square() || !factor.diagonal().iter().all(|entry| entry.is_normal()) {
+            return Err(Error::ill_conditioned());
+        }
+        for (axis, mut column) in factor.column_iter_mut().enumerate() {
+            column *= column[axis].signum();
+        }
+        Ok(Self(factor))
+    }
+
     /// The log of the determinant.
     pub fn log_determinant(&self) -> f64 {
         self.0.diagonal().iter().map(|entry| entry.ln()).sum()

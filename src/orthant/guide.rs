@@ -103,7 +103,7 @@ impl Guide {
             .collect();
         Ok(match self.prior {
             _ if share == 1.0 => Cow::Borrowed(&self.fit),
-            Prior::Gaussian => {
+            Prior::Gaussian | Prior::Whitened(_) => {
                 Cow::Owned(Fit::with_sites(&self.staircase.slabs.normals, &self.prior, sites, run)?)
             }
             Prior::Flat(_) => {

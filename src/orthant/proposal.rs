@@ -91,13 +91,10 @@ impl Proposal {
             panels: Vec::new(),
             coefficients: Vec::with_capacity(normals.len() / PANEL + rank),
             log_constant: fit.map_or(0.0, |fit| {
-                -fit.factor.log_determinant()
-                    + match prior {
-                        Prior::Gaussian => -fit.mean.norm_squared() / 2.0,
-                        Prior::Flat(slope) => rank as f64 * LN_SQRT_2PI + slope.dot(&fit.mean),
-                    }
+                let dims = if matches!(prior, Prior::Flat(_)) { rank } else { 0 };
+                prior.log_at(&fit.mean) + dims as f64 * LN_SQRT_2PI - fit.factor.log_determinant()
             }),
-            cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared()),
+            cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
             scale: drift.map(|drift| drift.scale(fit)),
         };

@@ -151,7 +151,7 @@ impl Drift {
         let slope_rates = Vector::from_iterator(slabs.intervals.len(), slope_rates);
         let mean_rate = &slabs.normals * &slope_rates;
         let center_rates = slabs.normals.tr_mul(&mean_rate);
-        let rate = |(&slope, &center): (&f64, &f64)| Site { precision: 0.0, slope, center };
+        let rate = |(&slope, &center): (&f64, &f64)| Site { slope, center, ..Site::default() };
         Self { scale, rates: slope_rates.iter().zip(&center_rates).map(rate).collect(), mean_rate }
     }
 

@@ -6,5 +6,7 @@ pub mod elimination;
 pub mod ellipsoid;
 pub mod enclosing;
 pub mod extent;
+mod overlap;
 pub mod propagation;
 pub mod ranges;
+mod sweeps;

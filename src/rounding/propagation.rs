@@ -5,29 +5,79 @@
 
 use crate::body::{Interval, Polytope, Slabs};
 use crate::numeric::affine::Affine;
-use crate::numeric::linalg::{Triangle, column, gram, view};
-use crate::numeric::normal::Moments;
+use crate::numeric::linalg::{Triangle, column, gram, transposed, view};
 use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
-use crate::{Matrix, Result, Run, Vector};
+use crate::{Error, Matrix, Result, Run, Vector};
 
-/// A sweep shrinks a variance about fourfold, so this many reach any set that doubles can describe.
-const MAX_SWEEPS: usize = 600;
-/// A fit that is near the right scale but has not converged gets this many.
-const MAX_NEAR_SWEEPS: usize = 40;
-/// The most that a Gaussian's fit may leave to gain in one direction, however loose its tolerance.
-const JOINT_TOLERANCE: f64 = 0.003;
-/// Sites stay within this multiple of their cavity's precision under a Gaussian prior, since the
-/// integrator finds the cavity again by subtraction.
-const MAX_SHARPNESS: f64 = 1e4;
+/// A Cholesky factor that magnifies rounding errors more than this is made again by QR.
+const MAX_CHOLESKY_LOSS: f64 = 1e7;
+/// A fit that magnifies them more than this has fewer than three digits left.
+const MAX_LOSS: f64 = 1e13;
+/// The mean is refined if its rounding errors, in the fit's deviations, are magnified more than this.
+const MAX_MEAN_LOSS: f64 = 1e4;
 
 /// What the slabs cut.
 #[derive(Clone, Debug)]
 pub enum Prior {
     /// The standard normal density.
     Gaussian,
+    /// The standard normal density of the point's image under a map of full column rank.
+    Whitened(Affine),
     /// `exp(slope · x)`; a zero slope measures volume.
     Flat(Vector),
+}
+
+impl Prior {
+    /// The log density at a point, less a Gaussian's constant.
+    pub fn log_at(&self, point: &Vector) -> f64 {
+        match self {
+            Self::Gaussian => -point.norm_squared() / 2.0,
+            Self::Whitened(map) => -(&map.matrix * point + &map.shift).norm_squared() / 2.0,
+            Self::Flat(slope) => slope.dot(point),
+        }
+    }
+
+    /// The gradient of the log density.
+    fn slope_at(&self, point: &Vector) -> Vector {
+        match self {
+            Self::Gaussian => -point,
+            Self::Whitened(map) => -map.matrix.tr_mul(&(&map.matrix * point + &map.shift)),
+            Self::Flat(slope) => slope.clone(),
+        }
+    }
+
+    /// The `L` with `L L' = roots roots'` plus the prior's precision, and its loss of accuracy.
+    fn factor(&self, roots: &Matrix, run: &Run) -> Result<(Triangle, f64)> {
+        let dim = roots.nrows();
+        let mut precision = gram(view(roots), run)?;
+        match self {
+            Self::Gaussian => (0..dim).for_each(|axis| precision[(axis, axis)] += 1.0),
+            Self::Whitened(map) => precision += gram(transposed(&map.matrix), run)?,
+            Self::Flat(_) => {}
+        }
+        let diagonal = precision.diagonal();
+        let cancellation = |factor: &Triangle| {
+            let ratio = |axis: usize| diagonal[axis].sqrt() / factor.0[(axis, axis)];
+            (0..dim).map(ratio).fold(1.0, f64::max)
+        };
+        if let Some(factor) = Triangle::cholesky(precision, run)? {
+            let loss = cancellation(&factor).powi(2);
+            if loss < MAX_CHOLESKY_LOSS {
+                return Ok((factor, loss));
+            }
+        }
+        // The sum of squares has lost the wide directions of a thin set; its terms still hold them.
+        let own = match self {
+            Self::Gaussian => Matrix::identity(dim, dim),
+            Self::Whitened(map) => map.matrix.transpose(),
+            Self::Flat(_) => Matrix::zeros(dim, 0),
+        };
+        let terms = [roots.as_slice(), own.as_slice()].into_iter();
+        let factor = Triangle::of_terms(terms.flat_map(|all| all.chunks_exact(dim)), run)?;
+        let loss = cancellation(&factor);
+        if loss < MAX_LOSS { Ok((factor, loss)) } else { Err(Error::ill_conditioned()) }
+    }
 }
 
 /// One slab's Gaussian stand-in.
@@ -39,6 +89,8 @@ pub struct Site {
     pub slope: f64,
     /// The row's mean under the fit.
     pub center: f64,
+    /// About how many other rows make the same cut.
+    pub copies: f64,
 }
 
 /// The product of a prior and its sites.
@@ -52,6 +104,8 @@ pub struct Fit {
     pub factor: Triangle,
     /// `L⁻¹ normals`: the normals in coordinates where the fit is standard normal.
     pub whitened: Matrix,
+    /// The factor by which the factorisation magnified rounding errors.
+    pub loss: f64,
 }
 
 impl Fit {
@@ -66,88 +120,32 @@ impl Fit {
         for (mut normal, site) in scaled.column_iter_mut().zip(&sites) {
             normal *= site.precision.sqrt();
         }
-        let mut precision = gram(view(&scaled), run)?;
+        let (factor, loss) = prior.factor(&scaled, run)?;
         let at_zero = sites.iter().map(|site| site.slope + site.precision * site.center);
-        let mut pull = normals * Vector::from_iterator(sites.len(), at_zero);
-        match prior {
-            Prior::Gaussian => (0..pull.len()).for_each(|axis| precision[(axis, axis)] += 1.0),
-            Prior::Flat(slope) => pull += slope,
-        }
-        let factor = Triangle::of_definite(precision, run)?;
-        let mean = factor.solve_both(pull);
+        let pull = normals * Vector::from_iterator(sites.len(), at_zero);
+        let mut mean = factor.solve_both(pull + prior.slope_at(&Vector::zeros(normals.nrows())));
         for (index, site) in sites.iter_mut().enumerate() {
             let center = dot(column(normals, index), mean.as_slice());
             site.slope -= site.precision * (center - site.center);
             site.center = center;
         }
+        // Weights are unbiased only if the slopes balance at the mean. Far from the origin, rounding
+        // upsets that, and Newton steps that are never added to a centre first restore it.
+        let squared_distance: f64 = sites.iter().map(|s| s.precision * s.center * s.center).sum();
+        let is_rough = squared_distance.sqrt() * loss > MAX_MEAN_LOSS;
+        for _ in 0..if is_rough { 3 } else { 0 } {
+            let slopes = Vector::from_iterator(sites.len(), sites.iter().map(|site| site.slope));
+            let step = factor.solve_both(normals * slopes + prior.slope_at(&mean));
+            for (site, change) in sites.iter_mut().zip(&normals.tr_mul(&step)) {
+                site.slope -= site.precision * change;
+                site.center += change;
+            }
+            mean += step;
+        }
         let mut whitened = scaled;
         whitened.copy_from(normals);
         factor.solve(&mut whitened, run)?;
-        Ok(Self { sites, mean, factor, whitened })
-    }
-
-    /// Improves the sites, all at once and damped, until what is left to gain is about `tolerance`
-    /// in the variance of a log weight.
-    pub fn new(
-        slabs: &Slabs,
-        prior: &Prior,
-        sites: Vec<Site>,
-        tolerance: f64,
-        run: &Run,
-    ) -> Result<Self> {
-        let mut fit = Self::with_sites(&slabs.normals, prior, sites, run)?;
-        let (mut damping, mut last_steps) = (0.7_f64, vec![0.0; fit.sites.len()]);
-        let (mut near_sweeps, mut most_sharpness) = (0, f64::NEG_INFINITY);
-        for _ in 0..MAX_SWEEPS {
-            run.check()?;
-            let (mut targets, mut divergence, mut agreement, mut last_size) =
-                (Vec::new(), 0.0_f64, 0.0, 0.0);
-            for (index, interval) in slabs.intervals.iter().enumerate() {
-                let (site, variance) = (fit.sites[index], fit.variance(index));
-                let target = matched(site, variance, *interval, prior);
-                let shift = (target.slope - site.slope) * variance.sqrt();
-                let tightening = (target.precision - site.precision) * variance;
-                divergence += shift * shift + tightening * tightening / 2.0;
-                agreement += shift * last_steps[index];
-                last_size += last_steps[index] * last_steps[index];
-                last_steps[index] = shift;
-                targets.push(target);
-            }
-            let sharpness = fit.factor.log_determinant();
-            near_sweeps += usize::from(sharpness < most_sharpness + 0.3);
-            most_sharpness = most_sharpness.max(sharpness);
-            let is_settled = divergence < tolerance
-                && (matches!(prior, Prior::Flat(_))
-                    || fit.joint_divergence(&targets) < JOINT_TOLERANCE);
-            if is_settled || near_sweeps > MAX_NEAR_SWEEPS {
-                break;
-            }
-            // Rows that are much alike overshoot together, and successive steps then disagree.
-            if last_size > 0.0 {
-                damping =
-                    (damping / (1.0 - agreement / last_size).clamp(0.8, 3.0)).clamp(0.02, 0.9);
-            }
-            for (target, site) in targets.iter_mut().zip(&fit.sites) {
-                target.precision = site.precision + damping * (target.precision - site.precision);
-                target.slope = site.slope + damping * (target.slope - site.slope);
-            }
-            drop(fit);
-            fit = Self::with_sites(&slabs.normals, prior, targets, run)?;
-        }
-        Ok(fit)
-    }
-
-    /// What the targets would change along the direction in which they move the mean. Many weak
-    /// rows that are alike can leave a fit far too narrow there, though none of them asks for much.
-    fn joint_divergence(&self, targets: &[Site]) -> f64 {
-        let changes = |of: fn(&Site) -> f64| {
-            let pairs = targets.iter().zip(&self.sites);
-            Vector::from_iterator(targets.len(), pairs.map(|(new, old)| of(new) - of(old)))
-        };
-        let shift = &self.whitened * changes(|site| site.slope);
-        let Some(direction) = shift.try_normalize(0.0) else { return 0.0 };
-        let leanings = self.whitened.tr_mul(&direction).map(|along| along * along);
-        shift.norm_squared() + changes(|site| site.precision).dot(&leanings).powi(2) / 2.0
+        Ok(Self { sites, mean, factor, whitened, loss })
     }
 
     /// The variance of one row under the fit.
@@ -174,25 +172,6 @@ impl Fit {
     }
 }
 
-/// The site that gives its row the mean and variance of the cavity cut to the interval.
-fn matched(site: Site, variance: f64, interval: Interval, prior: &Prior) -> Site {
-    let deviation = variance.sqrt();
-    let cavity = (1.0 - site.precision * variance).max(0.0);
-    let slope = -site.slope * deviation;
-    let Interval { lower, upper, .. } = interval.standardized(site.center, deviation);
-    // An interval that rounding has closed is opened again: the sharpness is capped anyway.
-    let upper = upper.max(lower + 1e-9 * (1.0 + lower.abs()));
-    let cut = Moments::of_cut_gaussian(slope, cavity, lower, upper);
-    let sharpest = match prior {
-        Prior::Gaussian => MAX_SHARPNESS * cavity,
-        Prior::Flat(_) => f64::INFINITY,
-    };
-    let precision = (1.0 / cut.variance - cavity).clamp(0.0, sharpest);
-    let slope = (cut.mean * (precision + cavity) - slope) / deviation;
-    let target = Site { precision: precision / variance, slope, center: site.center };
-    if (target.precision + target.slope).is_finite() { target } else { site }
-}
-
 /// A polytope in near-isotropic position, found with no random walk.
 #[derive(Clone, Debug)]
 pub struct RoundPolytope {
@@ -204,7 +183,7 @@ pub struct RoundPolytope {
     pub slabs: Slabs,
     /// The sites of the fit.
     pub sites: Vec<Site>,
-    /// The density's slope in the round coordinates.
+    /// The slope of the log density at the origin of the round coordinates.
     pub slope: Vector,
 }
 
@@ -212,16 +191,25 @@ impl RoundPolytope {
     /// Rounds a polytope weighted by `exp(slope · x)`, of finite mass. It converges fastest if the
     /// origin, which must be interior, is the analytic centre.
     pub fn new(polytope: &Polytope, slope: Vector, run: &Run) -> Result<Self> {
+        Self::under(polytope, &Prior::Flat(slope), run)
+    }
+
+    /// Rounds a polyhedron weighted by the standard normal density of `whiten(x)`, likewise.
+    pub fn weighted(polytope: &Polytope, whiten: &Affine, run: &Run) -> Result<Self> {
+        Self::under(polytope, &Prior::Whitened(whiten.clone()), run)
+    }
+
+    fn under(polytope: &Polytope, prior: &Prior, run: &Run) -> Result<Self> {
         const TOLERANCE: f64 = 0.01;
         let slabs = Slabs::from(polytope);
         // The sites of the logarithmic barrier.
         let barrier = |&Interval { lower, upper, .. }: &Interval| Site {
             precision: lower.powi(-2) + upper.powi(-2),
             slope: -1.0 / lower - 1.0 / upper,
-            center: 0.0,
+            ..Site::default()
         };
         let sites = slabs.intervals.iter().map(barrier).collect();
-        let fit = Fit::new(&slabs, &Prior::Flat(slope.clone()), sites, TOLERANCE, run)?;
+        let fit = Fit::new(&slabs, prior, sites, TOLERANCE, run)?;
         let mut frame = fit.frame(run)?;
         let reach = interior_share(&slabs.intervals, fit.sites.iter().map(|site| site.center));
         frame.shift *= reach;
@@ -231,7 +219,7 @@ impl RoundPolytope {
             site.center *= 1.0 - reach;
         }
         Ok(Self {
-            slope: frame.matrix.tr_mul(&slope),
+            slope: frame.matrix.tr_mul(&prior.slope_at(&frame.shift)),
             frame,
             log_determinant: -fit.factor.log_determinant(),
             slabs: Slabs { normals: fit.whitened, intervals },
@@ -268,6 +256,30 @@ mod tests {
             fit.factor.solve_both(Vector::from_fn(rows + 1, |axis, _| f64::from(axis == 0)))[0]
         };
         assert!((spread(10.0) / spread(1e-8) - 1.0).abs() < 0.2);
+    }
+
+    #[test]
+    fn a_polygon_becomes_nearly_isotropic_however_many_sides_it_has() {
+        for sides in [7, 100, 1001, 20_000] {
+            let turn = |side: usize| std::f64::consts::TAU * side as f64 / sides as f64;
+            let entry = |axis, side| if axis == 0 { turn(side).cos() } else { turn(side).sin() };
+            let polygon =
+                Polytope::new(Matrix::from_fn(2, sides, entry), Vector::repeat(sides, 1.0));
+            let round = RoundPolytope::new(&polygon, Vector::zeros(2), &Run::default()).unwrap();
+            // A disc of radius 2 is isotropic.
+            let radius = round.slabs.to_polytope().inner_radius();
+            assert!((1.7..2.5).contains(&radius), "{sides} sides: {radius}");
+        }
+    }
+
+    #[test]
+    fn a_thin_slanted_box_keeps_its_long_axis() {
+        let (run, width) = (Run::default(), 1e-10);
+        let normals = Matrix::from_row_slice(2, 4, &[1.0, -1.0, 1.0, -1.0, 1.0, -1.0, -1.0, 1.0]);
+        let thin = Polytope::new(normals, Vector::from_row_slice(&[width, width, 1.0, 1.0]));
+        let wide = Affine::scaling(2, 1e-3);
+        let round = RoundPolytope::weighted(&thin, &wide, &run).unwrap();
+        assert!((round.log_determinant - (width / 6.0).ln()).abs() < 0.2);
     }
 
     #[test]
