@@ -1,149 +1,158 @@
-"""The families for Gaussian boxes and sectors, and for the functions built on them."""
+"""Kinds of Gaussian and Student t boxes and polyhedra."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.random import Generator
 
 import convexmeasure as cm
 
-from ..cases import classical, gaussians
-from .family import ROUNDING_STDERR, Family, Outcome, Problem, estimating
+from ..cases import limits
+from ..cases.draws import log_uniform, pick, size_between, skewed_map
+from ..cases.events import Event, with_copies
+from ..cases.factors import one_factor, two_factor
+from ..cases.polyhedra import fan, far_simplex, polygons, unequal_range
+from ..cases.quadrature import log_complement
+from ..cases.trees import chain, tree
+from .problem import REFERENCE_ACCURACY, Kind, Problem, coin, given
 
-TIGHT, USUAL, LOOSE = (0.01, 0.001), (0.05, 0.01), (0.2, 0.05)
-# The independent shifts of its point set from which `box_loglikelihood` takes its standard error.
-LIKELIHOOD_REPLICAS = 8
+Model = Callable[[Generator, int, limits.Limits], Event]
+
+SQUARE = (one_factor, chain, tree)
+INSIDE = (limits.mixed, limits.mixed, limits.mixed, limits.few_likely)
+# None is the default tolerance.
+USUAL = (None, None, None, 0.003, 0.01, 0.05)
+MEDIUM, LOOSE = (0.01, 0.02, 0.05), (0.1, 0.2)
+# Genz's method has no guide, so it is not asked for smaller probabilities than this.
+LEAST_LOG_FOR_GENZ = -7.0
 
 
-def student(size: tuple[int, float, float, float | None]) -> gaussians.Case:
-    return classical.one_factor(np.linspace(-0.5, 0.8, size[0]), *size[1:])
+def small_simplex(rng: Generator, size: int, _: limits.Limits) -> Event:
+    return far_simplex(rng, size)
 
 
-BOXES: dict[str, tuple[Callable[[Any], gaussians.Case], tuple[Any, ...]]] = {
-    "equicorrelated": (gaussians.equicorrelated, (6, 20, 50)),
-    "random-walk": (gaussians.random_walk, (6, 20, 40)),
-    "two-factor": (lambda n: gaussians.two_factor(n, -np.inf, 0.5, n), (6, 15)),
-    "two-factor-tail": (lambda n: gaussians.two_factor(n, 2.0, np.inf, n), (6, 12)),
-    "autoregressive": (lambda n: gaussians.autoregressive(n, 0.8, -1.5, 1.5), (6, 25, 60)),
-    "probit": (lambda n: gaussians.probit_choices(n, 1, n)[0], (6, 10)),
-    "bridge": (classical.bridge, (7, 20, 40)),
-    "singular-range": (lambda n: classical.normal_range(n, 3.0), (5, 8, 12)),
+def narrow_range(rng: Generator, size: int, _: limits.Limits) -> Event:
+    return unequal_range(rng, size, (0.1, 6))
+
+
+def wide_range(rng: Generator, size: int, _: limits.Limits) -> Event:
+    return unequal_range(rng, size, (3, 9))
+
+
+def box(
+    rng: Generator,
+    models: Sequence[Model],
+    sizes: tuple[int, int],
+    *,
+    mixes: Sequence[limits.Limits] = INSIDE,
+    rtols: Sequence[float | None] = USUAL,
+    student: float = 0.0,
+    complement: bool = False,
+    method: str = "auto",
+) -> Problem:
+    """A problem from one of the models. `student` is the chance of a Student t."""
+    df = round(float(log_uniform(rng, 1, 50)), 1) if coin(rng, student) else None
+    while True:
+        model = pick(rng, models)
+        event = model(rng, size_between(rng, *sizes), pick(rng, mixes))
+        if np.isinf([event.lower, event.upper]).all():
+            continue
+        exact, accuracy = reference(event, df, complement)
+        if method != "genz" or exact > LEAST_LOG_FOR_GENZ:
+            break
+    if coin(rng, 0.2):
+        event = with_copies(rng, event, int(rng.integers(1, 4)))
+    options = given(complement=complement, rtol=pick(rng, rtols), method=method)
+    shape = f"{model.__name__}, {len(event.A)} rows of rank {np.linalg.matrix_rank(event.A)}"
+    shape += f", df={df}" if df else ""
+    # A covariance of near-parallel rows would lose the angles between them to rounding.
+    as_covariance = model is not fan and coin(rng, 0.8 if model in SQUARE else 0.4)
+    inputs = disguised(rng, event, as_covariance)
+    common = {"shortcuts": coin(rng), "known_accuracy": accuracy}
+    if not complement and not as_covariance and coin(rng):
+        arguments = as_body_and_density(inputs, df) | options
+        return Problem(cm.probability, arguments, exact, shape, parts=inputs, **common)
+    return Problem(cm.box_probability, inputs | given(df=df) | options, exact, shape, **common)
+
+
+def reference(event: Event, df: float | None, complement: bool) -> tuple[float, float | None]:
+    """The log probability. Near 1 it comes from the other side, and has a finer accuracy."""
+    exact = event.log_probability(df, outside=complement)
+    if complement or exact < math.log(0.9):
+        return exact, None
+    log_outside = event.log_probability(df, outside=True)
+    exact = float(log_complement(log_outside))
+    return exact, 10 * REFERENCE_ACCURACY * abs(exact) + np.finfo(float).eps
+
+
+def disguised(rng: Generator, event: Event, as_covariance: bool) -> dict[str, Any]:
+    """Arguments of `box_probability`, with shuffled rows, unlike units and a mean."""
+    (count, dim), spread = event.A.shape, pick(rng, (1.0, 1e3))
+    rows, units = rng.permutation(count), log_uniform(rng, 1 / spread, spread, count)
+    A, offset = units[:, None] * event.A[rows], pick(rng, (0.0, 3.0))
+    if as_covariance:
+        center = units * rng.normal(0, offset, count)
+        inputs = {"mean": center, "cov": A @ A.T}
+    else:
+        root = log_uniform(rng, 1 / spread, spread, dim)[:, None] * skewed_map(rng, dim, 5)
+        mean = rng.normal(0, offset, dim)
+        center = A @ mean
+        inputs = {"mean": root @ mean, "cov": root @ root.T, "A": A @ np.linalg.inv(root)}
+    lower, upper = (center + units * limit[rows] for limit in (event.lower, event.upper))
+    return {"lower": lower, "upper": upper} | inputs
+
+
+def as_body_and_density(inputs: dict[str, Any], df: float | None) -> dict[str, Any]:
+    A, b = np.vstack([inputs["A"], -inputs["A"]]), np.r_[inputs["upper"], -inputs["lower"]]
+    moments = inputs["mean"], inputs["cov"]
+    density = cm.Gaussian(*moments) if df is None else cm.StudentT(df, *moments)
+    return {"body": cm.Polytope(A[np.isfinite(b)], b[np.isfinite(b)]), "density": density}
+
+
+def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:
+    return Kind(partial(box, models=models, sizes=sizes, **options), problems)
+
+
+outside = partial(kind, complement=True, mixes=(limits.for_complement,))
+EXTRA_ROWS = (polygons, small_simplex, narrow_range)
+
+KINDS = {
+    "one-factor": kind(45, [one_factor], (5, 30)),
+    "two-factor": kind(20, [two_factor], (6, 14)),
+    "chain": kind(45, [chain], (5, 30)),
+    "tree": kind(30, [tree], (5, 30)),
+    "large-box": kind(8, SQUARE, (40, 100), rtols=(None, 0.05)),
+    "small-box": kind(20, (*SQUARE, fan), (2, 4), student=0.3),
+    "near-one": kind(15, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
+    "fan": kind(20, [fan], (4, 10)),
+    "polygons": kind(15, [polygons], (4, 10), rtols=MEDIUM),
+    "far-simplex": kind(10, [small_simplex], (4, 12), rtols=MEDIUM),
+    "range": kind(10, [narrow_range], (5, 9), rtols=MEDIUM),
+    "complement": outside(35, (*SQUARE, two_factor), (6, 20)),
+    "complement-fan": outside(15, [fan], (2, 8)),
+    "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8), rtols=MEDIUM),
+    "union": outside(15, SQUARE, (6, 50), mixes=(limits.rare,)),
+    "t-box": kind(35, SQUARE, (4, 16), student=1),
+    "t-far-simplex": kind(20, [small_simplex], (4, 10), student=1, rtols=MEDIUM),
+    "t-polyhedron": kind(20, (polygons, fan, narrow_range), (5, 8), student=1, rtols=MEDIUM),
+    "t-complement": outside(15, (*SQUARE, fan, wide_range), (5, 10), student=1, rtols=MEDIUM),
+    "genz": kind(
+        20,
+        (*SQUARE, polygons),
+        (4, 16),
+        mixes=(limits.moderate, limits.few_likely),
+        rtols=MEDIUM,
+        student=0.25,
+        method="genz",
+    ),
+    "sequential": kind(
+        20, (*SQUARE, *EXTRA_ROWS), (4, 12), rtols=MEDIUM, student=0.25, method="sequential"
+    ),
+    "annealing": kind(12, (*SQUARE, *EXTRA_ROWS), (4, 8), rtols=LOOSE, method="annealing"),
+    "t-annealing": kind(
+        4, (*SQUARE, small_simplex), (3, 5), rtols=LOOSE, student=1, method="annealing"
+    ),
 }
-SECTORS: dict[str, tuple[Callable[[Any], gaussians.Sector], tuple[Any, ...]]] = {
-    "weyl-a": (gaussians.weyl_a, (6, 20)),
-    "weyl-b": (gaussians.weyl_b, (6, 30)),
-    "weyl-d": (classical.weyl_d, (6, 25)),
-    "weyl-e": (lambda _: gaussians.weyl_e8(), (8,)),
-    "coxeter": (classical.coxeter_chamber, ("f4", "h4")),
-    "zigzag": (gaussians.zigzag, (7, 20)),
-}
-
-
-def box(make: Callable[[Any], gaussians.Case], size: Any, **options: Any) -> Problem:
-    case = make(size)
-    exact = case.log_probability
-    if options.get("complement"):
-        exact = math.log(-math.expm1(exact))
-    return estimating(cm.box_probability, exact, case.lower, case.upper, cov=case.cov, **options)
-
-
-def student_box(size: tuple[int, float, float, float | None], **options: Any) -> Problem:
-    return box(student, size, df=size[-1], **options)
-
-
-def sector(make: Callable[[Any], gaussians.Sector], size: Any) -> Problem:
-    case = make(size)
-    return estimating(cm.sector_fraction, case.log_fraction, case.normals)
-
-
-def critical(size: tuple[int, float, float | None], *, two_sided: bool) -> Problem:
-    n, level, df = size
-    cov, exact = classical.dunnett(n, level, df, two_sided)
-
-    def run(rtol: float, seed: int) -> Outcome:
-        found = cm.critical_value(
-            level, cov, df=df, two_sided=two_sided, rtol=rtol, rng=seed, workers=1
-        )
-        low, high = found.interval()
-        # At these levels the log of the tail moves faster than the limit, so rtol bounds both.
-        tolerance = rtol if found.stderr < ROUNDING_STDERR else None
-        covered = low <= exact <= high
-        return Outcome(found.value - exact, found.stderr, covered, found.converged, tolerance)
-
-    return run
-
-
-def maximum(n: int) -> Problem:
-    mean, cov, exact = classical.race(n, n)
-
-    def run(rtol: float, seed: int) -> Outcome:
-        found = cm.probability_of_maximum(mean, cov, rtol=rtol, rng=seed, workers=1)
-        return Outcome.of(found, exact[seed % n], rtol, seed % n)
-
-    return run
-
-
-def likelihood(make: Callable[[Any], gaussians.Case], size: Any) -> Problem:
-    case, reach = make(size), stdtrit(LIKELIHOOD_REPLICAS - 1, 0.975)
-
-    def run(points: int, seed: int) -> Outcome:
-        found = cm.box_loglikelihood(
-            case.lower, case.upper, cov=case.cov, n_points=points, rng=seed, workers=1
-        )
-        error, stderr = found.log_value - case.log_probability, found.log_stderr
-        return Outcome(error, stderr, bool(abs(error) <= reach * stderr), True, None)
-
-    return run
-
-
-def families() -> Iterator[Family]:
-    for method, rtols in (
-        ("auto", TIGHT),
-        ("sequential", USUAL),
-        ("genz", USUAL),
-        ("annealing", LOOSE),
-    ):
-        for name, (make, sizes) in BOXES.items():
-            build = partial(box, make, method=method)
-            yield Family(f"box_probability/{method}/{name}", build, sizes, rtols)
-    walk = partial(box, gaussians.random_walk)
-    yield Family("box_probability/auto/random-walk-100", walk, (100,), (0.05, 0.02))
-    yield Family("box_probability/auto/low-dimensions", walk, (2, 3, 4, 5), (1e-3, 1e-6))
-    sizes = ((5, -2.0, 2.0, 3.0), (12, -np.inf, 1.0, 8.0), (6, 1.5, np.inf, 5.0))
-    for method, rtols in (("auto", (0.02, 0.003)), ("genz", USUAL), ("annealing", LOOSE)):
-        build = partial(student_box, method=method)
-        yield Family(f"box_probability/{method}/one-factor-t", build, sizes, rtols)
-    sizes = ((2, -2.0, 2.0, 3.0), (3, 1.5, np.inf, 5.0), (4, -np.inf, 1.0, 8.0))
-    yield Family("box_probability/auto/low-dimensions-t", student_box, sizes, (1e-3, 1e-5))
-    outside = {
-        "one-factor": ((6, -5.0, 5.0, None), (15, -np.inf, 2.5, None)),
-        "one-factor-t": ((6, -6.0, 6.0, 10.0), (12, -np.inf, 3.0, 4.0)),
-    }
-    for name, sizes in outside.items():
-        build = partial(student_box, complement=True)
-        yield Family(f"box_probability/complement/{name}", build, sizes, (0.02, 0.003))
-    build = partial(box, lambda n: classical.normal_range(n, 5.0), complement=True)
-    yield Family("box_probability/complement/singular-range", build, (5, 8), (0.02, 0.003))
-
-    for name, (make, sizes) in SECTORS.items():
-        yield Family(f"sector_fraction/auto/{name}", partial(sector, make), sizes, TIGHT)
-    build = partial(sector, lambda n: gaussians.tableau([n] * n))
-    yield Family("sector_fraction/auto/tableau", build, (3, 4), USUAL)
-    yield Family(
-        "sector_fraction/auto/zigzag-100", partial(sector, gaussians.zigzag), (100,), USUAL
-    )
-
-    for name, two_sided in (("one-sided", False), ("two-sided", True)):
-        build, sizes = partial(critical, two_sided=two_sided), ((6, 0.95, 12.0), (9, 0.99, None))
-        yield Family(f"critical_value/{name}/dunnett", build, sizes, (0.03, 0.005))
-    yield Family("probability_of_maximum/auto/race", maximum, (7, 14), TIGHT)
-    for name in ("equicorrelated", "two-factor-tail", "autoregressive", "probit", "bridge"):
-        make, sizes = BOXES[name]
-        build = partial(likelihood, make)
-        yield Family(f"box_loglikelihood/fixed/{name}", build, sizes, (256, 1024, 4096))
-
-
-FAMILIES = list(families())

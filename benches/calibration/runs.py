@@ -1,59 +1,105 @@
-"""Runs families on a pool of processes."""
+"""Runs one problem on many seeds, and records how each result stands to the exact answer."""
 
+import math
 import time
-import zlib
-from collections.abc import Callable
-from concurrent.futures import Executor
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
+from .kinds import build, seeds_of
+from .problem import Problem, Reading
 
-from ..library import general_methods
-from . import bodies, boxes
-from .family import Outcome
+DETERMINISTIC_METHODS = ("exact", "quadrature")
+FAR_STDERRS = 6
+# A usual run takes milliseconds. A problem is stopped at this many timeouts, or once it has taken
+# as long as they would, besides an allowance for each run.
+TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 10.0, 3, 0.5
 
-FAMILIES = {family.name: family for family in bodies.FAMILIES + boxes.FAMILIES}
+
+class Run(NamedTuple):
+    """Every judgement allows for the reference's own error."""
+
+    seed: int
+    error: float
+    stderr: float
+    converged: bool
+    method: str
+    covered: bool
+    far_off: bool
+    # Whether the error bar is finer than the reference, so that coverage cannot be measured.
+    is_precise: bool
+
+    @classmethod
+    def of(cls, problem: Problem, seed: int, reading: Reading) -> "Run":
+        value, stderr, (low, high), converged, method = reading
+        error, slack = value - problem.exact, problem.accuracy
+        if method in DETERMINISTIC_METHODS:
+            low, high = value - stderr, value + stderr
+        covered = bool(low - slack <= problem.exact <= high + slack)
+        # Negated, so that a NaN is far off.
+        far_off = not abs(error) <= FAR_STDERRS * stderr + slack
+        return cls(seed, error, stderr, converged, method, covered, far_off, stderr < slack)
 
 
 @dataclass
-class Runs:
-    """Outcomes and exceptions, under labels that say how to repeat them."""
+class Record:
+    """The runs of one problem. A `fault` fails it, whatever their coverage."""
 
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    exceptions: dict[str, str] = field(default_factory=dict)
-    seconds: float = 0.0
-
-    def add(self, other: "Runs") -> None:
-        self.outcomes |= other.outcomes
-        self.exceptions |= other.exceptions
-        self.seconds += other.seconds
-
-
-def start(pool: Executor, name: str, count: int, base: int, attempt: int) -> Callable[[], Runs]:
-    """Submit a family, and return what waits for it. Its seeds do not depend on other families."""
-    entropy = np.random.SeedSequence([base, zlib.crc32(name.encode()), attempt])
-    seeds, sizes = entropy.generate_state(count, np.uint64).tolist(), len(FAMILIES[name].sizes)
-    futures = [pool.submit(_run_size, name, index, seeds[index::sizes]) for index in range(sizes)]
-
-    def wait() -> Runs:
-        runs = Runs()
-        for future in futures:
-            runs.add(future.result())
-        return runs
-
-    return wait
+    name: str
+    description: str
+    runs: list[Run] = field(default_factory=list)
+    fault: str | None = None
+    is_random: bool = True
+    run_seconds: float = 0.0
+    reference_seconds: float = 0.0
 
 
-def _run_size(name: str, index: int, seeds: list[int]) -> Runs:
-    family, runs, began = FAMILIES[name], Runs(), time.process_time()
-    with general_methods():
-        problem = family.build(family.sizes[index])
-        for turn, seed in enumerate(seeds):
-            setting = family.settings[turn % len(family.settings)]
-            label = f"{name}, size {family.sizes[index]}, setting {setting}, rng={seed}"
-            try:
-                runs.outcomes[label] = problem(setting, seed)
-            except Exception as error:  # One fault must not hide the other families' results.
-                runs.exceptions[label] = repr(error)
-    runs.seconds = time.process_time() - began
-    return runs
+def run_named(name: str, base_seed: int, seeds: int) -> Record:
+    began = time.process_time()
+    try:
+        problem = build(name, base_seed)
+    except Exception as error:  # A constructor may refuse; the other problems must still run.
+        return Record(name, "not built", fault=repr(error))
+    reference_seconds = time.process_time() - began
+    record = run_problem(name, problem, seeds_of(name, base_seed, seeds))
+    record.reference_seconds = reference_seconds
+    return record
+
+
+def run_problem(
+    name: str, problem: Problem, seeds: Sequence[int], timeout: float = TIMEOUT_SECONDS
+) -> Record:
+    record, timeouts, began = Record(name, problem.description), 0, time.process_time()
+    for seed in seeds:
+        deadline = time.monotonic() + timeout
+        try:
+            reading = problem.read(problem.call(seed, timeout=timeout))
+        except TimeoutError:
+            reading = Reading(math.nan, math.inf, (-math.inf, math.inf), False, "timeout")
+        except Exception as error:  # One fault must not hide the other problems' results.
+            record.fault = f"rng={seed}: {error!r}"
+            break
+        record.runs.append(Run.of(problem, seed, reading))
+        if len(record.runs) == 1 and reading.method in DETERMINISTIC_METHODS:
+            record.is_random = False
+            break
+        timeouts += time.monotonic() >= deadline
+        allowance = MAX_TIMEOUTS * timeout + SECONDS_A_RUN * len(record.runs)
+        if timeouts == MAX_TIMEOUTS or time.process_time() - began > allowance:
+            record.fault = f"too slow: stopped after {len(record.runs)} runs"
+            break
+    record.run_seconds = time.process_time() - began
+    if not record.is_random:
+        record.fault = _deterministic_fault(record.runs[0])
+    elif not record.fault and all(r.is_precise and r.covered and r.converged for r in record.runs):
+        # Equal weights, as on a cube. Counting these runs would flatter the overall coverage.
+        record.is_random = False
+    return record
+
+
+def _deterministic_fault(run: Run) -> str | None:
+    if not run.converged:
+        return f"{run.method} is not converged"
+    if not run.covered:
+        return f"{run.method} is off by {run.error:.3g}, with a bound of {run.stderr:.3g}"
+    return None

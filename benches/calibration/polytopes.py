@@ -1,0 +1,75 @@
+"""Kinds of polytopes, for `volume` and `fraction`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from numpy.random import Generator
+
+import convexmeasure as cm
+
+from ..cases.draws import pick, size_between
+from ..cases.lopsided_polytopes import (
+    cube_slab,
+    cut_cube,
+    forest,
+    mapped,
+    product,
+    random_frame,
+    unit_cube,
+)
+from ..cases.polytopes import Case
+from .problem import Kind, Problem, coin, given
+
+Model = Callable[[Generator, int], Case]
+
+MODELS = (cut_cube, product, forest)
+# None is the default tolerance.
+USUAL, LOOSE = (None, None, None, 0.02, 0.1), (0.2, 0.3)
+
+
+def volume(
+    rng: Generator,
+    models: Sequence[Model],
+    sizes: tuple[int, int],
+    rtols: Sequence[float | None] = USUAL,
+    **options: str,
+) -> Problem:
+    model = pick(rng, models)
+    case = model(rng, size_between(rng, *sizes))
+    dim = case.A.shape[1]
+    case = mapped(rng, case, *random_frame(rng, dim))
+    arguments = {"body": cm.Polytope(case.A, case.b)} | given(rtol=pick(rng, rtols), **options)
+    shape = f"{model.__name__}, {len(case.b)} rows in {dim} dimensions"
+    parts = {"A": case.A, "b": case.b}
+    return Problem(cm.volume, arguments, case.log_volume, shape, coin(rng), parts=parts)
+
+
+def fraction(rng: Generator) -> Problem:
+    dim = size_between(rng, 4, 20)
+    slab, frame = cube_slab(rng, dim), random_frame(rng, dim)
+    part, whole = mapped(rng, slab, *frame), mapped(rng, unit_cube(dim), *frame)
+    arguments = {"part": cm.Polytope(part.A, part.b), "whole": cm.Polytope(whole.A, whole.b)}
+    arguments |= given(rtol=pick(rng, USUAL))
+    parts = {"part_A": part.A, "part_b": part.b, "whole_A": whole.A, "whole_b": whole.b}
+    shape = f"a slab of a cube in {dim} dimensions"
+    return Problem(cm.fraction, arguments, slab.log_volume, shape, coin(rng), parts=parts)
+
+
+def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:
+    return Kind(partial(volume, models=models, sizes=sizes, **options), problems)
+
+
+nested_balls = partial(kind, models=MODELS, rtols=LOOSE, method="nested-balls")
+
+KINDS = {
+    "cut-cube": kind(40, [cut_cube], (4, 30)),
+    "product": kind(25, [product], (4, 24)),
+    "forest": kind(15, [forest], (5, 30)),
+    "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(0.1, 0.2)),
+    "volume-sequential": kind(12, MODELS, (4, 20), method="sequential"),
+    "volume-annealing": kind(12, MODELS, (4, 12), rtols=(0.1, 0.2), method="annealing"),
+    "nested-balls": nested_balls(4, sizes=(3, 4), walk="hit-and-run"),
+    "nested-balls-grid": nested_balls(3, models=(cut_cube, product), sizes=(2, 2), walk="grid"),
+    "fraction": Kind(fraction, 12),
+}
