@@ -24,10 +24,14 @@ Model = Callable[[Generator, int, limits.Limits], Event]
 SQUARE = (one_factor, chain, tree)
 INSIDE = (limits.mixed, limits.mixed, limits.mixed, limits.few_likely)
 # None is the default tolerance.
-USUAL = (None, None, None, 0.003, 0.01, 0.05)
-MEDIUM, LOOSE = (0.01, 0.02, 0.05), (0.1, 0.2)
+USUAL = (None, None, None, None, None, 0.003, 0.01, 0.05)
+MEDIUM, LOOSE = (0.01, 0.02, 0.05), (0.05, 0.1, 0.2)
 # Genz's method has no guide, so it is not asked for smaller probabilities than this.
 LEAST_LOG_FOR_GENZ = -7.0
+
+
+def degrees_of_freedom(rng: Generator) -> float:
+    return round(float(log_uniform(rng, 1, 50)), 1)
 
 
 def small_simplex(rng: Generator, size: int, _: limits.Limits) -> Event:
@@ -54,7 +58,7 @@ def box(
     method: str = "auto",
 ) -> Problem:
     """A problem from one of the models. `student` is the chance of a Student t."""
-    df = round(float(log_uniform(rng, 1, 50)), 1) if coin(rng, student) else None
+    df = degrees_of_freedom(rng) if coin(rng, student) else None
     while True:
         model = pick(rng, models)
         event = model(rng, size_between(rng, *sizes), pick(rng, mixes))
@@ -116,7 +120,8 @@ def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **optio
     return Kind(partial(box, models=models, sizes=sizes, **options), problems)
 
 
-outside = partial(kind, complement=True, mixes=(limits.for_complement,))
+# The union sampler takes up to a second to reach 0.001, the default for up to 20 rows.
+outside = partial(kind, complement=True, mixes=(limits.for_complement,), rtols=MEDIUM)
 EXTRA_ROWS = (polygons, small_simplex, narrow_range)
 
 KINDS = {
@@ -128,17 +133,17 @@ KINDS = {
     "small-box": kind(20, (*SQUARE, fan), (2, 4), student=0.3),
     "near-one": kind(15, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
     "fan": kind(20, [fan], (4, 10)),
-    "polygons": kind(15, [polygons], (4, 10), rtols=MEDIUM),
-    "far-simplex": kind(10, [small_simplex], (4, 12), rtols=MEDIUM),
-    "range": kind(10, [narrow_range], (5, 9), rtols=MEDIUM),
+    "polygons": kind(15, [polygons], (4, 12)),
+    "far-simplex": kind(10, [small_simplex], (4, 12), rtols=(None, *MEDIUM)),
+    "range": kind(10, [narrow_range], (5, 9)),
     "complement": outside(35, (*SQUARE, two_factor), (6, 20)),
     "complement-fan": outside(15, [fan], (2, 8)),
-    "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8), rtols=MEDIUM),
-    "union": outside(15, SQUARE, (6, 50), mixes=(limits.rare,)),
+    "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8)),
+    "union": outside(15, SQUARE, (21, 50), mixes=(limits.rare,), rtols=(None, None, 0.05)),
     "t-box": kind(35, SQUARE, (4, 16), student=1),
     "t-far-simplex": kind(20, [small_simplex], (4, 10), student=1, rtols=MEDIUM),
-    "t-polyhedron": kind(20, (polygons, fan, narrow_range), (5, 8), student=1, rtols=MEDIUM),
-    "t-complement": outside(15, (*SQUARE, fan, wide_range), (5, 10), student=1, rtols=MEDIUM),
+    "t-polyhedron": kind(20, (polygons, fan, narrow_range), (5, 8), student=1),
+    "t-complement": outside(15, (*SQUARE, fan, wide_range), (5, 10), student=1),
     "genz": kind(
         20,
         (*SQUARE, polygons),

@@ -6,11 +6,12 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from . import boxes, polytopes
+from . import bodies, boxes, comparisons, likelihoods, polytopes, sectors
 from .problem import Problem
 
-KINDS = boxes.KINDS | polytopes.KINDS
-ALL_KINDS = KINDS
+# Those of the default study.
+KINDS = boxes.KINDS | sectors.KINDS | comparisons.KINDS | polytopes.KINDS | bodies.KINDS
+ALL_KINDS = KINDS | likelihoods.KINDS
 
 
 def build(name: str, base_seed: int = 0) -> Problem:

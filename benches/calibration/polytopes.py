@@ -1,14 +1,17 @@
 """Kinds of polytopes, for `volume` and `fraction`."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 import convexmeasure as cm
 
-from ..cases.draws import pick, size_between
+from ..cases import combinatorial
+from ..cases.draws import log_uniform, pick, size_between
 from ..cases.lopsided_polytopes import (
     cube_slab,
     cut_cube,
@@ -18,7 +21,7 @@ from ..cases.lopsided_polytopes import (
     random_frame,
     unit_cube,
 )
-from ..cases.polytopes import Case
+from ..cases.polytopes import Case, birkhoff, fence
 from .problem import Kind, Problem, coin, given
 
 Model = Callable[[Generator, int], Case]
@@ -26,6 +29,20 @@ Model = Callable[[Generator, int], Case]
 MODELS = (cut_cube, product, forest)
 # None is the default tolerance.
 USUAL, LOOSE = (None, None, None, 0.02, 0.1), (0.2, 0.3)
+
+
+def counting(rng: Generator, dim: int) -> Case:
+    """A polytope whose volume counts something, in about that many dimensions."""
+    side = math.isqrt(dim)
+    makers = (
+        lambda: birkhoff(side + 1),
+        lambda: fence(dim),
+        lambda: combinatorial.hypersimplex(dim, int(rng.integers(1, dim // 2))),
+        lambda: combinatorial.chain_polytope(side, side + 1),
+        lambda: combinatorial.gelfand_tsetlin(np.cumsum(log_uniform(rng, 0.05, 1, side + 2))),
+        lambda: combinatorial.pitman_stanley(dim, log_uniform(rng, 0.05, 5)),
+    )
+    return pick(rng, makers)()
 
 
 def volume(
@@ -63,12 +80,13 @@ def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **optio
 nested_balls = partial(kind, models=MODELS, rtols=LOOSE, method="nested-balls")
 
 KINDS = {
-    "cut-cube": kind(40, [cut_cube], (4, 30)),
-    "product": kind(25, [product], (4, 24)),
-    "forest": kind(15, [forest], (5, 30)),
-    "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(0.1, 0.2)),
+    "cut-cube": kind(40, [cut_cube], (6, 30)),
+    "product": kind(25, [product], (6, 30)),
+    "forest": kind(15, [forest], (6, 30)),
+    "counting": kind(12, [counting], (6, 30)),
+    "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(None, 0.1)),
     "volume-sequential": kind(12, MODELS, (4, 20), method="sequential"),
-    "volume-annealing": kind(12, MODELS, (4, 12), rtols=(0.1, 0.2), method="annealing"),
+    "volume-annealing": kind(12, MODELS, (4, 12), rtols=(None, 0.1), method="annealing"),
     "nested-balls": nested_balls(4, sizes=(3, 4), walk="hit-and-run"),
     "nested-balls-grid": nested_balls(3, models=(cut_cube, product), sizes=(2, 2), walk="grid"),
     "fraction": Kind(fraction, 12),

@@ -39,7 +39,7 @@ def read_estimate(estimate: cm.Estimate, member: Any = ()) -> Reading:
 
 @dataclass(frozen=True)
 class Problem:
-    """``function(**arguments)`` should give `exact`, which is a log unless `read` says otherwise."""
+    """``function(**arguments)`` should give `exact`, a log unless `read` says otherwise."""
 
     function: Callable[..., Any]
     arguments: dict[str, Any]

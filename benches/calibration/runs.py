@@ -13,7 +13,7 @@ DETERMINISTIC_METHODS = ("exact", "quadrature")
 FAR_STDERRS = 6
 # A usual run takes milliseconds. A problem is stopped at this many timeouts, or once it has taken
 # as long as they would, besides an allowance for each run.
-TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 10.0, 3, 0.5
+TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 5.0, 3, 0.25
 
 
 class Run(NamedTuple):

@@ -28,9 +28,9 @@ def methods(records: Sequence[Record]) -> str:
 def print_kinds(arriving: Iterable[Record]) -> list[Record]:
     """Print a row as each kind ends, and return all the records."""
     caption = (
-        "Coverage is of the 95% interval, in converged runs of random problems. Bias is a problem's "
-        "mean error in standard errors, averaged over the kind. Far off is by more than "
-        f"{FAR_STDERRS} standard errors."
+        "Methods are those that ran, with their numbers of problems. Coverage is of the 95% "
+        "interval, in converged runs of random problems. Bias is a problem's mean error in "
+        f"standard errors, averaged over the kind. Far off is by more than {FAR_STDERRS} of them."
     )
     columns = (
         "kind", "random", "deterministic", "methods", "coverage", "least", "bias",

@@ -1,8 +1,8 @@
-"""Parts and masses of the Euclidean ball. Held out: tune nothing on them."""
-
-import math
+"""Parts and masses of the Euclidean ball."""
 
 from scipy import stats
+
+from .quadrature import log_student_mixture
 
 
 def cap_log_share(d: int, height: float) -> float:
@@ -10,11 +10,10 @@ def cap_log_share(d: int, height: float) -> float:
     return float(stats.beta.logsf((1 + height) / 2, (d + 1) / 2, (d + 1) / 2))
 
 
-def gaussian_log_mass(d: int, radius: float, distance: float) -> float:
-    """Of a ball whose centre is that far from the mean: the noncentral chi-square law."""
-    return math.log(stats.ncx2.cdf(radius**2, d, distance**2))
+def log_mass(d: int, radius: float, distance: float, df: float | None) -> float:
+    """Of a ball that far from the centre of a Gaussian or t: the noncentral chi-square law."""
 
+    def gaussian(scale: float) -> float:
+        return float(stats.ncx2.logcdf((scale * radius) ** 2, d, (scale * distance) ** 2))
 
-def student_log_mass(d: int, radius: float, df: float) -> float:
-    """Of a centred ball: the F law."""
-    return math.log(stats.f.cdf(radius**2 / d, d, df))
+    return gaussian(1.0) if df is None else log_student_mixture(gaussian, df, d)

@@ -5,9 +5,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import betaln
 
 from . import polytopes
+from .draws import log_uniform, pick
 from .references import Reference
 
 
@@ -33,8 +35,12 @@ class SkewedBall:
         return self.image(direction / (2 * np.linalg.norm(direction, self.order)))
 
 
+def ball_log_volume(d: int, order: float) -> float:
+    return d * (math.log(2) + math.lgamma(1 + 1 / order)) - math.lgamma(1 + d / order)
+
+
 def skewed_ball(d: int, order: float, condition: float, seed: int) -> SkewedBall:
-    log_volume = d * (math.log(2) + math.lgamma(1 + 1 / order)) - math.lgamma(1 + d / order)
+    log_volume = ball_log_volume(d, order)
     frame = polytopes.skewed(polytopes.Case(np.eye(d), np.zeros(d), log_volume), condition, seed)
     return SkewedBall(frame.A, frame.b, order, frame.log_volume)
 
@@ -46,6 +52,26 @@ def random_zonotope(d: int, count: int, seed: int) -> tuple[np.ndarray, Referenc
     terms = np.abs([np.linalg.det(rng.permutation(generators)[:d]) for _ in range(30_000)])
     log_volume = math.log(2**d * math.comb(count, d) * terms.mean())
     return generators, Reference(log_volume, float(terms.std() / terms.mean()) / len(terms) ** 0.5)
+
+
+def lopsided_zonotope(rng: Generator, d: int) -> tuple[np.ndarray, float]:
+    """A few more generators than dimensions, some of them short, and the sum of all |det|."""
+    count = d + int(rng.integers(1, 6))
+    lengths = log_uniform(rng, pick(rng, (0.01, 0.5)), 1, count)
+    generators = lengths[:, None] * rng.standard_normal((count, d))
+    subsets = generators[list(itertools.combinations(range(count), d))]
+    return generators, math.log(2**d * np.abs(np.linalg.det(subsets)).sum())
+
+
+def lopsided_hull(rng: Generator, d: int) -> tuple[np.ndarray, float]:
+    """A cross-polytope with unequal arms, a low pyramid on one facet, and idle points."""
+    arms = log_uniform(rng, pick(rng, (0.02, 0.5)), 1, (2, d))
+    vertices, weights = np.vstack([np.diag(arms[0]), -np.diag(arms[1])]), rng.dirichlet([3] * d)
+    # Any higher, and the apex could see a second facet.
+    height = weights.min() * rng.random()
+    idle = rng.dirichlet([0.3] * 2 * d, rng.integers(0, 10)) @ vertices
+    points = rng.permutation(np.vstack([vertices, (1 + height) * weights * arms[0], idle]))
+    return points, math.log(arms.sum(axis=0).prod() + height * arms[0].prod()) - math.lgamma(d + 1)
 
 
 def correlation_matrices(n: int) -> tuple[np.ndarray, np.ndarray, float]:

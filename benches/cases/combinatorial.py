@@ -46,10 +46,3 @@ def pitman_stanley(d: int, first: float) -> Case:
     log_volume = math.log(first) + (d - 1) * math.log(first + d) - math.lgamma(d + 1)
     A, b = np.vstack([-np.eye(d), np.tri(d)]), np.r_[np.zeros(d), first + np.arange(d)]
     return Case(A, b, log_volume)
-
-
-def permutohedron(n: int) -> tuple[np.ndarray, float]:
-    """Its generators without their last coordinate, and the log volume: Cayley's count of trees."""
-    unit = np.eye(n, n - 1)
-    generators = np.array([(a - b) / 2 for a, b in itertools.combinations(unit, 2)])
-    return generators, (n - 2) * math.log(n)
