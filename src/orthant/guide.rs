@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use super::drift::Drift;
 use super::ordering::{Pivots, Staircase};
 use super::proposal::Proposal;
-use super::scale::Drift;
 use crate::body::Slabs;
 use crate::numeric::linalg::column;
 use crate::numeric::simd::dot;
@@ -79,9 +79,9 @@ impl Guide {
         }
         let staircase =
             Staircase::from_slabs(slabs, Pivots::Given(&places), given.axes.clone(), run)?;
-        let drift =
-            self.drift.as_ref().map(|drift| drift.reordered(&staircase.slabs, &staircase.order));
-        Ok(Self { drift, ..Self::with_sites(staircase, Prior::Gaussian, &fit.sites, run)? })
+        let guide = Self::with_sites(staircase, Prior::Gaussian, &fit.sites, run)?;
+        let drift = self.drift.as_ref().map(|drift| drift.reordered(&guide.staircase, &guide.fit));
+        Ok(Self { drift, ..guide })
     }
 
     fn with_sites(staircase: Staircase, prior: Prior, sites: &[Site], run: &Run) -> Result<Self> {

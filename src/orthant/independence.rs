@@ -12,7 +12,6 @@ use super::weights::Tally;
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{product, transposed, view};
 use crate::numeric::random::{Seed, Stream, fill_normal, uniform};
-use crate::numeric::simd::*;
 use crate::rounding::propagation::Fit;
 use crate::walk::{Leg, Walk, by_chain};
 use crate::{Matrix, Result, Run};
@@ -24,7 +23,7 @@ const PILOT_BLOCKS: usize = 64;
 /// A chain whose state is a draw, followed by the log of its weight's excess over the bound.
 ///
 /// A draw holds the stages' coordinates, then the free ones. For a Student t these are divided by
-/// the scale `s`, and `1 / s` and the fit's shift over `s` follow, so that the point is linear in it.
+/// the scale `s`, and `1 / s` and the fit's two shifts over `s` follow, so that the point is linear in it.
 #[derive(Serialize, Deserialize)]
 pub struct Independence {
     proposal: Proposal,
@@ -67,7 +66,7 @@ impl Independence {
     }
 
     fn draw_length(&self) -> usize {
-        self.proposal.dim() + self.free + if self.proposal.scale.is_some() { 2 } else { 0 }
+        self.proposal.dim() + self.free + if self.proposal.scale.is_some() { 3 } else { 0 }
     }
 
     /// Chains that will take their first proposal.
@@ -93,7 +92,9 @@ impl Independence {
         let mut shift = inner.shift.resize_vertically(dim, 0.0);
         if let Some(drift) = &guide.drift {
             matrix.set_column(dim, &shift);
-            matrix.view_mut((0, dim + 1), (rank, 1)).copy_from(&drift.mean_rate);
+            for (term, rate) in drift.mean_rates.iter().enumerate() {
+                matrix.view_mut((0, dim + 1 + term), (rank, 1)).copy_from(rate);
+            }
             shift.fill(0.0);
         }
         Ok(Affine {
@@ -108,8 +109,8 @@ impl Independence {
         fill_normal(stream, &mut draw[rank..dim]);
         if let Some(scale) = &self.proposal.scale {
             let drawn = block.scale.0[lane];
-            (draw[dim], draw[dim + 1]) =
-                (1.0, vectorized!(simd => scale.shift(Lanes::splat(simd, drawn))[0]));
+            draw[dim] = 1.0;
+            draw[dim + 1..].copy_from_slice(&scale.shifts(drawn));
             draw.iter_mut().for_each(|entry| *entry /= drawn);
         }
     }

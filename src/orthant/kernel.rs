@@ -99,10 +99,10 @@ fn advance<S: Simd>(
     let (zero, infinity) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, f64::INFINITY));
     let mut masses = [zero + 1.0; GROUPS];
     let (mut cuts, mut centers) = ([Located::below(zero, zero); GROUPS], [zero; GROUPS]);
-    let mut shifts = [zero; GROUPS];
+    let mut shifts = [[zero; 2]; GROUPS];
     if let Some(scale) = &proposal.scale {
         for (group, shift) in shifts.iter_mut().enumerate() {
-            *shift = scale.shift(block.scale.load(simd, group));
+            *shift = scale.shifts(block.scale.load(simd, group));
         }
     }
     let mut sums = [Across([0.0; BLOCK]); PANEL];
@@ -130,8 +130,10 @@ fn advance<S: Simd>(
                 if proposal.scale.is_some() {
                     let drawn = block.scale.load(simd, group);
                     (lower, upper) = (lower * drawn, upper * drawn);
-                    offset = shifts[group].mul_add(row.center_rate, offset);
-                    slope = shifts[group].mul_add(row.slope_rate, slope);
+                    for (term, shift) in shifts[group].into_iter().enumerate() {
+                        offset = shift.mul_add(row.center_rates[term], offset);
+                        slope = shift.mul_add(row.slope_rates[term], slope);
+                    }
                 }
                 room.lower = room.lower.max(lower - offset);
                 room.upper = room.upper.min(upper - offset);

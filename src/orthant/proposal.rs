@@ -7,8 +7,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::drift::Drift;
 use super::ordering::Staircase;
-use super::scale::{Drift, Scale};
+use super::scale::Scale;
 use crate::body::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::LN_SQRT_2PI;
@@ -27,8 +28,8 @@ pub(super) struct Row {
     pub precision: f64,
     pub slope: f64,
     /// How the centre and the slope follow a Student t's scale.
-    pub center_rate: f64,
-    pub slope_rate: f64,
+    pub center_rates: [f64; 2],
+    pub slope_rates: [f64; 2],
 }
 
 /// The finite ends of a stage's interval.
@@ -105,14 +106,14 @@ impl Proposal {
                     (&normals[(rank - 1 - stage, index)], &column(normals, index)[rank - stage..]);
                 proposal.push_coefficients(stage, earlier.iter().rev().map(|entry| entry / own));
                 let site = fit.map(|fit| fit.sites[index]).unwrap_or_default();
-                let rates = fit.and(drift).map(|drift| drift.rates[index]).unwrap_or_default();
+                let rates = fit.and(drift).map(|drift| drift.of_row(index)).unwrap_or_default();
                 proposal.rows.push(Row {
                     interval: staircase.slabs.intervals[index].standardized(0.0, *own),
                     center: site.center / own,
                     precision: site.precision * own * own,
                     slope: site.slope * own,
-                    center_rate: rates.center / own,
-                    slope_rate: rates.slope * own,
+                    center_rates: rates.map(|rate| rate.center / own),
+                    slope_rates: rates.map(|rate| rate.slope * own),
                 });
             }
             proposal.push_stage(first);

@@ -121,31 +121,16 @@ impl Fit {
             normal *= site.precision.sqrt();
         }
         let (factor, loss) = prior.factor(&scaled, run)?;
-        let at_zero = sites.iter().map(|site| site.slope + site.precision * site.center);
-        let pull = normals * Vector::from_iterator(sites.len(), at_zero);
-        let mut mean = factor.solve_both(pull + prior.slope_at(&Vector::zeros(normals.nrows())));
-        for (index, site) in sites.iter_mut().enumerate() {
-            let center = dot(column(normals, index), mean.as_slice());
-            site.slope -= site.precision * (center - site.center);
-            site.center = center;
-        }
-        // Weights are unbiased only if the slopes balance at the mean. Far from the origin, rounding
-        // upsets that, and Newton steps that are never added to a centre first restore it.
-        let squared_distance: f64 = sites.iter().map(|s| s.precision * s.center * s.center).sum();
-        let is_rough = squared_distance.sqrt() * loss > MAX_MEAN_LOSS;
-        for _ in 0..if is_rough { 3 } else { 0 } {
-            let slopes = Vector::from_iterator(sites.len(), sites.iter().map(|site| site.slope));
-            let step = factor.solve_both(normals * slopes + prior.slope_at(&mean));
-            for (site, change) in sites.iter_mut().zip(&normals.tr_mul(&step)) {
-                site.slope -= site.precision * change;
-                site.center += change;
-            }
-            mean += step;
-        }
+        let mean = balance(&factor, loss, normals, prior, &mut sites);
         let mut whitened = scaled;
         whitened.copy_from(normals);
         factor.solve(&mut whitened, run)?;
         Ok(Self { sites, mean, factor, whitened, loss })
+    }
+
+    /// The mean that other sites of the same precisions give. They come back centred on it.
+    pub fn mean_with(&self, normals: &Matrix, prior: &Prior, sites: &mut [Site]) -> Vector {
+        balance(&self.factor, self.loss, normals, prior, sites)
     }
 
     /// The variance of one row under the fit.
@@ -170,6 +155,38 @@ impl Fit {
         self.factor.solve_transposed(&mut frame.matrix, run)?;
         Ok(frame)
     }
+}
+
+/// Finds the point where the slopes of the prior and the sites cancel, and centres the sites on it.
+fn balance(
+    factor: &Triangle,
+    loss: f64,
+    normals: &Matrix,
+    prior: &Prior,
+    sites: &mut [Site],
+) -> Vector {
+    let at_zero = sites.iter().map(|site| site.slope + site.precision * site.center);
+    let pull = normals * Vector::from_iterator(sites.len(), at_zero);
+    let mut mean = factor.solve_both(pull + prior.slope_at(&Vector::zeros(normals.nrows())));
+    for (index, site) in sites.iter_mut().enumerate() {
+        let center = dot(column(normals, index), mean.as_slice());
+        site.slope -= site.precision * (center - site.center);
+        site.center = center;
+    }
+    // Weights are unbiased only if the slopes cancel. Far from the origin rounding upsets that, and
+    // Newton steps restore it, since each is applied to the slopes before a centre can round it away.
+    let squared_distance: f64 = sites.iter().map(|s| s.precision * s.center * s.center).sum();
+    let refinements = if squared_distance.sqrt() * loss > MAX_MEAN_LOSS { 3 } else { 0 };
+    for _ in 0..refinements {
+        let slopes = Vector::from_iterator(sites.len(), sites.iter().map(|site| site.slope));
+        let step = factor.solve_both(normals * slopes + prior.slope_at(&mean));
+        for (site, change) in sites.iter_mut().zip(&normals.tr_mul(&step)) {
+            site.slope -= site.precision * change;
+            site.center += change;
+        }
+        mean += step;
+    }
+    mean
 }
 
 /// A polytope in near-isotropic position, found with no random walk.

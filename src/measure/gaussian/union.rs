@@ -14,7 +14,8 @@ use crate::numeric::linalg::{column, columns, set_product, transposed};
 use crate::numeric::normal::{Cut, log_masses};
 use crate::numeric::random::{fill_normal, uniform};
 use crate::numeric::simd::*;
-use crate::orthant::scale::{Drift, Scale};
+use crate::orthant::drift::Drift;
+use crate::orthant::scale::Scale;
 use crate::orthant::weights::Tally;
 use crate::{Matrix, Result, Run};
 

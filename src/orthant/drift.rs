@@ -1,0 +1,149 @@
+//! How a Gaussian fit follows a Student t's scale.
+//!
+//! The fit is made at the likeliest scale and on either side of it. Its precision stays that of the
+//! first, and its slopes and mean are interpolated through all three.
+
+use super::ordering::Staircase;
+use super::scale::Scale;
+use crate::body::Slabs;
+use crate::rounding::propagation::{Fit, Prior, Site};
+use crate::{Matrix, Result, Run, Vector};
+
+/// A bound on how fast the balance of forces on `ln s` can change: many rows make a steep wall.
+const STEEPEST: f64 = 50.0;
+
+/// The rates at which a fit moves with each of [`Scale::shifts`].
+#[derive(Clone, Debug)]
+pub struct Drift {
+    scale: Scale,
+    /// Those of each site's slope and centre.
+    site_rates: [Vec<Site>; 2],
+    /// Those of the fit's mean.
+    pub mean_rates: [Vector; 2],
+}
+
+/// The fit to the slabs at one scale, and the forces on `ln s` there.
+struct Scaled {
+    log_scale: f64,
+    fit: Fit,
+    up: f64,
+    down: f64,
+}
+
+impl Scaled {
+    fn new(
+        slabs: &Slabs,
+        df: f64,
+        log_scale: f64,
+        start: Option<&Self>,
+        tolerance: f64,
+        run: &Run,
+    ) -> Result<Self> {
+        let shrink = (-log_scale).exp();
+        let intervals = slabs.intervals.iter().map(|ends| ends.standardized(0.0, shrink)).collect();
+        let scaled = Slabs { normals: slabs.normals.clone(), intervals };
+        let sites = match start {
+            Some(start) => start.sites_at(log_scale),
+            None => vec![Site::default(); slabs.intervals.len()],
+        };
+        let fit = Fit::new(&scaled, &Prior::Gaussian, sites, tolerance, run)?;
+        // By scale invariance the derivative of ln P in ln s is E[dim - |Z|²], which a fit gives.
+        let share = |(row, site): (usize, &Site)| site.precision * fit.variance(row);
+        let up = df + fit.sites.iter().enumerate().map(share).sum::<f64>();
+        let down = df / (shrink * shrink) + fit.mean.norm_squared();
+        Ok(Self { log_scale, fit, up, down })
+    }
+
+    /// The sites stretched with the slabs, which a small set would otherwise leave far behind.
+    fn sites_at(&self, log_scale: f64) -> Vec<Site> {
+        let ratio = (log_scale - self.log_scale).exp();
+        let stretched = |site: &Site| Site {
+            precision: site.precision / (ratio * ratio),
+            slope: site.slope / ratio,
+            center: site.center * ratio,
+            ..*site
+        };
+        self.fit.sites.iter().map(stretched).collect()
+    }
+
+    /// The derivative of the log density of `ln s`.
+    fn force(&self) -> f64 {
+        self.up - self.down
+    }
+
+    /// A measure of the same that is close to linear in `ln s`.
+    fn imbalance(&self) -> f64 {
+        (self.up / self.down).ln()
+    }
+}
+
+impl Drift {
+    /// Finds the most likely scale of the points in the slabs, and the fit there.
+    pub fn new(slabs: &Slabs, df: f64, tolerance: f64, run: &Run) -> Result<(Self, Fit)> {
+        let moved = |start: &Scaled, step: f64| {
+            Scaled::new(slabs, df, start.log_scale + step, Some(start), tolerance, run)
+        };
+        let mut mode = Scaled::new(slabs, df, 0.0, None, tolerance, run)?;
+        let mut steepness = 2.0;
+        for _ in 0..20 {
+            // The secant method.
+            let step = (mode.imbalance() / steepness).clamp(-10.0, 0.5);
+            if step.abs() * (mode.up * steepness).sqrt() < 0.1 {
+                break;
+            }
+            let next = moved(&mode, step)?;
+            steepness = (mode.imbalance() - next.imbalance()) / step;
+            steepness = steepness.clamp((df / next.up).min(1.0), STEEPEST);
+            mode = next;
+        }
+        let gap = (mode.up * steepness).powf(-0.5).min(0.5);
+        let below = moved(&mode, -gap)?;
+        let curvature = (below.force() - mode.force()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
+        let deviation = curvature.clamp(df, STEEPEST * mode.up).powf(-0.5);
+        let above = moved(&mode, (2.0 * deviation).min(0.7))?;
+        let far_below = moved(&below, gap - (3.0 * deviation).min(10.0))?;
+        let scale = Scale::new(df, mode.log_scale, deviation, far_below.force().max(df));
+
+        // Two equations for each pair of rates, solved by Cramer's rule.
+        let [low, high] = [&below, &above].map(|side| scale.shifts(side.log_scale.exp()));
+        let determinant = low[0] * high[1] - low[1] * high[0];
+        let rates = |[of_below, of_above]: [f64; 2]| {
+            let rate = |row: usize, of: fn(&Site) -> f64| {
+                let change = |side: &Scaled| of(&side.fit.sites[row]) - of(&mode.fit.sites[row]);
+                (of_below * change(&below) + of_above * change(&above)) / determinant
+            };
+            let site = |row| Site {
+                slope: rate(row, |site| site.slope),
+                center: rate(row, |site| site.center),
+                ..mode.fit.sites[row]
+            };
+            (0..slabs.intervals.len()).map(site).collect()
+        };
+        let site_rates = [[high[1], -low[1]], [-high[0], low[0]]].map(rates);
+        Ok((Self::with_rates(scale, &slabs.normals, &mode.fit, site_rates), mode.fit))
+    }
+
+    /// The same drift for the slabs in a new order and new coordinates, where they have that fit.
+    pub fn reordered(&self, staircase: &Staircase, fit: &Fit) -> Self {
+        let reordered = |rates: &Vec<Site>| staircase.order.iter().map(|&row| rates[row]).collect();
+        let site_rates = self.site_rates.each_ref().map(reordered);
+        Self::with_rates(self.scale, &staircase.slabs.normals, fit, site_rates)
+    }
+
+    fn with_rates(scale: Scale, normals: &Matrix, fit: &Fit, mut rates: [Vec<Site>; 2]) -> Self {
+        // A mean is linear in the slopes and centres, so its rates follow from theirs in the same way.
+        let mean_rates =
+            rates.each_mut().map(|rates| fit.mean_with(normals, &Prior::Gaussian, rates));
+        Self { scale, site_rates: rates, mean_rates }
+    }
+
+    /// The rates of one row's slope and centre.
+    pub fn of_row(&self, row: usize) -> [Site; 2] {
+        self.site_rates.each_ref().map(|rates| rates[row])
+    }
+
+    /// The scale, weighted by the change of the fit's constant.
+    pub fn scale(&self, fit: Option<&Fit>) -> Scale {
+        fit.map_or(self.scale, |fit| self.scale.moving(&fit.mean, &self.mean_rates))
+    }
+}
