@@ -212,7 +212,7 @@ for call in (
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**9),
     lambda: cm.Ball(np.zeros(10**6), 1),
     lambda: cm.Box(np.zeros(10**6), 1),
-    lambda: cm.box_probability(np.zeros(10**6), cov=1),
+    lambda: cm.box_probability(np.zeros(10**6), cov=1, df=3),
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**7),
 ):
     try:

@@ -239,7 +239,7 @@ def test_few_normals_in_many_dimensions():
         ({"method": "fast"}, "method must be one of"),
         ({"rtol": 0}, "rtol must be"),
         ({"mean": np.zeros((2, 3)), "cov": np.ones((4, 1, 1)) * np.eye(3)}, "do not broadcast"),
-        ({"mean": np.zeros(20_000)}, "beyond the limit.*GB"),
+        ({"mean": np.zeros(20_000), "df": 3}, "beyond the limit.*GB"),
     ],
 )
 def test_refusals(arguments, message):

@@ -10,6 +10,7 @@ from scipy import stats
 
 import convexmeasure as cm
 from benches.cases import gaussians
+from convexmeasure import _comparisons
 
 
 def test_the_gradient_of_a_quadrant():
@@ -138,3 +139,66 @@ def test_a_critical_value_at_the_edge_of_the_support():
     assert found.value == pytest.approx(1e-6 * math.sqrt(math.pi / 2), rel=1e-6)
     with pytest.raises(ValueError, match="level must be at least"):
         cm.critical_value(1e-17, [[1]])
+
+
+def test_a_copy_ties_with_its_original():
+    root = np.random.default_rng(0).normal(size=(3, 3))[[0, 1, 2, 0]]
+    found = cm.probability_of_maximum(np.zeros(4), root @ root.T)
+    assert found.value == pytest.approx([0.2367, 0.2992, 0.4640, 0.2367], abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_copies_shifted_copies_and_near_copies(seed):
+    rng = np.random.default_rng(seed)
+    unit = 10 ** rng.uniform(-8, 8)
+    root, mean = rng.normal(size=(3, 40)) * unit, rng.normal(size=3) * unit
+    alone = cm.probability_of_maximum(mean, root @ root.T).value
+    which = rng.permutation(np.r_[0:3, rng.integers(3, size=4)])
+    # Each copy is rounded in its own way.
+    factors = rng.uniform(1, 2, 7)
+    roots, means = (
+        root[which] * factors[:, None] / factors[:, None],
+        mean[which] * factors / factors,
+    )
+    cov = roots @ roots.T
+    assert cm.probability_of_maximum(means, cov).value == pytest.approx(alone[which], abs=1e-7)
+
+    leads = rng.permutation(7)
+    is_ahead = [lead == leads[which == own].max() for own, lead in zip(which, leads, strict=True)]
+    shifted = cm.probability_of_maximum(means + 1e-11 * unit * leads, cov)
+    assert shifted.value == pytest.approx(alone[which] * is_ahead, abs=1e-7)
+
+    # With a little noise of its own, a copy wins half the time.
+    which = [0, 1, 2, 0]
+    noisy = (root @ root.T)[np.ix_(which, which)]
+    noisy[3, 3] *= 1 + 10 ** rng.uniform(-13, -10)
+    halved = alone[which] * [0.5, 1, 1, 0.5]
+    assert cm.probability_of_maximum(mean[which], noisy).value == pytest.approx(halved, abs=1e-4)
+
+
+def test_a_near_copy_among_many_coordinates():
+    cov = np.eye(60)
+    cov[:2, :2] = [[1, 1], [1, 1 + 2e-14]]
+    mean = np.r_[0, 0, np.full(58, -30.0)]
+    mean[2] = 0
+    assert cm.probability_of_maximum(mean, cov, rng=0).value[:3] == pytest.approx(
+        [0.25, 0.25, 0.5], abs=1e-4
+    )
+
+
+def test_constants_tie_up_to_rounding():
+    found = cm.probability_of_maximum([0.1 + 0.2, 0.3, 0.3, 0.29], np.diag([0, 0, 1, 0]))
+    assert found.value == pytest.approx([0.5, 0.5, 0.5, 0])
+
+
+def test_the_blocks_of_a_maximum_share_the_timeout(monkeypatch):
+    seconds, solve = [], _comparisons.probabilities
+
+    def watched(boxes, df, method, goal, call):
+        seconds.append(call.seconds_left())
+        return solve(boxes, df, method, goal, call)
+
+    monkeypatch.setattr(_comparisons, "BLOCK_ENTRIES", 1)
+    monkeypatch.setattr(_comparisons, "probabilities", watched)
+    cm.probability_of_maximum([0, 1, 2], timeout=6000)
+    assert seconds == pytest.approx([2000, 3000, 6000], rel=0.05)

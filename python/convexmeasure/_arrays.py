@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,31 @@ from . import _core
 
 Array = NDArray[np.float64]
 
+# The most entries that a dense matrix of ours may have.
+MAX_ENTRIES = 250_000_000
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether it is one of SciPy's sparse matrices or arrays."""
+    return hasattr(type(value), "tocoo")
+
+
+def check_dense_size(shape: tuple[int, ...], name: str) -> None:
+    """Refuse to make an array of that shape if it is too large."""
+    if (entries := math.prod(shape)) > MAX_ENTRIES:
+        raise ValueError(
+            f"{name} has shape {shape} and would need {8e-9 * entries:,.1f} GB as a dense array; "
+            f"the limit is {MAX_ENTRIES:,} entries"
+        )
+
 
 def as_array(
     value: Any, name: str, ndim: int | None = None, *, infinite: bool = False, copy: bool = True
 ) -> Array:
     """C-ordered, with no NaN, and with no infinity unless `infinite` allows it."""
-    if hasattr(value, "toarray"):
-        value = value.toarray()
+    if hasattr(type(value), "toarray"):
+        check_dense_size(value.shape, name)
+        value, copy = value.toarray(), False
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
         raise ValueError(f"{name} has masked entries")
     try:

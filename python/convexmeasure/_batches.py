@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, is_sparse
+from ._diagonal import MAX_DENSE, check_variances, sparse_diagonal, standardized_rows
 
 # The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
+
+
+def check_dimensions(dim: int) -> None:
+    """Refuse a box whose matrices would be too large."""
+    if dim > MAX_LIMITS:
+        raise ValueError(
+            f"{dim:,} dimensions are beyond the limit of {MAX_LIMITS:,}, "
+            f"and would need about {6 * 8 * dim**2 / 1e9:,.0f} GB"
+        )
 
 
 @dataclass(slots=True)
@@ -27,14 +37,22 @@ class Boxes:
     size: int
     dim: int
     shape: tuple[int, ...]
+    # In place of `cov`, for many independent coordinates and no `A`.
+    variances: Array | None = None
 
     @classmethod
     def parse(
         cls, lower: Any, upper: Any, mean: Any, cov: Any, A: Any, leading: tuple[int, ...] = ()
     ) -> Boxes:
         """Scalars are repeated along the last axis, and a scalar `cov` multiplies the identity."""
-        if hasattr(cov, "columns"):
-            lower, upper, mean, cov, A = _by_label(lower, upper, mean, cov, A)
+        variances = None
+        if type(cov) is not np.ndarray and is_sparse(cov):
+            if (variances := sparse_diagonal(cov, "cov")) is None:
+                check_dimensions(min(cov.shape))
+            else:
+                cov = None
+        if A is not None and is_sparse(A):
+            check_dimensions(min(A.shape))
         lower = None if lower is None else as_array(lower, "lower", infinite=True, copy=False)
         upper = None if upper is None else as_array(upper, "upper", infinite=True, copy=False)
         mean = None if mean is None else as_array(mean, "mean", copy=False)
@@ -42,7 +60,8 @@ class Boxes:
         A = None if A is None else np.atleast_2d(as_array(A, "A", copy=False))
         if cov is not None and cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
             raise ValueError(f"cov must be a square matrix, but has shape {cov.shape}")
-        limits, coordinates = {"lower": lower, "upper": upper}, {"cov": cov, "mean": mean}
+        limits = {"lower": lower, "upper": upper}
+        coordinates = {"cov": cov if variances is None else variances, "mean": mean}
         if A is None:
             size = dim = _common_length(coordinates | limits)
         else:
@@ -50,12 +69,11 @@ class Boxes:
             dim = _common_length({"a row of A": A} | coordinates)
         if dim == 0:
             raise ValueError("there must be at least one coordinate")
-        if min(size, dim) > MAX_LIMITS:
-            need = 6 * 8 * min(size, dim) ** 2 / 1e9
-            raise ValueError(
-                f"{min(size, dim):,} dimensions are beyond the limit of {MAX_LIMITS:,}, "
-                f"and would need about {need:,.0f} GB"
-            )
+        if dim > MAX_DENSE:
+            if variances is None and (cov is None or not cov.ndim):
+                variances, cov = np.full(dim, 1.0 if cov is None else cov), None
+            if variances is None or A is not None:
+                check_dimensions(min(size, dim))
         lower = _repeated(-np.inf if lower is None else lower, size)
         upper = _repeated(np.inf if upper is None else upper, size)
         mean = None if mean is None else _repeated(mean, dim)
@@ -64,7 +82,32 @@ class Boxes:
         shapes = {"lower": lower.shape[:-1], "upper": upper.shape[:-1], "df": leading}
         for name, array, core in (("mean", mean, 1), ("cov", cov, 2), ("A", A, 2)):
             shapes[name] = () if array is None else array.shape[:-core]
-        return cls(lower, upper, mean, cov, A, size, dim, _common_shape(shapes))
+        shape = _common_shape(shapes)
+        if variances is not None:
+            check_variances(variances)
+            if A is not None:
+                if (variances != 1).any():
+                    A, mean, offset = standardized_rows(A, mean, variances)
+                    lower, upper = lower - offset, upper - offset
+                variances = None
+        return cls(lower, upper, mean, cov, A, size, dim, shape, variances)
+
+    def dense(self) -> Boxes:
+        """The same boxes with no `variances`, if a matrix of their size is allowed."""
+        if self.variances is None:
+            return self
+        check_dimensions(self.dim)
+        cov = None if (self.variances == 1).all() else np.diag(self.variances)
+        return replace(self, cov=cov, variances=None)
+
+    def marginals(self, index: tuple[int, ...]) -> Boxes:
+        """One box of independent coordinates, as a batch of intervals."""
+        assert self.variances is not None
+        lower, upper, mean = (
+            np.ascontiguousarray(np.broadcast_to(array, (*self.shape, self.dim))[index][:, None])
+            for array in (self.lower, self.upper, 0.0 if self.mean is None else self.mean)
+        )
+        return Boxes(lower, upper, mean, self.variances[:, None, None], None, 1, 1, (self.dim,))
 
     def spread(self, array: Array, core: int) -> Array:
         """The array as one piece for all boxes, or one piece for each."""
@@ -74,29 +117,6 @@ class Boxes:
         return np.ascontiguousarray(
             np.broadcast_to(array, self.shape + array.shape[len(leading) :])
         )
-
-
-def _by_label(lower: Any, upper: Any, mean: Any, cov: Any, A: Any) -> tuple[Any, ...]:
-    """Put pandas inputs in the order of the covariance's columns."""
-    labels = list(cov.columns)
-
-    def ordered(value: Any, name: str) -> Any:
-        own = (
-            getattr(value, "columns", None)
-            if np.ndim(value) == 2
-            else getattr(value, "index", None)
-        )
-        if own is None or callable(own) or list(own) == list(range(len(labels))):
-            return value
-        if len(own) != len(labels) or set(own) != set(labels):
-            raise ValueError(f"the labels of {name} are not those of cov")
-        return value.loc[:, labels] if np.ndim(value) == 2 else value.loc[labels]
-
-    if set(cov.index) == set(labels) and len(set(labels)) == len(labels):
-        cov = cov.loc[labels]
-    if A is None:
-        lower, upper = ordered(lower, "lower"), ordered(upper, "upper")
-    return lower, upper, ordered(mean, "mean"), cov, ordered(A, "A")
 
 
 def _common_length(arrays: dict[str, Array | None]) -> int:

@@ -15,7 +15,8 @@ from ._constraints import Mask
 from ._errors import EmptyBodyError
 from ._form import Form
 from ._geometry import Geometry, locate
-from ._labels import Labels, as_labels, axis_labels, positions
+from ._labels import Axis, Labels, index_of
+from ._labels import names_of as names_of
 from ._shapes import Affine
 
 T = TypeVar("T")
@@ -46,40 +47,20 @@ class Immutable:
 def as_points(points: Any, dim: int, names: Labels | None = None) -> Array:
     """Points along the last axis. Labelled ones are put in the order of `names`."""
     array = as_array(points, "points", infinite=True, copy=False)
+    array = Axis(names).match(points, array, "points")
     if array.ndim == 0 or array.shape[-1] != dim:
         raise ValueError(f"points must have {dim} coordinates, but have shape {array.shape}")
-    return in_order(points, array, names, "points")
-
-
-def names_of(given: Any, axis: int = -1) -> Labels | None:
-    """The labels along an axis of a pandas object, unless they are only its positions."""
-    labels = axis_labels(given, axis)
-    return (
-        None
-        if labels is None or labels == tuple(range(len(labels)))
-        else as_labels(labels, "the input")
-    )
+    return array
 
 
 def square_in_order(given: Any, array: Array, names: Labels | None, name: str) -> Array:
     """The array of a labelled square matrix, with both axes in the order of `names`."""
-    for axis in (0, 1):
-        if names is not None and (labels := names_of(given, axis)) is not None:
-            array = array.take(np.argsort(positions(labels, names, name)), axis=axis)
-    return array
+    return Axis(names).match_square(given, array, name)
 
 
 def in_order(given: Any, array: Array, names: Labels | None, name: str) -> Array:
     """The array of a pandas object, with its last axis in the order of `names`."""
-    labels = getattr(given, "columns" if array.ndim == 2 else "index", None)
-    if (
-        names is None
-        or labels is None
-        or callable(labels)
-        or list(labels) == list(range(len(names)))
-    ):
-        return array
-    return array.take(np.argsort(positions(tuple(labels), names, name)), axis=-1)
+    return Axis(names).match(given, array, name)
 
 
 class Body(Immutable):
@@ -137,18 +118,17 @@ class Body(Immutable):
 
     def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
         """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""
-        linear = as_array(matrix, "matrix", 2)
+        linear = Axis(self.names).match(matrix, as_array(matrix, "matrix", 2), "matrix")
         if linear.shape[1] != self.ambient_dim:
             raise ValueError(
                 f"matrix must have {self.ambient_dim} columns, but has shape {linear.shape}"
             )
-        offset = as_array(0.0 if shift is None else shift, "shift")
+        outputs = Axis(index_of(matrix, -2), "the rows of matrix")
+        offset = outputs.vector(0.0 if shift is None else shift, "shift")
         if offset.shape not in ((), linear.shape[:1]):
             raise ValueError(f"shift must have length {len(linear)}, but has shape {offset.shape}")
-        names = names_of(matrix, 0) or names_of(shift)
-        offset = in_order(shift, offset + np.zeros(len(linear)), names, "shift")
-        forward = Affine(in_order(matrix, linear, self.names, "matrix"), offset)
-        return body_of(self._form.image(forward), names)
+        forward = Affine(linear, offset + np.zeros(len(linear)))
+        return body_of(self._form.image(forward), outputs.names)
 
     def intersect(self, other: Body, *, interior_point: ArrayLike | None = None) -> Body:
         """The points that both bodies share; also written ``a & b``.
@@ -160,11 +140,11 @@ class Body(Immutable):
             raise TypeError(
                 f"a body can only be intersected with a body, not a {type(other).__name__}"
             )
+        form = self._form.intersect(other._form, ())
         if interior_point is None:
-            return body_of(self._form.intersect(other._form, ()))
-        point = (
-            as_points(interior_point, self.ambient_dim, self.names).reshape(self.ambient_dim).copy()
-        )
+            return body_of(form)
+        point = as_points(interior_point, self.ambient_dim, form.constraints.names)
+        point = point.reshape(self.ambient_dim).copy()
         body = body_of(self._form.intersect(other._form, (point,)))
         if not body.contains(point):
             raise ValueError("interior_point is outside the intersection")

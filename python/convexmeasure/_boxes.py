@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _shortcuts
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, is_sparse
 from ._batches import Boxes
+from ._box_axes import BoxAxes, are_plain
 from ._call import Call
-from ._estimate import Estimate, finish_batch
+from ._diagonal import log_any
+from ._estimate import BEYOND_PRECISION, Estimate, Fields, finish_batch
+from ._frames import indexes
 from ._goal import Goal, Rng, one_of
 
 if TYPE_CHECKING:
@@ -47,6 +50,13 @@ def probabilities(
     count = math.prod(boxes.shape)
     if count == 0 or boxes.size == 0:
         return np.tile([-np.inf if complement else 0.0, 0, np.inf, 0, 0, 0], (count, 1))
+    if boxes.variances is not None:
+        if method == "auto" and (df == np.inf).all() and _shortcuts.enabled():
+            members = np.ndindex(boxes.shape)
+            return np.array(
+                [_product(boxes.marginals(at), goal, call, complement) for at in members]
+            )
+        boxes = boxes.dense()
     inputs: list[Array | None] = [boxes.lower, boxes.upper, boxes.mean, boxes.cov, boxes.A, df]
     if boxes.shape:
         cores = zip(inputs, (1, 1, 1, 2, 2, 0), strict=True)
@@ -54,6 +64,17 @@ def probabilities(
     options = (method, complement, not _shortcuts.enabled())
     sizes = (boxes.size, boxes.dim, boxes.shape)
     return _core.box_probabilities(tuple(inputs), sizes, options, goal, call.settings())
+
+
+def _product(marginals: Boxes, goal: Goal, call: Call, complement: bool) -> Fields:
+    """The probability of a box of independent coordinates, from those of its intervals."""
+    table = probabilities(marginals, GAUSSIAN, "auto", goal, call, complement=complement)
+    log_values, errors, _, evaluations, methods, shortfalls = table.T
+    log_value = log_any(log_values) if complement else float(log_values.sum())
+    # The errors are bounds: they add up in a product, and a union is as accurate as its terms.
+    error = 0.0 if log_value == -math.inf else errors.max() if complement else errors.sum()
+    shortfall = shortfalls.max() or (BEYOND_PRECISION if error > goal.rtol else 0)
+    return Fields(log_value, error, math.inf, evaluations.sum(), methods.max(), shortfall)
 
 
 def box_probability(
@@ -76,14 +97,15 @@ def box_probability(
 ) -> Estimate:
     """The probability that ``lower <= A @ X <= upper`` for a Gaussian or Student t vector `X`.
 
-    Leading axes of all the arrays broadcast into a batch.
+    Leading axes of all the arrays broadcast into a batch. Labelled inputs are matched by label,
+    and a labelled batch is in the order of the first argument that labels it.
 
     Parameters
     ----------
     lower, upper
         The limits; they may be infinite, and are so by default.
     mean, cov
-        By default zero and the identity. `cov` may be singular.
+        By default zero and the identity. `cov` may be singular, sparse, or one variance for all.
     A
         One constraint a row; by default the identity.
     df
@@ -101,12 +123,16 @@ def box_probability(
     >>> round(box_probability(upper=[0, 0], cov=[[1, 0.5], [0.5, 1]]).value, 12)
     0.333333333333
     """
+    axes = None
+    if not are_plain(lower, upper, mean, cov, A, df):
+        axes = BoxAxes(lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df)
+        lower, upper, mean, cov, A, df = axes.inputs.values()
     freedom = degrees_of_freedom(df)
     boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
     goal = Goal.parse(rtol, default_rtol(boxes.size), max_evaluations, rng)
     with Call(workers, timeout, progress, executor) as call:
         table = probabilities(boxes, freedom, method, goal, call, complement=bool(complement))
-    return finish_batch(table, boxes.shape)
+    return finish_batch(table, boxes.shape, axes.batch_labels(boxes.shape) if axes else ())
 
 
 def orthant_probability(
@@ -134,4 +160,6 @@ def sector_fraction(normals: ArrayLike, **keywords: Any) -> Estimate:
     >>> round(sector_fraction([[1, 0], [1, 1]]).value, 12)
     0.375
     """
-    return box_probability(0.0, A=as_array(normals, "normals", copy=False), **keywords)
+    if not indexes(normals) and not is_sparse(normals):
+        normals = as_array(normals, "normals", copy=False)
+    return box_probability(0.0, A=normals, **keywords)

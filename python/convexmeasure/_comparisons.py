@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._arrays import Array, as_array
+from ._arrays import as_array
 from ._batches import Boxes
+from ._box_axes import BoxAxes
 from ._boxes import GAUSSIAN, default_rtol, degrees_of_freedom, probabilities
 from ._call import Call
+from ._copies import ROUNDING, roots_with_copies
 from ._estimate import Estimate, Fields, finish_batch, half_width
 from ._goal import Goal, Rng
+from ._labels import Axis, index_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -85,18 +87,19 @@ def critical_value(
     level = float(as_array(level, "level", 0))
     if not LEAST_LEVEL <= level < 1:
         raise ValueError(f"level must be at least {LEAST_LEVEL} and below 1, not {level}")
-    matrix, freedom = (
-        Boxes.parse(None, None, None, as_array(cov, "cov", 2), None).cov,
-        degrees_of_freedom(df),
-    )
-    assert matrix is not None
+    matrix = BoxAxes(cov=cov).inputs["cov"]
+    given, freedom = Boxes.parse(None, None, None, matrix, None), degrees_of_freedom(df)
+    if np.ndim(matrix) != 2:
+        raise ValueError(f"cov must be 2-dimensional, but has shape {np.shape(matrix)}")
     if freedom.ndim:
         raise ValueError("df must be one number")
-    if not (matrix.diagonal() > 0).all():
-        index = int((matrix.diagonal() > 0).argmin())
-        raise ValueError(f"cov[{index}, {index}] must be positive, but is {matrix[index, index]}")
-    deviations, sides = np.sqrt(matrix.diagonal()), 2 if two_sided else 1
-    goal = Goal.parse(rtol, default_rtol(len(matrix)), max_evaluations, rng)
+    variances = given.variances if given.cov is None else given.cov.diagonal()
+    assert variances is not None
+    if not (variances > 0).all():
+        index = int((variances > 0).argmin())
+        raise ValueError(f"cov[{index}, {index}] must be positive, but is {variances[index]}")
+    deviations, sides = np.sqrt(variances), 2 if two_sided else 1
+    goal = Goal.parse(rtol, default_rtol(given.dim), max_evaluations, rng)
     goal = goal._replace(rtol=min(goal.rtol, SLOPE_SPAN / 3))
     is_high = level > 0.5
     target = math.log1p(-level) if is_high else math.log(level)
@@ -113,7 +116,7 @@ def critical_value(
 
         def miss(odds: float, tolerance: float, stream: int) -> Fields:
             upper = limit(odds) * deviations
-            boxes = Boxes.parse(-upper if two_sided else None, upper, None, matrix, None)
+            boxes = replace(given, lower=-upper if two_sided else given.lower, upper=upper)
             own = Goal(tolerance, goal.max_evaluations, (goal.seed + stream) % 2**64)
             found = Fields(
                 *probabilities(boxes, freedom, "auto", own, call.shared_by(2), complement=is_high)[
@@ -123,7 +126,7 @@ def critical_value(
             return found._replace(log_value=(found.log_value - target) * (-1 if is_high else 1))
 
         # One test alone gives one end, and Bonferroni's bound the other.
-        ends = math.log(level / (1 - level)), math.log(len(matrix) / (1 - level) - 1)
+        ends = math.log(level / (1 - level)), math.log(given.dim / (1 - level) - 1)
         odds, last, slope = _root(miss, *ends, goal.rtol)
     error = last.log_stderr / slope
     stderr = (limit(odds + max(error, 1e-6)) - limit(odds)) * error / max(error, 1e-6)
@@ -176,42 +179,50 @@ def probability_of_maximum(
 ) -> Estimate:
     """For each coordinate of a Gaussian vector, the probability that none is larger.
 
-    Leading axes broadcast into a batch.
+    Leading axes broadcast into a batch, and the last axis is in the order of `mean`. Coordinates
+    that are equal up to rounding tie, and each of them counts as the largest.
 
     Examples
     --------
     >>> probability_of_maximum([0, 0.5, 1]).value.round(6).tolist()
     [0.150331, 0.300926, 0.548744]
     """
-    given = Boxes.parse(None, None, as_array(mean, "mean"), cov, None)
+    # The mean comes first, since the result stands beside it.
+    axes = BoxAxes(Axis(index_of(mean, -1), "mean"), mean=mean, cov=cov)
+    mean, cov = axes.inputs.values()
+    given = Boxes.parse(None, None, as_array(mean, "mean"), cov, None).dense()
     dim, count = given.dim, math.prod(given.shape)
     assert given.mean is not None
+    covs = np.eye(dim) if given.cov is None else given.cov
+    # Which covariance each member of the batch has.
+    numbers = np.arange(math.prod(covs.shape[:-2])).reshape(covs.shape[:-2])
+    cov_of = np.broadcast_to(numbers, given.shape).ravel()
     # Halved, so that no difference of two overflows.
     means = np.broadcast_to(given.mean / 2, (*given.shape, dim)).reshape(count, dim)
     goal = Goal.parse(rtol, default_rtol(dim - 1), max_evaluations, rng)
-    others = np.array([np.delete(np.arange(dim), own) for own in range(dim)], dtype=np.intp)
     tables, at_once = [np.zeros((0, len(Fields._fields)))], max(1, BLOCK_ENTRIES // dim**2)
+    firsts, others = range(0, count * dim, at_once), np.arange(dim - 1)
     with Call(workers, timeout, progress, executor) as call:
         # Differences of a root's rows keep their digits, where those of covariances would cancel.
-        roots = _roots(np.eye(dim) if given.cov is None else given.cov, call) / 2
-        roots = np.broadcast_to(roots, (*given.shape, dim, dim)).reshape(count, dim, dim)
-        for first in range(0, count * dim, at_once):
-            row, own = np.divmod(np.arange(first, min(first + at_once, count * dim)), dim)
-            row, own, rest = row[:, None], own[:, None], others[own]
-            gaps, leads = roots[row, rest] - roots[row, own], means[row, own] - means[row, rest]
+        roots = roots_with_copies(covs.reshape(-1, dim, dim), call) / 2
+        for done, first in enumerate(firsts):
+            row, own = np.divmod(np.arange(first, min(first + at_once, count * dim))[:, None], dim)
+            rest = others + (others >= own)
+            own_root, own_mean = roots[cov_of[row], own], means[row, own]
+            gaps, leads = roots[cov_of[row], rest] - own_root, own_mean - means[row, rest]
             spread = gaps @ gaps.swapaxes(1, 2)
+            # A copy whose mean differs by rounding alone ties too.
+            noise = ROUNDING * np.maximum(np.abs(own_mean), np.abs(own_root).max(axis=2))
+            leads[(spread.diagonal(axis1=1, axis2=2) == 0) & (np.abs(leads) <= noise)] = 0.0
             boxes = Boxes(
                 np.full(dim - 1, -np.inf), leads, None, spread, None, dim - 1, dim - 1, (len(row),)
             )
             own_goal = goal._replace(seed=(goal.seed + first) % 2**64)
-            tables.append(probabilities(boxes, GAUSSIAN, "auto", own_goal, call))
-    return finish_batch(np.vstack(tables), (*given.shape, dim))
-
-
-def _roots(covs: Array, call: Call) -> Array:
-    """A square root of each matrix, padded with columns of zeros."""
-    roots = np.zeros_like(covs)
-    for index in np.ndindex(covs.shape[:-2]):
-        root = _core.covariance_root(covs[index], call.settings())
-        roots[index][:, : root.shape[1]] = root
-    return roots
+            share = call.shared_by(len(firsts) - done)
+            tables.append(probabilities(boxes, GAUSSIAN, "auto", own_goal, share))
+    names = axes.coordinates.labels
+    # A single labelled mean may have been repeated for all coordinates.
+    names = names if names is not None and len(names) == dim else None
+    return finish_batch(
+        np.vstack(tables), (*given.shape, dim), (*axes.batch_labels(given.shape), names)
+    )

@@ -10,56 +10,71 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_array
-from ._body import Immutable, in_order
+from ._arrays import Array, as_array, is_sparse
+from ._body import Immutable
 from ._boxes import degrees_of_freedom
 from ._call import Call
-from ._labels import Labels
+from ._diagonal import sparse_diagonal
+from ._labels import Axis, Labels
 from ._shapes import Affine
 
 
 class Parameter:
-    """A vector or a symmetric matrix, with the labels that it came with."""
+    """A vector or a symmetric matrix, in the order of the density's `coordinates`."""
 
-    def __init__(self, value: Any, name: str, ndim: int) -> None:
-        self.name, self.ndim, self.array = name, ndim, as_array(value, name)
+    def __init__(self, value: Any, name: str, ndim: int, coordinates: Axis) -> None:
+        self.name, self.ndim, self.coordinates = name, ndim, coordinates
+        diagonal = sparse_diagonal(value, name) if ndim == 2 else None
+        # Of a large sparse diagonal matrix, `array` holds only the diagonal.
+        self.is_diagonal = diagonal is not None
+        if diagonal is not None:
+            self.array = diagonal
+        elif ndim == 2:
+            self.array = coordinates.match_square(value, as_array(value, name), name)
+        else:
+            self.array = coordinates.vector(value, name)
         shape = self.array.shape
-        if shape and (len(shape) != ndim or len(set(shape)) != 1):
+        if shape and not self.is_diagonal and (len(shape) != ndim or len(set(shape)) != 1):
             raise ValueError(
                 f"{name} must be a {'square matrix' if ndim == 2 else 'vector'}, "
                 f"but has shape {shape}"
             )
         self.array.flags.writeable = False
-        labels = getattr(value, "columns" if ndim == 2 else "index", None)
-        self.index = self.columns = None if labels is None or callable(labels) else tuple(labels)
 
-    def fitted(self, dim: int, names: Labels | None) -> Array:
-        """For a body with these coordinates. A scalar fills the vector, or the diagonal."""
+    def value(self) -> Any:
+        """As the density shows it."""
+        return _diagonal_matrix(self.array) if self.is_diagonal else self.array
+
+    def fitted(self, dim: int, names: Labels | None) -> Any:
+        """For a body with these coordinates. A scalar fills a vector; for a matrix it stays one."""
         if not self.array.ndim:
-            return np.asarray(self.array * (np.eye(dim) if self.ndim == 2 else np.ones(dim)))
+            return self.array if self.ndim == 2 else np.full(dim, self.array)
+        order = Axis(names).order(self.coordinates.labels, "the density")
         if len(self.array) != dim:
             raise ValueError(
                 f"{self.name} has length {len(self.array)}, but the body has {dim} coordinates"
             )
-        ordered = in_order(self, self.array, names, self.name)
-        return np.ascontiguousarray(
-            in_order(self, ordered.T, names, self.name) if self.ndim == 2 else ordered
-        )
+        ordered = self.array if order is None else self.array[np.ix_(*[order] * self.array.ndim)]
+        return _diagonal_matrix(ordered) if self.is_diagonal else ordered
+
+
+def _diagonal_matrix(diagonal: Array) -> Any:
+    from scipy.sparse import dia_array
+
+    return dia_array((diagonal[None], [0]), shape=(len(diagonal), len(diagonal)))
 
 
 class Density(Immutable):
-    """A weight on the points of a body."""
+    """A weight on the points of a body. `names` holds the labels of its coordinates, if any."""
 
+    names: Labels | None
     _parameters: tuple[Parameter, ...]
     df: float = math.inf
 
     def _key(self) -> Hashable:
         """Equal for equal densities, so that they share their preparation."""
-        return (
-            type(self),
-            self.df,
-            *((p.array.shape, p.array.tobytes(), p.index) for p in self._parameters),
-        )
+        arrays = tuple((p.array.shape, p.array.tobytes()) for p in self._parameters)
+        return type(self).__name__, self.df, self.names, arrays
 
     def __repr__(self) -> str:
         given = [f"{p.name}={np.array2string(p.array, threshold=8)}" for p in self._parameters]
@@ -70,28 +85,33 @@ class Density(Immutable):
 class Elliptical(Density):
     """A Student t, or with infinite `df` a Gaussian."""
 
-    def __init__(self, df: float, center: Parameter, spread: Parameter) -> None:
+    def __init__(self, df: float, keywords: tuple[str, str], location: Any, scale: Any) -> None:
+        coordinates = Axis()
+        spread = Parameter(1.0 if scale is None else scale, keywords[1], 2, coordinates)
+        center = Parameter(0.0 if location is None else location, keywords[0], 1, coordinates)
         if center.array.ndim and spread.array.ndim and len(center.array) != len(spread.array):
             raise ValueError(
                 f"{center.name} has length {len(center.array)}, "
-                f"but {spread.name} has shape {spread.array.shape}"
+                f"but {spread.name} has shape {spread.value().shape}"
             )
-        self._set(df=df, _parameters=(center, spread))
+        self._set(df=df, names=coordinates.names, _parameters=(center, spread))
+        self._set(**{center.name: center.value(), spread.name: spread.value()})
 
-    def _fitted(self, dim: int, names: Labels | None) -> tuple[Array, Array | None]:
-        """The centre and the scale matrix, which is None if it is the identity."""
+    def _fitted(self, dim: int, names: Labels | None) -> tuple[Array, Any]:
+        """The centre, and the scale matrix as `box_probability` takes it: None for the identity."""
         center, spread = self._parameters
-        names = names or spread.index
         is_identity = not spread.array.ndim and spread.array == 1
         return center.fitted(dim, names), None if is_identity else spread.fitted(dim, names)
 
     def _frame(self, dim: int, names: Labels | None, call: Call) -> Affine:
         """The map from the standard distribution, in as many dimensions as the rank."""
         center, spread = self._fitted(dim, names)
-        return Affine(
-            np.eye(dim) if spread is None else _core.covariance_root(spread, call.settings()),
-            center,
-        )
+        if spread is None:
+            return Affine(np.eye(dim), center)
+        if is_sparse(spread):
+            spread = spread.toarray()
+        matrix = spread if spread.ndim else np.diag(np.full(dim, spread))
+        return Affine(_core.covariance_root(matrix, call.settings()), center)
 
 
 class Gaussian(Elliptical):
@@ -101,12 +121,7 @@ class Gaussian(Elliptical):
     cov: Array
 
     def __init__(self, mean: ArrayLike | None = None, cov: ArrayLike | None = None) -> None:
-        center, spread = (
-            Parameter(0.0 if mean is None else mean, "mean", 1),
-            Parameter(1.0 if cov is None else cov, "cov", 2),
-        )
-        super().__init__(math.inf, center, spread)
-        self._set(mean=center.array, cov=spread.array)
+        super().__init__(math.inf, ("mean", "cov"), mean, cov)
 
 
 class StudentT(Elliptical):
@@ -118,14 +133,8 @@ class StudentT(Elliptical):
     def __init__(
         self, df: float, loc: ArrayLike | None = None, shape: ArrayLike | None = None
     ) -> None:
-        center, spread = (
-            Parameter(0.0 if loc is None else loc, "loc", 1),
-            Parameter(1.0 if shape is None else shape, "shape", 2),
-        )
-        super().__init__(
-            float(degrees_of_freedom(as_array(df, "df", 0, infinite=True))), center, spread
-        )
-        self._set(loc=center.array, shape=spread.array)
+        freedom = float(degrees_of_freedom(as_array(df, "df", 0, infinite=True)))
+        super().__init__(freedom, ("loc", "shape"), loc, shape)
 
 
 class Exponential(Density):
@@ -134,5 +143,6 @@ class Exponential(Density):
     rate: Array
 
     def __init__(self, rate: ArrayLike) -> None:
-        parameter = Parameter(rate, "rate", 1)
-        self._set(_parameters=(parameter,), rate=parameter.array)
+        coordinates = Axis()
+        parameter = Parameter(rate, "rate", 1, coordinates)
+        self._set(_parameters=(parameter,), names=coordinates.names, rate=parameter.array)

@@ -15,6 +15,8 @@ import numpy as np
 from . import _core
 from ._arrays import Array
 from ._errors import ConvergenceWarning
+from ._frames import Index
+from ._labels import Labels, as_tuple
 
 # In the order of the core's enumerations.
 METHODS = ("exact", "quadrature", "genz", "sequential", "union", "annealing", "nested-balls")
@@ -25,6 +27,7 @@ SHORTFALLS = (
     "a few weights dominate, so the error bar may be too narrow",
     "rtol is finer than double precision allows",
 )
+BEYOND_PRECISION = SHORTFALLS.index("rtol is finer than double precision allows")
 
 
 def warn(message: str) -> None:
@@ -44,6 +47,11 @@ def half_width(stderr: Any, dof: Any, confidence: float) -> Any:
     from scipy.special import stdtrit
 
     return _plain(-stdtrit(np.minimum(dof, 1e9), (1 - confidence) / 2) * stderr)
+
+
+def last_names(indexes: tuple[Index | None, ...]) -> Labels | None:
+    """The labels along the last of a batch's axes."""
+    return as_tuple(indexes[-1]) if indexes and indexes[-1] is not None else None
 
 
 def _plain(value: Any) -> Any:
@@ -94,6 +102,34 @@ class Estimate:
     evaluations: Any
     dim: int | None = None
     _dof: Any = field(default=math.inf)
+    # The labels along each axis of a batch, if any input had labels.
+    _indexes: tuple[Index | None, ...] = ()
+
+    @property
+    def names(self) -> Labels | None:
+        """The labels along the last axis of a batch, if it has any."""
+        return last_names(self._indexes)
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame` with a row for each member of a batch, under its labels.
+
+        The columns are `value`, the ends `lower` and `upper` of its 95% interval, and the fields.
+        """
+        import pandas
+
+        shape = np.shape(self.log_value) or (1,)
+        levels = [
+            range(length) if labels is None else list(labels) if type(labels) is tuple else labels
+            for labels, length in zip(self._indexes or [None] * len(shape), shape, strict=True)
+        ]
+        if len(levels) > 1:
+            levels = [pandas.Index(level).to_flat_index() for level in levels]
+        index = levels[0] if len(levels) == 1 else pandas.MultiIndex.from_product(levels)
+        lower, upper = self.interval()
+        columns = {"value": self.value, "lower": lower, "upper": upper}
+        for name in ("log_value", "log_stderr", "converged", "method", "evaluations"):
+            columns[name] = getattr(self, name)
+        return pandas.DataFrame({name: np.ravel(part) for name, part in columns.items()}, index)
 
     @property
     def value(self) -> Any:
@@ -166,7 +202,9 @@ def product(factors: Iterable[Fields]) -> Fields:
     return Fields(*_core.product(list(factors)))
 
 
-def finish_batch(table: Array, shape: Sequence[int]) -> Estimate:
+def finish_batch(
+    table: Array, shape: Sequence[int], indexes: tuple[Index | None, ...] = ()
+) -> Estimate:
     """The public result for a batch of that shape, from one row of `Fields` for each member."""
     if not shape:
         return Fields(*table[0].tolist()).finish()
@@ -184,4 +222,4 @@ def finish_batch(table: Array, shape: Sequence[int]) -> Estimate:
     arrays = (log_value, log_stderr, converged, names, evaluations.astype(np.int64))
     for array in arrays:
         array.flags.writeable = False
-    return Estimate(*arrays, None, dof)
+    return Estimate(*arrays, None, dof, indexes)

@@ -1,49 +1,161 @@
-"""Matching variables and rows by their pandas labels, and naming them in messages."""
+"""Matching inputs by their labels, and naming variables and rows in messages."""
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, as_array
+from ._frames import Index, indexes
+
 Labels = tuple[Hashable, ...]
+# The positions to take, or None to leave an axis as it is.
+Order = NDArray[np.intp] | None
 
 MAX_LISTED = 6
 
 
-def axis_labels(value: Any, axis: int) -> Labels | None:
-    """The labels along an axis of a pandas object; None for anything else."""
-    pandas = sys.modules.get("pandas")
-    if pandas is None or not isinstance(value, pandas.DataFrame | pandas.Series):
-        return None
-    return tuple(value.axes[axis])
+class Axis:
+    """An axis that several inputs share, such as the coordinates or the rows of a matrix.
+
+    The first labels that it meets set its order. Later ones must be the same labels, in any order.
+    An input with no labels is taken to be in the axis's order. A data frame's default numbering is
+    matched with the same numbers, and beside any other labels counts as none.
+
+    Lengths are left for the caller to check.
+    """
+
+    def __init__(self, labels: Index | None = None, source: str = "the body") -> None:
+        self.labels, self.source = labels, source
+        self._has_reordered = False
+        self._orders: dict[tuple[str, int], Order] = {}
+
+    @property
+    def names(self) -> Labels | None:
+        """The labels as a body or a density keeps them."""
+        return None if self.labels is None else as_labels(self.labels, self.source)
+
+    def order(self, labels: Index | None, name: str) -> Order:
+        """What brings the input `name`, which has those labels, into the axis's order."""
+        if labels is None:
+            return None
+        if self.labels is None:
+            self.labels, self.source = labels, name
+        if _are_equal(labels, self.labels):
+            return None
+        if set(labels) != set(self.labels):
+            if _is_numbering(labels):
+                return None
+            if _is_numbering(self.labels) and not self._has_reordered:
+                self.labels, self.source = labels, name
+                return None
+            raise ValueError(_mismatch(labels, name, self.labels, self.source))
+        self._has_reordered = True
+        place = {label: index for index, label in enumerate(as_labels(labels, name))}
+        return np.array([place[label] for label in as_labels(self.labels, self.source)], np.intp)
+
+    def match(self, value: Any, array: Array, name: str, axis: int = -1) -> Array:
+        """The array of `value` with that axis, counted from the end, in this axis's order."""
+        return self._take(array, self.order(index_of(value, axis), name), name, axis)
+
+    def match_square(self, value: Any, array: Array, name: str) -> Array:
+        """The same for both of the last two axes. One with no labels follows the other."""
+        if array.ndim < 2 or array.shape[-1] != array.shape[-2]:
+            return array
+        columns = Axis(index_of(value, -1), f"the header of {name}")
+        rows = columns.order(index_of(value, -2), f"the index of {name}")
+        order = self.order(columns.labels, name)
+        if order is not None:
+            rows = order if rows is None else rows[order]
+        return self._take(self._take(array, rows, name, -2), order, name, -1)
+
+    def vector(self, value: Any, name: str, *, infinite: bool = False) -> Array:
+        """A checked copy in this axis's order. A frame of one row or one column is a vector."""
+        array = as_array(value, name, infinite=infinite)
+        if not (own := indexes(value)):
+            return array
+        if len(own) == 2 and 1 in array.shape:
+            array = array.ravel()
+        return self._take(array, self.order(vector_index(value), name), name, -1)
+
+    def restore(self, array: Array, name: str) -> Array:
+        """Undo what was done to the input `name`, on another array of its shape."""
+        for (matched, axis), order in self._orders.items():
+            if matched == name and order is not None:
+                array = array.take(np.argsort(order), axis)
+        return array
+
+    def _take(self, array: Array, order: Order, name: str, axis: int) -> Array:
+        self._orders[name, axis] = order
+        return array if order is None else array.take(order, axis)
+
+
+def index_of(value: Any, axis: int) -> Index | None:
+    """The labels along an axis, counted from the end; None if there are none or no such axis."""
+    own = indexes(value)
+    return own[axis] if len(own) >= -axis else None
+
+
+def vector_index(value: Any) -> Index | None:
+    """The labels of a vector, which may come as a frame of one row or one column."""
+    own = indexes(value)
+    if len(own) != 2:
+        return own[0] if len(own) == 1 else None
+    # In a single cell, either label could be the vector's own name.
+    long_axes = [index for index, length in zip(own, np.shape(value), strict=True) if length != 1]
+    return long_axes[0] if len(long_axes) == 1 else None
+
+
+def names_of(value: Any, name: str = "the input") -> Labels | None:
+    """The labels along the last axis."""
+    return Axis(index_of(value, -1), name).names
+
+
+def as_tuple(labels: Iterable[Hashable]) -> Labels:
+    """With Python's own numbers and strings in place of NumPy's."""
+    return tuple(labels.tolist() if hasattr(labels, "tolist") else labels)
 
 
 def as_labels(labels: Iterable[Hashable], name: str) -> Labels:
     """The labels as a tuple, refused if any repeats."""
     if isinstance(labels, str):
         raise TypeError(f"{name} must be a sequence of labels, not one string")
-    result = tuple(labels.tolist() if hasattr(labels, "tolist") else labels)
+    result = as_tuple(labels)
     if len(set(result)) < len(result):
         raise ValueError(f"{name} has the label {Counter(result).most_common(1)[0][0]!r} twice")
     return result
 
 
+def _are_equal(first: Index, second: Index) -> bool:
+    if hasattr(first, "equals") and hasattr(second, "equals"):
+        return bool(first.equals(second))
+    return first is second or as_tuple(first) == as_tuple(second)
+
+
+def _is_numbering(labels: Index) -> bool:
+    """Whether they are what pandas or polars gives an axis that has no labels."""
+    return all(label in (index, f"column_{index}") for index, label in enumerate(labels))
+
+
+def _mismatch(labels: Index, name: str, expected: Index, source: str) -> str:
+    given, wanted = set(labels), set(expected)
+    unknown = listing([repr(label) for label in labels if label not in wanted])
+    missing = listing([repr(label) for label in expected if label not in given])
+    faults = [unknown and f"has {unknown}", missing and f"lacks {missing}"]
+    return (
+        f"the labels of {name} are not those of {source}: it {', and '.join(filter(None, faults))}"
+        "; to match by position, pass an array"
+    )
+
+
 def positions(labels: Labels, among: Labels, name: str) -> list[int]:
     """Where each of `name`'s labels stands `among` the others, all of which it must have."""
-    if labels == among:
-        return list(range(len(labels)))
-    place = {label: index for index, label in enumerate(as_labels(among, f"the match of {name}"))}
-    given = set(as_labels(labels, name))
-    if unknown := [repr(label) for label in labels if label not in place]:
-        expected = listing([repr(label) for label in among])
-        raise ValueError(
-            f"{name} has the labels {listing(unknown)}, which are not among {expected}"
-        )
-    if missing := [repr(label) for label in among if label not in given]:
-        raise ValueError(f"{name} lacks the labels {listing(missing)}")
-    return [place[label] for label in labels]
+    order = Axis(among, "the others").order(labels, name)
+    return list(range(len(labels))) if order is None else np.argsort(order).tolist()
 
 
 def label_of(labels: Labels | None, index: int) -> str:

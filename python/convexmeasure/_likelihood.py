@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._arrays import Array
 from ._batches import Boxes
+from ._box_axes import BoxAxes, are_plain
 from ._call import Call, positive_integer
+from ._estimate import last_names
+from ._frames import Index
 from ._goal import Rng, seed_from
+from ._labels import Labels, as_tuple, index_of, listing
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -23,14 +27,15 @@ if TYPE_CHECKING:
 class Gradient:
     """The gradient of the log probability in each input, shaped like that input.
 
+    A labelled input's gradient has that input's type, labels and order.
     An input that rows share gets the sum over those rows. `cov` is symmetric, with
     ``d log p = sum(gradient.cov * d_cov)``.
     """
 
-    lower: Array
-    upper: Array
-    mean: Array
-    cov: Array
+    lower: Any
+    upper: Any
+    mean: Any
+    cov: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,12 @@ class LogLikelihood:
     log_value: Any
     log_stderr: Any
     gradient: Gradient | None
+    _indexes: tuple[Index | None, ...] = field(default=(), repr=False)
+
+    @property
+    def names(self) -> Labels | None:
+        """The labels of the rows, if they have any; with several axes, those of the last."""
+        return last_names(self._indexes)
 
 
 def box_loglikelihood(
@@ -69,8 +80,8 @@ def box_loglikelihood(
     n_points
         The most points that a row gets, but at least 248.
     order
-        The order in which the coordinates are integrated, for all rows or for each. The least
-        likely first is best.
+        The order in which the coordinates are integrated, for all rows or for each, as their
+        positions or their labels. The least likely first is best.
 
     Examples
     --------
@@ -78,7 +89,12 @@ def box_loglikelihood(
     >>> fit.gradient.upper.round(6).tolist()
     [0.598413, 0.598413]
     """
-    boxes = Boxes.parse(lower, upper, mean, cov, None)
+    axes = None
+    if not are_plain(lower, upper, mean, cov, order):
+        axes = BoxAxes(lower=lower, upper=upper, mean=mean, cov=cov)
+        lower, upper, mean, cov = axes.inputs.values()
+        order = None if order is None else _order_by_label(order, axes)
+    boxes = Boxes.parse(lower, upper, mean, cov, None).dense()
     shape, dim, count = boxes.shape, boxes.dim, math.prod(boxes.shape)
     center = np.zeros(dim) if boxes.mean is None else boxes.mean
     spread = np.eye(dim) if boxes.cov is None else boxes.cov
@@ -98,8 +114,9 @@ def box_loglikelihood(
             (limits[0], limits[1], boxes.spread(spread, 2)), (count, dim), options, call.settings()
         )
     log_value, log_stderr = (part.reshape(shape) if shape else float(part[0]) for part in found[:2])
+    labels = axes.batch_labels(shape) if axes else ()
     if not gradient:
-        return LogLikelihood(log_value, log_stderr, None)
+        return LogLikelihood(log_value, log_stderr, None, labels)
     slopes = []
     for part, given, core in zip(found[2:], (lower, upper, mean, cov), (1, 1, 1, 2), strict=True):
         slope = part.reshape(*shape, *[dim] * core)
@@ -111,7 +128,29 @@ def box_loglikelihood(
                 np.trace(slope, axis1=-2, axis2=-1) if core == 2 and not wanted else slope, wanted
             )
         )
-    return LogLikelihood(log_value, log_stderr, Gradient(*slopes))
+    if axes:
+        slopes = list(map(axes.like_input, slopes, axes.inputs))
+    return LogLikelihood(log_value, log_stderr, Gradient(*slopes), labels)
+
+
+def _order_by_label(order: Any, axes: BoxAxes) -> NDArray[Any]:
+    """The order as positions among the matched coordinates, with its rows in the batch's order."""
+    entries: NDArray[Any] = axes.match_batch(order, np.asarray(order), "order", 1)
+    if not entries.ndim:
+        return entries
+    if entries.dtype.kind in "iu" and (np.sort(entries) == np.arange(entries.shape[-1])).all():
+        # The positions that `argsort` finds in a labelled array are among its own labels.
+        own = axes.coordinates.order(index_of(order, -1), "order")
+        return entries if own is None else np.argsort(own)[entries]
+    if axes.coordinates.labels is None:
+        return entries
+    place = {label: index for index, label in enumerate(as_tuple(axes.coordinates.labels))}
+    # As objects, since NumPy would turn a list of numbers and strings into strings.
+    given = np.array(order, dtype=object) if isinstance(order, list | tuple) else entries
+    labels = given.ravel().tolist()
+    if unknown := [repr(label) for label in dict.fromkeys(labels) if label not in place]:
+        raise ValueError(f"order has {listing(unknown)}, which no coordinate has as its label")
+    return np.reshape([place[label] for label in labels], given.shape)
 
 
 def _permutations(order: ArrayLike, shape: tuple[int, ...], dim: int) -> NDArray[np.intp]:
@@ -119,7 +158,7 @@ def _permutations(order: ArrayLike, shape: tuple[int, ...], dim: int) -> NDArray
     if places.shape not in ((dim,), (*shape, dim)):
         raise ValueError(f"order must have shape {(dim,)} or {(*shape, dim)}, not {places.shape}")
     if places.dtype.kind not in "iu" or (np.sort(places) != np.arange(dim)).any():
-        raise ValueError(f"order must be a permutation of the integers from 0 to {dim - 1}")
+        raise ValueError(f"order must be a permutation of the labels, or of 0 to {dim - 1}")
     return places.astype(np.intp)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, as_array
-from ._labels import Labels, axis_labels, listing
+from ._labels import Labels, as_tuple, index_of, listing
 from ._samples import Samples
 
 # A range below this share of the values is rounding error, and too narrow to cut into bins.
@@ -63,7 +63,8 @@ def _unpack(samples: Any) -> tuple[Array, Array, Labels | None]:
             f"samples must have shape (n, dim) or (chain, draw, dim), not {array.shape}"
         )
     chains = array if array.ndim == 3 else array.reshape(1, len(array), -1)
-    names = axis_labels(samples, 1) if array.ndim == 2 else None
+    labels = index_of(samples, -1) if array.ndim > 1 else None
+    names = None if labels is None else as_tuple(labels)
     return chains.reshape(-1, chains.shape[2]), chains, names
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array
-from ._labels import Labels, as_labels, axis_labels, label_of, positions
+from ._arrays import MAX_ENTRIES, Array, as_array
+from ._frames import indexes
+from ._labels import Axis, Labels, as_labels, as_tuple, index_of, label_of, vector_index
 
 # Twice the largest genome-scale models. The presolve holds several dense matrices of this size.
 MAX_VARIABLES = 20_000
-MAX_ENTRIES = 250_000_000
 
 
 def check_size(rows: int, variables: int) -> None:
@@ -38,11 +38,13 @@ def find_variables(
 ) -> tuple[int, Labels | None]:
     """The number of variables and their labels, from the first argument that shows each."""
     given = {name: value for name, value in (matrices | bounds).items() if value is not None}
-    labels = None if names is None else as_labels(names, "names")
-    for name, value in given.items():
-        if labels is None and (found := axis_labels(value, -1)) is not None:
-            labels = as_labels(found, name)
+    variables = Axis(None if names is None else as_labels(names, "names"), "names")
     shapes = {name: _shape(value) for name, value in given.items()}
+    for name, value in given.items():
+        variables.order(index_of(value, -1) if name in matrices else vector_index(value), name)
+        if name in bounds and shapes[name][1:] == (1,):
+            shapes[name] = shapes[name][:1]
+    labels = variables.names
     counts = [shape[-1] for shape in shapes.values() if shape not in [(), (0,)]]
     count = len(labels) if labels is not None else counts[0] if counts else None
     if count is None and given.keys() == bounds.keys():
@@ -54,17 +56,6 @@ def find_variables(
     return count, labels
 
 
-def _in_order(array: Array, own: Labels | None, wanted: Labels | None, name: str) -> Array:
-    """The array with its last axis in the wanted order, if both orders are known."""
-    if own is None or wanted is None or own == wanted:
-        return array
-    # pandas' default labels, beside real ones, are no labels at all.
-    counting = tuple(range(len(own)))
-    if counting in (own, wanted) and set(own).isdisjoint(wanted):
-        return array
-    return np.ascontiguousarray(array[..., np.argsort(positions(own, wanted, name))])
-
-
 def parse_rows(
     matrix: Any, limits: Any, suffix: str, count: int, names: Labels | None
 ) -> tuple[Array, Array, Labels | None]:
@@ -74,20 +65,18 @@ def parse_rows(
         return np.zeros((0, count)), np.zeros(0), None
     if matrix is None or limits is None:
         raise ValueError(f"{left} and {right} must be given together")
-    rows = as_array(matrix, left)
-    labels = axis_labels(matrix, 0) if rows.ndim == 2 else None
+    rows = Axis(names).match(matrix, as_array(matrix, left), left)
+    row_axis = Axis(index_of(matrix, -2), f"the rows of {left}")
     if rows.ndim == 1:
         rows = rows[None] if rows.size else rows.reshape(0, count)
     if rows.ndim != 2:
         raise ValueError(f"{left} must be a matrix or one row, but has shape {rows.shape}")
-    rows = _in_order(rows, axis_labels(matrix, -1), names, left)
     if rows.shape[1] != count:
         raise ValueError(f"{left} has {rows.shape[1]} columns, but there are {count} variables")
-    values = _vector(as_array(limits, right, infinite=not suffix), len(rows))
-    if axis_labels(limits, 0) is not None and values.shape == _shape(limits)[:1]:
-        values = _in_order(values, axis_labels(limits, 0), labels, right)
+    values = _vector(row_axis.vector(limits, right, infinite=not suffix), len(rows))
     if values.shape != (len(rows),):
         raise ValueError(f"{right} has shape {values.shape}, but {left} has {len(rows)} rows")
+    labels = None if row_axis.labels is None else as_tuple(row_axis.labels)
     if (binding := values < np.inf).all():
         return rows, values, labels
     kept = tuple(labels[row] if labels else row for row in np.flatnonzero(binding).tolist())
@@ -105,7 +94,10 @@ def parse_bound(bound: Any, name: str, absent: float, count: int, names: Labels 
     """One bound for each variable; None stands for `absent`."""
     if bound is None:
         return np.full(count, absent)
-    own = axis_labels(bound, 0)
+    own = vector_index(bound)
+    own = None if own is None else as_tuple(own)
+    if indexes(bound):
+        bound = np.asarray(bound)
     is_objects = isinstance(bound, list | tuple) or getattr(bound, "dtype", None) == np.object_
     if is_objects and _shape(bound):
         bound = [absent if entry is None else entry for entry in bound]
@@ -117,7 +109,8 @@ def parse_bound(bound: Any, name: str, absent: float, count: int, names: Labels 
                 variable = label_of(own or names, index)
                 raise ValueError(f"{name} is nan for variable {variable}") from None
         raise
-    values = _in_order(values, own, names, name)
+    if (order := Axis(names).order(own, name)) is not None:
+        values = values[order]
     if values.shape != (count,):
         raise ValueError(f"{name} has shape {values.shape}, but there are {count} variables")
     return values

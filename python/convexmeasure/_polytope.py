@@ -14,8 +14,8 @@ from ._form import Form
 class Polytope(Body):
     """The points with ``A @ x <= b``, ``A_eq @ x == b_eq`` and ``lower <= x <= upper``.
 
-    No bound is implied. Inputs may be lists, NumPy arrays, sparse matrices or pandas objects, whose
-    labels become `names` and are matched to each other.
+    No bound is implied. Inputs may be lists, NumPy arrays, sparse matrices, data frames or xarray
+    arrays, whose labels become `names` and are matched to each other.
 
     Examples
     --------

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, as_array
-from .._body import Body, in_order, require_body
+from .._body import Body, require_body
+from .._labels import Axis
 
 
 def as_length(value: ArrayLike, name: str, ndim: int | None = None, *, zero: bool = False) -> Array:
@@ -24,10 +25,10 @@ def as_length(value: ArrayLike, name: str, ndim: int | None = None, *, zero: boo
 def as_plane(body: Body, normal: ArrayLike, offset: float) -> tuple[Array, float]:
     """The same hyperplane with a unit normal."""
     require_body(body, "body")
-    vector = as_array(normal, "normal", 1)
-    if len(vector) != body.ambient_dim:
-        raise ValueError(f"normal must have length {body.ambient_dim}, not {len(vector)}")
+    vector = Axis(body.names).vector(normal, "normal")
+    if vector.shape != (body.ambient_dim,):
+        raise ValueError(f"normal must have length {body.ambient_dim}, not shape {vector.shape}")
     if not np.any(vector):
         raise ValueError("normal must not be zero")
-    vector, length = in_order(normal, vector, body.names, "normal"), math.hypot(*vector)
+    length = math.hypot(*vector)
     return vector / length, float(as_array(offset, "offset", 0)) / length
