@@ -8,6 +8,7 @@ from ._goal import Goal
 from ._shapes import Shape
 
 __version__: str
+TOLERANCE: float
 
 class Forms:
     def __init__(self, blocks: list[tuple[Array, Array]]) -> None: ...

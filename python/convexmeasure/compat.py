@@ -12,11 +12,14 @@ Examples
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import stats
 
+from . import _core
 from ._arrays import Array, as_array
 from ._batches import Boxes
 from ._boxes import default_rtol, degrees_of_freedom, probabilities
@@ -58,15 +61,25 @@ class _Integrals(NamedTuple):
 
 
 def _integrate(
-    lower: Array, upper: Array, cov: Array, df: float | None, accuracy: _Accuracy, rng: Any
+    lower: Array,
+    upper: Array,
+    mean: Array,
+    cov: Array,
+    df: float | None,
+    accuracy: _Accuracy,
+    rng: Any,
 ) -> _Integrals:
-    """For limits about the mean. A first pass finds the sizes that turn `abseps` into an rtol."""
-    lower, upper = np.broadcast_arrays(lower, upper)
+    """A first pass finds the sizes that turn `abseps` into an rtol."""
+    lower, upper, mean = np.broadcast_arrays(lower, upper, mean)
+    if not (is_finite := np.isfinite(mean)).all():
+        # SciPy allows any mean, where the integrator takes only finite ones.
+        shift = np.where(is_finite, 0.0, mean)
+        lower, upper, mean = lower - shift, upper - shift, np.where(is_finite, mean, 0.0)
     sign = (-1.0) ** (upper < lower).sum(axis=-1)
     lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     known = ~np.isnan(lower).any(axis=-1)
-    lower, upper, freedom = lower[known], upper[known], degrees_of_freedom(df)
-    cov = np.tril(cov) + np.tril(cov, -1).T
+    lower, upper, mean = lower[known], upper[known], mean[known]
+    cov, freedom = _mirrored(cov), degrees_of_freedom(df)
     is_legacy = isinstance(rng, np.random.RandomState)
     seed = seed_from(int.from_bytes(rng.bytes(8)) if is_legacy else rng)
     goal = Goal.parse(None, default_rtol(len(cov)), accuracy.maxpts or None, seed)
@@ -74,7 +87,7 @@ def _integrate(
     with Call(progress=None) as call:
 
         def solve(rows: Any, goal: Goal) -> Array:
-            boxes = Boxes.parse(lower[rows], upper[rows], None, cov, None)
+            boxes = Boxes.parse(lower[rows], upper[rows], mean[rows], cov, None)
             return probabilities(boxes, freedom, "auto", goal, call)
 
         table = solve(slice(None), goal)
@@ -94,19 +107,36 @@ def _integrate(
     return _Integrals(sign, logs, bool(converged.all()), bool((stderr <= allowed).all()))
 
 
-def _about(center: Array, points: ArrayLike, name: str) -> Array:
-    """The points less the centre. In one dimension their last axis may be left out."""
-    array, dim = np.asarray(points, dtype=float), len(center)
+def _mirrored(matrix: Array) -> Array:
+    """The symmetric matrix with this lower triangle, which is all that SciPy documents reading."""
+    return np.tril(matrix) + np.tril(matrix, -1).T
+
+
+def _points(points: ArrayLike, dim: int, name: str) -> Array:
+    """In one dimension their last axis may be left out."""
+    array = np.asarray(points, dtype=float)
     if dim == 1 and array.shape[-1:] != (1,):
         array = array[..., None]
     if array.shape[-1:] not in ((), (1,), (dim,)):
         raise ValueError(f"{name} must have {dim} components, but has shape {array.shape}")
-    return np.asarray(array - center)
+    return array
 
 
-def _limits(center: Array, x: ArrayLike, lower_limit: ArrayLike | None) -> tuple[Array, Array]:
+def _limits(dim: int, x: ArrayLike, lower_limit: ArrayLike | None) -> tuple[Array, Array]:
     lower = -np.inf if lower_limit is None else lower_limit
-    return _about(center, lower, "lower_limit"), _about(center, x, "x")
+    return _points(lower, dim, "lower_limit"), _points(x, dim, "x")
+
+
+def _freeze(construct: Callable[[Any], Any], matrix: Any) -> Any:
+    """SciPy's distribution for that matrix, with this package's check that it is semidefinite."""
+    try:
+        return construct(matrix)
+    except ValueError as error:
+        if np.ndim(matrix) != 2 or "semidefinite" not in str(error):
+            raise
+    # SciPy allows only the rounding of double precision, and a root's product has no more.
+    root = _core.covariance_root(_mirrored(as_array(matrix, "cov", 2)), Call().settings())
+    return construct(root @ root.T)
 
 
 def _warn_unless(converged: bool) -> None:
@@ -115,17 +145,10 @@ def _warn_unless(converged: bool) -> None:
 
 
 class _Forwarding:
-    """Attributes that the class lacks are those of SciPy's object, or of the one of that name."""
+    """Attributes that the class lacks are those of SciPy's object."""
 
     def __init__(self, original: Any) -> None:
-        self.__dict__["_original"] = original
-
-    @property
-    def _scipy(self) -> Any:
-        from scipy import stats
-
-        original = self.__dict__["_original"]
-        return getattr(stats, original) if isinstance(original, str) else original
+        self.__dict__["_scipy"] = original
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -156,8 +179,8 @@ class _FrozenNormal(_Forwarding):
 
     def _integrals(self, x: ArrayLike, lower_limit: ArrayLike | None, rng: Any) -> _Integrals:
         accuracy = _Accuracy(self.maxpts, self.abseps, self.releps)
-        limits = _limits(self.mean, x, lower_limit)
-        found = _integrate(*limits, self.cov, None, accuracy, self._rng(rng))
+        limits = _limits(self.dim, x, lower_limit)
+        found = _integrate(*limits, self.mean, self.cov, None, accuracy, self._rng(rng))
         _warn_unless(found.converged and found.within_tolerance)
         return found
 
@@ -176,8 +199,10 @@ class _FrozenT(_Forwarding):
         """The probability between `lower_limit` and `x`. Each reversed pair flips the sign."""
         # SciPy has no tolerance here: it spends its points, which at best buys about this error.
         accuracy = _Accuracy(maxpts, 1 / (maxpts or 1000 * self.dim), 0.0)
-        limits = _limits(self.loc, x, lower_limit)
-        found = _integrate(*limits, self.shape, self.df, accuracy, self._rng(random_state))
+        limits = _limits(self.dim, x, lower_limit)
+        found = _integrate(
+            *limits, self.loc, self.shape, self.df, accuracy, self._rng(random_state)
+        )
         _warn_unless(found.converged)
         return found.value()
 
@@ -200,7 +225,7 @@ class _Normal(_Forwarding):
         releps: float = 1e-5,
     ) -> _FrozenNormal:
         """The distribution with these parameters fixed."""
-        frozen = self._scipy(mean, cov, allow_singular, seed)
+        frozen = _freeze(lambda matrix: self._scipy(mean, matrix, allow_singular, seed), cov)
         frozen.maxpts, frozen.abseps, frozen.releps = maxpts or frozen.maxpts, abseps, releps
         return _FrozenNormal(frozen)
 
@@ -251,7 +276,9 @@ class _StudentT(_Forwarding):
         seed: Any = None,
     ) -> Any:
         """The distribution with these parameters fixed; a normal one if `df` is infinite."""
-        return _frozen(self._scipy(loc, shape, df, allow_singular, seed))
+        return _frozen(
+            _freeze(lambda matrix: self._scipy(loc, matrix, df, allow_singular, seed), shape)
+        )
 
     def cdf(
         self,
@@ -273,8 +300,9 @@ class _StudentT(_Forwarding):
         return frozen.cdf(x, maxpts=maxpts, lower_limit=lower_limit, random_state=rng)
 
 
-multivariate_normal = _Normal("multivariate_normal")
-multivariate_t = _StudentT("multivariate_t")
+# SciPy's objects are taken now, since a program may go on to put these in their place.
+multivariate_normal = _Normal(stats.multivariate_normal)
+multivariate_t = _StudentT(stats.multivariate_t)
 
 
 def mvnun(
@@ -318,8 +346,10 @@ def mvnun(
     for name, given in (("lower", lower), ("upper", upper)):
         if (limit := as_array(given, name, infinite=True).ravel()).size != dim:
             raise ValueError(f"{name} must have length {dim}, not {limit.size}")
-        limits.append(limit - centers.reshape(dim, -1).T)
+        limits.append(limit)
     # There is no argument for a seed, so a fixed one keeps programs repeatable.
     accuracy = _Accuracy(maxpts or 1000 * dim, abseps, releps)
-    found = _integrate(limits[0], np.maximum(*limits), cov, None, accuracy, 0)
+    found = _integrate(
+        limits[0], np.maximum(*limits), centers.reshape(dim, -1).T, cov, None, accuracy, 0
+    )
     return float(np.mean(found.value())), int(not found.within_tolerance)

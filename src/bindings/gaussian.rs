@@ -103,5 +103,5 @@ fn box_likelihoods<'py>(
 #[pyfunction]
 fn covariance_root<'py>(py: Python<'py>, cov: In2, call: Call) -> PyResult<Out2<'py>> {
     let cov = rows_as_columns(&cov);
-    columns_as_rows(py, call.run(py, |run| Covariance::new(cov)?.root(run))?)
+    columns_as_rows(py, call.run(py, |run| Covariance::root(cov, run))?)
 }

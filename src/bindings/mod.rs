@@ -16,6 +16,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("TOLERANCE", crate::body::TOLERANCE)?;
     module.add_class::<polytopes::RoundPolytope>()?;
     module.add_class::<samplers::Sampler>()?;
     module.add_function(wrap_pyfunction!(polytopes::parallelepiped_log_volume, module)?)?;

@@ -19,7 +19,7 @@ pub use cone::Cone;
 pub use intersection::Intersection;
 pub use polytope::Polytope;
 pub use preimage::Preimage;
-pub use slabs::{Interval, Slabs};
+pub use slabs::{Interval, Slabs, TOLERANCE};
 pub use spectrahedron::Spectrahedron;
 
 use crate::numeric::affine::Affine;

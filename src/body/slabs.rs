@@ -8,6 +8,8 @@ use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
 use crate::{Matrix, Vector};
 
+/// The tolerance for equalities: a row holds if it is violated by at most this share of `|b| + |a|·|x|`.
+pub const TOLERANCE: f64 = 1e-12;
 /// Unit normals that differ by less than this in every entry are the same up to rounding.
 const PARALLEL: f64 = 2e-15;
 
@@ -68,6 +70,12 @@ impl Slabs {
             normal /= length;
             *interval = interval.standardized(0.0, length);
         }
+        let (indices, intervals) = self.distinct();
+        Self { normals: self.normals.select_columns(&indices), intervals }
+    }
+
+    /// Of slabs with unit normals, one for each direction, and the interval that is left on it.
+    pub fn distinct(&self) -> (Vec<usize>, Vec<Interval>) {
         // Parallel normals become neighbours when sorted by their product with any one vector.
         let mut probe = vec![0.0; self.normals.nrows()];
         fill_normal(&mut Seed::PREPARATION.stream(), &mut probe);
@@ -91,8 +99,7 @@ impl Slabs {
             kept.push((index, self.intervals[index]));
         }
         kept.sort_by_key(|(index, _)| *index);
-        let (indices, intervals): (Vec<usize>, _) = kept.into_iter().unzip();
-        Self { normals: self.normals.select_columns(&indices), intervals }
+        kept.into_iter().unzip()
     }
 
     /// The same set with one facet for each finite end.

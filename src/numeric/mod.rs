@@ -4,6 +4,7 @@ pub mod affine;
 mod coefficients;
 pub mod components;
 pub mod density;
+pub mod double_double;
 pub mod lattice;
 pub mod linalg;
 pub mod normal;

@@ -1,4 +1,4 @@
-//! The two factorisations whose pivots [`super::ordering`] chooses.
+//! The factorisations whose pivots [`super::ordering`] chooses.
 
 use crate::numeric::linalg::{column, column_mut, subtract_trailing_gram, view};
 use crate::numeric::simd::*;
@@ -9,7 +9,7 @@ pub const NEGLIGIBLE: f64 = 1e-40;
 
 /// A factorisation in progress, whose rows can be reordered.
 pub trait Elimination {
-    /// A row with less than this share of its variance left is spanned by the pivots.
+    /// A row with more than this share of its variance left is not spanned by the pivots.
     const SPANNED: f64;
     /// Whether a row that is spanned before its turn ends the factorisation.
     const GIVES_UP_IF_SINGULAR: bool;
@@ -35,6 +35,26 @@ pub struct Row {
     pub whole_variance: f64,
     pub coefficient: f64,
     pub mean: f64,
+}
+
+impl Row {
+    /// Rows with these variances, before the first stage.
+    pub fn start(variances: &[f64]) -> Vec<Self> {
+        let row = |(index, &variance): (usize, &f64)| Self {
+            index,
+            variance,
+            whole_variance: variance,
+            coefficient: 0.0,
+            mean: 0.0,
+        };
+        variances.iter().enumerate().map(row).collect()
+    }
+}
+
+/// The first of the greatest.
+pub fn argmax(values: impl Iterator<Item = f64>) -> usize {
+    let keep = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    values.enumerate().fold((0, f64::NEG_INFINITY), keep).0
 }
 
 /// The factor fills the first columns; the rest is the lower triangle of what remains.

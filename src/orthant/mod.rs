@@ -11,6 +11,8 @@ pub mod likelihood;
 pub mod low;
 pub mod ordering;
 pub mod points;
+pub mod precise;
 pub mod proposal;
 pub mod scale;
+pub mod semidefinite;
 pub mod weights;

@@ -1,15 +1,19 @@
 //! Pivoted factorisations that turn a set of slabs into a staircase.
 
-use super::elimination::{Cholesky, Elimination, NEGLIGIBLE, Reflections, Row};
+use super::elimination::{Cholesky, Elimination, NEGLIGIBLE, Reflections, Row, argmax};
+use super::low::{MAX_RANK, MAX_ROWS, nearest_parallel};
+use super::precise::{self, GramSchmidt, PreciseMatrix};
+use super::semidefinite::{Root, correlations};
 use crate::body::{Interval, Slabs};
+use crate::numeric::double_double::DoubleDouble;
 use crate::numeric::linalg::{column, column_mut, subtract_trailing_gram, transposed};
 use crate::numeric::normal::{Moments, log_masses};
-use crate::{Error, Matrix, Result, Run};
+use crate::{Matrix, Result, Run};
 
 /// The log of the factor in sharpness that a full correlation with the last pivot makes up for.
 const NEIGHBOUR_BONUS: f64 = 3.0;
-/// The most that rounding can explain of what a semidefinite correlation matrix has left over.
-const INDEFINITE: f64 = 1e-8;
+/// The error that rounding leaves in a unit normal, and in its reflections.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 /// Slabs in orthonormal coordinates where each involves only the variables up to its own stage.
 #[derive(Clone, Debug)]
@@ -30,6 +34,8 @@ pub struct Staircase {
 pub enum Pivots<'a> {
     /// The least conditional probability, at the truncated means so far (Genz 1992).
     LeastLikely,
+    /// The same, once the row of this index has gone first.
+    LeastLikelyAfter(usize),
     /// The sharpest row, given as its site's share of its precision, with a strong preference for
     /// rows that depend on the last pivot. The rows that are no pivots then close soon after their
     /// variables are drawn, while resampling can still mend those.
@@ -54,7 +60,7 @@ impl Staircase {
     ) -> Result<Self> {
         let variances: Vec<f64> = slabs.normals.column_iter().map(|n| n.norm_squared()).collect();
         let mut reflections = Reflections { normals: slabs.normals, axes };
-        let mut rows = start(&variances);
+        let mut rows = Row::start(&variances);
         let ends = pivot(&mut reflections, &mut rows, &slabs.intervals, &pivots, run)?;
         let (rank, mut axes) = (ends.len(), reflections.axes.take());
         for axis in axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
@@ -63,17 +69,49 @@ impl Staircase {
         Ok(Self { axes, ..Self::collect(&reflections, &rows, ends, &slabs.intervals) })
     }
 
-    /// From a correlation matrix, singular or not.
-    pub fn from_correlation(
-        correlation: &Matrix,
+    /// For rows of unit variance with the correlations of `cov`, whose entries have been checked.
+    /// It may be singular.
+    pub fn from_covariance(cov: &Matrix, intervals: Vec<Interval>, run: &Run) -> Result<Self> {
+        // Nested quadrature needs more digits than a Cholesky factor in doubles has.
+        if !(2..=MAX_RANK).contains(&intervals.len())
+            && let Some(staircase) = Self::from_definite(correlations(cov), &intervals, run)?
+        {
+            return Ok(staircase);
+        }
+        let root = Root::new(&correlations(cov), run)?;
+        if intervals.len() <= MAX_ROWS
+            && let Some(normals) = precise::cholesky(cov, &root.pivots)
+        {
+            return Self::from_precise(normals, intervals, run);
+        }
+        let slabs = Slabs { normals: root.vectors, intervals }.merged();
+        Self::from_slabs(slabs, Pivots::LeastLikely, None, run)
+    }
+
+    /// For a few rows of unit variance along these normals. Every entry has its own relative accuracy.
+    pub fn from_precise(
+        mut normals: PreciseMatrix,
         intervals: Vec<Interval>,
         run: &Run,
     ) -> Result<Self> {
-        if let Some(staircase) = Self::from_definite(correlation.clone(), &intervals, run)? {
-            return Ok(staircase);
+        precise::normalize(&mut normals);
+        let rounded = Slabs { normals: normals.map(DoubleDouble::rounded), intervals };
+        let (distinct, intervals) = rounded.distinct();
+        let factor = |pivots: Pivots| -> Result<Self> {
+            let mut process = GramSchmidt::new(normals.select_columns(&distinct));
+            let mut rows = Row::start(&vec![1.0; distinct.len()]);
+            let ends = pivot(&mut process, &mut rows, &intervals, &pivots, run)?;
+            Ok(Self::collect(&process, &rows, ends, &intervals))
+        };
+        let usual = factor(Pivots::LeastLikely)?;
+        // Once rounded, two nearly parallel normals keep their angle only if one is an axis.
+        let normal = |row: usize| column(&rounded.normals, distinct[row]);
+        match nearest_parallel(distinct.len(), normal) {
+            Some((pair, _)) if usual.rank() <= MAX_RANK && !pair.contains(&usual.order[0]) => {
+                factor(Pivots::LeastLikelyAfter(pair[0]))
+            }
+            _ => Ok(usual),
         }
-        let slabs = Slabs { normals: correlation_root(correlation, run)?, intervals }.merged();
-        Self::from_slabs(slabs, Pivots::LeastLikely, None, run)
     }
 
     /// With common factors of these `loadings`, one row a column, as stages of their own in front.
@@ -106,7 +144,7 @@ impl Staircase {
     }
 
     fn from_definite(matrix: Matrix, intervals: &[Interval], run: &Run) -> Result<Option<Self>> {
-        let mut rows = start(matrix.diagonal().as_slice());
+        let mut rows = Row::start(matrix.diagonal().as_slice());
         let mut cholesky = Cholesky { matrix, applied: 0 };
         let ends = pivot(&mut cholesky, &mut rows, intervals, &Pivots::LeastLikely, run)?;
         Ok((ends.len() == intervals.len())
@@ -136,52 +174,26 @@ impl Staircase {
     }
 }
 
-/// Unit vectors, one a column and as short as the rank allows, with these inner products.
-pub fn correlation_root(correlation: &Matrix, run: &Run) -> Result<Matrix> {
-    let size = correlation.nrows();
-    let mut cholesky = Cholesky { matrix: correlation.clone(), applied: 0 };
-    let mut rows = start(correlation.diagonal().as_slice());
-    let mut rank = 0;
-    while rank < size {
-        run.check()?;
-        let largest = argmax(rows[rank..].iter().map(|row| row.variance)) + rank;
-        if rows[largest].variance <= 4.0 * size as f64 * f64::EPSILON {
-            break;
-        }
-        rows.swap(rank, largest);
-        cholesky.swap(rank, largest);
-        cholesky.eliminate(rank, rank, &mut rows, run)?;
-        rank += 1;
+/// Whether the rounding of the normals explains what the pivots leave of the row at `position`.
+///
+/// The row is nearly a combination of the pivots, and each brings its rounding with its weight.
+/// The pivot of stage `k` is at `starts[k]`.
+fn is_rounding(from: &impl Elimination, rows: &[Row], position: usize, starts: &[usize]) -> bool {
+    let least = rows[position].variance / (ROUNDING * ROUNDING);
+    let mut squares = rows[position].whole_variance;
+    if least <= squares {
+        return true;
     }
-    cholesky.catch_up(rank, run)?;
-    let left_over = |j| column(&cholesky.matrix, j)[j..].iter().any(|x| x.abs() > INDEFINITE);
-    if (rank..size).any(left_over) {
-        return Err(Error::Invalid("cov is not positive semidefinite".into()));
-    }
-    let mut root = Matrix::zeros(rank, size);
-    for (position, row) in rows.iter().enumerate() {
-        for stage in 0..rank.min(position + 1) {
-            root[(stage, row.index)] = cholesky.coefficient(position, stage);
+    let mut rest: Vec<f64> =
+        (0..starts.len()).map(|stage| from.coefficient(position, stage)).collect();
+    for (stage, &pivot) in starts.iter().enumerate().rev() {
+        let weight = rest[stage] / from.coefficient(pivot, stage);
+        squares += weight * weight * rows[pivot].whole_variance;
+        for (earlier, entry) in rest[..stage].iter_mut().enumerate() {
+            *entry -= weight * from.coefficient(pivot, earlier);
         }
     }
-    Ok(root)
-}
-
-fn start(variances: &[f64]) -> Vec<Row> {
-    let row = |(index, &variance): (usize, &f64)| Row {
-        index,
-        variance,
-        whole_variance: variance,
-        coefficient: 0.0,
-        mean: 0.0,
-    };
-    variances.iter().enumerate().map(row).collect()
-}
-
-/// The first of the greatest.
-fn argmax(values: impl Iterator<Item = f64>) -> usize {
-    let keep = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
-    values.enumerate().fold((0, f64::NEG_INFINITY), keep).0
+    least <= squares
 }
 
 /// Orders the rows by stage and returns the end of each stage.
@@ -193,7 +205,9 @@ fn pivot<E: Elimination>(
     run: &Run,
 ) -> Result<Vec<usize>> {
     let conditional = |row: &Row| intervals[row.index].standardized(row.mean, row.variance.sqrt());
-    let (mut ends, mut done) = (Vec::new(), 0);
+    // Normals that a fit has whitened carry more rounding than their own.
+    let weighs_rounding = !E::GIVES_UP_IF_SINGULAR && !matches!(pivots, Pivots::Neighbours(_));
+    let (mut starts, mut ends, mut done) = (Vec::new(), Vec::new(), 0);
     let (mut limits, mut masses) = (Vec::with_capacity(rows.len()), vec![0.0; rows.len()]);
     while done < rows.len() {
         run.check()?;
@@ -205,7 +219,8 @@ fn pivot<E: Elimination>(
                     sharpness[row.index].ln() + NEIGHBOUR_BONUS * correlation.sqrt()
                 })),
                 Pivots::Given(places) => argmax(open.map(|row| -(places[row.index] as f64))),
-                Pivots::LeastLikely => {
+                &Pivots::LeastLikelyAfter(first) if done == 0 => first,
+                Pivots::LeastLikely | Pivots::LeastLikelyAfter(_) => {
                     limits.clear();
                     limits
                         .extend(open.map(conditional).map(|cut| [cut.lower, cut.upper, cut.width]));
@@ -220,12 +235,14 @@ fn pivot<E: Elimination>(
         let mean = if mean.is_finite() { mean } else { lower.max(upper.min(0.0)) };
         elimination.eliminate(ends.len(), done, rows, run)?;
         let mean = mean * rows[done].coefficient.signum();
+        starts.push(done);
         done += 1;
         let open = done..rows.len();
         for position in open {
             let row = &mut rows[position];
             row.mean += row.coefficient * mean;
-            if row.variance <= E::SPANNED * row.whole_variance {
+            let is_short = row.variance <= E::SPANNED * row.whole_variance;
+            if is_short && (!weighs_rounding || is_rounding(elimination, rows, position, &starts)) {
                 rows.swap(done, position);
                 elimination.swap(done, position);
                 done += 1;

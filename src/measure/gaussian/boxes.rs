@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::ASYMMETRY;
+use super::covariance::RowMean;
 use super::{Covariance, Problem};
 use crate::numeric::linalg::columns;
-use crate::numeric::simd::dot;
 use crate::orthant::low::{MAX_DIM, SmallBox};
+use crate::orthant::semidefinite::is_symmetric;
 use crate::{Matrix, Result, Run};
 
 /// One input of a batch: a piece for each box, or one piece for all.
@@ -86,16 +86,12 @@ impl<T: AsRef<[f64]>> Boxes<T> {
 
     pub(super) fn covariance(&self, index: usize, run: &Run) -> Result<Covariance> {
         let (dim, count) = (self.dim(), self.lower.length);
-        let own = self
-            .cov
-            .as_ref()
-            .map(|cov| Covariance::new(Matrix::from_column_slice(dim, dim, cov.get(index))))
-            .transpose()?;
-        match (&self.rows, own) {
-            (Some(rows), own) => {
-                Covariance::of_rows(columns(rows.get(index), dim, count), own.as_ref(), run)
+        let cov = self.cov.as_ref().map(|cov| Matrix::from_column_slice(dim, dim, cov.get(index)));
+        match (&self.rows, cov) {
+            (Some(rows), cov) => {
+                Covariance::of_rows(columns(rows.get(index), dim, count), cov, run)
             }
-            (None, Some(own)) => Ok(own),
+            (None, Some(cov)) => Covariance::new(cov),
             (None, None) => Ok(Covariance::identity(dim)),
         }
     }
@@ -108,15 +104,16 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         run: &Run,
     ) -> Result<Problem> {
         let (lower, upper) = (self.lower.get(index), self.upper.get(index));
-        covariance.problem(lower, upper, &self.means(index), self.df.get(index)[0], run)
+        let mean = |row| self.row_mean(index, row);
+        covariance.problem_about(lower, upper, mean, self.df.get(index)[0], run)
     }
 
-    fn means(&self, index: usize) -> Vec<f64> {
+    fn row_mean(&self, index: usize, row: usize) -> RowMean {
         match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
-            (None, _) => vec![0.0; self.lower.length],
-            (Some(mean), None) => mean.to_vec(),
+            (None, _) => RowMean::of_coordinate(0.0),
+            (Some(mean), None) => RowMean::of_coordinate(mean[row]),
             (Some(mean), Some(rows)) => {
-                rows.get(index).chunks_exact(mean.len()).map(|row| dot(row, mean)).collect()
+                RowMean::of_row(&rows.get(index)[row * mean.len()..][..mean.len()], mean)
             }
         }
     }
@@ -138,7 +135,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                     cov[i * dim + j] * scales[i] * scales[j],
                     cov[j * dim + i] * scales[i] * scales[j],
                 );
-                is_plain &= (below - above).abs() <= ASYMMETRY;
+                is_plain &= is_symmetric(below, above, 1.0);
                 small.correlation[i][j] = (below + above) / 2.0;
                 factor[i][j] = small.correlation[i][j]
                     - (0..j).map(|k| factor[i][k] * factor[j][k] * factor[k][k]).sum::<f64>();

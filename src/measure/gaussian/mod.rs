@@ -3,8 +3,11 @@
 mod batch;
 mod boxes;
 mod complement;
+mod covariance;
+mod dependence;
 mod deterministic;
 mod likelihood;
+mod multiples;
 mod problem;
 mod union;
 
@@ -12,8 +15,9 @@ use std::sync::Arc;
 
 pub use batch::Batch;
 pub use boxes::{Boxes, Broadcast};
+pub use covariance::Covariance;
 pub use likelihood::Likelihood;
-pub use problem::{Covariance, Problem};
+pub use problem::Problem;
 use serde::{Deserialize, Serialize};
 pub use union::Union;
 

@@ -125,7 +125,7 @@ fn log_values<const N: usize>(dim: usize, cases: &[Standard<N>], run: &Run) -> R
 pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> Result<()> {
     let count = out.log_value.len();
     let mut case = Standard { limits: [[0.0; 3]; N], correlation: [[1.0; N]; N] };
-    let mut scale = [0.0; N];
+    let (mut cov, mut deviations, mut scale) = ([[0.0; N]; N], [0.0; N], [0.0; N]);
     let (mut cases, mut scales) = (Vec::new(), Vec::new());
     for start in (0..count).step_by(BLOCK) {
         run.check()?;
@@ -133,17 +133,17 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
         scales.clear();
         for row in start..count.min(start + BLOCK) {
             if batch.has_new_cov(row) {
-                let cov = batch.symmetric_cov(row)?;
+                batch.read_cov(row, cov.as_flattened_mut(), &mut deviations)?;
+                scale = deviations.map(f64::recip);
                 for i in 0..N {
-                    scale[i] = 1.0 / cov[i * N + i].sqrt();
                     for j in 0..i {
-                        let r = 0.5 * (cov[i * N + j] + cov[j * N + i]) * scale[i] * scale[j];
+                        let r = cov[i][j] * scale[i] * scale[j];
                         (case.correlation[i][j], case.correlation[j][i]) = (r, r);
                     }
                 }
                 let volume = case.volume();
-                if volume.is_nan() || volume <= 0.0 {
-                    return Err(batch.indefinite(row));
+                if volume.is_nan() || volume <= 0.0 || deviations.contains(&0.0) {
+                    return Err(batch.not_definite(row, cov.as_flattened(), run));
                 }
             }
             let (lower, upper) = batch.limits(row);

@@ -10,8 +10,9 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+use super::semidefinite::{Root, check_entries, correlations};
 use crate::numeric::random::Seed;
-use crate::{Error, Result, Run};
+use crate::{Error, Matrix, Result, Run};
 
 /// Up to this dimension the values come from quadrature, and the lattice is not read.
 pub const MAX_EXACT_DIM: usize = 3;
@@ -98,37 +99,36 @@ impl Batch<'_> {
         row == 0 || self.cov.len() > self.dim * self.dim
     }
 
-    /// The covariance of a row that has a new one, if it is symmetric with a positive diagonal.
+    fn cov(&self, row: usize) -> &[f64] {
+        let length = self.dim * self.dim;
+        &self.cov[if self.cov.len() > length { row * length } else { 0 }..][..length]
+    }
+
+    /// Writes a row's covariance, made symmetric, and its standard deviations.
     #[inline(always)]
-    fn symmetric_cov(&self, row: usize) -> Result<&[f64]> {
-        /// The difference between two mirrored correlations that rounding may explain.
-        const ASYMMETRY: f64 = 1e-8;
-        let dim = self.dim;
-        let cov = &self.cov[row * dim * dim..][..dim * dim];
-        if !cov.iter().all(|entry| entry.is_finite()) {
-            return Err(self.refusal(row, "finite"));
-        }
-        for i in 0..dim {
-            if cov[i * dim + i] <= 0.0 {
-                return Err(self.indefinite(row));
-            }
-            for j in 0..i {
-                let gap = (cov[i * dim + j] - cov[j * dim + i]).abs();
-                if gap > 0.0 && gap > ASYMMETRY * cov[i * dim + i].sqrt() * cov[j * dim + j].sqrt()
-                {
-                    return Err(self.refusal(row, "symmetric"));
-                }
-            }
-        }
-        Ok(cov)
+    fn read_cov(&self, row: usize, cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
+        cov.copy_from_slice(self.cov(row));
+        check_entries(cov, deviations).map_err(|error| self.named(row, error))
     }
 
-    fn indefinite(&self, row: usize) -> Error {
-        self.refusal(row, "positive definite")
+    /// Why a row's covariance, as [`Self::read_cov`] wrote it, has no Cholesky factor.
+    fn not_definite(&self, row: usize, cov: &[f64], run: &Run) -> Error {
+        const SINGULAR: &str = "cov is singular to rounding, and a smooth likelihood needs it \
+            positive definite; add a small variance to its diagonal, or use box_probability";
+        let correlation = correlations(&Matrix::from_column_slice(self.dim, self.dim, cov));
+        let refusal = Root::new(&correlation, run).err();
+        self.named(row, refusal.unwrap_or_else(|| Error::Invalid(SINGULAR.into())))
     }
 
-    fn refusal(&self, row: usize, quality: &str) -> Error {
-        Error::Invalid(format!("the covariance of row {} is not {quality}", self.first_row + row))
+    /// The error with its row, unless the first covariance may be the only one.
+    fn named(&self, row: usize, error: Error) -> Error {
+        let is_only = self.first_row == 0 && self.cov.len() == self.dim * self.dim;
+        match error {
+            Error::Invalid(cause) if !is_only => {
+                Error::Invalid(format!("row {} of the batch: {cause}", self.first_row + row))
+            }
+            other => other,
+        }
     }
 }
 

@@ -20,14 +20,15 @@ pub fn fill(
         let wanted = dim - 1;
         return Err(Error::Invalid(format!("the lattice needs points and {wanted} coordinates")));
     }
+    let (mut cov, mut deviations) = (Matrix::zeros(dim, dim), vec![0.0; dim]);
     let mut factor = Triangle(Matrix::zeros(0, 0));
     let mut problem = Problem { variables: Vec::new(), loadings: Vec::new(), size, generator };
     for row in 0..out.log_value.len() {
         run.check()?;
         if batch.has_new_cov(row) {
-            let cov = batch.symmetric_cov(row)?;
-            let cov = Matrix::from_fn(dim, dim, |i, j| 0.5 * (cov[i * dim + j] + cov[j * dim + i]));
-            factor = Triangle::cholesky(cov, run)?.ok_or_else(|| batch.indefinite(row))?;
+            batch.read_cov(row, cov.as_mut_slice(), &mut deviations)?;
+            let refusal = || batch.not_definite(row, cov.as_slice(), run);
+            factor = Triangle::cholesky(cov.clone(), run)?.ok_or_else(refusal)?;
             let l = &factor.0;
             problem.loadings.clear();
             problem

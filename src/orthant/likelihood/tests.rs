@@ -162,15 +162,17 @@ fn a_bad_covariance_names_its_row() {
         let mut lopsided = Matrix::identity(dim, dim);
         lopsided[(0, 1)] = 0.9;
         let cases = [
-            (lopsided, "symmetric"),
-            (equicorrelated(dim, 1.0), "positive definite"),
-            (equicorrelated(dim, -1.1), "positive definite"),
-            (equicorrelated(dim, f64::NAN), "finite"),
+            (lopsided, "not symmetric"),
+            (equicorrelated(dim, 1.0), "singular"),
+            (equicorrelated(dim, -1.1), "not positive semidefinite"),
+            (equicorrelated(dim, f64::NAN), "not symmetric"),
         ];
         for (bad, quality) in cases {
             let cov = [Matrix::identity(dim, dim).as_slice(), bad.as_slice()].concat();
             let error = batch(dim, &vec![0.0; 2 * dim], &vec![1.0; 2 * dim], &cov, 40).unwrap_err();
-            assert_eq!(error.to_string(), format!("the covariance of row 41 is not {quality}"));
+            assert!(
+                error.to_string().starts_with(&format!("row 41 of the batch: cov is {quality}"))
+            );
         }
     }
 }

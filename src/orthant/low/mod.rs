@@ -14,6 +14,7 @@ pub(super) mod tests;
 
 pub use batch::boxes;
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
+pub use slab::nearest_parallel;
 pub use student::{student, student_within};
 
 /// The most dimensions that [`boxes`] takes.

@@ -112,6 +112,22 @@ impl Slab {
     }
 }
 
+/// The two of `count` unit normals that are nearest to parallel or opposite, and the angle that
+/// they lack, if that is small enough to cancel.
+pub fn nearest_parallel<'a>(
+    count: usize,
+    normal: impl Fn(usize) -> &'a [f64],
+) -> Option<([usize; 2], f64)> {
+    const SMALL: f64 = 1e-2;
+    let angle = |[i, j]: [usize; 2]| {
+        let entries = normal(i).iter().zip(normal(j));
+        let gap = |sign: f64| entries.clone().map(|(a, b)| (a - sign * b).powi(2)).sum::<f64>();
+        gap(1.0).min(gap(-1.0)).sqrt()
+    };
+    let pairs = (0..count).flat_map(|j| (0..j).map(move |i| ([i, j], angle([i, j]))));
+    pairs.filter(|pair| pair.1 < SMALL).min_by(|a, b| a.1.total_cmp(&b.1))
+}
+
 /// Rotates space so that each axis in turn completes one normal, and returns the rank.
 ///
 /// Narrow slabs come first, since only a slab along an axis keeps a width below rounding. Among

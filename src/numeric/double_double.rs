@@ -1,0 +1,121 @@
+//! Numbers with about 32 digits, as unevaluated sums of two doubles (Dekker 1971, Numer. Math. 18).
+
+use std::iter::Sum;
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use serde::{Deserialize, Serialize};
+
+/// The number `high + low`, of which `high` is the nearest double. It may be infinite.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct DoubleDouble {
+    high: f64,
+    low: f64,
+}
+
+impl DoubleDouble {
+    /// The nearest double.
+    pub fn rounded(self) -> f64 {
+        self.high
+    }
+
+    /// The square root, by one Newton step from that of the nearest double.
+    pub fn sqrt(self) -> Self {
+        let root = self.high.sqrt();
+        Self::corrected(root, (self - Self::from(root) * Self::from(root)).high / (2.0 * root))
+    }
+
+    /// A double with a correction that is no larger, and that overflow may have left undefined.
+    fn corrected(value: f64, correction: f64) -> Self {
+        let high = value + correction;
+        if high.is_finite() {
+            Self { high, low: correction - (high - value) }
+        } else {
+            value.into()
+        }
+    }
+
+    /// The exact sum of two doubles, by Knuth's two-sum.
+    fn sum_of(a: f64, b: f64) -> Self {
+        let high = a + b;
+        let from_b = high - a;
+        Self { high, low: (a - (high - from_b)) + (b - from_b) }
+    }
+}
+
+impl From<f64> for DoubleDouble {
+    fn from(high: f64) -> Self {
+        Self { high, low: 0.0 }
+    }
+}
+
+impl Neg for DoubleDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { high: -self.high, low: -self.low }
+    }
+}
+
+impl Add for DoubleDouble {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (highs, lows) =
+            (Self::sum_of(self.high, other.high), Self::sum_of(self.low, other.low));
+        let most = Self::corrected(highs.high, highs.low + lows.high);
+        Self::corrected(most.high, most.low + lows.low)
+    }
+}
+
+impl Sub for DoubleDouble {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self + -other
+    }
+}
+
+impl Mul for DoubleDouble {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let product = self.high * other.high;
+        let lost = self.high.mul_add(other.high, -product);
+        Self::corrected(product, lost + (self.high * other.low + self.low * other.high))
+    }
+}
+
+impl Div for DoubleDouble {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        let quotient = self.high / other.high;
+        Self::corrected(quotient, (self - other * Self::from(quotient)).high / other.high)
+    }
+}
+
+impl Sum for DoubleDouble {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::default(), Add::add)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_survive_cancellation() {
+        let [one, three, tiny] = [1.0, 3.0, 1e-25].map(DoubleDouble::from);
+        assert_eq!((one + tiny - one).rounded(), 1e-25);
+        assert!((one / three * three - one).rounded().abs() < 1e-31);
+        assert!((three.sqrt() * three.sqrt() - three).rounded().abs() < 1e-30);
+    }
+
+    #[test]
+    fn infinity_and_zero_pass_through() {
+        let [zero, three, infinity] = [0.0, 3.0, f64::INFINITY].map(DoubleDouble::from);
+        assert_eq!((infinity - three) * three / -three, -infinity);
+        assert_eq!(zero.sqrt(), zero);
+    }
+}
