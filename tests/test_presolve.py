@@ -9,15 +9,15 @@ import threading
 import time
 from importlib import resources
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 from benches.cases import polytopes
-from convexmeasure import EmptyBodyError
+from convexmeasure import EmptyBodyError, Polytope
 from convexmeasure._call import Call
-from convexmeasure._cobra import constraints_from_cobra
 from convexmeasure._constraints import Constraints
 from convexmeasure._presolve import presolve
 from convexmeasure._presolve.highs import MarginProgram
@@ -243,13 +243,31 @@ def test_redundant_equalities_may_carry_rounding_noise():
     assert reduce(A_eq=A_eq, b_eq=[1e-17, 0, 0], lower=1, upper=2).dim == 1
 
 
-@pytest.mark.parametrize(("name", "dim"), [("textbook", 24), ("iJO1366", 582), ("salmonella", 738)])
-def test_metabolic_models(name, dim):
+@pytest.mark.parametrize(
+    ("name", "dim", "optimal_dim"),
+    [("textbook", 24, 1), ("iJO1366", 582, 50), ("salmonella", 738, 81)],
+)
+def test_metabolic_models(name, dim, optimal_dim):
     cobra = pytest.importorskip("cobra")
     model = cobra.io.read_sbml_model(str(resources.files("cobra.data") / f"{name}.xml.gz"))
-    reduced = checked(constraints_from_cobra(model))
+    reduced = checked(Polytope.from_cobra(model)._form.constraints)
     assert reduced.dim == dim < reduced.declared_dim
     assert reduced.unbounded_cause is None
+    # Fixing the fluxes whose reduced costs in GLPK are not zero gives these dimensions too.
+    cobra.util.fix_objective_as_constraint(model)
+    assert checked(Polytope.from_cobra(model)._form.constraints).dim == optimal_dim
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_optimal_faces_with_multipliers_of_every_size(seed):
+    rng = np.random.default_rng(seed)
+    A = rng.normal(size=(60, 20)) * (rng.random((60, 20)) < 0.3)
+    A[np.arange(60), np.arange(60) % 20] = 2.0
+    # The first rows meet at the origin, and an objective that they add up to is greatest there.
+    count = rng.integers(8, 18)
+    b = np.r_[np.zeros(count), rng.uniform(0.1, 1, 60 - count)]
+    objective = 10 ** rng.uniform(-10, 0, count) @ A[:count]
+    assert reduce(np.vstack([A, -objective]), np.r_[b, 0], lower=-1, upper=1).dim == 20 - count
 
 
 def test_results_repeat_and_pickle():
@@ -285,3 +303,32 @@ def test_a_long_program_stops_quickly_and_silently(error, capfd):
         program.solve()
     assert time.monotonic() - start < 1.5
     assert capfd.readouterr() == ("", "")
+
+
+def test_no_solver_thread_outlives_a_timeout():
+    # The solver hears the interrupt late, as it does in a long factorisation.
+    case, resumed = polytopes.random_facets(50, 200, seed=0), threading.Event()
+    program = MarginProgram(case.A, np.linspace(0, 1, 200), Call(timeout=1e-9))
+    run = program._highs.run
+    program._highs = SimpleNamespace(run=lambda: resumed.wait() and run())
+    before, timer = set(threading.enumerate()), threading.Timer(0.6, resumed.set)
+    timer.start()
+    with pytest.raises(TimeoutError):
+        program.solve()
+    assert set(threading.enumerate()) <= before | {timer}
+
+
+def test_a_script_may_end_just_after_a_timeout():
+    script = """
+import numpy as np
+from convexmeasure._call import Call
+from convexmeasure._presolve.highs import MarginProgram
+program = MarginProgram(np.random.default_rng(0).normal(size=(2000, 500)), np.ones(2000), Call())
+program._call = Call(timeout=0.01)
+try:
+    program.solve()
+except TimeoutError:
+    print("timed out")
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert (ended.stdout.strip(), ended.stderr) == (b"timed out", b"")

@@ -48,8 +48,8 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
             if is_roomy(section, interior):
                 return section, interior
             start = interior.center if interior.outer_radius < np.inf else start
-        known, searched = len(system.hidden), True
-        start = _search_equalities(section, start)
+        known = len(system.hidden)
+        start, searched = _search_equalities(section, start)
         if len(system.hidden) > known:
             point = section.lift(start)
             continue
@@ -66,15 +66,15 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
         system.tighten(int(section.rows[slivers[0]]))
 
 
-def _search_equalities(section: Section, start: Array) -> Array:
-    """Record the hidden equalities that linear programs find, and return their last point."""
+def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
+    """Record the equalities that linear programs find; return a point, and whether that is all."""
 
     def judge(rows: Indices, weights: Array, point: Array) -> bool:
         if certificate := section.certify(rows, weights, point):
             section.system.accept(certificate)
         return certificate is not None
 
-    return push_inside(section.A, section.b, start, judge, section.system.call)[0]
+    return push_inside(section.A, section.b, start, judge, section.system.call)
 
 
 def _cancels(section: Section, origin: Array, basis: Array) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from .._call import Call
 from .._constraints import Indices
 
 POLL_SECONDS = 0.05
-# HiGHS hears an interrupt at its next iteration; a longer wait would make Ctrl-C feel ignored.
-STOP_SECONDS = 0.3
 OPTIONS = {
     "output_flag": False,
     "threads": 1,
@@ -30,6 +29,10 @@ OPTIONS = {
 }
 # The simplex method takes a few iterations for each row and column, unless it cycles.
 ITERATIONS_PER_LINE = 50
+# HiGHS's tolerance on the multipliers is absolute, so a larger objective resolves smaller ones.
+# At an optimum of a genome-scale model they range from 1 down to 1e-12.
+SHARPENING = 1e3
+MAX_COST = 1e6
 
 
 class MarginProgram:
@@ -50,7 +53,8 @@ class MarginProgram:
 
         free = np.full(self._dim + 1, np.inf)
         self._highs.addVars(len(free), -free, np.append(free[1:], 1.0))
-        self._highs.changeColCost(self._dim, -1.0)
+        self._cost = 1.0
+        self._highs.changeColCost(self._dim, -self._cost)
         entries = np.column_stack([matrix, np.ones(len(matrix))])
         rows, columns = (indices.astype(np.int32) for indices in entries.nonzero())
         starts = np.searchsorted(rows, np.arange(len(matrix))).astype(np.int32)
@@ -62,23 +66,33 @@ class MarginProgram:
         for row in rows.tolist():
             self._highs.changeCoeff(row, self._dim, 0.0)
 
+    def sharpen(self) -> bool:
+        """Ask for more accurate multipliers, unless they are at the limit of rounding already."""
+        if self._cost >= MAX_COST:
+            return False
+        self._cost *= SHARPENING
+        self._highs.changeColCost(self._dim, -self._cost)
+        return True
+
     def solve(self) -> tuple[Array, float, Array] | None:
         """The step, the margin and the rows' multipliers, or None if the solver fails."""
-        # HiGHS keeps a scheduler for each thread. A fresh thread has none that a fork or another
-        # user of HiGHS could have left, and this one stays free to hear signals.
-        thread = threading.Thread(target=self._highs.run, daemon=True)
-        try:
-            thread.start()
-            while thread.is_alive():
-                self._call.check()
-                thread.join(POLL_SECONDS)
-        except BaseException:
-            self._stop.set()
-            if thread.ident is not None:
-                thread.join(STOP_SECONDS)
-            raise
+        self._run()
         if self._highs.getModelStatus() != self._optimal:
             return None
         solution = self._highs.getSolution()
         values = np.array(solution.col_value)
-        return values[:-1], float(values[-1]), -np.array(solution.row_dual)
+        return values[:-1], float(values[-1]), -np.array(solution.row_dual) / self._cost
+
+    def _run(self) -> None:
+        # HiGHS keeps a scheduler for each thread. A fresh thread has none that a fork or another
+        # user of HiGHS could have left, and this one stays free to hear signals.
+        # Leaving the block waits for the thread: one still in HiGHS as Python exits aborts it.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                running = thread.submit(self._highs.run)
+                while not wait([running], POLL_SECONDS).done:
+                    self._call.check()
+            except BaseException:
+                self._stop.set()
+                raise
+        running.result()

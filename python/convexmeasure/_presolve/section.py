@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Array
 from .._call import Call
-from .._constraints import TOLERANCE, Indices
+from .._constraints import TOLERANCE, Indices, Mask
 from .system import OUTWARD, Certificate, System, times
 
 # Rows whose entries agree this closely, after scaling, differ by rounding alone.
@@ -16,6 +16,8 @@ PARALLEL = 2e-14
 ALONG = 1e-14
 # Up to this size, slopes lose no digits that matter in a determinant.
 GENTLE_SLOPE = 1e3
+# A row that follows from rows this much heavier than itself magnifies their rounding too much.
+LIGHT = 1e-2
 
 
 class Section:
@@ -95,7 +97,7 @@ class Section:
         if gap > TOLERANCE * terms.max():
             return None
         rows = self.rows[chosen]
-        absorber = int(rows[np.where(self.system.active[rows], terms, -1.0).argmax()])
+        absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
         noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
         return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise)
 
@@ -151,6 +153,14 @@ def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     every, ones = list(range(len(matrix))), np.ones(matrix.shape[1])
     free, basis, _, _, log_pivots = forms.eliminate(every, [], [], ones, call.settings())
     return basis, free, log_pivots
+
+
+def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
+    """The row that will follow from the others: one with room for the gap, and not a light one."""
+    has_room = is_open & (abs(gap) <= TOLERANCE * terms)
+    if has_room.any():
+        is_open = has_room & (weights >= LIGHT * weights[has_room].max())
+    return int(np.where(is_open, terms, -1.0).argmax())
 
 
 def _parallel_groups(rows: Array, leading: Array) -> Indices:

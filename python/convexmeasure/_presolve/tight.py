@@ -26,6 +26,8 @@ MAX_ZOOMS = 10
 FAR = 1e9
 # Directions in which the rows change less than this share of the most are lines.
 SINGULAR = 1e-14
+# Rows cancel if every column's sum is under this share of its terms.
+CANCELLED = 1e-14
 
 # Takes rows that cancel, their weights and a point nearby; says whether they are equalities.
 Judge = Callable[[Indices, Array, Array], bool]
@@ -45,8 +47,13 @@ def push_inside(A: Array, b: Array, start: Array, judge: Judge, call: Call) -> t
                 step, margin, multipliers = solution
                 point = base + (step if frame is None else times(frame, step)) / zoom
                 rows, weights = _cancelling(A, multipliers, call)
+                if margin <= CLEAR_MARGIN and not _are_positive(weights[is_open[rows]]):
+                    # The solver may have stopped a few pivots short, where no rows cancel.
+                    if program.sharpen():
+                        continue
+                    rows, weights = _polished(A, multipliers)
                 new = is_open[rows]
-                if not (new.any() and (weights[new] > 0).all() and judge(rows, weights, point)):
+                if not (_are_positive(weights[new]) and judge(rows, weights, point)):
                     break
                 is_open[rows] = False
                 if not is_open.any():
@@ -77,3 +84,18 @@ def _cancelling(A: Array, multipliers: Array, call: Call) -> tuple[Indices, Arra
     basis, free, _ = null_space(A[rows].T[A[rows].any(axis=0)], call)
     weights = times(basis, multipliers[rows][free])
     return rows[weights != 0], weights[weights != 0]
+
+
+def _polished(A: Array, multipliers: Array) -> tuple[Indices, Array]:
+    """The same by least squares, where elimination took a light row's share for rounding error."""
+    rows = np.flatnonzero(multipliers)
+    terms = A[rows].T[A[rows].any(axis=0)] * multipliers[rows]
+    terms /= np.abs(terms).sum(axis=1, keepdims=True)
+    factors = 1 - np.linalg.lstsq(terms, terms.sum(axis=1), rcond=CANCELLED)[0]
+    if (np.abs(times(terms, factors)) > CANCELLED * times(np.abs(terms), np.abs(factors))).any():
+        return rows[:0], factors[:0]
+    return rows, multipliers[rows] * factors
+
+
+def _are_positive(weights: Array) -> bool:
+    return len(weights) > 0 and bool((weights > 0).all())
