@@ -40,10 +40,14 @@ class Polytope(Body):
 
     @staticmethod
     def from_cobra(model: Any) -> Polytope:
-        """The flux space of a `cobra.Model`, with the model's extra linear constraints."""
-        from ._cobra import constraints_from_cobra
+        """The flux space of a `cobra.Model`: what its solver allows, in the net fluxes.
 
-        return polytope_of(constraints_from_cobra(model))
+        Under an upper limit on the total of more than eight reversible fluxes, the set may have
+        too many facets to list. It is then a plain `Body`, without `A` and `b`.
+        """
+        from ._cobra import flux_space
+
+        return flux_space(model)  # type: ignore[return-value]
 
     @property
     def A(self) -> Array:
