@@ -19,6 +19,15 @@ def perform(kind: str, work: bytes, units: list[bytes], shape: Shape | None) -> 
     return _core.serve(kind, work, units, shape, Call(workers=1).settings())
 
 
+def _standard(executor: Executor) -> Executor:
+    """A Dask client has `submit`, but only its adapter's futures are ones that `wait` can take."""
+    if hasattr(executor, "get_executor"):
+        # Calls that are alike would share their tasks, and one's end would cancel the other's.
+        adapter: Executor = executor.get_executor(pure=False)
+        return adapter
+    return executor
+
+
 @dataclass(frozen=True)
 class Remote:
     """The executor as the core calls it."""
@@ -29,11 +38,11 @@ class Remote:
 
     def __call__(self, kind: str, work: bytes, units: list[bytes]) -> list[bytes]:
         each = max(1, -(-len(units) // MAX_TASKS))
-        futures = []
+        executor, futures = _standard(self.executor), []
         try:
             for first in range(0, len(units), each):
                 task = (kind, work, units[first : first + each], self.shape)
-                futures.append(self.executor.submit(perform, *task))
+                futures.append(executor.submit(perform, *task))
             while True:
                 done, pending = wait(futures, POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:
