@@ -88,3 +88,29 @@ def test_errors_give_the_file_and_line(read):
 def test_a_missing_file(tmp_path):
     with pytest.raises(FileNotFoundError):
         cm.read(tmp_path / "absent.ine")
+
+
+THREE_ROWS = "begin\n3 3 integer\n1 -1 -1\n1 1 0\n1 0 1\nend\n"
+UNIT_SIMPLEX = "begin\n4 4 integer\n0 1 0 0\n0 0 1 0\n0 0 0 1\n1 -1 -1 -1\nend\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "volume"),
+    [
+        (THREE_ROWS, 4.5),
+        (THREE_ROWS + "hull", 1.5),
+        (THREE_ROWS.replace("end\n", "end hull"), 1.5),
+        ("hull\n" + THREE_ROWS, 1.5),
+        ("V representation\n" + THREE_ROWS, 1.5),
+        ("V\N{EN DASH}representation:\n" + THREE_ROWS, 1.5),
+        ("Zonotope\n" + THREE_ROWS, 12),
+        ("zonotope_2_3.ext\nZonotpe\n" + THREE_ROWS, 12),
+        ("partial_enum 1 3\n" + UNIT_SIMPLEX, 0.5),
+        (UNIT_SIMPLEX + "partial_enum 1 3", 0.5),
+        (UNIT_SIMPLEX + "partial_enumeration\n1 3", 0.5),
+    ],
+)
+def test_keywords_that_change_the_set(tmp_path, text, volume):
+    path = tmp_path / "body.ine"
+    path.write_text(text, encoding="utf-8")
+    assert cm.volume(cm.read(path)).value == pytest.approx(volume)

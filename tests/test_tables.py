@@ -58,6 +58,8 @@ def test_spellings_of_one_table(read, text, names):
         ("1,5\n0,05\n", 2, "inside a number"),
         ("1,,3\n4,5,6\n", 1, "empty"),
         (",2,3\n4,5,6\n", 1, "empty"),
+        (",0\n2.5,0\n0,1.5\n", 1, "a cell is empty"),
+        (",0,1\n3,0,0\n0,2,0\n", 1, "a cell is empty"),
         ('x\n1\n""\n2\n', 3, "empty"),
         ("NA,NaN\n1,2\n", 1, "'NA'"),
         ("x,2\n3,4\n", 1, "mixes text and numbers"),

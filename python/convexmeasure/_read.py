@@ -7,18 +7,20 @@ import os
 import numpy as np
 
 from ._body import Body
-from ._combinations import Hull
+from ._combinations import Hull, Zonotope
 from ._polytope import Polytope
 from ._sector import cone_normals
 
 
 def read(path: str | os.PathLike[str]) -> Body:
-    """The set in an ``.ine`` or ``.ext`` file: a `Hull` of points, or else a `Polytope`."""
-    from ._files.polyhedra import HalfSpaces, parse_polyhedron
+    """The set in an ``.ine`` or ``.ext`` file: a `Hull`, a `Zonotope` or a `Polytope`."""
+    from ._files.polyhedra import HalfSpaces, Segments, parse_polyhedron
 
     found = parse_polyhedron(path)
     if isinstance(found, HalfSpaces):
         return Polytope(found.A, found.b, A_eq=found.A_eq, b_eq=found.b_eq)
+    if isinstance(found, Segments):
+        return Zonotope(found.generators)
     rays = np.vstack([found.rays, found.lines, -found.lines])
     if not len(rays):
         return Hull(found.points)

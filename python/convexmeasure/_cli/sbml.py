@@ -10,9 +10,12 @@ import warnings
 import zlib
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from xml.parsers import expat
+from xml.etree import ElementTree
 
+from .._files.sbml import unread_by_cobra
 from .._polytope import Polytope
+
+_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError, ElementTree.ParseError)
 
 
 def is_sbml(path: Path) -> bool:
@@ -47,7 +50,12 @@ def _read_xml(path: Path) -> str:
     try:
         text = (gzip.decompress(data) if path.suffix.lower() == ".gz" else data).decode("utf-8-sig")
         # cobra does not pass on where a file is broken.
-        expat.ParserCreate().Parse(text, True)
-    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError, expat.ExpatError) as error:
+        root = ElementTree.fromstring(text)
+    except _DAMAGE as error:
         raise ValueError(f"{path}: cannot be read as XML: {error}") from None
+    for what in unread_by_cobra(root):
+        raise ValueError(
+            f"{path}: {what}, which cobra does not read; write that into the bounds and reactions, "
+            "or add it to the model in Python and use Polytope.from_cobra"
+        )
     return text

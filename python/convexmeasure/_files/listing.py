@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from pathlib import Path
+
+from . import keywords
 
 Exact = int | Fraction
 Lines = Iterator[tuple[int, list[str]]]
@@ -21,6 +24,8 @@ _COUNT = re.compile(r"[0-9]{1,18}")
 _UNKNOWN_COUNT = re.compile(r"^\s*\*{3,}(?=\s+[0-9]+\s+(integer|rational|real)\b)")
 _RATIO = re.compile(r"([+-]?[0-9]+)(?:/([+-]?[0-9]+))?")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e([+-]?[0-9]+))?")
+_APPENDED = ("begin", "ecd_file:", "ead_file:", "icd_file:", "iad_file:")
+_AS_COMMENT = "start the line with * to make it a comment"
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Listing:
     # The line that names each linearity row, by the row's index from 0.
     linearity: dict[int, int] = field(default_factory=dict)
     nonnegative_line: int | None = None
+    zonotope_line: int | None = None
 
     def error(self, line: int, cause: str) -> ValueError:
         return ValueError(f"{self.path}, line {line}: {cause}")
@@ -55,11 +61,8 @@ def read_listing(path: Path) -> Listing:
     begin = _read_header(listing, lines)
     if begin is None:
         raise listing.error(len(text), "the file ends with no 'begin' line; is it plain text?")
-    _read_rows(listing, *begin, lines)
-    for line, words in lines:
-        if words[0] == "begin":
-            break  # Results that cdd appends, such as incidences.
-        _read_linearity(listing, line, words, lines)
+    end = _read_rows(listing, *begin, lines)
+    _read_options(listing, chain([end], lines))
     for index, line in listing.linearity.items():
         if not 0 <= index < len(listing.rows):
             cause = f"linearity names row {index + 1}, but the rows are 1 to {len(listing.rows)}"
@@ -70,22 +73,70 @@ def read_listing(path: Path) -> Listing:
 def _read_header(listing: Listing, lines: Lines) -> tuple[int, list[str]] | None:
     """Returns the line of `begin` and the words after it. Free text may start like a keyword."""
     for line, words in lines:
+        text, is_option = " ".join(words), len(words) == 1 or not words[1].isalpha()
         if words[0] == "begin" and (len(words) == 1 or _COUNT.fullmatch(words[1])):
             return line, words[1:]
-        if words[0] in ("h-representation", "v-representation"):
-            if listing.representation not in (None, words[0][0]):
-                raise listing.error(line, "the file claims both an H- and a V-representation")
-            listing.representation = words[0][0]
-        elif words == ["nonnegative"]:
+        if kind := keywords.REPRESENTATION.match(text):
+            _set_representation(listing, line, kind[1])
+        elif text == "hull":
+            _set_representation(listing, line, "v")
+        elif text in keywords.ZONOTOPE:
+            listing.zonotope_line = line
+        elif text == "nonnegative":
             listing.nonnegative_line = line
-        else:
+        elif words[0] in keywords.LINEARITY and is_option:
             _read_linearity(listing, line, words, lines)
+        elif words[0] in keywords.REFUSED and len(words) > 1 and _COUNT.fullmatch(words[1]):
+            raise listing.error(line, f"'{words[0]}' {keywords.REFUSED[words[0]]}")
+        elif meant := keywords.misspelt(text):
+            cause = f"{text[:40]!r} may be meant as '{meant}'; correct it, or {_AS_COMMENT}"
+            raise listing.error(line, cause)
     return None
 
 
+def _read_options(listing: Listing, lines: Lines) -> None:
+    """What follows `end`. There is no free text here, so every word must be known."""
+    takes_numbers = False
+    for line, words in lines:
+        if words and words[0] in _APPENDED:
+            _skip_appended(listing, line, words, lines)
+            continue
+        for at, word in enumerate(words):
+            if takes_numbers and (_RATIO.fullmatch(word) or _DECIMAL.fullmatch(word)):
+                continue
+            takes_numbers = word in keywords.IDLE_WITH_NUMBERS
+            if word in keywords.LINEARITY:
+                _read_linearity(listing, line, words[at:], lines)
+                break
+            if word == "hull":
+                _set_representation(listing, line, "v")
+            elif word not in keywords.IDLE:
+                raise listing.error(line, f"{word[:40]!r} {_why_refused(word)}")
+
+
+def _why_refused(word: str) -> str:
+    if word in ("nonnegative", *keywords.ZONOTOPE) or keywords.REPRESENTATION.match(word):
+        return "must come before 'begin', and a file can hold only one polyhedron"
+    unknown = f"after 'end' is no known option, and may change the set; remove it, or {_AS_COMMENT}"
+    return keywords.REFUSED.get(word, unknown)
+
+
+def _skip_appended(listing: Listing, line: int, words: list[str], lines: Lines) -> None:
+    """cdd appends lists of incidences and adjacencies. Unlike a polyhedron they have no type."""
+    for at, more in chain([(line, words)], lines):
+        if not {"integer", "rational", "real"}.isdisjoint(more):
+            raise listing.error(at, "a second polyhedron starts here; keep one in each file")
+        if "end" in more:
+            return
+
+
+def _set_representation(listing: Listing, line: int, kind: str) -> None:
+    if listing.representation not in (None, kind):
+        raise listing.error(line, "the file claims both an H- and a V-representation")
+    listing.representation = kind
+
+
 def _read_linearity(listing: Listing, line: int, words: list[str], lines: Lines) -> None:
-    if words[0] not in ("linearity", "equality") or (len(words) > 1 and words[1].isalpha()):
-        return
     numbers = words[1:]
     while all(map(_COUNT.fullmatch, numbers)):
         if numbers and len(numbers) == int(numbers[0]) + 1:
@@ -95,11 +146,15 @@ def _read_linearity(listing: Listing, line: int, words: list[str], lines: Lines)
     raise listing.error(line, f"'{words[0]}' must be followed by a count and that many row numbers")
 
 
-def _read_rows(listing: Listing, line: int, first_words: list[str], lines: Lines) -> None:
+def _read_rows(
+    listing: Listing, line: int, first_words: list[str], lines: Lines
+) -> tuple[int, list[str]]:
+    """Returns the line of `end` and the words after it."""
     words = [(line, word) for word in first_words]
     for line, more in lines:
         if "end" in more:
             words += [(line, word) for word in more[: more.index("end")]]
+            end = line, more[more.index("end") + 1 :]
             break
         words += [(line, word) for word in more]
     else:
@@ -134,6 +189,7 @@ def _read_rows(listing: Listing, line: int, first_words: list[str], lines: Lines
         raise listing.error(size_line, cause)
     if not listing.rows:
         raise listing.error(size_line, "there are no rows")
+    return end
 
 
 def _parse_number(word: str) -> Exact:

@@ -40,10 +40,43 @@ class Generators:
     lines: Array
 
 
-def parse_polyhedron(path: str | os.PathLike[str]) -> HalfSpaces | Generators:
-    """Reads a file of cdd or lrs. A `ValueError` gives the file, the line and the cause."""
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """The sum of the segments from `-g` to `g`, for the rows `g` of `generators`."""
+
+    generators: Array
+
+
+def parse_polyhedron(path: str | os.PathLike[str]) -> HalfSpaces | Generators | Segments:
+    """Reads a file of cdd, lrs or volesti. A `ValueError` gives the file, line and cause."""
     listing = read_listing(Path(path))
-    return _generators(listing) if listing.representation == "v" else _half_spaces(listing)
+    # Above a stated H-representation, "zonotope" is only the title.
+    if listing.zonotope_line is not None and listing.representation != "h":
+        return _segments(listing, listing.zonotope_line)
+    if listing.representation == "v":
+        return _generators(listing)
+    may_be_points = all(row.numbers[0] in (0, 1) for row in listing.rows)
+    if listing.representation is None and listing.path.suffix.lower() == ".ext" and may_be_points:
+        raise listing.error(
+            listing.rows[0].line,
+            "these rows may be points, as .ext says, or inequalities, which are the default; "
+            "write V-representation or H-representation before 'begin'",
+        )
+    return _half_spaces(listing)
+
+
+def _segments(listing: Listing, line: int) -> Segments:
+    if listing.representation or listing.linearity or listing.nonnegative_line:
+        raise listing.error(
+            line,
+            "a zonotope has no V-representation, hull, linearity or nonnegative; "
+            "if this line is only a title, start it with *",
+        )
+    for row in listing.rows:
+        if row.numbers[0] != 1:
+            cause = "a row of a zonotope is 1 and a generator; inequalities need H-representation"
+            raise listing.error(row.line, cause)
+    return Segments(np.array([_rounded(listing, row, row.numbers[1:]) for row in listing.rows]))
 
 
 def _half_spaces(listing: Listing) -> HalfSpaces:

@@ -112,9 +112,15 @@ def _split(text: str) -> tuple[list[_Row], str]:
 def _is_header(rows: list[_Row]) -> bool:
     cells = rows[0].cells
     if len(cells) > 1 and cells[0] in _UNNAMED:
-        # Over row labels, pandas numbers the columns that have no names.
-        if cells[1:] == _numbering(len(cells) - 1) or all(map(_is_name, cells[1:])):
+        if all(map(_is_name, cells[1:])):
             return True
+        # Over row labels, pandas numbers the columns that have no names.
+        if cells[1:] == _numbering(len(cells) - 1):
+            labels = [row.cells[0] for row in rows[1:]]
+            if cells[0] or labels == _numbering(len(labels)) or any(map(_is_name, labels)):
+                return True
+            cause = "a cell is empty; if this row is a header, give the columns names in words"
+            raise LineError(rows[0].line, cause)
         # Otherwise the corner may just as well be a missing number.
         return len(rows) > 1 and all(_is_name(row.cells[0]) for row in rows[1:])
     # Text such as 5%, (2) or 1O is more likely a faulty number.

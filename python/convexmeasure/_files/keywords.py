@@ -1,0 +1,55 @@
+"""The words that stand around the rows of `.ine` and `.ext` files, by what they do to the set.
+
+They come from the manuals of cdd+ 0.77, cddlib, lrs 7.2 and volesti.
+"""
+
+from __future__ import annotations
+
+import difflib
+import re
+
+# Word processors turn the hyphen into a dash, and people leave it out.
+REPRESENTATION = re.compile(r"([hv])[\W_]*representation\b")
+# volesti's manual has the second spelling.
+ZONOTOPE = ("zonotope", "zonotpe")
+LINEARITY = ("linearity", "equality", "partial_enum", "partial_enumeration")
+
+_PROJECTS = "asks for a projection; run lrs or cdd on the file, and read their output"
+# With these the file stands for another set than its rows do, and that set is not computed.
+REFUSED = {
+    **dict.fromkeys(("project", "eliminate", "extract", "preprojection"), _PROJECTS),
+    "strict_inequality": "selects some of the vertices; remove it to measure the whole set",
+    "voronoi": "asks for a Voronoi diagram; remove it to measure the points' hull",
+}
+
+# These only steer the programs' search, or choose what they print.
+_CDD = """
+    adjacency criss-cross dual-simplex dynout_off dynout_on facet_listing facet_listing_external
+    find_interior incidence initbasis_at_bottom input_adjacency input_incidence lexmax lexmin
+    logfile_on manual_pivot maxcutoff maxindex mincutoff minindex mixcutoff nondegenerate
+    postanalysis round_output_off show_tableau stdout_off stdout_on tope_listing verify_input
+    vertex_listing vertex_listing_external
+"""
+_LRS = "allbases dualperturb geometric lponly printslack truncate verbose volume"
+_WITH_NUMBERS = """
+    bound cache debug digits estimates maxcobases maxdepth maximize maxoutput mindepth minimize
+    output_digits printcobasis random redund redund_list restart startingcobasis zero_tolerance
+"""
+IDLE_WITH_NUMBERS = frozenset(_WITH_NUMBERS.split())
+IDLE = IDLE_WITH_NUMBERS.union(_CDD.split(), _LRS.split())
+
+# How alike a word must be to pass for a keyword with a slip or two.
+_LIKENESS = 0.8
+_DECISIVE = ("v-representation", "h-representation", "nonnegative", "zonotope", *LINEARITY)
+
+
+def misspelt(text: str) -> str | None:
+    """The keyword that a line of a header may be meant as, if that would change the set."""
+    line = re.fullmatch(r"([^.0-9]+?)[\s0-9]*", text)
+    if line is None:
+        return None
+    if re.fullmatch(r"v[\W_]*(rep|repr|format|polytope|polyhedron)", line[1]):
+        return "v-representation"
+    close = difflib.get_close_matches(line[1], _DECISIVE, n=1, cutoff=_LIKENESS)
+    # A file with no kind is an H-representation anyway.
+    return close[0] if close and close[0] != "h-representation" else None
