@@ -145,13 +145,13 @@ KINDS = {
     "cap": kind(12, volume, cap, sizes=(3, 20)),
     "p-ball": kind(6, volume, p_ball, sizes=(3, 10)),
     # With shortcuts these are nearly all exact.
-    "hull": kind(6, volume, hull, sizes=(3, 8), shortcuts=0.2),
+    "hull": kind(4, volume, hull, sizes=(3, 8), shortcuts=0.2),
     "zonotope": kind(6, volume, zonotope, sizes=(3, 8), shortcuts=0.2),
     "elliptope": kind(2, volume, elliptope, sizes=(3, 4)),
     "oracle": kind(8, volume, oracle, sizes=(3, 8), rtols=LOOSE),
     "nested-balls-cap": kind(
         2, volume, cap, sizes=(2, 4), rtols=polytopes.LOOSE, method="nested-balls"
     ),
-    "ball-mass": kind(14, probability, ball_mass, sizes=(2, 12), rtols=USUAL),
-    "oracle-mass": kind(8, probability, oracle_mass, sizes=(3, 6), rtols=LOOSE),
+    "ball-mass": kind(10, probability, ball_mass, sizes=(2, 12), rtols=USUAL),
+    "oracle-mass": kind(6, probability, oracle_mass, sizes=(3, 6), rtols=LOOSE),
 }

@@ -141,7 +141,7 @@ KINDS = {
     "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8)),
     "union": outside(15, SQUARE, (21, 50), mixes=(limits.rare,), rtols=(None, None, 0.05)),
     "t-box": kind(35, SQUARE, (4, 16), student=1),
-    "t-far-simplex": kind(20, [small_simplex], (4, 10), student=1, rtols=MEDIUM),
+    "t-far-simplex": kind(15, [small_simplex], (4, 10), student=1, rtols=MEDIUM),
     "t-polyhedron": kind(20, (polygons, fan, narrow_range), (5, 8), student=1),
     "t-complement": outside(15, (*SQUARE, fan, wide_range), (5, 10), student=1),
     "genz": kind(

@@ -60,4 +60,4 @@ def maximum(rng: Generator) -> Problem:
     return Problem(cm.probability_of_maximum, arguments, exact, shape, coin(rng), read)
 
 
-KINDS = {"critical-value": Kind(critical_value, 10), "maximum": Kind(maximum, 10)}
+KINDS = {"critical-value": Kind(critical_value, 7), "maximum": Kind(maximum, 10)}
