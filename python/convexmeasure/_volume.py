@@ -206,8 +206,7 @@ class Factors:
                 continue
             if method == "exact" or (method == "auto" and _shortcuts.enabled()):
                 call.check()
-                (log_volume,) = body._keep("exact", lambda: [exact_log_volume(geometry)])  # noqa: B023
-                if log_volume is not None:
+                if (log_volume := _exact(body, method, call)) is not None:
                     found.append(Fields(log_volume))
                     continue
             if method == "exact":
@@ -239,6 +238,14 @@ def _split(body: Body) -> tuple[list[Body], list[float]]:
         else:
             bodies.append(polytope_of(part))
     return bodies, intervals
+
+
+def _exact(body: Body, method: str, call: Call) -> float | None:
+    geometry, insist = body._geometry(call), method == "exact"
+    # In a list, so that a failure is kept too.
+    return body._keep(
+        f"exact for {method}", lambda: [exact_log_volume(geometry, call, insist=insist)]
+    )[0]
 
 
 def _estimate(body: Body, method: str, walk: str | None, goal: Goal, call: Call) -> Fields:
