@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,12 @@ from ._call import Call
 from ._constraints import TOLERANCE
 from ._curved import as_center
 from ._form import Form, Part, unconstrained
+from ._image import RankError, left_inverse
 from ._parse import check_size
 from ._shapes import Affine, least_squares
+
+# Extents that count as rounding error must be this many times smaller than all that do not.
+RANK_GAP = 1e3
 
 
 def as_rows(value: ArrayLike, name: str) -> Array:
@@ -31,27 +36,45 @@ def as_rows(value: ArrayLike, name: str) -> Array:
 
 
 def spanning_rows(vectors: Array, sizes: Array) -> Array:
-    """Some of the rows that span all of them, up to rounding of coordinates of those sizes."""
+    """Some of the rows that span all of them, up to rounding of coordinates of those sizes.
+
+    Raises `RankError` if their extents fade into the rounding error with no gap to mark the rank.
+    """
     from scipy.linalg import qr
 
     scaled = vectors / np.where(sizes > 0, sizes, 1.0)
     triangle, order = qr(scaled.T, mode="r", pivoting=True)
-    return np.asarray(vectors[order[: np.count_nonzero(np.abs(triangle.diagonal()) > TOLERANCE)]])
+    extents = np.abs(triangle.diagonal())
+    rank = np.count_nonzero(extents > TOLERANCE)
+    if 0 < rank < len(extents) and extents[rank - 1] < RANK_GAP * extents[rank]:
+        raise RankError
+    return np.asarray(vectors[order[:rank]])
+
+
+@contextmanager
+def clear_rank(name: str) -> Iterator[None]:
+    """Words a doubtful rank in terms of the user's input."""
+    try:
+        yield
+    except RankError:
+        raise ValueError(
+            f"the {name} are so nearly flat that double precision cannot tell how many dimensions "
+            "they span; give them in coordinates that are better conditioned"
+        ) from None
 
 
 def _in_span(
     origin: Array, vectors: Array, sizes: Array, name: str, make: Callable[[Array], Part]
 ) -> Form:
     """The body that `make` builds from the vectors' coordinates in their own span."""
-    from ._image import left_inverse
-
-    basis, dim = spanning_rows(vectors, sizes).T, len(origin)
-    rank = basis.shape[1]
-    if rank == 0:
-        form = Form(replace(unconstrained(dim), A_eq=np.eye(dim), b_eq=origin.copy()))
-    else:
-        part = make(vectors @ left_inverse(basis)[0].T)
-        form = Form(unconstrained(rank), (part,)).image(Affine(basis, origin))
+    with clear_rank(name):
+        basis = spanning_rows(vectors, sizes).T
+        dim, rank = basis.shape
+        if rank == 0:
+            form = Form(replace(unconstrained(dim), A_eq=np.eye(dim), b_eq=origin.copy()))
+        else:
+            part = make(vectors @ left_inverse(basis)[0].T)
+            form = Form(unconstrained(rank), (part,)).image(Affine(basis, origin))
     if rank == dim:
         return form
     # The user declared no equality, so these are stated as pairs of inequalities.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -153,9 +154,15 @@ class Constraints:
         )
 
 
-def _holds(excess: Array, size: Array, limits: Array) -> Mask:
-    allowed = TOLERANCE * (size + np.where(np.isfinite(limits), np.abs(limits), 0.0))
-    return np.asarray((excess <= allowed).all(axis=1))
+def tolerance(sizes: Array, limits: Array | float = 0.0) -> Array:
+    """How far rows may miss their limits, at points where `|a|·|x|` has those sizes."""
+    terms = sizes + np.where(np.isfinite(limits), np.abs(limits), 0.0)
+    # Terms that overflow must not excuse every miss.
+    return np.asarray(TOLERANCE * np.minimum(terms, sys.float_info.max))
+
+
+def _holds(excess: Array, sizes: Array, limits: Array) -> Mask:
+    return np.asarray((excess <= tolerance(sizes, limits)).all(axis=1))
 
 
 def _chosen(labels: Labels | None, indices: Indices) -> Labels:

@@ -14,7 +14,7 @@ from ._body import Body, names_of, square_in_order
 from ._call import Call
 from ._form import Form, Part, unconstrained
 from ._parse import check_size
-from ._shapes import Affine
+from ._shapes import Affine, Dilation, is_diagonal
 
 
 def as_center(center: ArrayLike, name: str = "center") -> Array:
@@ -41,13 +41,15 @@ class Ball(Body):
         if power < 1:
             raise ValueError(f"p must be at least 1 for the ball to be convex, not {p}")
         if power == math.inf or size == 0:
-            form = Form(replace(unconstrained(dim), lower=point - size, upper=point + size))
+            # Bounds that round to the same number would declare an equality.
+            half = np.maximum(size, np.spacing(np.abs(point))) if size else 0.0
+            form = Form(replace(unconstrained(dim), lower=point - half, upper=point + half))
         else:
+            if math.isinf(max(float(np.abs(point).max()), 1.0) / size):
+                raise ValueError(f"radius {radius} is too small for double precision")
             reach = max(1.0, dim ** (1 / 2 - 1 / power))
-            form = Form(
-                unconstrained(dim),
-                (Part(("ball", dim, power), Affine(np.eye(dim) / size, -point / size), reach),),
-            )
+            into = Dilation.of(size, point).inverse()
+            form = Form(unconstrained(dim), (Part(("ball", dim, power), into, reach),))
         super().__init__(form, names_of(center), center=point, radius=size, p=power)
 
 
@@ -66,10 +68,7 @@ class Ellipsoid(Body):
             )
         names = names_of(center) or names_of(matrix)
         square = square_in_order(matrix, square, names, "matrix")
-        try:
-            root = _core.covariance_root(square, Call().settings())
-        except ValueError as error:
-            raise ValueError(str(error).replace("cov", "matrix")) from None
+        root = _root(square)
         if root.shape[1] < dim:
             raise ValueError(
                 "matrix must be positive definite; a flat ellipsoid is a Ball's transform"
@@ -78,6 +77,15 @@ class Ellipsoid(Body):
             unconstrained(dim), (Part(("ball", dim, 2.0), Affine(root, point).inverse(), 1.0),)
         )
         super().__init__(form, names, center=point, matrix=square)
+
+
+def _root(square: Array) -> Array:
+    if is_diagonal(square) and (square.diagonal() > 0).all():
+        return np.diag(np.sqrt(square.diagonal()))
+    try:
+        return _core.covariance_root(square, Call().settings())
+    except ValueError as error:
+        raise ValueError(str(error).replace("cov", "matrix")) from None
 
 
 class Spectrahedron(Body):
@@ -105,6 +113,6 @@ class Spectrahedron(Body):
         if (lopsided := gaps > 1e-8 * np.abs(every).max(axis=(1, 2))).any():
             first = int(lopsided.argmax())
             raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
-        every = (every + every.swapaxes(1, 2)) / 2
+        every = every / 2 + every.swapaxes(1, 2) / 2
         part = Part(("spectrahedron", every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
         super().__init__(Form(unconstrained(dim), (part,)), F0=constant, F=slopes)

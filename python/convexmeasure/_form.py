@@ -10,7 +10,9 @@ import numpy as np
 from . import _core
 from ._arrays import Array
 from ._call import Call
-from ._constraints import TOLERANCE, Constraints, Mask
+from ._constraints import TOLERANCE, Constraints, Mask, tolerance
+from ._image import CANCELLED, left_inverse, product
+from ._presolve.interior import widths
 from ._shapes import Affine, Shape
 
 
@@ -34,11 +36,15 @@ class Part:
 
     def contains(self, points: Array) -> Mask:
         """With the tolerance of linear constraints where the shape has a known centre."""
-        images = self.into(points)
-        if self.radius < math.inf:
-            sizes = np.abs(points) @ np.abs(self.into.matrix).T + np.abs(self.into.shift)
-            images *= np.maximum(1 - TOLERANCE * sizes.max(axis=1, keepdims=True), 0.5)
-        return _core.contains(self.shape, images, Call().settings())
+        with np.errstate(over="ignore", invalid="ignore"):
+            images = self.into(points)
+            if self.radius < math.inf:
+                sizes = self.into.sizes(points).max(axis=1, keepdims=True)
+                images *= np.maximum(1 - tolerance(sizes), 0.5)
+        # A point whose image overflows is far outside.
+        inside: Mask = np.asarray(np.isfinite(images).all(axis=1))
+        inside[inside] = _core.contains(self.shape, images[inside], Call().settings())
+        return inside
 
 
 def unconstrained(dim: int) -> Constraints:
@@ -96,8 +102,6 @@ class Form:
 
     def image(self, forward: Affine) -> Form:
         """The image under a map of full column rank."""
-        from ._image import left_inverse
-
         constraints = self.constraints.image(*forward)
         if not self.parts:
             return Form(constraints, flat_cause=self.flat_cause)
@@ -112,12 +116,17 @@ class Form:
     def pull_back(self, frame: Affine) -> Form:
         """The points that a map of full column rank sends into the body."""
         lower, rows, upper = with_bounds_as_rows(self.constraints)
-        A, offsets = rows @ frame.matrix, rows @ frame.shift
         # Rounding error must not pass for a coefficient or for a violation.
-        A[np.abs(A) <= TOLERANCE / 100 * (np.abs(rows) @ np.abs(frame.matrix))] = 0.0
-        noise = TOLERANCE * (np.abs(rows) @ np.abs(frame.shift))
-        equal, lower, upper = lower == upper, lower - offsets, upper - offsets
-        lower[np.abs(lower) <= noise], upper[np.abs(upper) <= noise] = 0.0, 0.0
+        A, equal = _slopes(rows, frame.matrix), lower == upper
+        # A constant row is judged as `contains` would judge it, at a point of the usual size.
+        sizes = np.abs(rows) @ np.abs(frame.shift)
+        constant = ~A.any(axis=1)
+        sizes[constant] += np.abs(rows[constant]) @ widths(frame.matrix)
+        offsets = rows @ frame.shift
+        lower, upper = (
+            np.where(np.abs(limits - offsets) <= tolerance(sizes, limits), 0.0, limits - offsets)
+            for limits in (lower, upper)
+        )
         above, below = ~equal & (lower > -np.inf), ~equal & (upper < np.inf)
         constraints = replace(
             unconstrained(A.shape[1]),
@@ -128,6 +137,18 @@ class Form:
         )
         hints = tuple(nearest(frame, hint) for hint in self.hints)
         return Form(constraints, tuple(part.pull_back(frame) for part in self.parts), hints)
+
+
+def _slopes(rows: Array, root: Array) -> Array:
+    """`rows @ root`, with exact zeros for the rows that are constant on the root's range."""
+    slopes = product(rows, root)
+    if len(rows) and len(root) > root.shape[1] > 0:
+        deviations = widths(root)
+        units = root / np.where(deviations > 0, deviations, 1.0)[:, None]
+        # Rounding in a covariance tilts its root's range, the more so the thinner that is.
+        tilt = max(TOLERANCE, CANCELLED / np.linalg.norm(units, -2))
+        slopes[widths(slopes) <= tilt * (np.abs(rows) @ deviations)] = 0.0
+    return slopes
 
 
 def nearest(frame: Affine, point: Array) -> Array:

@@ -5,13 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from ._arrays import Array
-from ._constraints import Constraints
+from ._constraints import TOLERANCE, Constraints
 from ._parse import check_size
+from ._shapes import is_diagonal
 
 # A pivot under this share of the terms that it came from is rounding error.
 CANCELLED = 1e-14
+# Beyond this condition number an image is thinner than the tolerance for equalities.
+MAX_CONDITION = 1 / TOLERANCE
+# A facet's tolerance adds up the terms of all the columns, so facets need a margin.
+MAX_FACET_CONDITION = MAX_CONDITION / 100
 # Scaling only guides the choice of pivots, so it need not converge.
 BALANCING_SWEEPS = 20
+
+
+class RankError(ValueError):
+    """Columns are dependent, or too nearly so to invert."""
 
 
 def image(constraints: Constraints, matrix: Array, shift: Array) -> Constraints:
@@ -27,19 +36,37 @@ def image(constraints: Constraints, matrix: Array, shift: Array) -> Constraints:
     lower, upper = constraints.lower, constraints.upper
     fixed = (lower == upper) & np.isfinite(lower)
     above, below = (lower > -np.inf) & ~fixed, (upper < np.inf) & ~fixed
-    A = np.vstack([_product(constraints.A, inverse), -inverse[above], inverse[below]])
+    A = np.vstack([product(constraints.A, inverse), -inverse[above], inverse[below]])
     b = np.concatenate([constraints.b, -lower[above], upper[below]])
-    A_eq = np.vstack([_product(constraints.A_eq, inverse), inverse[fixed], relations])
+    A_eq = np.vstack([product(constraints.A_eq, inverse), inverse[fixed], relations])
     b_eq = np.concatenate([constraints.b_eq, lower[fixed], np.zeros(len(relations))])
+    if len(b):
+        _require_conditioned(inverse, matrix, MAX_FACET_CONDITION)
     free = np.full(len(matrix), np.inf)
-    return Constraints(A, b + A @ shift, A_eq, b_eq + A_eq @ shift, -free, free)
+    return Constraints(A, _shifted(A, b, shift), A_eq, _shifted(A_eq, b_eq, shift), -free, free)
 
 
-def _product(left: Array, right: Array) -> Array:
+def _shifted(A: Array, b: Array, shift: Array) -> Array:
+    """`b + A @ shift`, so that a plane that moves to the origin passes exactly through it."""
+    moved = b + A @ shift
+    moved[np.abs(moved) <= np.finfo(float).eps * (np.abs(A) @ np.abs(shift))] = 0.0
+    return moved
+
+
+def product(left: Array, right: Array) -> Array:
     """The product, with exact zeros where it cancels: noise would look like a real coefficient."""
     product = left @ right
     product[np.abs(product) <= CANCELLED * (np.abs(left) @ np.abs(right))] = 0.0
     return product
+
+
+def _require_conditioned(inverse: Array, matrix: Array, limit: float) -> None:
+    """By the diagonal of `|inverse| @ |matrix|`, a condition number that units do not change."""
+    if np.einsum("ij,ji->i", np.abs(inverse), np.abs(matrix)).max() > limit:
+        raise RankError(
+            f"the matrix must have full column rank, {len(inverse)}, "
+            "and is too close to losing it for double precision"
+        )
 
 
 def _balance(matrix: Array) -> tuple[Array, Array]:
@@ -65,16 +92,20 @@ def left_inverse(matrix: Array) -> tuple[Array, Array]:
     from scipy.linalg import lu, solve_triangular
 
     height, width = matrix.shape
-    refusal = ValueError(f"the matrix must have full column rank, {width}")
+    refusal = f"the matrix must have full column rank, {width}"
     if height < width:
-        raise refusal
+        raise RankError(refusal)
+    if height == width and is_diagonal(matrix):
+        return np.diag(1 / matrix.diagonal()), np.zeros((0, width))
     row_scales, column_scales = _balance(matrix)
-    order, lower, upper = lu(matrix * row_scales * column_scales, p_indices=True)
+    balanced = matrix * row_scales * column_scales
+    order, lower, upper = lu(balanced, p_indices=True)
     terms = np.einsum("ij,ji->i", np.abs(lower[:width]), np.abs(upper))
     if (np.abs(upper.diagonal()) <= CANCELLED * terms).any():
-        raise refusal
+        raise RankError(refusal)
     forward = solve_triangular(lower[:width], np.eye(width), lower=True, unit_diagonal=True)
     inverse = np.hstack([solve_triangular(upper, forward), np.zeros((width, height - width))])
-    relations = np.hstack([-_product(lower[width:], forward), np.eye(height - width)])
+    relations = np.hstack([-product(lower[width:], forward), np.eye(height - width)])
     inverse, relations = inverse.take(order, axis=1), relations.take(order, axis=1)
+    _require_conditioned(inverse, balanced, MAX_CONDITION)
     return column_scales.T * inverse * row_scales.T, relations * row_scales.T

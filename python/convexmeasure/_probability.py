@@ -15,6 +15,7 @@ from ._densities import Elliptical, Gaussian, StudentT
 from ._errors import EmptyBodyError, FlatBodyError
 from ._estimate import Estimate, Fields, finish_batch
 from ._form import with_bounds_as_rows
+from ._geometry import locate_mass
 from ._goal import Goal, Rng, one_of
 from ._round import round_elliptical
 from ._volume import DEFAULT_RTOL, ZERO
@@ -62,7 +63,21 @@ def probability(
         lower, A, upper = (given.lower, None, given.upper) if is_box else with_bounds_as_rows(given)
         boxes = Boxes.parse(lower, upper, mean, cov, A)
         goal = Goal.parse(rtol, default_rtol(boxes.size), max_evaluations, rng)
+        if len(given.b_eq) and cov is not None:
+            boxes = _on_support(body, density, call) or boxes
         return finish_batch(probabilities(boxes, np.array(density.df), method, goal, call), ())
+
+
+def _on_support(body: Body, density: Elliptical, call: Call) -> Boxes | None:
+    """The polytope in the density's standard coordinates; None if the density is a point.
+
+    Equalities are judged there as for a curved body or a sample: at the size of a usual draw.
+    """
+    frame = density._frame(body.ambient_dim, body.names, call)
+    if not frame.matrix.size:
+        return None
+    lower, A, upper = with_bounds_as_rows(body._form.pull_back(frame).constraints)
+    return Boxes.parse(lower, upper, None, None, A)
 
 
 def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields:
@@ -73,7 +88,7 @@ def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields
         ("standard", density._key()), lambda: body_of(body._form.pull_back(frame))
     )
     try:
-        geometry = standard._geometry(call)
+        geometry = standard._keep("mass", lambda: locate_mass(standard._form, density.df, call))
     except (EmptyBodyError, FlatBodyError):
         return ZERO
     if geometry.dim < standard.ambient_dim:

@@ -13,7 +13,7 @@ from ._arrays import Array
 from ._body import Body
 from ._call import Call
 from ._geometry import Geometry
-from ._shapes import Affine, Shape, preimage
+from ._shapes import Affine, Dilation, Shape, preimage
 
 # Uniform, the slope of an exponential, or the whitening map and df of a Student t.
 Weight: TypeAlias = Array | tuple[Affine, float] | None
@@ -58,9 +58,7 @@ def round_uniform(body: Body, call: Call, *, convex: bool = True) -> Round:
             polytope = round_polytope(body, call)
             return known(Affine(*polytope.frame()), ("polytope", *polytope.facets()))
         if (part := geometry.sole_part) and part.shape[0] == "ball":
-            scaling = Affine(
-                np.eye(geometry.dim) * _ball_deviation(*part.shape[1:]), np.zeros(geometry.dim)
-            )
+            scaling = Dilation.of(_ball_deviation(*part.shape[1:]), np.zeros(geometry.dim))
             return known(part.into.inverse().after(scaling), preimage(part.shape, scaling))
         return by_sampling(geometry, None, call, convex=convex)
 

@@ -9,29 +9,43 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_array
 from ._body import Immutable, as_points, names_of
-from ._combinations import as_rows, spanning_rows
-from ._constraints import TOLERANCE
+from ._combinations import as_rows, clear_rank, spanning_rows
+from ._constraints import tolerance
+from ._image import CANCELLED, left_inverse
 from ._labels import Labels, positions
 from ._polytope import Polytope
 from ._qhull import cone_facets
 from ._shapes import Affine, least_squares
 
+# No double has a larger binary exponent, of either sign.
+MAX_EXPONENT = 1074
+
 
 def cone_normals(generators: Array) -> Array:
     """Rows with ``normals @ x >= 0`` exactly on the cone that the generators span."""
-    from ._image import left_inverse
-
-    largest = np.abs(generators).max(axis=1, keepdims=True)
-    rays = (generators / np.where(largest > 0, largest, 1.0))[largest[:, 0] > 0]
+    rays = generators[generators.any(axis=1)]
     if not len(rays):
         return np.vstack([np.eye(generators.shape[1]), -np.eye(generators.shape[1])])
-    inverse, relations = left_inverse(spanning_rows(rays, np.abs(rays).max(axis=0)).T)
+    # Lengths are made alike in units that are alike, or else small coordinates would be lost.
+    units = np.abs(rays).max(axis=0)
+    rays = rays / np.abs(rays / np.where(units > 0, units, 1.0)).max(axis=1, keepdims=True)
+    with clear_rank("generators"):
+        inverse, relations = left_inverse(spanning_rows(rays, units).T)
     white = inverse.T @ least_squares([Affine(rays @ inverse.T, np.zeros(len(rays)))])[0].matrix
     normals = cone_facets(rays @ white) @ white.T
     # Rounding error must not pass for a coefficient.
-    sizes = np.abs(normals) * np.abs(rays).max(axis=0)
-    normals[sizes < TOLERANCE / 100 * sizes.max(axis=1, keepdims=True)] = 0.0
+    sizes = np.abs(normals) * units
+    normals[sizes < CANCELLED * sizes.max(axis=1, keepdims=True)] = 0.0
     return np.vstack([normals, relations, -relations])
+
+
+def _rescaled(vectors: Array) -> Array:
+    """Exact multiples whose entries lie evenly about 1, so that products stay within range."""
+    exponents = np.frexp(vectors)[1]
+    present = vectors != 0
+    highest = exponents.max(axis=-1, keepdims=True, where=present, initial=-MAX_EXPONENT)
+    lowest = exponents.min(axis=-1, keepdims=True, where=present, initial=MAX_EXPONENT)
+    return np.asarray(np.ldexp(vectors, -(highest + lowest) // 2))
 
 
 class Sector(Immutable):
@@ -87,9 +101,9 @@ class Sector(Immutable):
         array = as_points(points, self.ambient_dim, self.names)
         if not np.isfinite(array).all():
             raise ValueError("a point with an infinite coordinate has no direction")
-        inside = (
-            array @ self.normals.T >= -TOLERANCE * (np.abs(array) @ np.abs(self.normals).T)
-        ).all(axis=-1)
+        directions, normals = _rescaled(array), _rescaled(self.normals).T
+        allowed = tolerance(np.abs(directions) @ np.abs(normals))
+        inside = (directions @ normals >= -allowed).all(axis=-1)
         return bool(inside) if array.ndim == 1 else inside
 
     def __and__(self, other: Sector) -> Sector:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,18 +21,27 @@ class Affine(NamedTuple):
     @classmethod
     def identity(cls, dim: int) -> Affine:
         """The map that changes nothing."""
-        return cls(np.eye(dim), np.zeros(dim))
+        return Dilation.of(1.0, np.zeros(dim))
 
     def __call__(self, points: Array) -> Array:
         return points @ self.matrix.T + self.shift
 
     def after(self, first: Affine) -> Affine:
         """The map that applies `first`, then this one."""
+        if isinstance(first, Dilation):
+            return Affine(self.matrix * first.factor, self(first.shift))
         return Affine(self.matrix @ first.matrix, self(first.shift))
+
+    def sizes(self, points: Array) -> Array:
+        """For each coordinate of each image, the sum of its terms' absolute values."""
+        return np.asarray(np.abs(points) @ np.abs(self.matrix).T + np.abs(self.shift))
 
     def inverse(self) -> Affine:
         """Of a square map."""
-        matrix = np.asarray(np.linalg.inv(self.matrix), dtype=np.float64)
+        if is_diagonal(self.matrix):
+            matrix = np.diag(1 / self.matrix.diagonal())
+        else:
+            matrix = np.asarray(np.linalg.inv(self.matrix), dtype=np.float64)
         return Affine(matrix, -matrix @ self.shift)
 
     def homogeneous(self, last: float) -> Affine:
@@ -42,7 +52,56 @@ class Affine(NamedTuple):
 
     def log_determinant(self) -> float:
         """The log of the factor by which a square map multiplies volumes."""
+        if is_diagonal(self.matrix):
+            return float(np.log(np.abs(self.matrix.diagonal())).sum())
         return float(np.linalg.slogdet(self.matrix)[1])
+
+
+class Dilation(Affine):
+    """A map whose matrix is a multiple of the identity, in linear time and memory."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, factor: float, shift: Array) -> Dilation:
+        """The map from `y` to `factor * y + shift`."""
+        dim = len(shift)
+        # The matrix's rows are windows on one line of numbers, with the factor in its middle.
+        line = np.zeros(2 * dim + 1)
+        line[dim] = factor
+        line.flags.writeable = False
+        step = line.itemsize
+        return cls(np.ndarray((dim, dim), line.dtype, line, dim * step, (-step, step)), shift)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.of, (self.factor, self.shift)
+
+    @property
+    def factor(self) -> float:
+        """What lengths are multiplied by."""
+        return float(self.matrix[0, 0]) if len(self.shift) else 1.0
+
+    def __call__(self, points: Array) -> Array:
+        return points * self.factor + self.shift
+
+    def after(self, first: Affine) -> Affine:
+        if isinstance(first, Dilation):
+            return Dilation.of(self.factor * first.factor, self(first.shift))
+        return Affine(self.factor * first.matrix, self(first.shift))
+
+    def sizes(self, points: Array) -> Array:
+        return np.asarray(np.abs(points * self.factor) + np.abs(self.shift))
+
+    def inverse(self) -> Affine:
+        return Dilation.of(1 / self.factor, -self.shift / self.factor)
+
+    def log_determinant(self) -> float:
+        return len(self.shift) * math.log(abs(self.factor))
+
+
+def is_diagonal(matrix: Array) -> bool:
+    """Whether a square matrix has nonzero entries all along its diagonal, and nowhere else."""
+    return bool(np.count_nonzero(matrix) == len(matrix) == np.count_nonzero(matrix.diagonal()))
 
 
 def preimage(shape: Shape, frame: Affine) -> Shape:
