@@ -154,9 +154,9 @@ class Constraints:
         )
 
 
-def tolerance(sizes: Array, limits: Array | float = 0.0) -> Array:
+def tolerance(sizes: Array, limits: Array | None = None) -> Array:
     """How far rows may miss their limits, at points where `|a|·|x|` has those sizes."""
-    terms = sizes + np.where(np.isfinite(limits), np.abs(limits), 0.0)
+    terms = sizes if limits is None else sizes + np.where(np.isfinite(limits), np.abs(limits), 0.0)
     # Terms that overflow must not excuse every miss.
     return np.asarray(TOLERANCE * np.minimum(terms, sys.float_info.max))
 

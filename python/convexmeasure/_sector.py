@@ -101,9 +101,10 @@ class Sector(Immutable):
         array = as_points(points, self.ambient_dim, self.names)
         if not np.isfinite(array).all():
             raise ValueError("a point with an infinite coordinate has no direction")
-        directions, normals = _rescaled(array), _rescaled(self.normals).T
-        allowed = tolerance(np.abs(directions) @ np.abs(normals))
-        inside = (directions @ normals >= -allowed).all(axis=-1)
+        if "rescaled" not in self._kept:
+            self._kept["rescaled"] = _rescaled(self.normals).T
+        normals = self._kept["rescaled"]
+        inside = (array @ normals >= -tolerance(np.abs(array) @ np.abs(normals))).all(axis=-1)
         return bool(inside) if array.ndim == 1 else inside
 
     def __and__(self, other: Sector) -> Sector:
