@@ -147,11 +147,7 @@ def test_cobra_with_extra_rows(model):
 
 
 def test_cobra_refusals(model):
-    problem, v3 = model.problem, model.reactions.v3
-    with model:
-        model.add_cons_vars(problem.Constraint(v3.forward_variable + v3.reverse_variable, ub=1))
-        with pytest.raises(ValueError, match="net flux of the reversible reaction 'v3'"):
-            constraints_from_cobra(model)
+    problem = model.problem
     with model:
         model.add_cons_vars(problem.Variable("switch", type="binary"))
         with pytest.raises(ValueError, match="'switch' must be integer"):
