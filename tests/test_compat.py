@@ -178,3 +178,26 @@ def test_mvnun_reports_a_missed_tolerance_without_a_warning():
     problem, exact = (WALK.lower, WALK.upper, np.zeros(9), WALK.cov), np.exp(WALK.log_probability)
     assert mvnun(*problem) == (pytest.approx(exact, abs=2e-3), 1)
     assert mvnun(*problem, maxpts=10**7, abseps=1e-5) == (pytest.approx(exact, abs=2.5e-5), 0)
+
+
+@pytest.mark.parametrize("width", [1e-12, 1e-20])
+def test_a_narrow_interval_keeps_its_width_beside_the_mean(width):
+    normal, cauchy = (width * family.pdf(1) for family in (stats.norm, stats.cauchy))
+    for found, exact in [
+        (multivariate_normal.cdf(width, 1, 1, lower_limit=0), normal),
+        (multivariate_normal.cdf(0, 1, 1, lower_limit=width), -normal),
+        (multivariate_normal.cdf([width, 1], [1, 1], lower_limit=[0, -np.inf]), normal / 2),
+        (multivariate_t.cdf(width, 1, 1, lower_limit=0), cauchy),
+        (mvnun([0], [width], [[1, -1]], [[1]])[0], normal),
+    ]:
+        assert found == pytest.approx(exact, rel=1e-10, abs=0)
+
+
+def test_they_can_replace_scipys(monkeypatch):
+    monkeypatch.setattr(stats, "multivariate_normal", multivariate_normal)
+    monkeypatch.setattr(stats, "multivariate_t", multivariate_t)
+    cov = [[1, 0.5], [0.5, 1]]
+    assert stats.multivariate_normal.cdf([0, 0], cov=cov) == pytest.approx(1 / 3)
+    assert stats.multivariate_t(shape=cov, df=3).cdf([0, 0]) == pytest.approx(1 / 3)
+    assert stats.multivariate_normal.pdf(0) == pytest.approx(stats.norm.pdf(0))
+    assert stats.multivariate_t.rvs(shape=cov, size=3, random_state=0).shape == (3, 2)

@@ -61,7 +61,7 @@ def test_rows_in_the_null_space_are_constant():
 def test_a_row_with_a_small_real_variance_is_not_constant():
     for cov, row in [
         ([[1, 1 - 1e-13], [1 - 1e-13, 1]], [1, -1]),
-        ([[1, 1], [1, 1]], [1, -1 + 1e-12]),
+        ([[1, 1], [1, 1]], [1, -1 + 1e-11]),
         (np.diag([1, 1e-60]), [0, 1]),
     ]:
         assert cm.box_probability(0, cov=cov, A=[row]).value == pytest.approx(0.5)

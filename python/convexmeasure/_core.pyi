@@ -107,6 +107,7 @@ def box_likelihoods(
     sizes: tuple[int, int],
     options: tuple[int, int, bool],
     call: Settings,
+    mean: Array | None = None,
 ) -> list[Array]: ...
 def covariance_root(cov: Array, call: Settings) -> Array: ...
 def serve(

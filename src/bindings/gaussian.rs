@@ -74,15 +74,23 @@ fn box_probabilities<'py>(
 
 /// The log values, their errors, and the gradients in lower, upper, mean and cov, all flat.
 #[pyfunction]
+#[pyo3(signature = (inputs, sizes, options, call, mean=None))]
 fn box_likelihoods<'py>(
     py: Python<'py>,
     inputs: (Input, Input, Input),
     sizes: (usize, usize),
     options: (f64, u64, bool),
     call: Call,
+    mean: Option<Input>,
 ) -> PyResult<[Out1<'py>; 6]> {
     let ((lower, upper, cov), (count, dim), (points, seed, gradient)) = (inputs, sizes, options);
-    let inputs = [broadcast(&lower, dim)?, broadcast(&upper, dim)?, broadcast(&cov, dim * dim)?];
+    let zeros = vec![0.0; dim];
+    let mean = Broadcast {
+        data: mean.as_ref().map_or(Ok(&zeros[..]), |mean| mean.as_slice())?,
+        length: dim,
+    };
+    let inputs =
+        [broadcast(&lower, dim)?, broadcast(&upper, dim)?, mean, broadcast(&cov, dim * dim)?];
     let likelihood = Likelihood { dim, points, seed: Seed(seed), gradient };
     let pieces = call.run(py, |run| likelihood.evaluate(count, inputs, run))?;
     let parts: [fn(&Likelihoods) -> &[f64]; 6] =

@@ -5,6 +5,8 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
+use super::simd::{LANES, vectorized};
+
 /// The number `high + low`, of which `high` is the nearest double. It may be infinite.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct DoubleDouble {
@@ -16,6 +18,28 @@ impl DoubleDouble {
     /// The nearest double.
     pub fn rounded(self) -> f64 {
         self.high
+    }
+
+    /// The inner product, with the rounding errors summed apart (Ogita, Rump and Oishi 2005).
+    pub fn dot(a: &[f64], b: &[f64]) -> Self {
+        let ((a_chunks, a_rest), (b_chunks, b_rest)) =
+            (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+        let rest: Self = a_rest.iter().zip(b_rest).map(|(&a, &b)| Self::from(a) * b.into()).sum();
+        if a_chunks.is_empty() {
+            return rest;
+        }
+        let (mut highs, mut lows) = ([0.0; LANES], [0.0; LANES]);
+        vectorized!(_simd => for (a, b) in a_chunks.iter().zip(b_chunks) {
+            for lane in 0..LANES {
+                let product = a[lane] * b[lane];
+                let sum = Self::sum_of(highs[lane], product);
+                highs[lane] = sum.high;
+                lows[lane] += sum.low + a[lane].mul_add(b[lane], -product);
+            }
+        });
+        // Overflow leaves the errors undefined.
+        let errors = lows.into_iter().filter(|low| low.is_finite()).sum();
+        highs.into_iter().chain([errors]).map(Self::from).sum::<Self>() + rest
     }
 
     /// The square root, by one Newton step from that of the nearest double.
@@ -35,6 +59,7 @@ impl DoubleDouble {
     }
 
     /// The exact sum of two doubles, by Knuth's two-sum.
+    #[inline(always)]
     fn sum_of(a: f64, b: f64) -> Self {
         let high = a + b;
         let from_b = high - a;
@@ -110,6 +135,13 @@ mod tests {
         assert_eq!((one + tiny - one).rounded(), 1e-25);
         assert!((one / three * three - one).rounded().abs() < 1e-31);
         assert!((three.sqrt() * three.sqrt() - three).rounded().abs() < 1e-30);
+    }
+
+    #[test]
+    fn an_inner_product_keeps_what_its_terms_round_away() {
+        let (over, under) = (1.0 + f64::EPSILON, 1.0 - f64::EPSILON);
+        let found = DoubleDouble::dot(&[over; 19], &[under; 19]) - 19.0.into();
+        assert_eq!(found.rounded(), -19.0 * f64::EPSILON * f64::EPSILON);
     }
 
     #[test]

@@ -72,10 +72,8 @@ impl Staircase {
     /// For rows of unit variance with the correlations of `cov`, whose entries have been checked.
     /// It may be singular.
     pub fn from_covariance(cov: &Matrix, intervals: Vec<Interval>, run: &Run) -> Result<Self> {
-        // Nested quadrature needs more digits than a Cholesky factor in doubles has.
-        if !(2..=MAX_RANK).contains(&intervals.len())
-            && let Some(staircase) = Self::from_definite(correlations(cov), &intervals, run)?
-        {
+        let definite = Self::from_definite(correlations(cov), &intervals, run)?;
+        if let Some(staircase) = definite.and_then(|staircase| staircase.refined(cov)) {
             return Ok(staircase);
         }
         let root = Root::new(&correlations(cov), run)?;
@@ -86,6 +84,30 @@ impl Staircase {
         }
         let slabs = Slabs { normals: root.vectors, intervals }.merged();
         Self::from_slabs(slabs, Pivots::LeastLikely, None, run)
+    }
+
+    /// A Cholesky factor of `cov` with the digits that nested quadrature needs, if its order allows.
+    fn refined(mut self, cov: &Matrix) -> Option<Self> {
+        let rank = self.rank();
+        if !(2..=MAX_RANK).contains(&rank) {
+            return Some(self);
+        }
+        if self.oblique_wedge().is_some() {
+            return None;
+        }
+        let root = precise::cholesky(cov, &self.order)?;
+        for (mut normal, &row) in self.slabs.normals.column_iter_mut().zip(&self.order) {
+            (0..rank).for_each(|stage| normal[rank - 1 - stage] = root[(stage, row)].rounded());
+        }
+        Some(self)
+    }
+
+    /// One of the two nearest to parallel rows, if their angle is small and neither is the first.
+    /// Once rounded, two such normals keep their angle only if one is an axis.
+    fn oblique_wedge(&self) -> Option<usize> {
+        let normal = |position| column(&self.slabs.normals, position);
+        let ([first, _], _) = nearest_parallel(self.order.len(), normal)?;
+        (first > 0).then(|| self.order[first])
     }
 
     /// For a few rows of unit variance along these normals. Every entry has its own relative accuracy.
@@ -104,12 +126,8 @@ impl Staircase {
             Ok(Self::collect(&process, &rows, ends, &intervals))
         };
         let usual = factor(Pivots::LeastLikely)?;
-        // Once rounded, two nearly parallel normals keep their angle only if one is an axis.
-        let normal = |row: usize| column(&rounded.normals, distinct[row]);
-        match nearest_parallel(distinct.len(), normal) {
-            Some((pair, _)) if usual.rank() <= MAX_RANK && !pair.contains(&usual.order[0]) => {
-                factor(Pivots::LeastLikelyAfter(pair[0]))
-            }
+        match usual.oblique_wedge() {
+            Some(row) if usual.rank() <= MAX_RANK => factor(Pivots::LeastLikelyAfter(row)),
             _ => Ok(usual),
         }
     }

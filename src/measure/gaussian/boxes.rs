@@ -108,12 +108,12 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         covariance.problem_about(lower, upper, mean, self.df.get(index)[0], run)
     }
 
-    fn row_mean(&self, index: usize, row: usize) -> RowMean {
+    fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
         match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
-            (None, _) => RowMean::of_coordinate(0.0),
-            (Some(mean), None) => RowMean::of_coordinate(mean[row]),
+            (None, _) => RowMean::Coordinate(0.0),
+            (Some(mean), None) => RowMean::Coordinate(mean[row]),
             (Some(mean), Some(rows)) => {
-                RowMean::of_row(&rows.get(index)[row * mean.len()..][..mean.len()], mean)
+                RowMean::Product(&rows.get(index)[row * mean.len()..][..mean.len()], mean)
             }
         }
     }
@@ -128,6 +128,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
             let mean = self.mean.as_ref().map_or(0.0, |mean| mean.get(index)[i]);
             (small.lower[i], small.upper[i]) =
                 ((lower[i] - mean) * scales[i], (upper[i] - mean) * scales[i]);
+            small.width[i] = (upper[i] - lower[i]) * scales[i];
             // An LDL' factorisation, with the inverse of D on the diagonal.
             let mut pivot = 1.0;
             for j in 0..i {
@@ -142,8 +143,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                 pivot -= factor[i][j] * factor[i][j] * factor[j][j];
             }
             factor[i][i] = 1.0 / pivot;
-            // Standardising can round the ends of a very narrow interval together.
-            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.lower[i] < small.upper[i];
+            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.width[i] > 0.0;
         }
         is_plain
     }

@@ -15,39 +15,38 @@ use crate::orthant::precise::{self, GramSchmidt, PreciseMatrix, binary_unit};
 use crate::orthant::semidefinite::{Root, check_entries, correlations};
 use crate::{Matrix, Result, Run};
 
-/// The share of what its terms could add up to that rounding leaves of a constant row's
-/// deviation, under a well-conditioned covariance.
-const CANCELLED: f64 = 1e-14;
+/// The error that rounding leaves in a correlation, with a margin.
+const ROUNDING: f64 = 1e-14;
 /// A Gaussian limit further away is infinite, since not even the log of its tail is a double.
 const FARTHEST: f64 = 1e150;
 
-/// The mean of a row, `a · mean`.
+/// The mean of a row, as its terms.
 #[derive(Clone, Copy)]
-pub(super) struct RowMean {
-    value: DoubleDouble,
-    /// `|a| · |mean|`, of which the tolerance for equalities is a share.
-    magnitude: f64,
+pub(super) enum RowMean<'a> {
+    Coordinate(f64),
+    /// The row `a`, and the mean of the vector that it multiplies.
+    Product(&'a [f64], &'a [f64]),
 }
 
-impl RowMean {
-    pub fn of_coordinate(mean: f64) -> Self {
-        Self { value: mean.into(), magnitude: mean.abs() }
-    }
-
-    pub fn of_row(row: &[f64], mean: &[f64]) -> Self {
-        let terms = row.iter().zip(mean).filter(|(a, x)| **a != 0.0 && **x != 0.0);
-        Self {
-            value: terms.clone().map(|(&a, &x)| DoubleDouble::from(a) * x.into()).sum(),
-            magnitude: terms.map(|(a, x)| (a * x).abs()).sum(),
+impl RowMean<'_> {
+    fn value(self) -> DoubleDouble {
+        match self {
+            Self::Coordinate(mean) => mean.into(),
+            Self::Product(row, mean) => DoubleDouble::dot(row, mean),
         }
     }
 
-    /// Whether a row that always has this value keeps to its limits.
+    /// Whether a row that always has this value keeps to its limits, within the tolerance for equalities.
     fn is_within(self, lower: f64, upper: f64) -> bool {
-        let holds = |excess: f64, limit: f64| {
-            excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * self.magnitude
+        let magnitude = match self {
+            Self::Coordinate(mean) => mean.abs(),
+            Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
         };
-        holds(lower - self.value.rounded(), lower) && holds(self.value.rounded() - upper, upper)
+        let holds = |excess: f64, limit: f64| {
+            excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * magnitude
+        };
+        let value = self.value().rounded();
+        holds(lower - value, lower) && holds(value - upper, upper)
     }
 }
 
@@ -113,8 +112,9 @@ impl Covariance {
             Dependence::Normals(images)
         };
         let deviation = |row: usize| {
-            let rounding = inner.as_ref().map_or(0.0, |inner| inner.rounding_of(normals, row));
-            if lengths[row] > rounding { lengths[row] } else { 0.0 }
+            let negligible =
+                inner.as_ref().map_or(0.0, |inner| inner.negligible_deviation(normals, row));
+            if lengths[row] > negligible { lengths[row] } else { 0.0 }
         };
         let deviations: Vec<f64> = (0..count).map(deviation).collect();
         let multiples = multiples::among_normals(normals, &deviations);
@@ -135,15 +135,15 @@ impl Covariance {
         df: f64,
         run: &Run,
     ) -> Result<Problem> {
-        self.problem_about(lower, upper, |row| RowMean::of_coordinate(mean[row]), df, run)
+        self.problem_about(lower, upper, |row| RowMean::Coordinate(mean[row]), df, run)
     }
 
     /// The same, for means that may be sums.
-    pub(super) fn problem_about(
+    pub(super) fn problem_about<'a>(
         &self,
         lower: &[f64],
         upper: &[f64],
-        mean: impl Fn(usize) -> RowMean,
+        mean: impl Fn(usize) -> RowMean<'a>,
         df: f64,
         run: &Run,
     ) -> Result<Problem> {
@@ -154,7 +154,7 @@ impl Covariance {
                 is_empty |= !mean(row).is_within(lower[row], upper[row]);
                 Centered::line()
             } else {
-                Centered::new(lower[row], upper[row], mean(row).value)
+                Centered::new(lower[row], upper[row], mean(row).value())
             });
         }
         for &Multiple { row, original, factor } in &self.multiples {
@@ -275,14 +275,15 @@ impl Factored {
         }
     }
 
-    /// The deviation that rounding alone can give the product with that normal.
+    /// The deviation up to which the product with that normal is constant: within the tolerance
+    /// for equalities, or no more than rounding can give it.
     ///
     /// An error `e` in the correlations moves the root by `e / least_deviation`. That also holds
     /// if the error itself became the last pivot, whose deviation is then `√e`.
-    fn rounding_of(&self, normals: View, row: usize) -> f64 {
+    fn negligible_deviation(&self, normals: View, row: usize) -> f64 {
         let terms = normals.col(row).iter().zip(&self.deviations);
         let ceiling: f64 = terms.map(|(entry, deviation)| entry.abs() * deviation).sum();
-        CANCELLED / self.root.least_deviation() * ceiling
+        TOLERANCE.max(ROUNDING / self.root.least_deviation()) * ceiling
     }
 }
 

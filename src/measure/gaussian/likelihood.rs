@@ -26,11 +26,11 @@ pub struct Likelihood {
 }
 
 impl Likelihood {
-    /// The results for `count` rows of centred limits, in pieces of consecutive rows.
+    /// The results for `count` rows, in pieces of consecutive rows.
     pub fn evaluate(
         &self,
         count: usize,
-        [lower, upper, cov]: [Broadcast<&[f64]>; 3],
+        [lower, upper, mean, cov]: [Broadcast<&[f64]>; 4],
         run: &Run,
     ) -> Result<Vec<Likelihoods>> {
         let dim = self.dim as f64;
@@ -41,7 +41,8 @@ impl Likelihood {
         };
         let (at_once, cost) = ((UNIT_COST / each).max(1.0) as usize, count as f64 * each);
         let part = |first: usize| {
-            [&lower, &upper, &cov].map(|input| input.part(first, at_once.min(count - first)).data)
+            [&lower, &upper, &mean, &cov]
+                .map(|input| input.part(first, at_once.min(count - first)).data)
         };
         let firsts = (0..count).step_by(at_once);
         if run.has_executor() {
@@ -59,7 +60,7 @@ impl Likelihood {
     fn rows(
         &self,
         first: usize,
-        [lower, upper, cov]: [&[f64]; 3],
+        [lower, upper, mean, cov]: [&[f64]; 4],
         run: &Run,
     ) -> Result<Likelihoods> {
         let lattice = Lattice::at_most(self.points / LANES as f64);
@@ -68,6 +69,7 @@ impl Likelihood {
             self.dim,
             lower,
             upper,
+            mean,
             cov,
             first,
             (lattice.size, &generator),
@@ -80,7 +82,7 @@ impl Likelihood {
 
 impl Work for Likelihood {
     type Context = ();
-    type Unit = (usize, [Vec<f64>; 3]);
+    type Unit = (usize, [Vec<f64>; 4]);
     type Output = Likelihoods;
 
     fn perform(&self, _: &(), (first, inputs): Self::Unit, run: &Run) -> Result<Likelihoods> {

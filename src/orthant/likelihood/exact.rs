@@ -4,8 +4,11 @@
 //! and that in a correlation is the same for a pair of limits (Plackett 1954, Biometrika 41).
 
 use super::{Batch, Likelihoods, Slopes};
+use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::linalg::column;
 use crate::numeric::normal::{LN_SQRT_2PI, log_masses};
-use crate::orthant::low::{SmallBox, boxes, polyhedron};
+use crate::orthant::low::{Quadrature, SmallBox, boxes, intervals, nearest_parallel, polyhedron};
+use crate::orthant::precise;
 use crate::{Matrix, Result, Run};
 
 /// The relative error asked of the fast rule.
@@ -37,6 +40,24 @@ impl<const N: usize> Standard<N> {
         let across = if dim > 2 { (-r(2, 0)).mul_add(r(1, 0), r(2, 1)) / second } else { 0.0 };
         let third = (unexplained(r(2, 0)) - across * across).sqrt();
         [[1.0, 0.0, 0.0], [r(1, 0), second, 0.0], [r(2, 0), across, third]]
+    }
+
+    /// Unit vectors, one a column, with the leading correlations.
+    fn normals(&self, dim: usize) -> Matrix {
+        let factor = self.factor(dim);
+        Matrix::from_fn(dim, dim, |axis, row| factor[row][axis])
+    }
+
+    /// The same from the covariance as it was given, with the digits that correlations lose near ±1.
+    fn precise_normals(&self, cov: &[f64]) -> Matrix {
+        let entry = |i: usize, j: usize| cov[i * N + j] + 0.5 * (cov[j * N + i] - cov[i * N + j]);
+        let cov = Matrix::from_fn(N, N, |i, j| entry(i.max(j), i.min(j)));
+        let rough = self.normals(N);
+        let mut pivots: [usize; N] = std::array::from_fn(|i| i);
+        if let Some((pair, _)) = nearest_parallel(N, |i| column(&rough, i)) {
+            pivots.swap(0, pair[0]);
+        }
+        precise::cholesky(&cov, &pivots).map_or(rough, |root| root.map(DoubleDouble::rounded))
     }
 
     /// The square root of the determinant, or NaN.
@@ -87,7 +108,38 @@ impl<const N: usize> Standard<N> {
     }
 }
 
-/// The log probabilities of boxes in their leading `dim` variables.
+/// The probabilities of boxes in their leading `dim` variables. Where the fast rule declines,
+/// `normals` gives unit vectors with the correlations of the case of that index.
+fn probabilities<const N: usize>(
+    dim: usize,
+    cases: &[Standard<N>],
+    normals: impl Fn(usize) -> Matrix,
+    run: &Run,
+) -> Result<Vec<Quadrature>> {
+    if dim == 1 {
+        return Ok(intervals(cases.iter().map(|case| case.limits[0])));
+    }
+    let mut small = vec![SmallBox::default(); cases.len()];
+    for (small, case) in small.iter_mut().zip(cases) {
+        for i in 0..N {
+            [small.lower[i], small.upper[i], small.width[i]] = case.limits[i];
+            small.correlation[i][..N].copy_from_slice(&case.correlation[i]);
+        }
+    }
+    let mut fast = vec![None; cases.len()];
+    boxes(dim, &small, TOLERANCE, &mut fast);
+    let careful = |index: usize| {
+        run.check()?;
+        let SmallBox { lower, upper, width, .. } = &small[index];
+        polyhedron(&normals(index), &lower[..dim], &upper[..dim], &width[..dim], run)
+    };
+    fast.into_iter()
+        .enumerate()
+        .map(|(index, fast)| fast.map_or_else(|| careful(index), Ok))
+        .collect()
+}
+
+/// The log probabilities of the boxes that make up a gradient, which needs no error bound.
 fn log_values<const N: usize>(dim: usize, cases: &[Standard<N>], run: &Run) -> Result<Vec<f64>> {
     let mut logs = vec![0.0; cases.len()];
     if dim == 1 {
@@ -96,29 +148,8 @@ fn log_values<const N: usize>(dim: usize, cases: &[Standard<N>], run: &Run) -> R
     if dim <= 1 {
         return Ok(logs);
     }
-    let mut small = vec![SmallBox::default(); cases.len()];
-    for (small, case) in small.iter_mut().zip(cases) {
-        for i in 0..N {
-            [small.lower[i], small.upper[i], _] = case.limits[i];
-            small.correlation[i][..N].copy_from_slice(&case.correlation[i]);
-        }
-    }
-    let mut fast = vec![None; cases.len()];
-    boxes(dim, &small, TOLERANCE, &mut fast);
-    for ((log, case), fast) in logs.iter_mut().zip(cases).zip(fast) {
-        *log = match fast {
-            // Limits that rounding has merged look empty to the fast rule.
-            Some(found) if found.log_value.is_finite() => found.log_value,
-            _ => {
-                run.check()?;
-                let factor = case.factor(dim);
-                let rows = Matrix::from_fn(dim, dim, |axis, row| factor[row][axis]);
-                let [lower, upper, width] = [0, 1, 2].map(|part| case.limits.map(|x| x[part]));
-                polyhedron(&rows, &lower[..dim], &upper[..dim], &width[..dim], run)?.log_value
-            }
-        };
-    }
-    Ok(logs)
+    let found = probabilities(dim, cases, |index| cases[index].normals(dim), run)?;
+    Ok(found.iter().map(|found| found.log_value).collect())
 }
 
 /// Fills in the results of a batch of `N` dimensions.
@@ -146,15 +177,14 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
                     return Err(batch.not_definite(row, cov.as_flattened(), run));
                 }
             }
-            let (lower, upper) = batch.limits(row);
-            for i in 0..N {
-                let width = if lower[i] < upper[i] { upper[i] - lower[i] } else { 0.0 };
-                case.limits[i] = [lower[i], upper[i], width].map(|x| x * scale[i]);
-            }
+            case.limits = std::array::from_fn(|i| batch.limits(row, i).map(|x| x * scale[i]));
             cases.push(case);
             scales.push(scale);
         }
-        out.log_value[start..][..cases.len()].copy_from_slice(&log_values(N, &cases, run)?);
+        let precise = |index: usize| cases[index].precise_normals(batch.cov(start + index));
+        for (row, found) in (start..).zip(probabilities(N, &cases, precise, run)?) {
+            (out.log_value[row], out.log_stderr[row]) = (found.log_value, found.error);
+        }
         if batch.gradient {
             differentiate(start, &cases, &scales, out, run)?;
         }

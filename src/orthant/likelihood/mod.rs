@@ -11,6 +11,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use super::semidefinite::{Root, check_entries, correlations};
+use crate::body::Interval;
 use crate::numeric::random::Seed;
 use crate::{Error, Matrix, Result, Run};
 
@@ -22,7 +23,7 @@ pub const MAX_EXACT_DIM: usize = 3;
 pub struct Likelihoods {
     /// The log probability of each row.
     pub log_value: Vec<f64>,
-    /// Its standard error.
+    /// Its standard error; from quadrature, a bound on its error.
     pub log_stderr: Vec<f64>,
     /// Its gradient in the lower limits, `dim` entries a row; 0 at an infinite limit.
     pub lower: Vec<f64>,
@@ -39,15 +40,16 @@ struct Batch<'a> {
     dim: usize,
     lower: &'a [f64],
     upper: &'a [f64],
+    mean: &'a [f64],
     cov: &'a [f64],
     first_row: usize,
     gradient: bool,
 }
 
-/// `ln P(lower <= X <= upper)` for each row, where `X` is normal with mean zero.
+/// `ln P(lower <= X <= upper)` for each row, where `X` is normal.
 ///
-/// The limits hold `dim` entries a row, and `cov` one positive definite matrix or one a row. Beyond
-/// [`MAX_EXACT_DIM`], each row takes eight shifts of the `lattice` (its size, and a generator of at
+/// The limits hold `dim` entries a row, `mean` one vector or one a row, and `cov` likewise positive
+/// definite matrices. Beyond [`MAX_EXACT_DIM`], each row takes eight shifts of the `lattice` (its size, and a generator of at
 /// least `dim - 1` entries), drawn from `seed.child(first_row + index)`. A row of probability zero
 /// has zero gradients.
 #[expect(clippy::too_many_arguments, reason = "they are the flat arrays of one call")]
@@ -55,6 +57,7 @@ pub fn rows(
     dim: usize,
     lower: &[f64],
     upper: &[f64],
+    mean: &[f64],
     cov: &[f64],
     first_row: usize,
     lattice: (u32, &[u32]),
@@ -64,8 +67,9 @@ pub fn rows(
 ) -> Result<Likelihoods> {
     let count = lower.len().checked_div(dim).unwrap_or(0);
     let limits_fit = dim > 0 && lower.len() == count * dim && upper.len() == lower.len();
-    if !limits_fit || ![1, count].map(|matrices| matrices * dim * dim).contains(&cov.len()) {
-        return Err(Error::Invalid("the shapes of lower, upper and cov do not agree".into()));
+    let fits = |input: &[f64], length: usize| [length, count * length].contains(&input.len());
+    if !limits_fit || !fits(mean, dim) || !fits(cov, dim * dim) {
+        return Err(Error::Invalid("the shapes of lower, upper, mean and cov do not agree".into()));
     }
     if let Some(at) = lower.iter().zip(upper).position(|(a, b)| a.is_nan() || b.is_nan()) {
         return Err(Error::Invalid(format!("a limit of row {} is NaN", first_row + at / dim)));
@@ -79,7 +83,7 @@ pub fn rows(
         mean: per_row(dim),
         cov: per_row(dim * dim),
     };
-    let batch = Batch { dim, lower, upper, cov, first_row, gradient };
+    let batch = Batch { dim, lower, upper, mean, cov, first_row, gradient };
     match dim {
         1 => exact::fill::<1>(&batch, &mut out, run)?,
         2 => exact::fill::<2>(&batch, &mut out, run)?,
@@ -90,8 +94,13 @@ pub fn rows(
 }
 
 impl Batch<'_> {
-    fn limits(&self, row: usize) -> (&[f64], &[f64]) {
-        (&self.lower[row * self.dim..][..self.dim], &self.upper[row * self.dim..][..self.dim])
+    /// The limits of a row's variable about its mean, and their width.
+    #[inline(always)]
+    fn limits(&self, row: usize, variable: usize) -> [f64; 3] {
+        let at = row * self.dim + variable;
+        let mean = self.mean[if self.mean.len() > self.dim { at } else { variable }];
+        let Interval { lower, upper, width } = Interval::new(self.lower[at], self.upper[at]);
+        [lower - mean, upper - mean, width]
     }
 
     /// Whether the row's covariance is other than that of the row before.

@@ -35,14 +35,12 @@ pub fn fill(
                 .loadings
                 .extend((0..dim).flat_map(|i| (0..i).map(move |j| l[(i, j)] / l[(i, i)])));
         }
-        let (lower, upper) = batch.limits(row);
-        if lower.iter().zip(upper).any(|(lower, upper)| lower >= upper) {
+        if (0..dim).any(|i| batch.limits(row, i)[2] == 0.0) {
             continue;
         }
         problem.variables.clear();
         problem.variables.extend((0..dim).map(|i| {
-            let [lower, upper, width] =
-                [lower[i], upper[i], upper[i] - lower[i]].map(|x| x / factor.0[(i, i)]);
+            let [lower, upper, width] = batch.limits(row, i).map(|x| x / factor.0[(i, i)]);
             Variable { lower, upper, width }
         }));
         let seed = seed.child(batch.first_row + row);

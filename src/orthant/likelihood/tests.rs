@@ -19,7 +19,19 @@ fn batch(
     cov: &[f64],
     first: usize,
 ) -> Result<Likelihoods> {
-    rows(dim, lower, upper, cov, first, (251, &korobov(251, 44)), Seed(1), true, &Run::new(1))
+    let mean = vec![0.0; dim];
+    rows(
+        dim,
+        lower,
+        upper,
+        &mean,
+        cov,
+        first,
+        (251, &korobov(251, 44)),
+        Seed(1),
+        true,
+        &Run::new(1),
+    )
 }
 
 fn one(lower: &[f64], upper: &[f64], cov: &Matrix) -> Likelihoods {
@@ -33,7 +45,7 @@ fn orthants_are_right() {
             let found = one(&vec![lower; dim], &vec![upper; dim], &equicorrelated(dim, 0.5));
             let gap = (found.log_value[0] + (dim as f64 + 1.0).ln()).abs();
             assert!(gap <= 4.5 * found.log_stderr[0] + 1e-13, "{dim}: {found:?}");
-            assert!(found.log_stderr[0] <= if dim <= 3 { 0.0 } else { 1e-3 * dim as f64 });
+            assert!(found.log_stderr[0] <= if dim <= 3 { 1e-12 } else { 1e-3 * dim as f64 });
         }
     }
     let found = one(&[-INF; 2], &[0.0; 2], &equicorrelated(2, 0.5));

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::interval::intervals;
 use super::plackett::{Corner, Rule};
-use super::slab::{Interval, interval_probabilities};
 use super::{MAX_DIM, Quadrature, SmallBox};
 use crate::numeric::quadrature::gauss_legendre;
 use crate::numeric::simd::*;
@@ -68,19 +68,14 @@ struct Tally {
 pub fn boxes(dim: usize, boxes: &[SmallBox], tolerance: f64, out: &mut [Option<Quadrature>]) {
     assert!((1..=MAX_DIM).contains(&dim) && boxes.len() == out.len());
     if dim == 1 {
-        return intervals(boxes, tolerance, out);
+        let found = intervals(boxes.iter().map(|one| [one.lower[0], one.upper[0], one.width[0]]));
+        for (out, found) in out.iter_mut().zip(found) {
+            *out = (found.error <= tolerance).then_some(found);
+        }
+        return;
     }
     for (boxes, out) in boxes.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
         vectorized!(simd => climb(simd, dim, boxes, tolerance, out));
-    }
-}
-
-fn intervals(boxes: &[SmallBox], tolerance: f64, out: &mut [Option<Quadrature>]) {
-    let intervals: Vec<_> = boxes.iter().map(|b| Interval::new(b.lower[0], b.upper[0])).collect();
-    let mut found = vec![Quadrature::ZERO; boxes.len()];
-    interval_probabilities(&intervals, &mut found);
-    for (out, found) in out.iter_mut().zip(found) {
-        *out = (found.error <= tolerance).then_some(found.capped());
     }
 }
 
@@ -96,7 +91,7 @@ pub(super) fn climb<S: Simd>(
     let mut terms = Vec::with_capacity(boxes.len());
     let mut tallies = vec![Tally::default(); boxes.len()];
     for (row, small) in boxes.iter().enumerate() {
-        let empty = (0..dim).any(|i| small.lower[i] >= small.upper[i]);
+        let empty = small.width[..dim].contains(&0.0);
         out[row] = empty.then_some(Quadrature::ZERO);
         if !empty {
             push_corners(dim, row, small, &mut terms);

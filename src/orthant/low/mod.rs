@@ -5,6 +5,7 @@
 
 mod adaptive;
 mod batch;
+mod interval;
 mod nested;
 mod plackett;
 mod slab;
@@ -13,9 +14,10 @@ mod student;
 pub(super) mod tests;
 
 pub use batch::boxes;
+pub use interval::intervals;
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
 pub use slab::nearest_parallel;
-pub use student::{student, student_within};
+pub use student::student;
 
 /// The most dimensions that [`boxes`] takes.
 pub const MAX_DIM: usize = 5;
@@ -28,10 +30,12 @@ pub fn cost(dim: usize) -> f64 {
 /// A box for normal variables of mean zero and variance one. Only the leading entries are read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SmallBox {
-    /// The lower limits, which may be infinite. One at or above its upper limit empties the box.
+    /// The lower limits, which may be infinite.
     pub lower: [f64; MAX_DIM],
     /// The upper limits, which may be infinite.
     pub upper: [f64; MAX_DIM],
+    /// The widths, which standardising the limits may have lost. One of 0 empties the box.
+    pub width: [f64; MAX_DIM],
     /// The correlations, of which those below the diagonal are read.
     pub correlation: [[f64; MAX_DIM]; MAX_DIM],
 }

@@ -4,8 +4,9 @@
 //! are positive, so nothing cancels however far out or thin the set is.
 
 use super::Quadrature;
-use super::adaptive::{NODES, Plan, integrate};
-use super::slab::{Interval, Slab, align, interval_probabilities, vertices};
+use super::adaptive::{Integrand, NODES, Plan, Span, integrate};
+use super::interval::{Interval, interval_probabilities};
+use super::slab::{Slab, align, vertices};
 use crate::numeric::linalg::column;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::{Error, Matrix, Result, Run};
@@ -23,8 +24,8 @@ const BELL: f64 = 9.0;
 /// `ln P(lower_i <= row_i · Z <= upper_i for all i)` for a standard normal `Z`.
 ///
 /// The columns of `rows` are unit vectors. `width` is `upper - lower`, which standardising the
-/// limits may have lost. An empty or flat set gives minus infinity. The error leaves out the effect
-/// of rounding the rows, which matters only if they are nearly dependent.
+/// limits may have lost. An empty or flat set gives minus infinity. The error covers a few
+/// roundings of each limit and of each entry, relative to its own size.
 pub fn polyhedron(
     rows: &Matrix,
     lower: &[f64],
@@ -47,8 +48,7 @@ pub fn polyhedron(
         let mut normal = [0.0; MAX_RANK];
         normal[..rank].copy_from_slice(column(rows, i));
         if lower[i] > f64::NEG_INFINITY || upper[i] < f64::INFINITY {
-            let limits = Interval { width: width[i], ..Interval::new(lower[i], upper[i]) };
-            slabs.push(Slab { normal, limits });
+            slabs.push(Slab::new(normal, Interval::new(lower[i], upper[i], width[i])));
         }
     }
     let rank = align(&mut slabs);
@@ -59,7 +59,7 @@ pub fn polyhedron(
 fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
     let (direct, oblique): (Vec<Slab>, Vec<Slab>) =
         slabs.iter().partition(|slab| slab.length_from(1) == 0.0);
-    let own = direct.iter().map(|slab| slab.limits.times(1.0 / slab.normal[0]));
+    let own = direct.iter().map(|slab| slab.limits.over(slab.normal[0], slab.errors[0]));
     let range = own.fold(Interval::LINE, Interval::meet);
     let mut alone = [Quadrature::ZERO];
     if oblique.is_empty() || range.width <= 0.0 {
@@ -88,7 +88,7 @@ fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
 
     let sections = Sections::new(rank, oblique, origin);
     let plan = Plan { support, windows: &windows, breaks: &breaks, tolerance: TOLERANCE };
-    let found = integrate(&plan, &mut |offsets, out| {
+    let mut integrand = |offsets: &[f64], out: &mut [Quadrature]| {
         sections.masses(offsets, out, run)?;
         for (out, offset) in out.iter_mut().zip(offsets) {
             let exponent = offset * (origin + 0.5 * offset);
@@ -96,13 +96,48 @@ fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
             out.error += f64::EPSILON * exponent;
         }
         Ok(())
-    })?;
+    };
+    let found = integrate(&plan, &mut integrand)?;
     let log_value = found.log_value - 0.5 * origin * origin - LN_SQRT_2PI;
     if log_value == f64::NEG_INFINITY {
         return Ok(Quadrature::ZERO);
     }
-    let ends = range.drift * (1.0 + origin.abs()) + range.blur / range.width;
+    let ends = error_from_ends(&range, origin, support, found, &mut integrand)?;
     Ok(Quadrature { log_value, error: found.error + ends + f64::EPSILON * origin * origin })
+}
+
+/// The relative error that the ends of its range give an integral over offsets from `origin`.
+///
+/// An end acts through the integrand's value there, which is large if a thin wedge begins at it.
+fn error_from_ends(
+    range: &Interval,
+    origin: f64,
+    support: Span,
+    integral: Quadrature,
+    integrand: Integrand,
+) -> Result<f64> {
+    /// An end has no effect if the density alone is this many e-folds below the integral.
+    const NEGLIGIBLE: f64 = 80.0;
+    let mut heights = [0.0; 2];
+    for (height, end) in heights.iter_mut().zip([support.0, support.1]) {
+        let is_felt = end * (origin + 0.5 * end) < NEGLIGIBLE - integral.log_value;
+        if is_felt && range.end_errors != [0.0; 2] {
+            let mut found = [Quadrature::ZERO];
+            integrand(&[end], &mut found)?;
+            // The errors come off, since a log far in a tail can be wrong by more than `exp` can take.
+            let excess = found[0].log_value - integral.log_value;
+            *height =
+                (excess - (found[0].error + integral.error - 1.0).max(0.0)).exp().min(f64::MAX);
+        }
+    }
+    let [lower, upper] = range.end_errors;
+    let apart = lower * heights[0] + upper * heights[1];
+    if range.width >= 1.0 {
+        return Ok(apart);
+    }
+    // The ends of a narrow range move together, but for the error of its width.
+    let slope = (heights[1] - heights[0]).abs() + 1.0 + origin.abs();
+    Ok(apart.min(lower.max(upper) * slope + range.width_error * heights[0].max(heights[1])))
 }
 
 /// Brackets the steps that a slab nearly along the first axis causes, to save bisecting for them.
@@ -122,11 +157,14 @@ struct Sections {
 
 impl Sections {
     fn new(rank: usize, mut slabs: Vec<Slab>, origin: f64) -> Self {
-        for Slab { normal, limits } in &mut slabs {
-            *limits = limits.minus(normal[0] * origin);
+        for slab in &mut slabs {
+            slab.limits = slab.limits_at(origin);
             if rank == 2 {
-                *limits = limits.times(1.0 / normal[1]);
-                *normal = [normal[0] / normal[1], 1.0, 0.0];
+                let ([along, across, _], errors) = (slab.normal, slab.errors);
+                let slope = along / across;
+                slab.limits = slab.limits.over(across, errors[1]);
+                slab.normal = [slope, 1.0, 0.0];
+                slab.errors = [(errors[0] + slope.abs() * errors[1]) / across.abs(), 0.0, 0.0];
             }
         }
         Self { rank, slabs }
@@ -137,7 +175,7 @@ impl Sections {
             let mut intervals = [Interval::LINE; NODES];
             for slab in &self.slabs {
                 for (interval, &offset) in intervals.iter_mut().zip(offsets) {
-                    *interval = interval.meet(slab.section(offset).limits);
+                    *interval = interval.meet(slab.limits_at(offset));
                 }
             }
             interval_probabilities(&intervals[..offsets.len()], out);

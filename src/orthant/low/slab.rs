@@ -1,115 +1,80 @@
 //! The geometry of a few slabs in up to three dimensions: axes, sections and vertices.
 
-use super::Quadrature;
-use super::adaptive::NODES;
+use super::interval::{Interval, ROUNDING};
 use super::nested::MAX_RANK;
-use crate::numeric::normal::{log_mass, log_masses};
+use crate::numeric::normal::log_mass;
 
-/// The relative error that a rotation and a few products leave in a limit.
-const ROUNDING: f64 = 2.0 * f64::EPSILON;
-/// A unit row this close to the span of others lies in it.
-const DEPENDENT: f64 = 16.0 * f64::EPSILON;
+/// A part of a normal that is within this many times its error is zero.
+const DEPENDENT: f64 = 2.0;
 
 /// The points with `lower <= normal · z <= upper`.
 #[derive(Clone, Copy)]
 pub struct Slab {
     pub normal: [f64; MAX_RANK],
+    /// The absolute error of each entry of the normal.
+    pub errors: [f64; MAX_RANK],
     pub limits: Interval,
 }
 
-/// An interval that remembers its width, and how well its ends are known.
-#[derive(Clone, Copy)]
-pub struct Interval {
-    pub lower: f64,
-    pub upper: f64,
-    pub width: f64,
-    /// The absolute error of the ends.
-    pub drift: f64,
-    /// The absolute error of the width.
-    pub blur: f64,
-}
-
-impl Interval {
-    pub const LINE: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
-
-    pub const fn new(lower: f64, upper: f64) -> Self {
-        let width = if lower < upper { upper - lower } else { 0.0 };
-        Self { lower, upper, width, drift: 0.0, blur: 0.0 }
-    }
-
-    /// The image under a product with a factor other than zero.
-    pub fn times(self, factor: f64) -> Self {
-        let (lower, upper) =
-            if factor > 0.0 { (self.lower, self.upper) } else { (self.upper, self.lower) };
-        let [width, drift, blur] = [self.width, self.drift, self.blur].map(|x| x * factor.abs());
-        Self { lower: lower * factor, upper: upper * factor, width, drift, blur }
-    }
-
-    /// The interval moved down by a distance that rounding has touched.
-    pub fn minus(self, distance: f64) -> Self {
-        let drift = self.drift + ROUNDING * distance.abs();
-        Self { lower: self.lower - distance, upper: self.upper - distance, drift, ..self }
-    }
-
-    /// The common part. One that is no wider than its error has width zero.
-    pub fn meet(self, other: Self) -> Self {
-        if other.lower <= self.lower && self.upper <= other.upper {
-            return self;
-        }
-        if self.lower <= other.lower && other.upper <= self.upper {
-            return other;
-        }
-        let (lower, upper) = (self.lower.max(other.lower), self.upper.min(other.upper));
-        let drift = self.drift.max(other.drift);
-        let blur = self.drift + other.drift + ROUNDING * lower.abs().min(upper.abs());
-        let width = if upper - lower > blur { upper - lower } else { 0.0 };
-        Self { lower, upper, width, drift, blur }
-    }
-
-    /// The error in the log of its probability.
-    fn error(&self, log_mass: f64) -> f64 {
-        /// Beyond this an end has no effect on the probability of an interval about zero.
-        const REMOTE: f64 = 9.0;
-        /// Below this [`log_masses`] no longer subtracts two tails.
-        const NARROW: f64 = 0.99e-4;
-        let depth = self.lower.max(-self.upper);
-        let slope = if depth < -REMOTE { 0.0 } else { depth.max(0.0) + 1.0 };
-        let breadth = self.width * depth.abs().max(1.0);
-        let cancellation = if breadth < NARROW { 0.0 } else { 8.0 / breadth };
-        let own = f64::EPSILON * (4.0 - 2.0 * log_mass + cancellation);
-        own + self.drift * slope + self.blur / self.width
-    }
-}
-
-/// The standard normal probability of each interval.
-pub fn interval_probabilities(intervals: &[Interval], out: &mut [Quadrature]) {
-    for (intervals, out) in intervals.chunks(NODES).zip(out.chunks_mut(NODES)) {
-        let (mut parts, mut logs) = ([[0.0; 3]; NODES], [0.0; NODES]);
-        for (part, interval) in parts.iter_mut().zip(intervals) {
-            *part = [interval.lower, interval.upper, interval.width];
-        }
-        log_masses(&parts[..intervals.len()], &mut logs[..intervals.len()]);
-        for ((out, interval), log_value) in out.iter_mut().zip(intervals).zip(logs) {
-            *out = if interval.width > 0.0 && log_value > f64::NEG_INFINITY {
-                Quadrature { log_value, error: interval.error(log_value) }
-            } else {
-                Quadrature::ZERO
-            };
-        }
-    }
+fn length(entries: &[f64]) -> f64 {
+    entries.iter().map(|entry| entry * entry).sum::<f64>().sqrt()
 }
 
 impl Slab {
+    /// From a normal whose entries each have the relative error [`ROUNDING`].
+    pub fn new(normal: [f64; MAX_RANK], limits: Interval) -> Self {
+        Self { normal, errors: normal.map(|entry| ROUNDING * entry.abs()), limits }
+    }
+
     /// The length of the normal from that axis on.
     pub fn length_from(&self, axis: usize) -> f64 {
-        self.normal[axis..].iter().map(|entry| entry * entry).sum::<f64>().sqrt()
+        length(&self.normal[axis..])
+    }
+
+    /// The limits that are left for the other axes at `x` on the first.
+    #[inline(always)]
+    pub fn limits_at(&self, x: f64) -> Interval {
+        self.limits.minus(self.normal[0] * x, self.errors[0] * x.abs())
     }
 
     /// The section at `x` on the first axis, in the remaining axes.
     pub fn section(&self, x: f64) -> Self {
-        let [along, second, third] = self.normal;
-        Self { normal: [second, third, 0.0], limits: self.limits.minus(along * x) }
+        let rest = |[_, second, third]: [f64; MAX_RANK]| [second, third, 0.0];
+        Self { normal: rest(self.normal), errors: rest(self.errors), limits: self.limits_at(x) }
     }
+
+    /// Zeroes the normal from that axis on, if rounding explains it.
+    fn drop_rounding_from(&mut self, axis: usize) {
+        let (rest, error) = (self.length_from(axis), length(&self.errors[axis..]));
+        if rest <= DEPENDENT * error {
+            self.normal[axis..].fill(0.0);
+            self.errors[axis..].fill(0.0);
+            self.limits = self.limits.minus(0.0, rest + error);
+        }
+    }
+}
+
+/// Rotates the plane of two axes so that the pivot's normal has no part along the second.
+///
+/// The pivot stays exact, and the error in its direction becomes an error of the other normals.
+fn rotate(slabs: &mut [Slab], pivot: usize, axis: usize, other: usize) {
+    let Slab { normal, errors, .. } = slabs[pivot];
+    let radius = normal[axis].hypot(normal[other]);
+    if radius == 0.0 {
+        return;
+    }
+    let (cos, sin) = (normal[axis] / radius, normal[other] / radius);
+    let angle_error = (sin.abs() * errors[axis] + cos.abs() * errors[other]) / radius;
+    for Slab { normal, errors, .. } in slabs.iter_mut() {
+        let (a, b) = (normal[axis], normal[other]);
+        (normal[axis], normal[other]) = (cos * a + sin * b, cos * b - sin * a);
+        // A mere exchange of the axes is exact.
+        let rounding = if cos * sin == 0.0 { 0.0 } else { f64::EPSILON };
+        let (a, b) = (errors[axis] + rounding * a.abs(), errors[other] + rounding * b.abs());
+        errors[axis] = cos.abs() * a + sin.abs() * b + angle_error * normal[other].abs();
+        errors[other] = cos.abs() * b + sin.abs() * a + angle_error * normal[axis].abs();
+    }
+    (slabs[pivot].normal[other], slabs[pivot].errors[other]) = (0.0, 0.0);
 }
 
 /// The two of `count` unit normals that are nearest to parallel or opposite, and the angle that
@@ -130,33 +95,25 @@ pub fn nearest_parallel<'a>(
 
 /// Rotates space so that each axis in turn completes one normal, and returns the rank.
 ///
-/// Narrow slabs come first, since only a slab along an axis keeps a width below rounding. Among
-/// wide ones the least likely comes first, and then the most independent.
+/// Narrow slabs come first, since only a slab along an axis keeps a width below rounding, and the
+/// same holds for the angle of a thin wedge. Among wide ones the least likely comes first, and then
+/// the most independent.
 pub fn align(slabs: &mut [Slab]) -> usize {
+    let wedge = nearest_parallel(slabs.len(), |index| &slabs[index].normal);
     for axis in 0..MAX_RANK {
-        for slab in slabs.iter_mut().filter(|slab| slab.length_from(axis) < DEPENDENT) {
-            slab.normal[axis..].fill(0.0);
-        }
-        let breadth = |slab: &Slab| match slab.limits {
-            Interval { lower, upper, width, .. } if axis == 0 && width >= 1.0 => {
-                2.0 + 1.0 / (1.0 - log_mass(lower, upper))
+        slabs.iter_mut().for_each(|slab| slab.drop_rounding_from(axis));
+        let breadth = |index: usize| {
+            let Interval { lower, upper, width, .. } = slabs[index].limits;
+            match wedge {
+                Some((pair, angle)) if axis == 0 && pair.contains(&index) => width.min(angle),
+                _ if axis == 0 && width >= 1.0 => 2.0 + 1.0 / (1.0 - log_mass(lower, upper)),
+                _ => width.min(1.0) / slabs[index].length_from(axis),
             }
-            Interval { width, .. } => width.min(1.0) / slab.length_from(axis),
         };
         let free = (0..slabs.len()).filter(|&i| slabs[i].length_from(axis) > 0.0);
-        let ranked = free.map(|i| (breadth(&slabs[i]), i));
+        let ranked = free.map(|i| (breadth(i), i));
         let Some((_, pivot)) = ranked.min_by(|a, b| a.0.total_cmp(&b.0)) else { return axis };
-        for other in axis + 1..MAX_RANK {
-            let (a, b) = (slabs[pivot].normal[axis], slabs[pivot].normal[other]);
-            if b != 0.0 {
-                let (cos, sin) = (a / a.hypot(b), b / a.hypot(b));
-                for Slab { normal, .. } in slabs.iter_mut() {
-                    let (a, b) = (normal[axis], normal[other]);
-                    (normal[axis], normal[other]) = (cos * a + sin * b, cos * b - sin * a);
-                }
-                slabs[pivot].normal[other] = 0.0;
-            }
-        }
+        (axis + 1..MAX_RANK).for_each(|other| rotate(slabs, pivot, axis, other));
     }
     MAX_RANK
 }
@@ -167,11 +124,11 @@ pub fn vertices(rank: usize, slabs: &[Slab]) -> Vec<f64> {
     /// A false vertex costs one panel and a missed one many, so the test is lenient.
     const SLACK: f64 = 1e-12;
     // In the plane, z = 0 is the third face of every vertex.
-    let plane = [Slab { normal: [0.0, 0.0, 1.0], limits: Interval::new(0.0, f64::INFINITY) }];
+    let plane = [Slab::new([0.0, 0.0, 1.0], Interval::new(0.0, f64::INFINITY, f64::INFINITY))];
     let ends = |slab: &Slab| {
         [slab.limits.lower, slab.limits.upper].into_iter().filter(|limit| limit.is_finite())
     };
-    let holds = |Slab { normal, limits }: &Slab, point: &Vector3<f64>| {
+    let holds = |Slab { normal, limits, .. }: &Slab, point: &Vector3<f64>| {
         let (height, slack) = (Vector3::from(*normal).dot(point), SLACK * point.amax());
         limits.lower - slack <= height && height <= limits.upper + slack
     };

@@ -8,25 +8,18 @@ use crate::{Error, Result};
 
 /// Smaller scales count as this one, so that none turns an infinite limit into NaN.
 const LEAST_SCALE: f64 = 1e-280;
+/// The relative error asked of the integral.
+const TOLERANCE: f64 = 1e-12;
 /// The first window holds the density of the scale down to this many e-folds below its peak.
 const WINDOW_DEPTH: f64 = 45.0;
 
-/// `ln E[P(s)]` for `s = sqrt(chi²_df / df)`, given `ln P` at several `s` at once to about 1e-12.
+/// `ln E[P(s)]` for `s = sqrt(chi²_df / df)`, given `ln P` and its error at several `s` at once.
 ///
 /// `P(s)` must be the Gaussian mass of a convex set scaled by `s`. That is log-concave in `s`, so the
 /// integrand has a single peak.
 pub fn student(
     df: f64,
-    log_probability: impl FnMut(&[f64], &mut [f64]) -> Result<()>,
-) -> Result<Quadrature> {
-    student_within(df, 1e-12, log_probability)
-}
-
-/// Like [`student`], for values of `ln P` that are off by up to `accuracy`, as the result then is.
-pub fn student_within(
-    df: f64,
-    accuracy: f64,
-    mut log_probability: impl FnMut(&[f64], &mut [f64]) -> Result<()>,
+    mut log_probability: impl FnMut(&[f64], &mut [Quadrature]) -> Result<()>,
 ) -> Result<Quadrature> {
     if !(df > 0.0 && df.is_finite()) {
         return Err(Error::Invalid(format!("df must be positive and finite, not {df}")));
@@ -38,19 +31,18 @@ pub fn student_within(
         support: (f64::NEG_INFINITY, f64::INFINITY),
         windows: &[(left, right), (LEAST_SCALE.ln(), right)],
         breaks: &[0.0],
-        tolerance: accuracy,
+        tolerance: TOLERANCE,
     };
     let log_peak = log_peak_density(df / 2.0);
     let found = integrate(&plan, &mut |log_scales, out| {
-        let (mut scales, mut logs, count) = ([0.0; NODES], [0.0; NODES], log_scales.len());
+        let mut scales = [0.0; NODES];
         for (scale, log_scale) in scales.iter_mut().zip(log_scales) {
             *scale = log_scale.exp().clamp(LEAST_SCALE, 1.0 / LEAST_SCALE);
         }
-        log_probability(&scales[..count], &mut logs[..count])?;
-        for ((out, &log_scale), log) in out.iter_mut().zip(log_scales).zip(logs) {
-            let log_value = log + log_peak - df * fall(log_scale);
-            let rounding = 4.0 * f64::EPSILON * (log_value.abs() + log_peak.abs());
-            *out = Quadrature { log_value, error: accuracy + rounding };
+        log_probability(&scales[..log_scales.len()], out)?;
+        for (out, &log_scale) in out.iter_mut().zip(log_scales) {
+            out.log_value += log_peak - df * fall(log_scale);
+            out.error += TOLERANCE + 4.0 * f64::EPSILON * (out.log_value.abs() + log_peak.abs());
         }
         Ok(())
     })?;

@@ -24,6 +24,7 @@ fn small_box(correlation: &Matrix, lower: &[f64], upper: &[f64]) -> SmallBox {
     let mut small = SmallBox::default();
     for i in 0..lower.len() {
         (small.lower[i], small.upper[i]) = (lower[i], upper[i]);
+        small.width[i] = if lower[i] < upper[i] { upper[i] - lower[i] } else { 0.0 };
         (0..=i).for_each(|j| small.correlation[i][j] = correlation[(i, j)]);
     }
     small
@@ -263,8 +264,10 @@ fn cutting_a_polyhedron_splits_its_mass() {
 }
 
 fn student_tail(df: f64, limit: f64) -> Quadrature {
-    let tails = |scales: &[f64], out: &mut [f64]| {
-        out.iter_mut().zip(scales).for_each(|(out, s)| *out = log_mass(limit * s, INF * s));
+    let tails = |scales: &[f64], out: &mut [Quadrature]| {
+        for (out, scale) in out.iter_mut().zip(scales) {
+            *out = Quadrature { log_value: log_mass(limit * scale, INF), error: 0.0 };
+        }
         Ok(())
     };
     student(df, tails).unwrap()
