@@ -112,6 +112,8 @@ def test_a_density_of_many_independent_coordinates(cov):
         lambda: cm.Sector(sparse.eye(HUGE)),
         lambda: cm.Sector.from_generators(sparse.eye(HUGE)),
         lambda: cm.Hull(sparse.eye(HUGE)),
+        lambda: cm.Hull(sparse.eye(100, 10 * HUGE)),
+        lambda: cm.probability(cm.Polytope(np.ones(20_000), 1, lower=0), cm.Gaussian()),
         lambda: cm.Zonotope(sparse.eye(HUGE)),
         lambda: cm.Ellipsoid([0, 0], sparse.eye(HUGE)),
         lambda: cm.Box(0, [1, 1]).transform(sparse.eye(HUGE)),

@@ -16,7 +16,6 @@ from ._errors import EmptyBodyError
 from ._form import Form
 from ._geometry import Geometry, locate
 from ._labels import Axis, Labels, index_of
-from ._labels import names_of as names_of
 from ._shapes import Affine
 
 T = TypeVar("T")
@@ -51,16 +50,6 @@ def as_points(points: Any, dim: int, names: Labels | None = None) -> Array:
     if array.ndim == 0 or array.shape[-1] != dim:
         raise ValueError(f"points must have {dim} coordinates, but have shape {array.shape}")
     return array
-
-
-def square_in_order(given: Any, array: Array, names: Labels | None, name: str) -> Array:
-    """The array of a labelled square matrix, with both axes in the order of `names`."""
-    return Axis(names).match_square(given, array, name)
-
-
-def in_order(given: Any, array: Array, names: Labels | None, name: str) -> Array:
-    """The array of a pandas object, with its last axis in the order of `names`."""
-    return Axis(names).match(given, array, name)
 
 
 class Body(Immutable):

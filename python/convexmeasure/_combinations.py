@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_array
-from ._body import Body, in_order, names_of
+from ._arrays import Array, as_array, is_sparse
+from ._body import Body
 from ._call import Call
 from ._constraints import TOLERANCE
 from ._curved import as_center
 from ._form import Form, Part, unconstrained
 from ._image import RankError, left_inverse
+from ._labels import Axis, index_of, names_of
 from ._parse import check_size
 from ._shapes import Affine, least_squares
 
@@ -26,6 +27,8 @@ RANK_GAP = 1e3
 
 def as_rows(value: ArrayLike, name: str) -> Array:
     """A checked matrix with at least one row and one column."""
+    if is_sparse(value):
+        check_size(max(np.shape(value)), np.shape(value)[-1])
     rows = as_array(value, name, 2)
     if not rows.size:
         raise ValueError(
@@ -96,7 +99,7 @@ class Hull(Body):
 
         rows = as_rows(points, "points")
         form = _in_span(rows[0], rows - rows[0], np.abs(rows).max(axis=0), "points", part)
-        super().__init__(form, names_of(points), points=rows)
+        super().__init__(form, names_of(points, "points"), points=rows)
 
 
 class Zonotope(Body):
@@ -113,12 +116,11 @@ class Zonotope(Body):
             return Part(("zonotope", coordinates @ white), into, len(coordinates) ** 0.5)
 
         rows = as_rows(generators, "generators")
-        point = np.zeros(rows.shape[1]) if center is None else as_center(center)
+        coordinates = Axis(index_of(generators, -1), "generators")
+        point = np.zeros(rows.shape[1]) if center is None else as_center(center, coordinates)
         if len(point) != rows.shape[1]:
             raise ValueError(
                 f"center has length {len(point)}, but a generator has length {rows.shape[1]}"
             )
-        names = names_of(generators) or names_of(center)
-        point = in_order(center, point, names, "center")
         form = _in_span(point, rows, np.abs(rows).max(axis=0), "generators", part)
-        super().__init__(form, names, generators=rows, center=point)
+        super().__init__(form, coordinates.names, generators=rows, center=point)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Array
-from ._labels import Labels, positions
+from ._labels import Axis, Labels
 from ._parse import check_size, find_variables, parse_bound, parse_rows
 
 Indices = NDArray[np.intp]
@@ -57,7 +57,7 @@ class Constraints:
         upper: Any = None,
         names: Any = None,
     ) -> Constraints:
-        """Checked copies of lists, arrays, sparse matrices or pandas objects."""
+        """Checked copies of lists, arrays, sparse matrices or labelled data."""
         bounds = {"lower": lower, "upper": upper}
         count, names = find_variables({"A": A, "A_eq": A_eq}, bounds, names)
         A, b, row_names = parse_rows(A, b, "", count, names)
@@ -96,9 +96,9 @@ class Constraints:
                 f"cannot intersect sets in {self.ambient_dim} and {other.ambient_dim} variables"
             )
         check_size(sum(len(part.b) + len(part.b_eq) for part in (self, other)), self.ambient_dim)
-        order = np.arange(self.ambient_dim)
-        if self.names is not None and other.names is not None:
-            order = np.argsort(positions(other.names, self.names, "the second polytope"))
+        variables = Axis(self.names, "the first body")
+        if (order := variables.order(other.names, "the second body")) is None:
+            order = np.arange(self.ambient_dim)
         return Constraints(
             np.vstack([self.A, other.A.take(order, axis=1)]),
             np.concatenate([self.b, other.b]),
@@ -106,7 +106,7 @@ class Constraints:
             np.concatenate([self.b_eq, other.b_eq]),
             np.maximum(self.lower, other.lower[order]),
             np.minimum(self.upper, other.upper[order]),
-            self.names or other.names,
+            variables.names,
             _joined(self.row_names, len(self.b), other.row_names, len(other.b)),
             _joined(self.equality_names, len(self.b_eq), other.equality_names, len(other.b_eq)),
         )

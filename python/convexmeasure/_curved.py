@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_array
-from ._body import Body, names_of, square_in_order
+from ._body import Body
 from ._call import Call
 from ._form import Form, Part, unconstrained
+from ._labels import Axis, index_of
 from ._parse import check_size
 from ._shapes import Affine, Dilation, is_diagonal
 
 
-def as_center(center: ArrayLike, name: str = "center") -> Array:
-    """A checked point that sets a body's dimension."""
-    point = as_array(center, name, 1)
+def as_center(center: ArrayLike, coordinates: Axis, name: str = "center") -> Array:
+    """A checked point that sets a body's dimension, in the order of its coordinates."""
+    point = coordinates.vector(center, name)
+    if point.ndim != 1:
+        raise ValueError(f"{name} must be 1-dimensional, but has shape {point.shape}")
     if not len(point):
         raise ValueError(f"{name} must have at least one coordinate")
     check_size(len(point), len(point))
@@ -34,7 +37,8 @@ class Ball(Body):
     p: float
 
     def __init__(self, center: ArrayLike, radius: float = 1.0, p: float = 2) -> None:
-        point, size = as_center(center), float(as_array(radius, "radius", 0))
+        coordinates = Axis()
+        point, size = as_center(center, coordinates), float(as_array(radius, "radius", 0))
         power, dim = float(as_array(p, "p", 0, infinite=True)), len(point)
         if size < 0:
             raise ValueError(f"radius must not be negative, but is {radius}")
@@ -50,7 +54,7 @@ class Ball(Body):
             reach = max(1.0, dim ** (1 / 2 - 1 / power))
             into = Dilation.of(size, point).inverse()
             form = Form(unconstrained(dim), (Part(("ball", dim, power), into, reach),))
-        super().__init__(form, names_of(center), center=point, radius=size, p=power)
+        super().__init__(form, coordinates.names, center=point, radius=size, p=power)
 
 
 class Ellipsoid(Body):
@@ -60,14 +64,14 @@ class Ellipsoid(Body):
     matrix: Array
 
     def __init__(self, center: ArrayLike, matrix: ArrayLike) -> None:
-        point, square = as_center(center), as_array(matrix, "matrix", 2)
+        coordinates = Axis()
+        point = as_center(center, coordinates)
+        square = coordinates.match_square(matrix, as_array(matrix, "matrix", 2), "matrix")
         dim = len(point)
         if square.shape != (dim, dim):
             raise ValueError(
                 f"matrix must have shape {(dim, dim)} to match center, not {square.shape}"
             )
-        names = names_of(center) or names_of(matrix)
-        square = square_in_order(matrix, square, names, "matrix")
         root = _root(square)
         if root.shape[1] < dim:
             raise ValueError(
@@ -76,7 +80,7 @@ class Ellipsoid(Body):
         form = Form(
             unconstrained(dim), (Part(("ball", dim, 2.0), Affine(root, point).inverse(), 1.0),)
         )
-        super().__init__(form, names, center=point, matrix=square)
+        super().__init__(form, coordinates.names, center=point, matrix=square)
 
 
 def _root(square: Array) -> Array:
@@ -95,7 +99,9 @@ class Spectrahedron(Body):
     F: Array
 
     def __init__(self, F0: ArrayLike, F: ArrayLike) -> None:
-        constant, slopes = as_array(F0, "F0", 2), as_array(F, "F", 3)
+        entries = Axis()
+        constant = entries.match_square(F0, as_array(F0, "F0", 2), "F0")
+        slopes = entries.match_square(F, as_array(F, "F", 3), "F")
         order, dim = len(constant), len(slopes)
         if (
             not order
@@ -115,4 +121,5 @@ class Spectrahedron(Body):
             raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
         every = every / 2 + every.swapaxes(1, 2) / 2
         part = Part(("spectrahedron", every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
-        super().__init__(Form(unconstrained(dim), (part,)), F0=constant, F=slopes)
+        names = Axis(index_of(F, -3), "F").names
+        super().__init__(Form(unconstrained(dim), (part,)), names, F0=constant, F=slopes)

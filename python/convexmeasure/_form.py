@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from . import _core
-from ._arrays import Array
+from ._arrays import Array, check_dense_size
 from ._call import Call
 from ._constraints import TOLERANCE, Constraints, Mask, tolerance
 from ._image import CANCELLED, left_inverse, product
+from ._labels import Axis
 from ._presolve.interior import widths
 from ._shapes import Affine, Shape
 
@@ -60,6 +61,8 @@ def with_bounds_as_rows(constraints: Constraints) -> tuple[Array, Array, Array]:
         | np.isfinite(constraints.upper)
         | (constraints.lower >= constraints.upper)
     )
+    count = len(constraints.b) + len(constraints.b_eq) + len(bounded)
+    check_dense_size((count, constraints.ambient_dim), "the matrix of rows and bounds")
     units = np.zeros((len(bounded), constraints.ambient_dim))
     units[np.arange(len(bounded)), bounded] = 1.0
     lower = [np.full(len(constraints.b), -np.inf), constraints.b_eq, constraints.lower[bounded]]
@@ -91,14 +94,14 @@ class Form:
 
     def intersect(self, other: Form, hints: tuple[Array, ...]) -> Form:
         """The points that both share."""
-        names, theirs = self.constraints.names, other.constraints.names
         constraints = self.constraints.stack(other.constraints)
-        if names is not None and theirs is not None and names != theirs and other.parts:
-            reorder = np.eye(len(names))[[names.index(name) for name in theirs]]
-            other = other.pull_back(Affine(reorder, np.zeros(len(names))))
+        flat_cause = self.flat_cause or other.flat_cause
+        order = Axis(constraints.names).order(other.constraints.names, "the second body")
+        if order is not None and other.parts:
+            other = other.pull_back(Affine(np.eye(len(order))[:, order], np.zeros(len(order))))
         hints = (*hints, *self.hints, *other.hints)
         parts = tuple(dict.fromkeys(self.parts + other.parts))
-        return Form(constraints, parts, hints, self.flat_cause or other.flat_cause)
+        return Form(constraints, parts, hints, flat_cause)
 
     def image(self, forward: Affine) -> Form:
         """The image under a map of full column rank."""

@@ -110,7 +110,7 @@ def vector_index(value: Any) -> Index | None:
     return long_axes[0] if len(long_axes) == 1 else None
 
 
-def names_of(value: Any, name: str = "the input") -> Labels | None:
+def names_of(value: Any, name: str) -> Labels | None:
     """The labels along the last axis."""
     return Axis(index_of(value, -1), name).names
 
@@ -148,7 +148,7 @@ def _mismatch(labels: Index, name: str, expected: Index, source: str) -> str:
     faults = [unknown and f"has {unknown}", missing and f"lacks {missing}"]
     return (
         f"the labels of {name} are not those of {source}: it {', and '.join(filter(None, faults))}"
-        "; to match by position, pass an array"
+        "; to match by position, drop the labels"
     )
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
-from ._body import Body, names_of
+from ._body import Body
 from ._constraints import Mask
 from ._curved import as_center
 from ._form import Form, Part, unconstrained
+from ._labels import Axis
 from ._shapes import Affine
 
 SIGNATURE = "int (const double *x, int dim, void *data)"
@@ -121,11 +122,12 @@ class Oracle(Body):
         *,
         vectorized: bool = False,
     ) -> None:
-        point = as_center(interior_point, "interior_point")
+        coordinates = Axis()
+        point = as_center(interior_point, coordinates, "interior_point")
         part = Part(
             ("test", Test(contains, len(point), bool(vectorized))), Affine.identity(len(point))
         )
         form = Form(unconstrained(len(point)), (part,), (point,))
-        super().__init__(form, names_of(interior_point), interior_point=point)
+        super().__init__(form, coordinates.names, interior_point=point)
         if not self.contains(point):
             raise ValueError("interior_point is outside the body: contains refuses it")

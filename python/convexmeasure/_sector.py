@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, as_array
-from ._body import Immutable, as_points, names_of
+from ._body import Immutable, as_points
 from ._combinations import as_rows, clear_rank, spanning_rows
 from ._constraints import tolerance
 from ._image import CANCELLED, left_inverse
-from ._labels import Labels, positions
+from ._labels import Axis, Labels, names_of
 from ._polytope import Polytope
 from ._qhull import cone_facets
 from ._shapes import Affine, least_squares
@@ -67,7 +67,7 @@ class Sector(Immutable):
         rows = np.atleast_2d(as_array(normals, "normals"))
         if rows.ndim != 2 or not rows.shape[1]:
             raise ValueError(f"normals must hold one normal a row, but has shape {rows.shape}")
-        self._set(normals=rows, names=names_of(normals), _kept={})
+        self._set(normals=rows, names=names_of(normals, "normals"), _kept={})
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kept": {}}
@@ -75,7 +75,9 @@ class Sector(Immutable):
     @classmethod
     def from_generators(cls, generators: ArrayLike) -> Sector:
         """The unit vectors in the cone that the rows span."""
-        return cls(cone_normals(as_rows(generators, "generators")))._named(names_of(generators))
+        return cls(cone_normals(as_rows(generators, "generators")))._named(
+            names_of(generators, "generators")
+        )
 
     def _named(self, names: Labels | None) -> Sector:
         self._set(names=names)
@@ -114,10 +116,10 @@ class Sector(Immutable):
             raise ValueError(
                 f"cannot intersect sectors in {self.ambient_dim} and {other.ambient_dim} dimensions"
             )
-        theirs = other.normals
-        if self.names is not None and other.names is not None:
-            theirs = theirs[:, np.argsort(positions(other.names, self.names, "the second sector"))]
-        return Sector(np.vstack([self.normals, theirs]))._named(self.names or other.names)
+        coordinates = Axis(self.names, "the first sector")
+        order = coordinates.order(other.names, "the second sector")
+        theirs = other.normals if order is None else other.normals[:, order]
+        return Sector(np.vstack([self.normals, theirs]))._named(coordinates.names)
 
     def __repr__(self) -> str:
         return f"Sector({len(self.normals)} normals, ambient_dim={self.ambient_dim})"
