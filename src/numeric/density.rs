@@ -46,6 +46,17 @@ impl Density {
         })
     }
 
+    /// A bound on the standard deviation of the log density of a point of any convex body.
+    ///
+    /// It is `√dim` for a log-concave density. Below one degree of freedom, the χ density's pole adds to it.
+    pub fn log_deviation_bound(&self, dim: usize) -> f64 {
+        let of_pole = match self {
+            Self::Elliptical { df, .. } if *df < 1.0 => 1.0 / df - 1.0,
+            _ => 0.0,
+        };
+        (dim as f64).sqrt() + of_pole
+    }
+
     /// Writes the log density of consecutive points, one for each element of `out`.
     pub fn log_each(&self, points: &[f64], out: &mut [f64]) {
         match self {

@@ -1,4 +1,7 @@
 //! Rounding by the covariance of samples, which needs nothing but membership.
+//!
+//! Chains that start far out in a density's tail can look round while they are still on their way.
+//! Their log densities give that away, by varying more than those of any settled chains can.
 
 use super::extent::Extents;
 use crate::body::{Body, Oracle, ask, pull_back, run_for};
@@ -21,6 +24,8 @@ const ROUND_ENOUGH: f64 = 2.0;
 const CONFIRMATION: usize = 3;
 /// A body that has grown by this factor since the first look is taken as unbounded.
 const MAX_GROWTH: f64 = 1e11;
+/// Chains are on their way while their log densities vary by this many times the target's bound.
+const UNSETTLED: f64 = 2.0;
 const MAX_ROUNDS: usize = 400;
 
 /// A body's target distribution in near-isotropic position.
@@ -82,7 +87,9 @@ impl Isotropic {
                 Seed::PREPARATION.child(round),
                 run,
             )?;
-            let (mut change, is_round) = whitening(&folds, run)?;
+            let (mut change, looks_round) = whitening(&folds, run)?;
+            let is_settled = is_uniform || is_settled(&target, &folds);
+            let is_round = looks_round && is_settled;
             state.queries += (chains / 2 + 1) as f64;
             if !holds_midpoints(view.as_ref(), &state.points, &change.shift, run)? {
                 if convex {
@@ -92,6 +99,9 @@ impl Isotropic {
                     ));
                 }
                 change.shift.fill(0.0);
+            }
+            if !is_settled {
+                keep_better_half(&target, &mut state.points);
             }
             state.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
             Triangle(change.matrix.clone()).solve(&mut state.points, run)?;
@@ -171,6 +181,34 @@ impl Isotropic {
         self.step_size = log_size.exp();
         let (first, second) = draws.split_at(draws.len() / 2);
         Ok([first, second].map(|half| Matrix::from_column_slice(dim, half.len() / dim, half)))
+    }
+}
+
+fn log_densities(density: &Density, points: &Matrix) -> Vector {
+    let mut logs = Vector::zeros(points.ncols());
+    density.log_each(points.as_slice(), logs.as_mut_slice());
+    logs
+}
+
+/// Whether the log densities of the points vary no more than those of the target's might.
+fn is_settled(density: &Density, folds: &[Matrix; 2]) -> bool {
+    let logs = folds.each_ref().map(|fold| log_densities(density, fold));
+    let mean = (logs[0].mean() + logs[1].mean()) / 2.0;
+    let squares: f64 = logs.iter().map(|logs| logs.add_scalar(-mean).norm_squared()).sum();
+    let deviation = (squares / (2 * logs[0].len()) as f64).sqrt();
+    deviation <= UNSETTLED * density.log_deviation_bound(folds[0].nrows())
+}
+
+/// Moves the half of the chains where the density is lowest onto the other half, since a chain that
+/// lags far behind would set the scale for all.
+fn keep_better_half(density: &Density, points: &mut Matrix) {
+    let logs = log_densities(density, points);
+    let mut order: Vec<usize> = (0..points.ncols()).collect();
+    order.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
+    let (better, worse) = order.split_at(order.len() / 2);
+    for (&from, &to) in better.iter().zip(worse) {
+        let leader = points.column(from).into_owned();
+        points.set_column(to, &leader);
     }
 }
 
