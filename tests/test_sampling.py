@@ -76,14 +76,15 @@ def test_truncated_gaussian(walk):
 def test_a_correlated_density_agrees_with_rejection(walk, df):
     density = cm.StudentT(df, [0.3, 0, 0, 0], equicorrelated(4))
     body = cm.Polytope([[1, 1, 0, 0], [0, 1, -1, 1]], [2, 1], lower=-0.5)
-    if walk == "billiard" and df < INF:
-        with pytest.raises(ValueError, match="cannot follow"):
-            cm.sample(body, 1, density=density, walk=walk)
-        return
     rivals = stats.multivariate_t(density.loc, density.shape, df, seed=0).rvs(1_000_000)
     points, rivals = draw(body, density=density, walk=walk), rivals[body.contains(rivals)]
     for ours, theirs in zip(points.T, rivals.T, strict=True):
         assert_distributed(ours, stats.ecdf(theirs).cdf.evaluate)
+
+
+def test_the_billiard_refuses_tails_beyond_its_precision():
+    with pytest.raises(ValueError, match="cannot follow"):
+        cm.sample(cm.Polytope(lower=[0, 0]), 1, density=cm.StudentT(1), walk="billiard")
 
 
 @pytest.mark.parametrize("walk", WALKS[1:])

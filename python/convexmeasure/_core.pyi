@@ -46,8 +46,12 @@ class Sampler:
     walk: str
     @staticmethod
     def of_elliptical(
-        facets: tuple[Any, ...], interior: Array, df: float, walk: str, output: Map, call: Settings
+        facets: tuple[Any, ...], df: float, walk: str, may_round: bool, output: Map, call: Settings
     ) -> Sampler | None: ...
+    @staticmethod
+    def of_rounded_elliptical(
+        facets: tuple[Any, ...], whiten: Map, df: float, output: Map, call: Settings
+    ) -> Sampler: ...
     @staticmethod
     def of_body(
         shape: Shape,

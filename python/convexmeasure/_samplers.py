@@ -21,6 +21,8 @@ from ._round import Round, by_sampling, round_elliptical, round_polytope, round_
 from ._shapes import Affine, Shape, least_squares, preimage, upper_triangle
 
 POLYTOPE_WALKS = ("auto", "billiard", "sequential")
+# With fewer degrees of freedom, an unbounded body has points too far out for single precision.
+LEAST_BILLIARD_DF = 3
 
 
 @dataclass(frozen=True)
@@ -134,19 +136,28 @@ def _elliptical(body: Body, density: Elliptical, walk: str, call: Call) -> Prepa
             conditional,
         )
     if not geometry.parts and walk in POLYTOPE_WALKS:
-        facets, interior = preimage(geometry.shape, standard)[1:], standard.inverse().shift
-        if not len(facets[1]):
-            # The integrator wants a row, and one with no limit changes nothing.
-            facets = (np.eye(1, geometry.dim), np.array([np.inf]))
-        output = geometry.output.after(standard)
-        if sampler := _core.Sampler.of_elliptical(
-            facets, interior, df, walk, output, call.settings()
-        ):
+        may_round = df >= LEAST_BILLIARD_DF or geometry.reduced.unbounded_cause is None
+        facets, output = (
+            _facets(preimage(geometry.shape, standard)),
+            geometry.output.after(standard),
+        )
+        sampler = _core.Sampler.of_elliptical(facets, df, walk, may_round, output, call.settings())
+        if sampler is None and may_round:
+            sampler = _core.Sampler.of_rounded_elliptical(
+                _facets(geometry.shape), whiten, density.df, geometry.output, call.settings()
+            )
+        if sampler is not None:
             return Prepared(sampler)
     geometry = geometry.seen_through(standard)
     return _of_round(
         round_elliptical(geometry, Affine.identity(geometry.dim), df, call), walk, call
     )
+
+
+def _facets(polytope: Shape) -> tuple[Array, Array]:
+    """The rows and limits. A fit wants a row, and one with no limit changes nothing."""
+    _, A, b = polytope
+    return (A, b) if len(b) else (np.eye(1, A.shape[1]), np.array([np.inf]))
 
 
 def _exponential(geometry: Geometry, slope: Array, walk: str, call: Call) -> Prepared:

@@ -35,16 +35,32 @@ impl Sampler {
     fn of_elliptical(
         py: Python,
         facets: (In2, In1),
-        interior: In1,
         df: f64,
         walk: &str,
+        may_round: bool,
         output: (In2, In1),
         call: Call,
     ) -> PyResult<Option<Self>> {
         let polytope = Polytope::new(rows_as_columns(&facets.0), vector(&facets.1));
-        let (interior, kind, output) = (vector(&interior), kind(walk), affine(&output));
+        let (kind, output) = (kind(walk), affine(&output));
         call.run(py, |run| {
-            Ok(sampler::of_elliptical(&polytope, &interior, df, kind, &output, run)?.map(Self))
+            Ok(sampler::of_elliptical(&polytope, df, kind, may_round, &output, run)?.map(Self))
+        })
+    }
+
+    #[staticmethod]
+    fn of_rounded_elliptical(
+        py: Python,
+        facets: (In2, In1),
+        whiten: (In2, In1),
+        df: f64,
+        output: (In2, In1),
+        call: Call,
+    ) -> PyResult<Self> {
+        let polytope = Polytope::new(rows_as_columns(&facets.0), vector(&facets.1));
+        let (whiten, output) = (affine(&whiten), affine(&output));
+        call.run(py, |run| {
+            sampler::of_rounded_elliptical(&polytope, &whiten, df, &output, run).map(Self)
         })
     }
 

@@ -13,9 +13,11 @@ use crate::orthant::independence::Independence;
 use crate::orthant::ordering::{Pivots, Staircase};
 use crate::rounding::extent::inner_radius;
 use crate::rounding::propagation::RoundPolytope;
+use crate::rounding::weighted::round_at_usual_scale;
 use crate::walk::Walk;
 use crate::walk::chains::{Chains, Position, Report, Request};
 use crate::walk::chords::{Chords, tracer};
+use crate::walk::elliptical::Elliptical;
 use crate::walk::flights::Flights;
 use crate::walk::grid::GridWalk;
 use crate::walk::metropolis::Metropolis;
@@ -27,6 +29,10 @@ const PILOT_CHAINS: usize = 4;
 const LEAST_EFFECTIVE_SIZE: f64 = 100.0;
 /// The grid walk gives up all but one in this many points at most.
 const MAX_ENLARGEMENT: f64 = 1e4;
+/// A draw by [`of_rounded_elliptical`] costs about this many of the plain billiard's in a round body.
+const ROUNDED_COST: f64 = 3.0;
+/// Coordinates in which points are this many times larger than their finest detail keep five digits of it.
+const MAX_RANGE: f64 = 1e11;
 
 /// A kind of walk.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +62,8 @@ struct Warm<W: Walk> {
     chains: Chains<W>,
     context: Arc<W::Context>,
     start: Position,
-    mixes: bool,
+    /// The verdict of the pilot, if there was one.
+    mixes: Option<bool>,
     /// The body wants all chains in one call, on the calling thread.
     batched: bool,
 }
@@ -74,7 +81,7 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
             Chains { walk, frame, is_projective: false, width: 1 },
             Position { states, thin: thin.max(1), evaluations: 0.0 },
         );
-        Self { kind, chains, context, start, mixes: true, batched: false }
+        Self { kind, chains, context, start, mixes: None, batched: false }
     }
 
     /// Moves the chains in groups of that width, or all together if the body wants that.
@@ -84,9 +91,25 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
         self
     }
 
+    fn tune(&mut self, run: &Run) -> Result<()> {
+        // The shift could round away a far body's whole spread, and with it any sign of drift.
+        let shift = self.chains.frame.shift.clone();
+        if !self.chains.is_projective {
+            self.chains.frame.shift.fill(0.0);
+        }
+        self.mixes = Some(self.chains.tune(&self.context, &mut self.start, run)?);
+        self.chains.frame.shift = shift;
+        Ok(())
+    }
+
     fn tuned(mut self, run: &Run) -> Result<Box<dyn Sampler>> {
-        self.mixes = self.chains.tune(&self.context, &mut self.start, run)?;
+        self.tune(run)?;
         Ok(Box::new(self))
+    }
+
+    /// The rough cost of a draw, in nanoseconds.
+    fn cost(&self) -> f64 {
+        self.start.thin as f64 * self.chains.walk.cost(&self.context)
     }
 }
 
@@ -107,8 +130,10 @@ impl<W: Walk<Context: Send>> Sampler for Warm<W> {
 
     fn sample(&self, request: Request, out: &mut [f64], run: &Run) -> Result<Report> {
         let run = if self.batched { run.single_threaded() } else { run.clone() };
-        let report = self.chains.sample(&self.context, &self.start, request, out, &run)?;
-        Ok(Report { mixed: report.mixed && self.mixes, ..report })
+        let is_tuned = self.mixes.is_some();
+        let report =
+            self.chains.sample(&self.context, &self.start, is_tuned, request, out, &run)?;
+        Ok(Report { mixed: report.mixed && self.mixes != Some(false), ..report })
     }
 }
 
@@ -131,10 +156,28 @@ fn independence(guide: Guide, output: &Affine, run: &Run) -> Result<Option<Warm<
     Ok(Some(Warm::new(Kind::Sequential, walk, Arc::new(()), states, 1, frame)))
 }
 
-fn too_uneven() -> Error {
-    Error::Invalid(
-        "the sequential proposal fits this body too poorly to sample it; use walk=\"auto\"".into(),
-    )
+/// The tuned sequential sampler, if it was asked for or its draws cost less than `rival_cost`.
+fn sequential(
+    guide: Guide,
+    is_demanded: bool,
+    rival_cost: f64,
+    output: &Affine,
+    run: &Run,
+) -> Result<Option<Box<dyn Sampler>>> {
+    match independence(guide, output, run)? {
+        Some(sampler) if is_demanded => sampler.tuned(run).map(Some),
+        Some(mut sampler) if sampler.cost() < rival_cost => {
+            // Weights far above the bound show only now, as a need for thinning.
+            sampler.tune(run)?;
+            let is_best = sampler.mixes == Some(true) && sampler.cost() < rival_cost;
+            Ok(is_best.then(|| Box::new(sampler) as _))
+        }
+        None if is_demanded => Err(Error::Invalid(
+            "the sequential proposal fits this body too poorly to sample it; use walk=\"auto\""
+                .into(),
+        )),
+        _ => Ok(None),
+    }
 }
 
 fn flights(walk: Flights, frame: Affine, run: &Run) -> Result<Box<dyn Sampler>> {
@@ -153,27 +196,37 @@ pub fn of_round_polytope(
     let polytope = round.slabs.to_polytope();
     if kind != Some(Kind::Billiard) {
         let guide = Guide::flat(round, true, run)?;
-        match independence(guide, &output, run)? {
-            Some(found)
-                if kind.is_some()
-                    || found.chains.walk.cost(&()) < Flights::cost_of_a_draw(&polytope) =>
-            {
-                return found.tuned(run);
-            }
-            None if kind.is_some() => return Err(too_uneven()),
-            _ => {}
+        let flight_cost = Flights::cost_of_a_draw(&polytope);
+        if let Some(sampler) = sequential(guide, kind.is_some(), flight_cost, &output, run)? {
+            return Ok(sampler);
         }
     }
     flights(Flights::new(&polytope, 0.0, &round.slope, 1.0, run)?, output, run)
 }
 
-/// Samples the standard normal or Student t in a polyhedron that holds `interior`, by the billiard or
-/// the sequential proposal. `None` if neither suits.
+/// Samples the standard normal or Student t in a polyhedron, in these same coordinates, by the
+/// billiard or the sequential proposal. `None` if neither suits, or if [`of_rounded_elliptical`] is
+/// allowed (`may_round`) and is better.
 pub fn of_elliptical(
     polytope: &Polytope,
-    interior: &Vector,
     df: f64,
     kind: Option<Kind>,
+    may_round: bool,
+    output: &Affine,
+    run: &Run,
+) -> Result<Option<Box<dyn Sampler>>> {
+    match in_standard_coordinates(polytope, df, kind, may_round, output, run) {
+        // A thin body can defeat the fit here, though not in its own coordinates.
+        Err(Error::Invalid(_)) if kind != Some(Kind::Sequential) => Ok(None),
+        found => found,
+    }
+}
+
+fn in_standard_coordinates(
+    polytope: &Polytope,
+    df: f64,
+    kind: Option<Kind>,
+    may_round: bool,
     output: &Affine,
     run: &Run,
 ) -> Result<Option<Box<dyn Sampler>>> {
@@ -186,33 +239,48 @@ pub fn of_elliptical(
     )?;
     let guide = Guide::elliptical(staircase, df, run)?;
     let rank = guide.staircase.rank();
-    // The billiard flies in the Gaussian's own coordinates, so it crosses the thinnest slab many
-    // times while it crosses the body once.
     let own = guide.fit.greatest_deviation();
     let widest = if rank < dim { 1.0 } else { own };
-    let crossings =
-        if guide.holds_mean() { guide.slenderness() * widest / own } else { f64::INFINITY };
-    let flight_cost =
-        if df.is_finite() { f64::INFINITY } else { Flights::cost_of_a_draw(polytope) * crossings };
-    let center = Affine::translation(match &guide.staircase.axes {
-        Some(axes) if guide.holds_mean() => axes.rows(0, rank).tr_mul(&guide.fit.mean),
-        _ => interior.clone(),
-    });
-    if kind != Some(Kind::Billiard) {
-        match independence(guide, output, run)? {
-            Some(found) if kind.is_some() || found.chains.walk.cost(&()) < flight_cost => {
-                return found.tuned(run).map(Some);
-            }
-            None if kind.is_some() => return Err(too_uneven()),
-            _ => {}
-        }
+    let thinnest = own / guide.slenderness();
+    let is_resolved = guide.fit.mean.norm() + widest < MAX_RANGE * thinnest;
+    if !is_resolved && may_round && kind != Some(Kind::Sequential) {
+        return Ok(None);
     }
-    if df.is_finite() || kind.is_none() && crossings > 100.0 * dim as f64 {
+    // Here the billiard crosses the thinnest slab many times while it crosses the body once.
+    let crossings =
+        if df.is_infinite() && guide.holds_mean() { widest / thinnest } else { f64::INFINITY };
+    let rounded = if may_round { ROUNDED_COST } else { f64::INFINITY };
+    let flight_cost = Flights::cost_of_a_draw(polytope) * crossings.min(rounded);
+    let axes = guide.staircase.axes.as_ref().expect("the staircase was given axes");
+    let center = Affine::translation(axes.rows(0, rank).tr_mul(&guide.fit.mean));
+    if kind != Some(Kind::Billiard)
+        && let Some(sampler) = sequential(guide, kind.is_some(), flight_cost, output, run)?
+    {
+        return Ok(Some(sampler));
+    }
+    if crossings >= rounded {
         return Ok(None);
     }
     let walk =
         Flights::new(&polytope.pull_back(&center, run)?, 1.0, &-&center.shift, 0.7 * widest, run)?;
     flights(walk, output.after(&center, run)?, run).map(Some)
+}
+
+/// Samples the standard normal or Student t density of `whiten(x)` on a polyhedron around the origin,
+/// by the billiard in coordinates where the two together are round. The polyhedron may be thin, and
+/// far from the density's centre.
+pub fn of_rounded_elliptical(
+    polytope: &Polytope,
+    whiten: &Affine,
+    df: f64,
+    output: &Affine,
+    run: &Run,
+) -> Result<Box<dyn Sampler>> {
+    let (round, squared_scale) = round_at_usual_scale(polytope, whiten, df, run)?;
+    let (density, axes) = Elliptical::new(&round.whiten, df, squared_scale, run)?;
+    let turn = Affine { matrix: axes, shift: Vector::zeros(polytope.dim()) };
+    let walk = Flights::elliptical(&round.polytope.pull_back(&turn, run)?, density, run)?;
+    flights(walk, output.after(&round.frame.after(&turn, run)?, run)?, run)
 }
 
 /// Samples a density on any body, where the two together are round. `points` are good places to
@@ -232,7 +300,7 @@ pub fn of_body(
     match kind.unwrap_or(if is_uniform && has_chords { Kind::Billiard } else { Kind::HitAndRun }) {
         Kind::Sequential => Err(Error::Invalid("the sequential walk needs a polytope".into())),
         Kind::HitAndRun if !(is_uniform && has_chords) => {
-            /// Fewer steps would repeat too many draws.
+            /// With fewer steps, a chain in a corner would barely move between draws.
             const LEAST_THIN: usize = 32;
             let is_student = matches!(density, Density::Elliptical { df, .. } if df.is_finite());
             let walk = Metropolis { density, size: step_size };

@@ -10,3 +10,4 @@ mod overlap;
 pub mod propagation;
 pub mod ranges;
 mod sweeps;
+pub mod weighted;

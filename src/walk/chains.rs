@@ -13,11 +13,17 @@ use crate::{Matrix, Result, Run};
 /// Thinning aims at this autocorrelation time, comfortably under the promised 2.
 const WANTED_TIME: f64 = 1.3;
 /// Draws with a longer autocorrelation time than this are not converged.
-const ALLOWED_TIME: f64 = 2.0;
+pub const ALLOWED_TIME: f64 = 2.0;
 /// The draws that the choice of thinning rests on.
 const PILOT_DRAWS: usize = 384;
-/// The draws that the check of a result rests on.
-const CHECKED_DRAWS: usize = 4096;
+/// The check of a thinning that no pilot has tried rests on at least this many draws.
+const CHECKED_DRAWS: usize = 64;
+/// Fewer draws than this at a tuned thinning add nothing to the pilot's check.
+const TELLING_DRAWS: usize = 32;
+/// The least draws of one chain that show an autocorrelation.
+const LEAST_LENGTH: usize = 4;
+/// Draws that fail their check are thinned further up to this many times.
+const MAX_EXTENSIONS: usize = 3;
 /// Draws that a chain discards, so that it forgets a start that other calls share.
 const WARM_UP_DRAWS: usize = 8;
 /// The numbers that one unit of work returns at most, which bounds the memory beside the output.
@@ -98,8 +104,8 @@ pub struct Position {
 pub struct Request {
     /// The number of chains.
     pub chains: usize,
-    /// The steps from one draw to the next. Without it the tuned number is used, and draws that
-    /// fail their check are made again further apart.
+    /// The steps from one draw to the next. Without it the tuned number is used, and chains
+    /// that fail their check are run on and thinned further.
     pub thin: Option<usize>,
     /// The root of all random streams.
     pub seed: Seed,
@@ -130,12 +136,25 @@ impl<W: Walk> Chains<W> {
         out: &mut [f64],
         run: &Run,
     ) -> Result<()> {
+        self.fill_from(0, context, position, seed, out, run)
+    }
+
+    /// The same, but each chain keeps its first `kept` draws.
+    fn fill_from(
+        &self,
+        kept: usize,
+        context: &W::Context,
+        position: &mut Position,
+        seed: Seed,
+        out: &mut [f64],
+        run: &Run,
+    ) -> Result<()> {
         let (chains, dim, thin) = (position.states.ncols(), self.ambient_dim(), position.thin);
         let (wanted, width) = (out.len() / (chains * dim), self.width.min(chains));
         let at_once = (UNIT_NUMBERS / (width * dim)).max(1);
         let each =
             thin as f64 * self.walk.cost(context) + self.frame.matrix.len() as f64 * PRODUCT_COST;
-        for done in (0..wanted).step_by(at_once) {
+        for done in (kept..wanted).step_by(at_once) {
             let count = at_once.min(wanted - done);
             let firsts = || (0..chains).step_by(width);
             let stretch = |first: usize| Stretch {
@@ -161,11 +180,8 @@ impl<W: Walk> Chains<W> {
         Ok(())
     }
 
-    fn time_of(&self, points: &[f64], chains: usize) -> f64 {
-        let each = points.len() / chains;
-        let checked = each.min(CHECKED_DRAWS.div_ceil(chains).max(16) * self.ambient_dim());
-        let heads: Vec<&[f64]> = points.chunks_exact(each).map(|chain| &chain[..checked]).collect();
-        autocorrelation_time(&heads, self.ambient_dim())
+    fn time_of(&self, points: &[f64], chains: usize, run: &Run) -> Result<f64> {
+        autocorrelation_time(points, chains, self.ambient_dim(), run)
     }
 
     fn warm_up(
@@ -188,21 +204,23 @@ impl<W: Walk> Chains<W> {
         self.warm_up(context, position, Seed::PREPARATION, run)?;
         for round in 0.. {
             self.fill(context, position, Seed::PREPARATION.child(round + 1), &mut points, run)?;
-            let time = self.time_of(&points, chains);
+            let time = self.time_of(&points, chains, run)?;
             let work = (PILOT_DRAWS * position.thin) as f64 * self.walk.cost(context);
             if time <= WANTED_TIME || work > PILOT_WORK_LIMIT {
                 return Ok(time <= ALLOWED_TIME);
             }
-            position.thin = thinner(position.thin, time);
+            position.thin = (position.thin as f64 * thinning_factor(time)).ceil() as usize;
         }
         unreachable!("the limit on work ends the loop")
     }
 
-    /// Fills `out` with the draws of chains that start from a tuned position.
+    /// Fills `out` with the draws of chains that start from a warm position. `is_tuned` says that
+    /// a pilot has checked its thinning.
     pub fn sample(
         &self,
         context: &W::Context,
         start: &Position,
+        is_tuned: bool,
         request: Request,
         out: &mut [f64],
         run: &Run,
@@ -213,18 +231,38 @@ impl<W: Walk> Chains<W> {
         let mut position = Position { states, thin: start.thin, evaluations: 0.0 };
         self.warm_up(context, &mut position, seed.child(0), run)?;
         position.thin = thin.unwrap_or(start.thin);
-        let attempts = if thin.is_some() { 1 } else { 3 };
+        let dim = self.ambient_dim();
+        let length = out.len() / (chains * dim);
+        // A chain's first draw follows the warm-up, whatever the thinning.
+        let pilot_applies = is_tuned && (position.thin >= start.thin || length == 1);
+        let least_length = CHECKED_DRAWS.div_ceil(chains).max(LEAST_LENGTH);
         let mut time = 1.0;
-        for attempt in 1..=attempts {
-            if attempt > 1 {
-                position.thin = thinner(position.thin, time);
+        if !pilot_applies && length < least_length {
+            let mut longer = vec![0.0; chains * least_length * dim];
+            self.fill(context, &mut position, seed.child(1), &mut longer, run)?;
+            time = self.time_of(&longer, chains, run)?;
+            for (out, chain) in
+                out.chunks_exact_mut(length * dim).zip(longer.chunks_exact(least_length * dim))
+            {
+                out.copy_from_slice(&chain[..length * dim]);
             }
-            self.fill(context, &mut position, seed.child(attempt), out, run)?;
-            time =
-                if out.len() / self.ambient_dim() < 32 { 1.0 } else { self.time_of(out, chains) };
-            if time <= ALLOWED_TIME {
+        } else {
+            self.fill(context, &mut position, seed.child(1), out, run)?;
+            if chains * length >= TELLING_DRAWS {
+                time = self.time_of(out, chains, run)?;
+            }
+        }
+        // To start afresh would favour runs that missed the places where a chain lingers.
+        for extension in 0..if thin.is_some() { 0 } else { MAX_EXTENSIONS } {
+            if time <= W::SUSPECT_TIME {
                 break;
             }
+            let factor = thinning_factor(time).ceil() as usize;
+            out.chunks_exact_mut(length * dim).for_each(|chain| keep_every(factor, chain, dim));
+            position.thin *= factor;
+            let kept = length.div_ceil(factor);
+            self.fill_from(kept, context, &mut position, seed.child(2 + extension), out, run)?;
+            time = self.time_of(out, chains, run)?;
         }
         Ok(Report {
             thin: position.thin,
@@ -234,10 +272,29 @@ impl<W: Walk> Chains<W> {
     }
 }
 
-/// The thinning that would bring this autocorrelation time down, if correlations fall geometrically.
-fn thinner(thin: usize, time: f64) -> usize {
+/// Moves every `factor`th point of the chain, counted back from its last, to its front.
+fn keep_every(factor: usize, chain: &mut [f64], dim: usize) {
+    let length = chain.len() / dim;
+    for (place, draw) in ((length - 1) % factor..length).step_by(factor).enumerate() {
+        chain.copy_within(draw * dim..(draw + 1) * dim, place * dim);
+    }
+}
+
+/// The further thinning that would bring this autocorrelation time down, if correlations fall geometrically.
+fn thinning_factor(time: f64) -> f64 {
     const WANTED_CORRELATION: f64 = 0.1;
     let correlation = 1.0 - 2.0 / (time + 1.0);
-    let factor = (WANTED_CORRELATION.ln() / correlation.ln()).abs().clamp(1.25, 8.0);
-    (thin as f64 * factor).ceil() as usize
+    (WANTED_CORRELATION.ln() / correlation.ln()).abs().clamp(1.25, 8.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_ends_on_the_last_draw() {
+        let mut chain: Vec<f64> = (0..16).map(f64::from).collect();
+        keep_every(3, &mut chain, 2);
+        assert_eq!(chain[..6], [2.0, 3.0, 8.0, 9.0, 14.0, 15.0]);
+    }
 }

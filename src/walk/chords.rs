@@ -41,18 +41,20 @@ impl Ray<'_> {
         }
     }
 
-    fn hit_and_run(&mut self, point: &mut [f64], stream: &mut Stream) -> Result<()> {
-        let ahead = self.exit(point)?;
-        self.direction.iter_mut().for_each(|entry| *entry = -*entry);
+    /// Jumps to a uniform point of the chord, and returns the time from there to the exit.
+    fn hit_and_run(&mut self, point: &mut [f64], stream: &mut Stream) -> Result<f64> {
         let behind = self.exit(point)?;
-        add_scaled(point, uniform(stream) * (ahead + behind) - ahead, &self.direction);
-        Ok(())
+        self.direction.iter_mut().for_each(|entry| *entry = -*entry);
+        let ahead = self.exit(point)?;
+        let jump = uniform(stream) * (ahead + behind) - behind;
+        add_scaled(point, jump, &self.direction);
+        Ok(ahead - jump)
     }
 
-    fn fly(&mut self, point: &mut [f64], stream: &mut Stream) -> Result<()> {
+    /// Flies from a point whose exit, the last one asked for, comes after the time `until`.
+    fn fly(&mut self, point: &mut [f64], mut until: f64, stream: &mut Stream) -> Result<()> {
         let (mut moved, mut time) = (point.to_vec(), flight_time(stream));
         for _ in 0..MAX_BOUNCES * point.len() {
-            let until = self.exit(&moved)?;
             add_scaled(&mut moved, until.min(time), &self.direction);
             if until > time {
                 point.copy_from_slice(&moved);
@@ -62,6 +64,7 @@ impl Ray<'_> {
             let impulse =
                 -2.0 * dot(&self.direction, &self.normal) / dot(&self.normal, &self.normal);
             add_scaled(&mut self.direction, impulse, &self.normal);
+            until = self.exit(&moved)?;
         }
         Ok(())
     }
@@ -103,11 +106,15 @@ impl Walk for Chords {
         };
         for (point, draws) in by_chain(states, draws) {
             for draw in draws.chunks_exact_mut(point.len()) {
-                for _ in 0..thin {
+                for step in 0..thin {
                     fill_normal(stream, &mut ray.direction);
-                    match self {
-                        Self::HitAndRun => ray.hit_and_run(point, stream)?,
-                        Self::Billiard => ray.fly(point, stream)?,
+                    // A flight can be refused, but a jump always moves, so each draw has one.
+                    let until = match self {
+                        Self::Billiard if step > 0 => ray.exit(point)?,
+                        _ => ray.hit_and_run(point, stream)?,
+                    };
+                    if matches!(self, Self::Billiard) {
+                        ray.fly(point, until, stream)?;
                     }
                 }
                 draw.copy_from_slice(point);

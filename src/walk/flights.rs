@@ -3,23 +3,34 @@
 use serde::{Deserialize, Serialize};
 
 use super::billiard::{Ball, Table, bounce_cost};
+use super::elliptical::Elliptical;
 use super::{Leg, Walk, by_chain, flight_time};
-use crate::body::Polytope;
+use crate::body::{Oracle, Polytope};
 use crate::numeric::linalg::column;
+use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::dot;
 use crate::{Matrix, Result, Run, Vector};
 
 /// Single precision is trusted not to be wrong about a slack by this share of the limit.
 const TRUSTED: f32 = 1e-3;
 
-/// Samples `exp(force · x - stiffness · |x|² / 2)` on a polytope around the origin.
+/// Samples a density on a polytope around the origin.
 #[derive(Serialize, Deserialize)]
 pub struct Flights {
     table: Table,
     normals: Matrix,
     limits: Vector,
-    stiffness: f64,
-    deviation: f64,
+    potential: Potential,
+    /// The least length that the target needs resolved.
+    finest: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Potential {
+    /// That of the table's force and this stiffness.
+    Fixed { stiffness: f64, deviation: f64 },
+    /// A new one for each flight.
+    Drawn(Elliptical),
 }
 
 /// The usual number of passes in one flight through a round polytope.
@@ -28,7 +39,8 @@ fn bounces(dim: usize) -> f64 {
 }
 
 impl Flights {
-    /// `deviation` is about the target's greatest standard deviation.
+    /// For `exp(force · x - stiffness · |x|² / 2)`. `deviation` is about the target's greatest
+    /// standard deviation.
     pub fn new(
         polytope: &Polytope,
         stiffness: f64,
@@ -36,8 +48,32 @@ impl Flights {
         deviation: f64,
         run: &Run,
     ) -> Result<Self> {
-        let (normals, limits) = (polytope.normals().clone(), polytope.limits().clone());
-        Ok(Self { table: Table::new(polytope, force, run)?, normals, limits, stiffness, deviation })
+        Self::with_potential(polytope, force, Potential::Fixed { stiffness, deviation }, run)
+    }
+
+    /// For a Gaussian or Student t that is round on the polytope.
+    pub fn elliptical(polytope: &Polytope, density: Elliptical, run: &Run) -> Result<Self> {
+        Self::with_potential(
+            polytope,
+            &Vector::zeros(polytope.dim()),
+            Potential::Drawn(density),
+            run,
+        )
+    }
+
+    fn with_potential(
+        polytope: &Polytope,
+        force: &Vector,
+        potential: Potential,
+        run: &Run,
+    ) -> Result<Self> {
+        Ok(Self {
+            table: Table::new(polytope, force, run)?,
+            normals: polytope.normals().clone(),
+            limits: polytope.limits().clone(),
+            potential,
+            finest: polytope.inner_radius().min(1.0),
+        })
     }
 
     /// The rough cost of a nearly independent draw from a round polytope, in nanoseconds.
@@ -47,8 +83,14 @@ impl Flights {
     }
 
     /// Writes the ball's point, pulled in by a hair if rounding has left it outside.
-    fn read(&self, ball: &Ball, point: &mut [f64]) {
-        point.iter_mut().zip(ball.point()).for_each(|(out, &x)| *out = f64::from(x));
+    ///
+    /// Singles are so few that they would repeat, so the digits that they lack are drawn at random.
+    fn read(&self, ball: &Ball, point: &mut [f64], stream: &mut Stream) {
+        for (out, &single) in point.iter_mut().zip(ball.point()) {
+            let x = f64::from(single);
+            let spacing = f64::from(f32::EPSILON) * (x.abs() + self.finest);
+            *out = x + spacing * (uniform(stream) - 0.5);
+        }
         let used = |facet| dot(column(&self.normals, facet), point) / self.limits[facet];
         let gauge = ball.facets_within(TRUSTED).map(used).fold(0.0, f64::max);
         if gauge >= 1.0 {
@@ -61,7 +103,9 @@ impl Walk for Flights {
     type Context = ();
 
     fn cost(&self, _: &()) -> f64 {
-        bounces(self.table.dim()) * self.table.bounce_cost() + self.table.launch_cost()
+        // A force is lifted alone, which is several times slower than in a batch of velocities.
+        let launches = if matches!(self.potential, Potential::Drawn(_)) { 6.0 } else { 1.0 };
+        bounces(self.table.dim()) * self.table.bounce_cost() + launches * self.table.launch_cost()
     }
 
     fn advance(&self, _: &(), Leg { states, thin, draws, stream }: Leg, run: &Run) -> Result<f64> {
@@ -71,11 +115,16 @@ impl Walk for Flights {
             for draw in draws.chunks_exact_mut(state.len()) {
                 for _ in 0..thin {
                     ball.launch(stream)?;
-                    ball.fly(self.stiffness, flight_time(stream) * self.deviation)?;
+                    match &self.potential {
+                        Potential::Fixed { stiffness, deviation } => {
+                            ball.fly(*stiffness, flight_time(stream) * deviation)?
+                        }
+                        Potential::Drawn(density) => density.fly(&mut ball, stream)?,
+                    }
                 }
-                self.read(&ball, draw);
+                self.read(&ball, draw, stream);
             }
-            self.read(&ball, state);
+            self.read(&ball, state, stream);
         }
         Ok(ball.bounces as f64)
     }

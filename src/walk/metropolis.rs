@@ -7,11 +7,17 @@ use serde::{Deserialize, Serialize};
 use super::{Leg, Walk, by_chain};
 use crate::body::{Oracle, ask};
 use crate::numeric::density::Density;
+use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::random::{Stream, fill_normal, uniform};
+use crate::numeric::simd::add_scaled;
 use crate::{Matrix, Result, Run};
 
 /// The share of steps to accept: the best for sharp boundaries is a little under the usual 0.234.
 pub const ACCEPTANCE: f64 = 0.2;
+/// The first bracket of a slice step, in step sizes.
+const BRACKET: f64 = 3.0;
+/// By then a bracket is far below the resolution of doubles.
+const MAX_SHRINKS: usize = 100;
 
 /// Chains in a body, with their scratch memory.
 pub struct Population<'a> {
@@ -96,6 +102,59 @@ impl<'a> Population<'a> {
         }
         Ok(f64::from(moved) / count as f64)
     }
+
+    /// Moves every chain: a slice step along a random line, whose bracket shrinks towards the
+    /// chain until a point is accepted (Neal 2003).
+    fn slice(&mut self, size: f64, stream: &mut Stream, run: &Run) -> Result<()> {
+        struct Bracket {
+            chain: usize,
+            log_height: f64,
+            lower: f64,
+            upper: f64,
+            tried: f64,
+        }
+        let (dim, count) = self.points.shape();
+        let mut directions = Matrix::zeros(dim, count);
+        fill_normal(stream, directions.as_mut_slice());
+        let width = BRACKET * size;
+        let bracket = |chain: usize| {
+            let log_height = self.log_densities[chain] + uniform(stream).ln();
+            let upper = width * uniform(stream);
+            Bracket { chain, log_height, lower: upper - width, upper, tried: 0.0 }
+        };
+        let mut open: Vec<Bracket> = (0..count).map(bracket).collect();
+        for _ in 0..MAX_SHRINKS {
+            let proposals = &mut self.proposals[..open.len() * dim];
+            for (bracket, proposal) in open.iter_mut().zip(proposals.chunks_exact_mut(dim)) {
+                bracket.tried = bracket.lower + (bracket.upper - bracket.lower) * uniform(stream);
+                proposal.copy_from_slice(column(&self.points, bracket.chain));
+                add_scaled(proposal, bracket.tried, column(&directions, bracket.chain));
+            }
+            self.density.log_each(proposals, &mut self.proposed_logs[..open.len()]);
+            ask(self.body, proposals, &mut self.inside[..open.len()], run)?;
+            self.queries += open.len();
+            let mut slots = 0..;
+            open.retain_mut(|bracket| {
+                let slot = slots.next().expect("the range has no end");
+                let is_accepted =
+                    self.inside[slot] && self.proposed_logs[slot] >= bracket.log_height;
+                if is_accepted {
+                    column_mut(&mut self.points, bracket.chain)
+                        .copy_from_slice(&proposals[slot * dim..][..dim]);
+                    self.log_densities[bracket.chain] = self.proposed_logs[slot];
+                } else if bracket.tried < 0.0 {
+                    bracket.lower = bracket.tried;
+                } else {
+                    bracket.upper = bracket.tried;
+                }
+                !is_accepted
+            });
+            if open.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The step size after a step that `moved` a share of the chains other than the `wanted` one.
@@ -103,7 +162,7 @@ pub fn adapted(size: f64, moved: f64, wanted: f64) -> f64 {
     size * (moved - wanted).exp()
 }
 
-/// The walk with a fixed step size.
+/// The walk with a fixed step size. The last step before a draw is a slice step, so none repeats.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Metropolis {
     /// The target, on the body.
@@ -139,9 +198,10 @@ impl Walk for Metropolis {
     ) -> Result<f64> {
         let mut population = Population::new(body, &self.density, states.clone());
         for draw in 0..draws.len() / states.len() {
-            for _ in 0..thin {
+            for _ in 1..thin {
                 population.step(self.size, 0.0, stream, run)?;
             }
+            population.slice(self.size, stream, run)?;
             for (point, draws) in by_chain(&mut population.points, draws) {
                 draws[draw * point.len()..][..point.len()].copy_from_slice(point);
             }

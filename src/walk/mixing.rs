@@ -1,94 +1,185 @@
-//! A cheap check of how far apart a walk's draws must be.
+//! A cheap check of how far apart a walk's draws must be. It reads every draw.
 
 use crate::numeric::simd::*;
+use crate::{Result, Run};
 
-/// Draws in a batch whose mean shows slow drifts.
+/// The least number of draws in a batch whose mean shows slow drifts.
 const BATCH: usize = 8;
+/// A long run has longer batches, so that there are about this many at most.
+const MAX_BATCHES: usize = 512;
+/// Each level of batches joins this many of the level below, up to whole chains.
+const JOINED: usize = 4;
+/// Noise alone shows in about one in this many checks of a level of joined batches.
+const FALSE_ALARM_ODDS: f64 = 100.0;
 /// Deviations are clipped here, in mean absolute deviations, so that heavy tails count as ranks do.
 const CLIP: f64 = 3.0;
+/// About this many draws, evenly spaced, give the centre and the scale for clipping.
+const SCALING_DRAWS: usize = 1024;
+
+/// Chains of one length.
+#[derive(Clone, Copy)]
+struct Draws<'a> {
+    points: &'a [f64],
+    chains: usize,
+    length: usize,
+    dim: usize,
+    /// The draws in a batch of the first level. A chain's last batch may be shorter.
+    batch: usize,
+}
+
+/// The sums of one function of the draws.
+#[derive(Clone, Default)]
+struct Sums {
+    squares: f64,
+    squared_jumps: f64,
+    /// By chain and then by batch.
+    batch_totals: Vec<f64>,
+}
 
 /// The autocorrelation time, in draws, of the slowest coordinate or distance from its mean, less
 /// what noise among that many coordinates would explain. It is 1 for independent draws.
 ///
-/// Each chain holds the same number of consecutive points of `dim` coordinates.
-pub fn autocorrelation_time(chains: &[&[f64]], dim: usize) -> f64 {
-    let length = chains[0].len() / dim;
-    let length = if length < BATCH { length } else { length / BATCH * BATCH };
+/// The points have `dim` coordinates, and come by chain and then by draw. Every walk moves at every
+/// draw, so a coordinate that stays within rounding of one value is fixed, and is left out.
+pub fn autocorrelation_time(points: &[f64], chains: usize, dim: usize, run: &Run) -> Result<f64> {
+    let length = points.len() / (chains * dim);
     if length < 2 {
-        return 1.0;
+        return Ok(1.0);
     }
-    // The greatest of this many noises is rarely more standard errors than this.
-    let luck = (2.0 * (2.0 * dim as f64).ln()).sqrt();
-    let (mut values, mut times) = (vec![[0.0; LANES]; chains.len() * length], Vec::new());
-    for first in (0..dim).step_by(LANES) {
-        let points = chains.iter().flat_map(|chain| chain.chunks_exact(dim).take(length));
-        for (lanes, point) in values.iter_mut().zip(points) {
-            *lanes = match point[first..].first_chunk() {
-                Some(whole) => *whole,
-                None => std::array::from_fn(|lane| point[(first + lane).min(dim - 1)]),
-            };
-        }
-        let sums = vectorized!(simd => sums(simd, &values, length));
-        times.extend(
-            sums.iter().flatten().filter_map(|sums| time(*sums, chains.len(), length, luck)),
-        );
-    }
-    // If nothing moves, the chains are stuck.
-    times.into_iter().reduce(f64::max).map_or(f64::INFINITY, |slowest| slowest.max(1.0))
+    let batch = BATCH.max(chains * length / MAX_BATCHES);
+    let draws = Draws { points, chains, length, dim, batch };
+    let firsts = (0..dim).step_by(LANES).collect();
+    let times = run.map(firsts, points.len() as f64, |first, run| {
+        run.check()?;
+        let sums = vectorized!(simd => sums(simd, draws, first));
+        Ok(sums.into_iter().map(|sums| draws.time(sums)).fold(1.0, f64::max))
+    })?;
+    Ok(times.into_iter().fold(1.0, f64::max))
 }
 
-/// For the coordinates and for their distances from the mean, by lane: the sums of the values, of
-/// their squares, of the squared jumps, and of the squared batch totals.
-#[simd]
-fn sums<S: Simd>(simd: S, values: &[[f64; LANES]], length: usize) -> [[[f64; 4]; LANES]; 2] {
-    let (zero, origin) = (Lanes::splat(simd, 0.0), Lanes::from_slice(simd, &values[0]));
-    let (mut mean, mut spread, count) = (zero, zero, values.len() as f64);
-    for lanes in values {
-        mean += Lanes::from_slice(simd, lanes) - origin;
+/// The coordinates from `first` on; the last one fills any lanes that are left.
+#[inline(always)]
+fn load<S: Simd>(simd: S, point: &[f64], first: usize) -> Lanes<S> {
+    if let Some(whole) = point[first..].first_chunk::<LANES>() {
+        return Lanes::from_slice(simd, whole);
+    }
+    let mut padded = [0.0; LANES];
+    for (lane, out) in padded.iter_mut().enumerate() {
+        *out = point[(first + lane).min(point.len() - 1)];
+    }
+    Lanes::from_slice(simd, &padded)
+}
+
+/// The mean of the coordinates from `first` on, and the inverse of their mean absolute deviation.
+/// That is 0 for a coordinate that varies only by rounding.
+#[inline(always)]
+fn standardization<S: Simd>(simd: S, draws: Draws, first: usize) -> (Lanes<S>, Lanes<S>) {
+    let stride = (draws.chains * draws.length).div_ceil(SCALING_DRAWS);
+    let spaced = draws.points.chunks_exact(draws.dim).step_by(stride);
+    let count = spaced.len() as f64;
+    let (zero, origin) = (Lanes::splat(simd, 0.0), load(simd, &draws.points[..draws.dim], first));
+    let (mut mean, mut spread) = (zero, zero);
+    for point in spaced.clone() {
+        mean += load(simd, point, first) - origin;
     }
     mean = mean / count + origin;
-    for lanes in values {
-        spread += (Lanes::from_slice(simd, lanes) - mean).abs();
+    for point in spaced {
+        spread += (load(simd, point, first) - mean).abs();
     }
-    // A coordinate that varies only by rounding is fixed.
-    let scale = (spread / count).simd_gt(mean.abs() * 1e-14).select((zero + count) / spread, zero);
-    let mut sums = [[zero; 4]; 2];
-    for chain in values.chunks_exact(length) {
-        let (mut before, mut batch) = ([zero; 2], [zero; 2]);
-        for (index, lanes) in chain.iter().enumerate() {
-            let signed = ((Lanes::from_slice(simd, lanes) - mean) * scale).clamp(-CLIP, CLIP);
-            for (kind, now) in [signed, signed.abs()].into_iter().enumerate() {
-                let jump = if index == 0 { zero } else { now - before[kind] };
-                let [total, squares, jumps, batches] = &mut sums[kind];
-                (*total, *squares, *jumps) =
-                    (*total + now, now.mul_add(now, *squares), jump.mul_add(jump, *jumps));
-                (before[kind], batch[kind]) = (now, batch[kind] + now);
-                if index % BATCH == BATCH - 1 {
-                    (*batches, batch[kind]) = (batch[kind].mul_add(batch[kind], *batches), zero);
-                }
-            }
-        }
-    }
-    sums.map(|sums| std::array::from_fn(|lane| sums.map(|sum| sum[lane])))
+    (mean, (spread / count).simd_gt(mean.abs() * 1e-14).select((zero + count) / spread, zero))
 }
 
-/// The greater of the times that neighbours and batches show; `None` for a constant.
-fn time(
-    [total, squares, jumps, batch_squares]: [f64; 4],
-    chains: usize,
-    length: usize,
-    luck: f64,
-) -> Option<f64> {
-    let (count, pairs) = ((chains * length) as f64, (chains * (length - 1)) as f64);
-    let (mean, batches) = (total / count, count / BATCH as f64);
-    let variance = squares / count - mean * mean;
-    let measured = 1.0 - jumps / pairs / (2.0 * variance);
-    let correlation =
-        (measured - luck * (1.0 - measured * measured).max(0.0) / pairs.sqrt()).min(0.9999);
-    let of_batches = (batch_squares / count - BATCH as f64 * mean * mean) / variance;
-    // Wilson and Hilferty's quantile of a chi-square.
-    let noise = (1.0 + luck * (2.0 / batches).sqrt() / 3.0).powi(3);
-    (variance > 0.0).then(|| ((1.0 + correlation) / (1.0 - correlation)).max(of_batches / noise))
+/// The sums of the clipped coordinates from `first` on, and of their distances from the mean.
+#[simd]
+fn sums<S: Simd>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
+    let (mean, scale) = standardization(simd, draws, first);
+    let zero = Lanes::splat(simd, 0.0);
+    let (mut squares, mut jumps) = (zero, [zero; 2]);
+    let mut totals = Vec::with_capacity(draws.chains * draws.length.div_ceil(draws.batch));
+    for chain in draws.points.chunks_exact(draws.length * draws.dim) {
+        let mut before =
+            ((load(simd, &chain[..draws.dim], first) - mean) * scale).clamp(-CLIP, CLIP);
+        for batch in chain.chunks(draws.batch * draws.dim) {
+            let mut total = [zero; 2];
+            for point in batch.chunks_exact(draws.dim) {
+                let now = ((load(simd, point, first) - mean) * scale).clamp(-CLIP, CLIP);
+                let (jump, outward) = (now - before, now.abs() - before.abs());
+                squares = now.mul_add(now, squares);
+                jumps = [jump.mul_add(jump, jumps[0]), outward.mul_add(outward, jumps[1])];
+                total = [total[0] + now, total[1] + now.abs()];
+                before = now;
+            }
+            totals.push(total);
+        }
+    }
+    let mut sums = Vec::new();
+    for lane in (0..LANES.min(draws.dim - first)).filter(|&lane| scale[lane] > 0.0) {
+        sums.extend((0..2).map(|kind| Sums {
+            squares: squares[lane],
+            squared_jumps: jumps[kind][lane],
+            batch_totals: totals.iter().map(|total| total[kind][lane]).collect(),
+        }));
+    }
+    sums
+}
+
+/// The greatest of that many standard normal numbers is rarely above this.
+fn bonferroni(tests: f64) -> f64 {
+    (2.0 * tests.ln()).sqrt()
+}
+
+impl Draws<'_> {
+    /// The greatest of the times that neighbours, batches and single stretches show.
+    fn time(&self, Sums { squares, squared_jumps, batch_totals: mut totals }: Sums) -> f64 {
+        let count = (self.chains * self.length) as f64;
+        let mean = totals.iter().sum::<f64>() / count;
+        let variance = squares / count - mean * mean;
+        if variance < 1e-12 {
+            return 1.0;
+        }
+        let mut tests = 2.0 * self.dim as f64;
+        let pairs = count - self.chains as f64;
+        let measured = 1.0 - squared_jumps / pairs / (2.0 * variance);
+        let noise = bonferroni(tests) * (1.0 - measured * measured).max(0.0) / pairs.sqrt();
+        let correlation = (measured - noise).min(0.9999);
+        let mut time = (1.0 + correlation) / (1.0 - correlation);
+
+        for chain in totals.chunks_exact_mut(self.length.div_ceil(self.batch)) {
+            for (index, total) in chain.iter_mut().enumerate() {
+                let size = self.batch.min(self.length - index * self.batch);
+                *total = (*total - size as f64 * mean) / variance.sqrt();
+            }
+        }
+        let mut batch = self.batch;
+        while totals.len() > 1 {
+            time = time.max(self.time_of_batches(&totals, batch.min(self.length), tests));
+            if batch >= self.length {
+                break;
+            }
+            let by_chain = totals.chunks_exact(self.length.div_ceil(batch));
+            totals = by_chain
+                .flat_map(|chain| chain.chunks(JOINED))
+                .map(|few| few.iter().sum())
+                .collect();
+            batch *= JOINED;
+            tests = 2.0 * self.dim as f64 * FALSE_ALARM_ODDS;
+        }
+        time
+    }
+
+    /// From the totals of standardised draws over batches of that size.
+    fn time_of_batches(&self, totals: &[f64], batch: usize, tests: f64) -> f64 {
+        let count = (self.chains * self.length) as f64;
+        let batches = count / batch as f64;
+        let squares = totals.iter().map(|total| total * total);
+        // Wilson and Hilferty's quantile of a chi-square.
+        let noise = (1.0 + bonferroni(tests) * (2.0 / batches).sqrt() / 3.0).powi(3);
+        let of_all = squares.clone().sum::<f64>() / count / noise;
+        // A chain that stuck for a stretch shows in one batch, which the rest would dilute.
+        let explained = batch as f64 * bonferroni(tests * batches * FALSE_ALARM_ODDS).powi(2);
+        let of_one = 1.0 + (squares.fold(0.0, f64::max) - explained) / count;
+        of_all.max(of_one)
+    }
 }
 
 #[cfg(test)]
@@ -96,14 +187,40 @@ mod tests {
     use super::*;
     use crate::numeric::random::{Seed, fill_normal};
 
+    const DIM: usize = 30;
+
+    fn independent(count: usize) -> Vec<f64> {
+        let mut draws = vec![0.0; DIM * count];
+        fill_normal(&mut Seed(3).stream(), &mut draws);
+        draws
+    }
+
+    fn time(draws: &[f64], chains: usize) -> f64 {
+        autocorrelation_time(draws, chains, DIM, &Run::default()).unwrap()
+    }
+
     #[test]
     fn one_slow_coordinate_among_many_is_found() {
-        let (dim, mut draws) = (30, vec![0.0; 30 * 4000]);
-        fill_normal(&mut Seed(3).stream(), &mut draws);
-        assert!(autocorrelation_time(&[&draws], dim) < 1.2);
-        for index in (dim..draws.len()).step_by(dim) {
-            draws[index] += 0.8 * draws[index - dim];
+        let mut draws = independent(4000);
+        assert!(time(&draws, 1) < 1.2);
+        for index in (DIM..draws.len()).step_by(DIM) {
+            draws[index] += 0.8 * draws[index - DIM];
         }
-        assert!((6.5..10.0).contains(&autocorrelation_time(&[&draws], dim)));
+        assert!((6.5..10.0).contains(&time(&draws, 1)));
+    }
+
+    #[test]
+    fn a_chain_that_sticks_in_the_tail_near_its_end_is_found() {
+        let mut draws = independent(20_000);
+        assert!(time(&draws, 4) < 1.2);
+        draws.chunks_exact_mut(DIM).skip(19_700).take(200).for_each(|point| point[DIM - 1] = 2.5);
+        assert!(time(&draws, 4) > 3.0);
+    }
+
+    #[test]
+    fn chains_that_disagree_a_little_are_found() {
+        let mut draws = independent(20_000);
+        draws.chunks_exact_mut(DIM).take(5000).for_each(|point| point[0] += 0.3);
+        assert!(time(&draws, 4) > 3.0);
     }
 }

@@ -3,6 +3,7 @@
 pub mod billiard;
 pub mod chains;
 pub mod chords;
+pub mod elliptical;
 pub mod feasibility;
 pub mod flights;
 pub mod grid;
@@ -18,6 +19,9 @@ use crate::{Matrix, Result, Run};
 pub trait Walk: Serialize + DeserializeOwned + Send + Sync {
     /// What the walk reads but cannot be serialised with it.
     type Context: ?Sized + Sync;
+
+    /// Chains whose draws show a longer autocorrelation time than this are thinned further.
+    const SUSPECT_TIME: f64 = chains::ALLOWED_TIME;
 
     /// The rough cost of one step of one chain, in nanoseconds.
     fn cost(&self, context: &Self::Context) -> f64;

@@ -31,6 +31,8 @@ pub struct Ball<'a> {
     /// The states of velocities drawn ahead, and how many are left.
     reserve: (Singles, usize),
     kick: Singles,
+    /// The state of the force, unless it is zero.
+    force: Option<Singles>,
     pacer: Pacer<'a>,
     /// The bounces so far.
     pub bounces: usize,
@@ -48,6 +50,7 @@ impl<'a> Ball<'a> {
             velocity: state(),
             reserve,
             kick: state(),
+            force: table.force.clone(),
             pacer,
             bounces: 0,
         }
@@ -62,6 +65,12 @@ impl<'a> Ball<'a> {
     pub fn place(&mut self, point: &[f64]) {
         let point: Vec<f32> = point.iter().map(|&x| x as f32).collect();
         self.table.lift(&point, &mut self.position);
+    }
+
+    /// Replaces the table's force.
+    pub fn set_force(&mut self, force: &[f32]) {
+        let table = self.table;
+        table.lift(force, self.force.get_or_insert_with(|| Singles::zeros(table.length())));
     }
 
     /// The facets that the ball is within that share of touching, judged from the origin.
@@ -114,7 +123,7 @@ impl<'a> Ball<'a> {
             // As bits, positive singles keep their order and the compiler can vectorise the maximum.
             if root > 0.0 { root.to_bits() } else { 0 }
         };
-        let bits = vectorized!(_simd => match &table.force {
+        let bits = vectorized!(_simd => match &self.force {
             Some(force) => rates.zip(table.limits.iter()).zip(force.iter()).map(needed).max(),
             None => rates.zip(table.limits.iter()).map(|(rate, limit)| ((rate / limit).to_bits() as i32).max(0) as u32).max(),
         });
@@ -126,7 +135,7 @@ impl<'a> Ball<'a> {
         for (index, (position, rate)) in
             self.position.iter_mut().zip(self.velocity.iter()).enumerate()
         {
-            let force = self.table.force.as_ref().map_or(0.0, |force| force[index]);
+            let force = self.force.as_ref().map_or(0.0, |force| force[index]);
             *position = rate / stiffness.sqrt() as f32 + force / stiffness as f32;
         }
     }
@@ -140,10 +149,10 @@ impl<'a> Ball<'a> {
         let span = if frequency > 0.0 { (frequency * half).tan() / frequency } else { half };
         let (stiffness, span) = (stiffness as f32, span as f32);
         (0..legs as usize).try_for_each(|_| {
-            vectorized!(simd => match (&self.table.force, stiffness > 0.0) {
-                (Some(_), _) => fly::<_, FORCED>(simd, self, stiffness, span),
-                (None, true) => fly::<_, CENTERED>(simd, self, stiffness, span),
-                (None, false) => fly::<_, STRAIGHT>(simd, self, stiffness, span),
+            vectorized!(simd => match (self.force.is_some(), stiffness > 0.0) {
+                (true, _) => fly::<_, FORCED>(simd, self, stiffness, span),
+                (false, true) => fly::<_, CENTERED>(simd, self, stiffness, span),
+                (false, false) => fly::<_, STRAIGHT>(simd, self, stiffness, span),
             })
         })
     }
@@ -159,7 +168,7 @@ fn fly<S: Simd, const PATH: u8>(
     let (table, lanes) = (ball.table, S::f32s::LEN);
     let length = table.length();
     let (values, rates) = (&mut ball.position[..length], &mut ball.velocity[..length]);
-    let forces = &table.force.as_ref().unwrap_or(&table.axes)[..length];
+    let forces = &ball.force.as_ref().unwrap_or(&table.axes)[..length];
     let (mut motion, mut impulse, mut kick) = (Motion::<PATH>::over(0.0, stiffness), 0.0, forces);
     for bounces in 0..MAX_BOUNCES {
         // Finish the last flight and its reflection, and find the next hit.
