@@ -79,7 +79,7 @@ def with_norm_limits(given: Constraints, limits: list[NormLimit]) -> Form:
     # The facets above the centre change nothing, but they show the presolve where the body is.
     for limit in limits:
         given = given.stack(limit.facets(np.sign(center - limit.kinks)[None, limit.unsigned]))
-    return Form(given, tuple(_ball(limit, given) for limit in limits))
+    return Form(given, tuple(_ball(limit, given) for limit in limits), hints=(center,))
 
 
 def _list_small(given: Constraints, limits: list[NormLimit]) -> tuple[Constraints, list[NormLimit]]:

@@ -50,7 +50,10 @@ def quick_interior(section: Section, start: Array) -> Interior | None:
 
 def thorough_interior(section: Section, inside: Array) -> Interior | None:
     """The centre of a section that is known to have this interior point."""
-    for find_ray in (lambda section: _axis_ray(section.A), _line, _ray_by_program):
+    # Ruling out a ray can take hundreds of linear programs.
+    is_bounded = np.isfinite(section.system.ranges).all()
+    searches = (lambda section: _axis_ray(section.A), _line, _ray_by_program)
+    for find_ray in () if is_bounded else searches:
         if (ray := find_ray(section)) is not None:
             return _boxed(section, inside, ray, thorough=True)
     # The quick search stops at a ray that rounding hid from the exact tests.
