@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use super::simd::{LANES, vectorized};
+use super::simd::*;
 
 /// The number `high + low`, of which `high` is the nearest double. It may be infinite.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -22,21 +22,26 @@ impl DoubleDouble {
 
     /// The inner product, with the rounding errors summed apart (Ogita, Rump and Oishi 2005).
     pub fn dot(a: &[f64], b: &[f64]) -> Self {
-        let ((a_chunks, a_rest), (b_chunks, b_rest)) =
-            (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-        let rest: Self = a_rest.iter().zip(b_rest).map(|(&a, &b)| Self::from(a) * b.into()).sum();
-        if a_chunks.is_empty() {
+        #[simd]
+        fn kernel<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> [[f64; LANES]; 2] {
+            let (mut highs, mut lows) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
+            for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
+                let (a, b) = (Lanes::from_slice(simd, a), Lanes::from_slice(simd, b));
+                let product = a * b;
+                let sum = highs + product;
+                let from_product = sum - highs;
+                let lost = (highs - (sum - from_product)) + (product - from_product);
+                (highs, lows) = (sum, lows + (lost + a.mul_add_precise(b, -product)));
+            }
+            [highs.into(), lows.into()]
+        }
+        let whole = a.len() - a.len() % LANES;
+        let rest: Self =
+            a[whole..].iter().zip(&b[whole..]).map(|(&a, &b)| Self::from(a) * b.into()).sum();
+        if whole == 0 {
             return rest;
         }
-        let (mut highs, mut lows) = ([0.0; LANES], [0.0; LANES]);
-        vectorized!(_simd => for (a, b) in a_chunks.iter().zip(b_chunks) {
-            for lane in 0..LANES {
-                let product = a[lane] * b[lane];
-                let sum = Self::sum_of(highs[lane], product);
-                highs[lane] = sum.high;
-                lows[lane] += sum.low + a[lane].mul_add(b[lane], -product);
-            }
-        });
+        let [highs, lows] = vectorized!(simd => kernel(simd, a, b));
         // Overflow leaves the errors undefined.
         let errors = lows.into_iter().filter(|low| low.is_finite()).sum();
         highs.into_iter().chain([errors]).map(Self::from).sum::<Self>() + rest
@@ -59,7 +64,6 @@ impl DoubleDouble {
     }
 
     /// The exact sum of two doubles, by Knuth's two-sum.
-    #[inline(always)]
     fn sum_of(a: f64, b: f64) -> Self {
         let high = a + b;
         let from_b = high - a;

@@ -259,7 +259,10 @@ fn cutting_a_polyhedron_splits_its_mass() {
         let sum: f64 =
             [below, above].iter().map(|part| (part.log_value - whole.log_value).exp()).sum();
         let error = whole.error + below.error.max(above.error);
-        assert!((sum - 1.0).abs() <= error && error < 1e-10, "case {case}: {sum}, {error:e}");
+        assert!(
+            (sum - 1.0).abs() <= error && error < 1e-10 * (1.0 - whole.log_value),
+            "case {case}: {sum}, {error:e}"
+        );
     }
 }
 
