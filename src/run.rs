@@ -65,6 +65,8 @@ pub fn serve<W: Work>(
 pub struct Run {
     workers: usize,
     deadline: Option<Instant>,
+    /// When this phase of the call should leave the rest of the time to the others.
+    end_of_share: Option<Instant>,
     watcher: Option<Arc<dyn Watcher>>,
     executor: Option<Arc<dyn Executor>>,
     /// Work inside a unit is already counted in that unit's progress.
@@ -100,12 +102,40 @@ impl Run {
             pool: OnceLock::new(),
         };
         let state = Arc::new(state);
-        Self { workers, deadline: None, watcher: None, executor: None, nested: false, state }
+        Self {
+            workers,
+            deadline: None,
+            end_of_share: None,
+            watcher: None,
+            executor: None,
+            nested: false,
+            state,
+        }
     }
 
     /// Stops the run this long from now.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { deadline: Instant::now().checked_add(timeout), ..self }
+    }
+
+    /// The run for the first of that many phases, which share the time left evenly.
+    ///
+    /// Only work that improves a result keeps to its share, through [`Self::within_share`]. Work
+    /// without which there is no result goes on until the deadline.
+    pub fn shared_by(&self, phases: usize) -> Self {
+        let share = |left: Duration| Instant::now() + left.div_f64(phases.max(1) as f64);
+        Self { end_of_share: self.within_share().time_left().map(share), ..self.clone() }
+    }
+
+    /// The same run, stopped at the end of its share of the time.
+    pub fn within_share(&self) -> Self {
+        Self { deadline: self.end_of_share.or(self.deadline), ..self.clone() }
+    }
+
+    /// The number of threads that [`Self::map`] can use.
+    pub fn threads(&self) -> usize {
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        if self.workers == 0 { cores() } else { self.workers }
     }
 
     /// Reports to the watcher, which may stop the run.
@@ -202,8 +232,7 @@ impl Run {
     /// The helpers of the calling thread; none if the system refuses to start them.
     fn pool(&self) -> Option<&rayon::ThreadPool> {
         let build = || {
-            let cores = || thread::available_parallelism().map_or(1, usize::from);
-            let helpers = if self.workers == 0 { cores() } else { self.workers } - 1;
+            let helpers = self.threads() - 1;
             let builder = rayon::ThreadPoolBuilder::new().num_threads(helpers);
             (helpers > 0).then(|| builder.build().ok())?
         };
@@ -249,7 +278,10 @@ impl Run {
             loop {
                 match receiver.recv_timeout(POLL_INTERVAL) {
                     Ok(more) => results.extend(more),
-                    Err(mpsc::RecvTimeoutError::Timeout) => self.check().unwrap_or_else(fail),
+                    // The helpers watch the deadline themselves, and may still make a result of it.
+                    Err(mpsc::RecvTimeoutError::Timeout) => {
+                        self.poll(Instant::now()).unwrap_or_else(fail)
+                    }
                     Err(mpsc::RecvTimeoutError::Disconnected) => return results,
                 }
             }

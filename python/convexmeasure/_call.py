@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Settings = tuple[int, float | None, Callable[[float, float], None] | None, Any]
+Settings = tuple[int, float | None, Callable[[float, float], None] | None, Any, int]
 
 BAR_DELAY_SECONDS = 1.0
 MAX_WORKERS = 1024
@@ -51,6 +51,7 @@ class Call:
         self.executor = executor
         self._start = time.monotonic()
         self._deadline = math.inf if timeout is None else self._start + timeout
+        self._phases = 1
         self._progress = progress
         self._bar: Any = None
 
@@ -66,11 +67,11 @@ class Call:
         return max(self._deadline - time.monotonic(), 0.0)
 
     def shared_by(self, phases: int) -> Call:
-        """The call for the first of that many phases, which gets its share of the time left."""
+        """The call for the first of that many phases, among which the core shares the time left."""
         if phases == 1 or self._deadline == math.inf:
             return self
         first = copy.copy(self)
-        first._deadline = time.monotonic() + self.seconds_left() / phases
+        first._phases *= phases
         first.show = self.show  # type: ignore[method-assign]
         return first
 
@@ -87,7 +88,8 @@ class Call:
 
             remote = Remote(self.executor, self, shape)
         seconds_left = None if self._deadline == math.inf else self.seconds_left()
-        return self.workers, seconds_left, None if self._progress is False else self.show, remote
+        show = None if self._progress is False else self.show
+        return self.workers, seconds_left, show, remote, self._phases
 
     def show(self, done: float, planned: float) -> None:
         """Draw the bar, if one is wanted by now."""

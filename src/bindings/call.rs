@@ -39,7 +39,7 @@ impl From<Error> for PyErr {
 
 /// The settings that `convexmeasure._call.Call.settings` gives.
 #[derive(FromPyObject)]
-pub struct Call(usize, Option<f64>, Option<Py<PyAny>>, Option<Py<PyAny>>);
+pub struct Call(usize, Option<f64>, Option<Py<PyAny>>, Option<Py<PyAny>>, usize);
 
 impl Call {
     /// Runs the task without the GIL.
@@ -48,10 +48,10 @@ impl Call {
         py: Python<'_>,
         task: impl FnOnce(&Run) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let Self(workers, seconds_left, progress, executor) = self;
+        let Self(workers, seconds_left, progress, executor, phases) = self;
         let mut run = Run::new(workers).with_watcher(Arc::new(Signals { progress }));
         if let Some(Ok(timeout)) = seconds_left.map(Duration::try_from_secs_f64) {
-            run = run.with_timeout(timeout);
+            run = run.with_timeout(timeout).shared_by(phases);
         }
         if let Some(executor) = executor {
             run = run.with_executor(Arc::new(executor));

@@ -79,7 +79,11 @@ impl Estimate {
         {
             return Self { evaluations, ..Self::exact(log_value) };
         }
-        let log_stderr = self.log_stderr.hypot(other.log_stderr);
+        // The errors of deterministic rules can all have one sign.
+        let log_stderr = match self.dof.min(other.dof).is_infinite() {
+            true => self.log_stderr + other.log_stderr,
+            false => self.log_stderr.hypot(other.log_stderr),
+        };
         // Welch and Satterthwaite's degrees of freedom.
         let spread = |part: Self| (part.log_stderr / log_stderr).powi(4) / part.dof;
         let dof = 1.0 / (spread(self) + spread(other));
@@ -93,14 +97,50 @@ impl Estimate {
         }
     }
 
+    /// The sum with an independent estimate.
+    pub fn plus(self, other: Self) -> Self {
+        let log_value = log_sum(self.log_value, other.log_value);
+        Self::combined(log_value, [(self, 0.0), (other, 0.0)])
+    }
+
+    /// The probability of this event or of an independent other one.
+    pub fn either(self, other: Self) -> Self {
+        let [neither, nor] = [self, other].map(|event| event.complement().log_value);
+        let log_value = log_sum(self.log_value, neither + other.log_value);
+        Self::combined(log_value, [(self, nor), (other, neither)])
+    }
+
+    /// The value of a function of two estimates, each given with the log of its derivative.
+    fn combined(log_value: f64, parts: [(Self, f64); 2]) -> Self {
+        // To first order the errors combine as in a product, each scaled by its part's share.
+        let [first, second] = parts.map(|(part, log_derivative)| {
+            let share = (part.log_value + log_derivative - log_value).exp();
+            let log_stderr = match part.log_stderr {
+                f64::INFINITY => f64::INFINITY,
+                log_stderr if share > 0.0 => share * log_stderr,
+                _ => 0.0,
+            };
+            Self { log_value: 0.0, log_stderr, ..part }
+        });
+        Self { log_value, ..first.times(second) }
+    }
+
     /// One minus this probability.
     pub fn complement(self) -> Self {
         let log_value = self.log_value.min(0.0);
         let log_rest =
             if log_value < -1.0 { (-log_value.exp()).ln_1p() } else { (-log_value.exp_m1()).ln() };
-        let scale = if self.log_stderr > 0.0 { (log_value - log_rest).exp() } else { 0.0 };
-        Self { log_value: log_rest, log_stderr: self.log_stderr * scale, ..self }
+        let log_stderr = match self.log_stderr {
+            0.0 | f64::INFINITY => self.log_stderr,
+            log_stderr => log_stderr * (log_value - log_rest).exp(),
+        };
+        Self { log_value: log_rest, log_stderr, ..self }
     }
+}
+
+fn log_sum(a: f64, b: f64) -> f64 {
+    let (low, high) = (a.min(b), a.max(b));
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }
 
 /// The 97.5% point of Student's t, by its expansion in `1 / dof` (Abramowitz and Stegun 26.7.5).

@@ -141,11 +141,7 @@ impl<W: Walk<Context = dyn Oracle>> Estimator for NestedBalls<W> {
         run: &Run,
     ) -> Result<Vec<Replica>> {
         let (dim, wanted, stream) = (body.dim(), effort as usize, &mut seed.stream());
-        let mut replicas =
-            vec![
-                Replica { log_value: -self.log_first, log_largest: None, evaluations: 0.0 };
-                self.width
-            ];
+        let (mut log_values, mut evaluations) = (vec![-self.log_first; self.width], 0.0);
         let (mut states, mut buffer) =
             (Matrix::zeros(dim, self.width), vec![0.0; DRAWS_AT_ONCE * dim * self.width]);
         for phase in &self.phases {
@@ -153,7 +149,7 @@ impl<W: Walk<Context = dyn Oracle>> Estimator for NestedBalls<W> {
             if !phase.is_last {
                 part = Arc::new(Intersection::new(vec![Arc::new(UnitBall::new(dim, 2.0)?), part]));
             }
-            let (mut hits, mut evaluations) = (vec![0; self.width], 0.0);
+            let mut hits = vec![0; self.width];
             let counts =
                 (0..wanted).step_by(DRAWS_AT_ONCE).map(|done| DRAWS_AT_ONCE.min(wanted - done));
             for (round, count) in std::iter::once(WARM_UP_DRAWS).chain(counts).enumerate() {
@@ -172,12 +168,15 @@ impl<W: Walk<Context = dyn Oracle>> Estimator for NestedBalls<W> {
                         .count();
                 }
             }
-            for (replica, hits) in replicas.iter_mut().zip(hits) {
-                replica.log_value += (hits as f64 / effort).ln();
-                replica.evaluations += evaluations / self.width as f64;
+            for (log_value, hits) in log_values.iter_mut().zip(hits) {
+                *log_value += (hits as f64 / effort).ln();
             }
             states *= phase.inner;
         }
-        Ok(replicas)
+        let each = evaluations / self.width as f64;
+        Ok(log_values
+            .into_iter()
+            .map(|log_value| Replica::of_one_weight(log_value, each))
+            .collect())
     }
 }

@@ -24,8 +24,6 @@ pub struct Sequential {
     pub integrator: Integrator,
     /// [`Method::Genz`] if its proposal has no sites, and else [`Method::Sequential`].
     pub method: Method,
-    /// See [`Profile::has_rare_points`].
-    pub has_rare_points: bool,
 }
 
 impl Estimator for Sequential {
@@ -45,11 +43,15 @@ impl Estimator for Sequential {
         Profile {
             replicas,
             most_variance,
-            has_rare_points: self.has_rare_points,
             quasi_random: !self.integrator.resamples,
             rounding,
             ..plain
         }
+    }
+
+    fn unseen(&self, points: f64, _: f64) -> f64 {
+        let is_smooth = self.integrator.folds_smoothly(points / self.profile().replicas as f64);
+        self.integrator.proposal.layers.unseen(points, is_smooth)
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
@@ -60,14 +62,14 @@ impl Estimator for Sequential {
     fn replicas(&self, _: &(), Ticket { seed, effort }: Ticket, run: &Run) -> Result<Vec<Replica>> {
         let lattice = self.integrator.lattice(effort);
         let count = (effort / f64::from(lattice.size)) as usize;
-        let mut weights = Tally::default();
+        let (mut weights, mut log_largest) = (Tally::default(), f64::NEG_INFINITY);
         for pass in self.integrator.passes(lattice, count, &mut seed.stream(), run)? {
             weights.merge(pass.weights);
+            log_largest = log_largest.max(pass.weights.log_sum() + pass.log_largest_share);
         }
-        let log_largest = Some(weights.log_largest - effort.ln());
         Ok(vec![Replica {
             log_value: weights.log_sum() - effort.ln(),
-            log_largest,
+            log_largest: log_largest - effort.ln(),
             evaluations: effort,
         }])
     }

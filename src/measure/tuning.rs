@@ -153,8 +153,12 @@ impl Tuned {
         }
         // A first look shows how much work lies ahead.
         let mut chosen = pilot.build(&guide, shares[0])?;
-        let points = (chosen.variance.min(1e3) / goal.variance())
-            .min(goal.max_evaluations.unwrap_or(f64::INFINITY));
+        let points =
+            (chosen.variance.min(1e3) / goal.variance())
+                .min(goal.max_evaluations.unwrap_or(f64::INFINITY))
+                .min(run.within_share().time_left().map_or(f64::INFINITY, |left| {
+                    left.as_nanos() as f64 / chosen.integrator.cost()
+                }));
         let allowance = STEP_SHARE * points * chosen.integrator.cost();
         pilot.resamples = is_estimate && chosen.variance > RESAMPLE_FROM;
         let least_passes = if pilot.resamples {
@@ -211,8 +215,7 @@ impl Tuned {
             true => variance.max(between / 2.0),
             false => variance,
         };
-        let estimator =
-            Sequential { integrator, method: Method::Sequential, has_rare_points: false };
+        let estimator = Sequential { integrator, method: Method::Sequential };
         Self { guide, share, estimator, variance, evaluations: pilot.points }
     }
 
@@ -222,7 +225,6 @@ impl Tuned {
         if self.inefficiency(goal) < rival {
             return Ok(Some(self));
         }
-        let has_rare_points = self.estimator.has_rare_points;
         let integrator = Integrator { resamples: true, ..self.estimator.integrator };
         let size = f64::from(integrator.lattice(SECOND_PASS_POINTS).size);
         if RESAMPLED_PASSES as f64 * size * integrator.cost()
@@ -240,8 +242,7 @@ impl Tuned {
             run,
         };
         let trial = pilot.measure(self.share, integrator)?;
-        let mut tuned = Self::of(self.guide, trial, &pilot);
-        tuned.estimator.has_rare_points = has_rare_points;
+        let tuned = Self::of(self.guide, trial, &pilot);
         Ok((tuned.inefficiency(goal) < rival).then_some(tuned))
     }
 

@@ -20,6 +20,8 @@ pub struct Drift {
     site_rates: [Vec<Site>; 2],
     /// Those of the fit's mean.
     pub mean_rates: [Vector; 2],
+    /// Each site's share of its row's precision. The row's probability grows as that power of the scale.
+    pub pinned: Vec<f64>,
 }
 
 /// The fit to the slabs at one scale, and the forces on `ln s` there.
@@ -48,8 +50,7 @@ impl Scaled {
         };
         let fit = Fit::new(&scaled, &Prior::Gaussian, sites, tolerance, run)?;
         // By scale invariance the derivative of ln P in ln s is E[dim - |Z|²], which a fit gives.
-        let share = |(row, site): (usize, &Site)| site.precision * fit.variance(row);
-        let up = df + fit.sites.iter().enumerate().map(share).sum::<f64>();
+        let up = df + fit.strengths().sum::<f64>();
         let down = df / (shrink * shrink) + fit.mean.norm_squared();
         Ok(Self { log_scale, fit, up, down })
     }
@@ -134,7 +135,12 @@ impl Drift {
         // A mean is linear in the slopes and centres, so its rates follow from theirs in the same way.
         let mean_rates =
             rates.each_mut().map(|rates| fit.mean_with(normals, &Prior::Gaussian, rates));
-        Self { scale, site_rates: rates, mean_rates }
+        Self { scale, site_rates: rates, mean_rates, pinned: fit.strengths().collect() }
+    }
+
+    /// The degrees of freedom.
+    pub fn df(&self) -> f64 {
+        self.scale.df
     }
 
     /// The rates of one row's slope and centre.

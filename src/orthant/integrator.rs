@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::kernel::{BLOCK, Block};
-use super::points::ShiftedLattice;
+use super::points::{ShiftedLattice, quintics};
 use super::proposal::Proposal;
 use super::weights::Tally;
 use crate::numeric::lattice::Lattice;
@@ -37,6 +37,29 @@ pub struct Pass {
     pub variance: f64,
     /// The least effective size at any resampling or at the end.
     pub bottleneck: f64,
+    /// The log of the greatest share of the sum that one weight had then.
+    pub log_largest_share: f64,
+}
+
+impl Pass {
+    fn start(size: usize) -> Self {
+        Self {
+            weights: Tally::default(),
+            variance: 0.0,
+            bottleneck: size as f64,
+            log_largest_share: f64::NEG_INFINITY,
+        }
+    }
+
+    /// Takes note of the weights, before they are resampled or at the end.
+    fn record(&mut self, weights: Tally, size: usize) {
+        let effective = weights.effective_size();
+        self.weights = weights;
+        self.variance += size as f64 / effective - 1.0;
+        self.bottleneck = self.bottleneck.min(effective);
+        self.log_largest_share =
+            self.log_largest_share.max(weights.log_largest - weights.log_sum());
+    }
 }
 
 impl Integrator {
@@ -51,6 +74,11 @@ impl Integrator {
     pub fn lattice(&self, points: f64) -> Lattice {
         let held = (POPULATION_NUMBERS / self.proposal.dim() as f64).max(LEAST_POPULATION);
         Lattice::at_most(if self.resamples { points.min(held) } else { points })
+    }
+
+    /// Whether a replica of that many points folds the coordinates that matter by the quintic.
+    pub fn folds_smoothly(&self, points: f64) -> bool {
+        quintics(self.lattice(points), self.lattice_dim(), self.proposal.dominant) > 0
     }
 
     /// The rough cost of one point, in nanoseconds.
@@ -82,8 +110,9 @@ impl Integrator {
                 self.proposal.weigh(&mut blocks[0], 0..self.proposal.dim());
                 weights.add(&blocks[0].log_weight);
             }
-            let bottleneck = weights.effective_size();
-            Ok(Pass { weights, variance: points.size as f64 / bottleneck - 1.0, bottleneck })
+            let mut pass = Pass::start(points.size);
+            pass.record(weights, points.size);
+            Ok(pass)
         };
         (0..count).map(|_| pass()).collect()
     }
@@ -100,19 +129,18 @@ impl Integrator {
         }
         let (dim, size) = (self.proposal.dim(), points.size as f64);
         let stride = dim.div_ceil(CHECKPOINTS);
-        let mut pass = Pass { weights: Tally::default(), variance: 0.0, bottleneck: size };
+        let mut pass = Pass::start(points.size);
         for start in (0..dim).step_by(stride) {
             run.check()?;
             let end = dim.min(start + stride);
-            pass.weights = Tally::default();
+            let mut weights = Tally::default();
             for block in blocks.iter_mut() {
                 self.proposal.weigh(block, start..end);
-                pass.weights.add(&block.log_weight);
+                weights.add(&block.log_weight);
             }
-            let effective = pass.weights.effective_size();
+            let effective = weights.effective_size();
             if end == dim || effective < RESAMPLE_BELOW * size {
-                pass.variance += size / effective - 1.0;
-                pass.bottleneck = pass.bottleneck.min(effective);
+                pass.record(weights, points.size);
                 if end == dim || effective == 0.0 {
                     break;
                 }

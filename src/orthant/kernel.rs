@@ -188,6 +188,18 @@ fn advance<S: Simd>(
         }
         first = stage.end;
     }
+    // Between stages a weight includes what later ones will add for its scale. Resampling would
+    // otherwise drop the very scales that they favour.
+    let power = |stage: usize| proposal.stages.get(stage).map_or(0.0, |stage| stage.scale_power);
+    let advanced = power(stages.end) - if stages.start > 0 { power(stages.start) } else { 0.0 };
+    if advanced != 0.0 {
+        for group in 0..GROUPS {
+            let log_scale = ln(block.scale.load(simd, group));
+            block
+                .log_weight
+                .store(group, log_scale.mul_add(advanced, block.log_weight.load(simd, group)));
+        }
+    }
 }
 
 /// A draw from `exp(slope · e)` within the room, and the log of its weight.

@@ -7,6 +7,7 @@ pub mod guide;
 pub mod independence;
 pub mod integrator;
 pub mod kernel;
+pub mod layers;
 pub mod likelihood;
 pub mod low;
 pub mod ordering;

@@ -22,16 +22,17 @@ pub struct ShiftedLattice {
     quintics: usize,
 }
 
+/// The number of coordinates in front that take the quintic.
+pub fn quintics(lattice: Lattice, dim: usize, dominant: usize) -> usize {
+    if f64::from(lattice.size) > 8.0 * 4f64.powi(dim.min(64) as i32) { dim } else { dominant }
+}
+
 impl ShiftedLattice {
     /// The rule with a shift of zero, for an integrand that varies mostly in its first `dominant` coordinates.
     pub fn new(lattice: Lattice, dim: usize, dominant: usize) -> Self {
         let step = |component| (f64::from(component) / f64::from(lattice.size), 0.0);
         let coordinates = lattice.generator(dim).into_iter().map(step).collect();
-        let quintics = if f64::from(lattice.size) > 8.0 * 4f64.powi(dim.min(64) as i32) {
-            dim
-        } else {
-            dominant
-        };
+        let quintics = quintics(lattice, dim, dominant);
         Self { size: lattice.size as usize, coordinates, quintics }
     }
 

@@ -8,6 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::drift::Drift;
+use super::layers::Layers;
 use super::ordering::Staircase;
 use super::scale::Scale;
 use crate::body::Interval;
@@ -50,6 +51,8 @@ pub(super) struct Stage {
     /// What is left of the unit precision without the stage's own sites.
     pub precision: f64,
     pub deviation: f64,
+    /// About the power of a Student t's scale that this stage and the later ones add to a weight.
+    pub scale_power: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -74,6 +77,8 @@ pub struct Proposal {
     pub dominant: usize,
     /// The size of the terms that cancel in a log weight. It is huge if the fit is far off.
     pub cancellation: f64,
+    /// Where its weights differ from the rest in regions that few points reach.
+    pub layers: Layers,
 }
 
 impl Proposal {
@@ -97,8 +102,10 @@ impl Proposal {
             }),
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
+            layers: Layers::new(staircase, prior, fit, drift.map_or(f64::INFINITY, Drift::df)),
             scale: drift.map(|drift| drift.scale(fit)),
         };
+        let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());
         for (stage, &end) in staircase.ends.iter().enumerate() {
             let first = proposal.rows.len();
             for index in first..end {
@@ -117,6 +124,8 @@ impl Proposal {
                 });
             }
             proposal.push_stage(first);
+            proposal.stages[stage].scale_power = scale_power;
+            scale_power -= drift.map_or(0.0, |drift| drift.pinned[first..end].iter().sum());
         }
         proposal
     }
@@ -149,7 +158,13 @@ impl Proposal {
         let slope: f64 = rows.iter().map(|row| row.slope.abs()).sum();
         self.cancellation += slope * slope / if ends == Ends::Flat { 1.0 } else { precision };
         self.log_constant += if ends == Ends::Flat { -LN_SQRT_2PI } else { deviation.ln() };
-        self.stages.push(Stage { end: self.rows.len(), ends, precision, deviation });
+        self.stages.push(Stage {
+            end: self.rows.len(),
+            ends,
+            precision,
+            deviation,
+            scale_power: 0.0,
+        });
     }
 
     /// The number of stages.

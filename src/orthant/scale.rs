@@ -21,7 +21,8 @@ const LOG_RANGE: f64 = 300.0;
 /// as heavy as the target's.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
-    df: f64,
+    /// The degrees of freedom.
+    pub df: f64,
     location: f64,
     left: f64,
     right: f64,

@@ -139,6 +139,11 @@ impl Fit {
         dot(row, row)
     }
 
+    /// Each site's share of its row's precision.
+    pub fn strengths(&self) -> impl Iterator<Item = f64> {
+        self.sites.iter().enumerate().map(|(row, site)| site.precision * self.variance(row))
+    }
+
     /// About the greatest standard deviation in any direction, by the power method.
     pub fn greatest_deviation(&self) -> f64 {
         let mut direction = Vector::zeros(self.mean.len());

@@ -185,10 +185,6 @@ impl Estimator for BilliardAnnealing {
                 beta = (beta - fall).max(0.0);
             }
         }
-        Ok(vec![Replica {
-            log_value,
-            log_largest: None,
-            evaluations: (draws + flights + ball.bounces) as f64,
-        }])
+        Ok(vec![Replica::of_one_weight(log_value, (draws + flights + ball.bounces) as f64)])
     }
 }

@@ -180,7 +180,7 @@ impl Estimator for MetropolisAnnealing {
         let evaluations = chains.queries() as f64 / self.width as f64;
         Ok(log_values
             .into_iter()
-            .map(|log_value| Replica { log_value, log_largest: None, evaluations })
+            .map(|log_value| Replica::of_one_weight(log_value, evaluations))
             .collect())
     }
 }

@@ -43,7 +43,7 @@ impl Batch {
         run: &Run,
     ) -> Result<()> {
         if boxes.count <= FEW {
-            return self.solve(boxes, out, search, run);
+            return self.solve(boxes, out, 0, search, run);
         }
         if [&boxes.cov, &boxes.rows].into_iter().flatten().all(Broadcast::is_shared) {
             self.covariance = Some(boxes.covariance(0, run)?);
@@ -53,8 +53,11 @@ impl Batch {
         let (at_once, cost) = ((UNIT_COST / each).max(1.0) as usize, boxes.count as f64 * each);
         let pieces = (0..).step_by(at_once).zip(out.chunks_mut(at_once));
         if !run.has_executor() {
+            // Counting the cores takes a system call, and only a deadline needs them.
+            let threads = if run.time_left().is_some() { run.threads() } else { 1 };
             let solve = |(first, out): (usize, &mut [E]), run: &Run| {
-                self.solve(&boxes.part(first, out.len(), |data| data), out, search, run)
+                let later = (boxes.count - first - out.len()).div_ceil(threads);
+                self.solve(&boxes.part(first, out.len(), |data| data), out, later, search, run)
             };
             return run.map(pieces.collect(), cost, solve).map(drop);
         }
@@ -73,14 +76,17 @@ impl Batch {
         is_plain && boxes.lower.length <= MAX_DIM && boxes.rows.is_none() && boxes.cov.is_some()
     }
 
+    /// The boxes share the time left with about `later` more that this thread will solve.
     fn solve<T: AsRef<[f64]>, E: From<Estimate>>(
         &self,
         boxes: &Boxes<T>,
         out: &mut [E],
+        later: usize,
         search: &InteriorSearch,
         run: &Run,
     ) -> Result<()> {
         let general = |index: usize| {
+            let run = &run.shared_by(boxes.count - index + later);
             let own;
             let covariance = match &self.covariance {
                 Some(shared) => shared,
@@ -155,6 +161,6 @@ impl Work for Batch {
         run: &Run,
     ) -> Result<Vec<Estimate>> {
         let mut found = vec![Estimate::exact(0.0); boxes.count];
-        self.solve(&boxes, &mut found, search, run).map(|()| found)
+        self.solve(&boxes, &mut found, 0, search, run).map(|()| found)
     }
 }

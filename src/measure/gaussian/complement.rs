@@ -2,12 +2,11 @@
 
 use super::problem::Problem;
 use super::{Solver, union};
-use crate::Result;
 use crate::body::Interval;
 use crate::measure::driver::Goal;
-use crate::measure::estimate::Estimate;
+use crate::measure::estimate::{Estimate, Shortfall};
 use crate::orthant::low::{MAX_DIM, MAX_ROWS};
-use crate::orthant::weights::Tally;
+use crate::{Error, Result};
 
 /// A first look at this tolerance is cheap.
 const ROUGH: f64 = 0.2;
@@ -16,6 +15,15 @@ const COMMON: f64 = 0.01;
 
 impl Solver<'_> {
     pub(super) fn outside(&self, problem: Problem, goal: Goal) -> Result<Estimate> {
+        // A relative error of each block's exit gives at most that of the whole.
+        let exits = self.in_blocks(problem, goal, |solver, block, goal, random| {
+            let max_evaluations = goal.of_factor(0, random).max_evaluations;
+            solver.outside_connected(block, Goal { max_evaluations, ..goal })
+        })?;
+        Ok(exits.into_iter().reduce(Estimate::either).expect("a problem has a row"))
+    }
+
+    fn outside_connected(&self, problem: Problem, goal: Goal) -> Result<Estimate> {
         let (df, rows) = (problem.effective_df(), problem.intervals.len());
         let slabs = problem.clone().staircase(self.run)?.slabs;
         let is_low = slabs.normals.nrows() <= 3 && rows <= MAX_ROWS;
@@ -29,7 +37,7 @@ impl Solver<'_> {
         // Many rare limits can add up to an event that is not rare.
         if 2.0 * rows as f64 * likeliest > COMMON {
             let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
-            let rough = union::probability(slabs.clone(), df, look, self.run)?;
+            let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
             if rough.log_value > COMMON.ln() {
                 return self.by_subtraction(problem, goal, (rough.log_value - 2.0 * ROUGH).exp());
             }
@@ -41,13 +49,18 @@ impl Solver<'_> {
     fn by_subtraction(&self, problem: Problem, goal: Goal, floor: f64) -> Result<Estimate> {
         let tolerance = |rtol: f64, floor: f64| (rtol * floor / (1.0 - floor).max(0.0)).min(0.1);
         let first = Goal { rtol: tolerance(ROUGH, floor), seed: goal.pilot_seed(), ..goal };
-        let rough = self.inside(problem.clone(), first)?.complement();
+        let looker = Solver { run: &self.run.shared_by(4), ..*self };
+        let rough = looker.inside(problem.clone(), first)?.complement();
         if rough.dof.is_infinite() && rough.half_width() <= goal.rtol {
             return Ok(rough);
         }
         let floor = floor.max((rough.log_value - 1.5 * rough.half_width()).exp());
-        let found =
-            self.inside(problem, Goal { rtol: tolerance(goal.rtol, floor), ..goal })?.complement();
+        let found = match self.inside(problem, Goal { rtol: tolerance(goal.rtol, floor), ..goal }) {
+            Err(Error::Timeout) => {
+                return Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough });
+            }
+            found => found?.complement(),
+        };
         Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found })
     }
 
@@ -55,32 +68,17 @@ impl Solver<'_> {
     fn by_first_exit(&self, problem: &Problem, goal: Goal) -> Result<Estimate> {
         let mut terms = Vec::new();
         for (row, &Interval { lower, upper, .. }) in problem.intervals.iter().enumerate() {
-            for beyond in
-                [Interval::new(f64::NEG_INFINITY, lower), Interval::new(upper, f64::INFINITY)]
-            {
-                if beyond.width > 0.0 {
-                    let mut term = problem.select(&(0..=row).collect::<Vec<_>>());
-                    term.intervals[row] = beyond;
-                    terms.push(
-                        self.inside(term, Goal { seed: goal.seed.child(terms.len()), ..goal })?,
-                    );
-                }
-            }
+            let sides =
+                [Interval::new(f64::NEG_INFINITY, lower), Interval::new(upper, f64::INFINITY)];
+            terms.extend(sides.into_iter().filter(|side| side.width > 0.0).map(|side| (row, side)));
         }
-        let mut sum = Tally::default();
-        terms.iter().for_each(|term| sum.merge(Tally::of(term.log_value)));
-        // To first order the errors combine as in a product, each scaled by its term's share.
-        let scaled = |term: &Estimate| {
-            let share = (term.log_value - sum.log_sum()).exp();
-            Estimate {
-                log_value: 0.0,
-                log_stderr: if share > 0.0 { share * term.log_stderr } else { 0.0 },
-                ..*term
-            }
-        };
-        Ok(Estimate {
-            log_value: sum.log_sum(),
-            ..terms.iter().map(scaled).fold(Estimate::exact(0.0), Estimate::times)
-        })
+        let mut sum = Estimate::exact(f64::NEG_INFINITY);
+        for (index, &(row, beyond)) in terms.iter().enumerate() {
+            let mut term = problem.select(&(0..=row).collect::<Vec<_>>());
+            term.intervals[row] = beyond;
+            let solver = Solver { run: &self.run.shared_by(terms.len() - index), ..*self };
+            sum = sum.plus(solver.inside(term, Goal { seed: goal.seed.child(index), ..goal })?);
+        }
+        Ok(sum)
     }
 }

@@ -11,6 +11,7 @@ mod multiples;
 mod problem;
 mod union;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 pub use batch::Batch;
@@ -40,10 +41,6 @@ use crate::rounding::covariance::Isotropic;
 use crate::rounding::propagation::Prior;
 use crate::{Error, Result, Run, Vector};
 
-/// A row whose own stage has a smaller deviation than this turns the weight off in a thin layer.
-const SHARP: f64 = 0.1;
-/// If no limit is broken more often than this, most points have nearly the same weight.
-const SELDOM: f64 = 0.02;
 /// A billiard would cross a set that is this much longer than wide too often for one length.
 const MAX_SLENDERNESS: f64 = 1e3;
 
@@ -124,26 +121,42 @@ struct Solver<'a> {
 
 impl Solver<'_> {
     fn inside(&self, problem: Problem, goal: Goal) -> Result<Estimate> {
-        let blocks = if self.options.no_shortcuts || self.options.choice != Choice::Auto {
-            Vec::new()
-        } else {
-            problem.blocks()
-        };
+        let factors = self.in_blocks(problem, goal, |solver, block, goal, random| {
+            solver.connected(block, Goal { seed: goal.seed, ..goal.of_factor(0, random) })
+        })?;
+        Ok(factors.into_iter().reduce(Estimate::times).expect("a problem has a row"))
+    }
+
+    /// Solves each independent block in its share of the time and with a seed of its own. `solve` is
+    /// also told how many blocks may need random points; the others come out all but exact.
+    fn in_blocks(
+        &self,
+        problem: Problem,
+        goal: Goal,
+        solve: impl Fn(&Solver, Problem, Goal, usize) -> Result<Estimate>,
+    ) -> Result<Vec<Estimate>> {
+        let mut blocks = if self.has_shortcuts() { problem.blocks() } else { Vec::new() };
         if blocks.len() <= 1 {
-            return self.connected(problem, goal);
+            return Ok(vec![solve(self, problem, goal, 1)?]);
         }
-        // Small blocks come out all but exact, so the others share the tolerance.
+        // The largest need the most time for a first result, and the smallest need next to none.
+        blocks.sort_by_key(|block| (block.len() > 3, Reverse(block.len())));
         let random = blocks.iter().filter(|block| block.len() > 3).count().max(1);
-        let mut factors = blocks.iter().enumerate().map(|(index, block)| {
-            self.connected(problem.select(block), goal.of_factor(index, random))
-        });
-        factors.try_fold(Estimate::exact(0.0), |product, factor| Ok(product.times(factor?)))
+        let solve = |(index, block): (usize, &Vec<usize>)| {
+            let solver = Solver { run: &self.run.shared_by(blocks.len() - index), ..*self };
+            let goal = Goal { seed: goal.seed.child(index), ..goal };
+            solve(&solver, problem.select(block), goal, random)
+        };
+        blocks.iter().enumerate().map(solve).collect()
+    }
+
+    fn has_shortcuts(&self) -> bool {
+        self.options.choice == Choice::Auto && !self.options.no_shortcuts
     }
 
     fn connected(&self, problem: Problem, goal: Goal) -> Result<Estimate> {
         let (df, run) = (problem.effective_df(), self.run);
-        let has_shortcuts = self.options.choice == Choice::Auto && !self.options.no_shortcuts;
-        let factored = if has_shortcuts && problem.intervals.len() > MAX_DIM {
+        let factored = if self.has_shortcuts() && problem.intervals.len() > MAX_DIM {
             problem.factored(run)?
         } else {
             None
@@ -173,20 +186,9 @@ impl Solver<'_> {
     fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
         let (run, choice) = (self.run, self.options.choice);
         let is_square = staircase.order.len() == staircase.rank();
-        let (rank, normals) = (staircase.rank(), &staircase.slabs.normals);
-        let is_sharp =
-            |(stage, end): (usize, &usize)| normals[(rank - 1 - stage, end - 1)].abs() < SHARP;
-        let has_rare_points = staircase.ends.iter().enumerate().any(is_sharp)
-            || staircase.factors() == 0 && union::likeliest(&staircase.slabs, df)? < SELDOM;
         let plain = |proposal: Proposal| {
             let integrator = Integrator { proposal, resamples: false };
-            estimate(
-                &Sequential { integrator, method: Method::Genz, has_rare_points },
-                &(),
-                goal,
-                0.0,
-                run,
-            )
+            estimate(&Sequential { integrator, method: Method::Genz }, &(), goal, 0.0, run)
         };
         if choice == Choice::Genz && is_square && df.is_infinite() {
             return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None));
@@ -211,8 +213,7 @@ impl Solver<'_> {
             return plain(guide.proposal(None));
         }
         let is_slender = guide.slenderness() > MAX_SLENDERNESS;
-        let mut tuned = Tuned::new(guide, goal, true, run)?;
-        tuned.estimator.has_rare_points = has_rare_points;
+        let tuned = Tuned::new(guide, goal, true, run)?;
         let sequential = || tuned.estimate(goal, run);
         let (Some(polytope), Some(center), false) =
             (polytope, center, choice == Choice::Sequential)

@@ -15,6 +15,7 @@ use crate::numeric::normal::{Cut, log_masses};
 use crate::numeric::random::{fill_normal, uniform};
 use crate::numeric::simd::*;
 use crate::orthant::drift::Drift;
+use crate::orthant::layers::UNSEEN_POINTS;
 use crate::orthant::scale::Scale;
 use crate::orthant::weights::Tally;
 use crate::{Matrix, Result, Run};
@@ -58,18 +59,14 @@ pub fn likeliest(slabs: &Slabs, df: f64) -> Result<f64> {
 
 /// The probability of being outside the slabs, whose normals have unit length.
 pub fn probability(slabs: Slabs, df: f64, goal: Goal, run: &Run) -> Result<Estimate> {
-    let scale = if df.is_finite() {
-        Some(Drift::new(&nearest(&slabs), df, 1e-3, run)?.0.scale(None))
-    } else {
-        None
+    let scale = match df.is_finite() {
+        true => Some(Drift::new(&nearest(&slabs), df, 1e-3, run)?.0.scale(None)),
+        false => None,
     };
-    estimate(
-        &Union { limits: limits(&slabs.intervals).collect(), normals: slabs.normals, scale },
-        &(),
-        goal,
-        0.0,
-        run,
-    )
+    let limits: Vec<_> = limits(&slabs.intervals).collect();
+    let mut union = Union { limits, normals: slabs.normals, scale, log_sum: 0.0 };
+    union.log_sum = union.log_sum_of_limits();
+    estimate(&union, &(), goal, 0.0, run)
 }
 
 /// The estimator, whose effort is its number of points.
@@ -78,9 +75,32 @@ pub struct Union {
     normals: Matrix,
     limits: Vec<(usize, f64, f64)>,
     scale: Option<Scale>,
+    /// The log of the sum of the limits' probabilities.
+    log_sum: f64,
 }
 
 impl Union {
+    /// The scale at that share of its distribution, and its log weight.
+    fn scale_at(&self, share: f64) -> (f64, f64) {
+        let Some(scale) = &self.scale else { return (1.0, 0.0) };
+        vectorized!(simd => {
+            let (scale, log_weight) = scale.draw(Lanes::splat(simd, share));
+            (scale[0], log_weight[0])
+        })
+    }
+
+    /// Exact for a Gaussian, and by a rough rule over a Student t's scale.
+    fn log_sum_of_limits(&self) -> f64 {
+        let nodes = if self.scale.is_some() { 16 } else { 1 };
+        let (mut sums, mut total) = (vec![0.0; self.limits.len()], Tally::default());
+        for node in 0..nodes {
+            let (scale, log_weight) = self.scale_at((f64::from(node) + 0.5) / f64::from(nodes));
+            let log_unit = self.running_sums(scale, &mut sums);
+            total.merge(Tally::of(log_weight + log_unit + sums[sums.len() - 1].ln()));
+        }
+        total.log_sum() - f64::from(nodes).ln()
+    }
+
     /// Writes the running sums of the limits' probabilities at that scale, and returns the log of their unit.
     fn running_sums(&self, scale: f64, sums: &mut [f64]) -> f64 {
         let tails: Vec<_> = self
@@ -107,8 +127,13 @@ impl Estimator for Union {
             + 3.0 * self.normals.nrows() as f64
             + 0.03 * self.normals.len() as f64
             + per_limit * self.limits.len() as f64;
-        // Points that break two limits can be rare.
-        Profile { has_rare_points: true, ..Profile::new(Method::Union, BATCH as f64, cost) }
+        Profile::new(Method::Union, BATCH as f64, cost)
+    }
+
+    /// Points that break more limits than most do can be rare, and so can those that break fewer.
+    /// A weight is at most the sum of the limits' probabilities.
+    fn unseen(&self, points: f64, log_mean: f64) -> f64 {
+        ((self.log_sum - log_mean).exp() - 1.0).max(1.0) * UNSEEN_POINTS / points
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
@@ -127,12 +152,9 @@ impl Estimator for Union {
             let mut picks = [(0, 1.0, 0.0); BATCH];
             for (lane, (point, pick)) in points.chunks_exact_mut(dim).zip(&mut picks).enumerate() {
                 let (index, mut scale, mut log_weight) = ((first + lane) as f64, 1.0, 0.0);
-                if let Some(drawn) = &self.scale {
+                if self.scale.is_some() {
                     let share = ((index + shifts[0]) / effort).min(1.0 - f64::EPSILON);
-                    (scale, log_weight) = vectorized!(simd => {
-                        let (scale, log_weight) = drawn.draw(Lanes::splat(simd, share));
-                        (scale[0], log_weight[0])
-                    });
+                    (scale, log_weight) = self.scale_at(share);
                     log_unit = self.running_sums(scale, &mut sums);
                 }
                 let total = sums[sums.len() - 1];
@@ -156,7 +178,7 @@ impl Estimator for Union {
         }
         Ok(vec![Replica {
             log_value: weights.log_sum() - effort.ln(),
-            log_largest: None,
+            log_largest: weights.log_largest - effort.ln(),
             evaluations: effort,
         }])
     }
