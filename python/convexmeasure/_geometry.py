@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from contextlib import suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,8 @@ NEAR = (1e1, 1e2, 1e4, 1e6)
 CROPPED_SHARE = 1e-8
 # A box around a part is at least this many tolerances wide.
 BOX_MARGIN = 100.0
+# The interior of a standardised polyhedron is first sought within this multiple of its limits.
+NEAR = 100.0
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
 
@@ -221,6 +224,8 @@ def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> tuple[Array,
     if part.is_test:
         center = next((hint for hint in hints if part.contains(hint[None])[0]), None)
         return None if center is None else (center, _reach_within(part, center, scales))
+    if part.shape[0] != "spectrahedron":
+        return None
     constant, coefficients = _restricted(part)
     if not constant.any():
         return None
@@ -316,8 +321,12 @@ def _between(shape: Shape, points: list[Array], call: Call) -> Array:
 def interior_point(A: Array, b: Array, seconds_left: float | None) -> Array | None:
     """A strictly interior point of `A @ x <= b`, if there is one. The core calls this."""
     call = Call(1, None if seconds_left is None else max(seconds_left, 1e-9))
-    try:
-        reduced = presolve(replace(unconstrained(A.shape[1]), A=A, b=b), call)
-    except EmptyBodyError:
-        return None
-    return reduced.origin if reduced.dim == A.shape[1] else None
+    whole = replace(unconstrained(A.shape[1]), A=A, b=b)
+    # Coefficients that are mere rounding close an unbounded set, so far out that it seems flat.
+    reach = np.full(A.shape[1], NEAR * (1 + np.abs(b).max()))
+    for constraints in (replace(whole, lower=-reach, upper=reach), whole):
+        with suppress(EmptyBodyError):
+            reduced = presolve(constraints, call)
+            if reduced.dim == A.shape[1]:
+                return reduced.origin
+    return None

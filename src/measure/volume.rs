@@ -9,7 +9,7 @@ use crate::body::{Body, run_for};
 use crate::numeric::density::Density;
 use crate::orthant::guide::Guide;
 use crate::rounding::propagation::RoundPolytope;
-use crate::{Result, Run};
+use crate::{Error, Result, Run};
 
 /// A pilot can miss the rare weights of a large population by far. So the sequential method gives way
 /// to annealing after this multiple of annealing's predicted work, or this many nanoseconds if more.
@@ -30,8 +30,12 @@ pub fn polytope_volume(
         return estimate(&annealing()?, &(), goal, 0.0, run);
     }
     let tuned = Tuned::new(Guide::flat(round, false, run)?, goal, true, run)?;
-    if choice == Choice::Sequential || tuned.beats_any_billiard(&polytope, goal) {
+    if choice == Choice::Sequential {
         return tuned.estimate(goal, run);
+    }
+    if tuned.beats_any_billiard(&polytope, goal) {
+        let found = tuned.estimate(goal, run)?;
+        return or_else(found, false, |spent| estimate(&annealing()?, &(), goal, spent, run));
     }
     faster_of(tuned, &annealing()?, goal, run)
 }
@@ -43,21 +47,37 @@ pub(super) fn faster_of(
     goal: Goal,
     run: &Run,
 ) -> Result<Estimate> {
-    let mut spent = tuned.evaluations;
-    if let Some(tuned) = tuned.beats(annealing.inefficiency(), goal, run)? {
-        let integrator = &tuned.estimator.integrator;
-        let work = (PATIENCE * annealing.inefficiency() / goal.variance()).max(LEAST_PATIENCE);
-        if !integrator.resamples || goal.max_evaluations.is_some() || work > WORK_LIMIT {
-            return tuned.estimate(goal, run);
-        }
-        let max_evaluations = Some(tuned.evaluations + work / integrator.cost());
-        let found = tuned.estimate(Goal { max_evaluations, ..goal }, run)?;
-        if !matches!(found.shortfall, Some(Shortfall::Work | Shortfall::UnevenWeights)) {
-            return Ok(found);
-        }
-        spent = found.evaluations;
+    let spent = tuned.evaluations;
+    let Some(tuned) = tuned.beats(annealing.inefficiency(), goal, run)? else {
+        return estimate(annealing, &(), goal, spent, run);
+    };
+    let integrator = &tuned.estimator.integrator;
+    let work = (PATIENCE * annealing.inefficiency() / goal.variance()).max(LEAST_PATIENCE);
+    let is_patient = !integrator.resamples || goal.max_evaluations.is_some() || work > WORK_LIMIT;
+    let limit = (!is_patient).then(|| tuned.evaluations + work / integrator.cost());
+    let found =
+        tuned.estimate(Goal { max_evaluations: limit.or(goal.max_evaluations), ..goal }, run)?;
+    let gives_way = !is_patient && found.shortfall == Some(Shortfall::Work);
+    or_else(found, gives_way, |spent| estimate(annealing, &(), goal, spent, run))
+}
+
+/// The estimate, unless its weights proved too uneven or it `gives_way` for another reason. Then
+/// `other` is told the evaluations so far, and its result is taken unless it is even less certain.
+pub(super) fn or_else(
+    found: Estimate,
+    gives_way: bool,
+    other: impl FnOnce(f64) -> Result<Estimate>,
+) -> Result<Estimate> {
+    if !gives_way && found.shortfall != Some(Shortfall::UnevenWeights) {
+        return Ok(found);
     }
-    estimate(annealing, &(), goal, spent, run)
+    match other(found.evaluations) {
+        Err(Error::Timeout) => Ok(found),
+        Ok(second) if second.shortfall.is_some() && second.log_stderr > found.log_stderr => {
+            Ok(Estimate { evaluations: second.evaluations, ..found })
+        }
+        second => second,
+    }
 }
 
 /// The mass of a density on a body, where the two together are round. `spent` queries went on rounding.

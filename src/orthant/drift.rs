@@ -143,6 +143,16 @@ impl Drift {
         self.scale.df
     }
 
+    /// The scale at which the fit was made.
+    pub fn reference(&self) -> f64 {
+        self.scale.reference
+    }
+
+    /// The scale's standard deviation, about.
+    pub fn deviation(&self) -> f64 {
+        self.scale.reference * (2.0 * (self.df() + self.pinned.iter().sum::<f64>())).powf(-0.5)
+    }
+
     /// The rates of one row's slope and centre.
     pub fn of_row(&self, row: usize) -> [Site; 2] {
         self.site_rates.each_ref().map(|rates| rates[row])

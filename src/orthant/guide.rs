@@ -6,6 +6,7 @@ use super::drift::Drift;
 use super::ordering::{Pivots, Staircase};
 use super::proposal::Proposal;
 use crate::body::Slabs;
+use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
 use crate::numeric::simd::dot;
 use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site};
@@ -120,21 +121,43 @@ impl Guide {
         Proposal::new(&self.staircase, &self.prior, fit, self.drift.as_ref())
     }
 
+    /// The factor by which the slabs were stretched for the fit: a Student t's likeliest scale, or 1.
+    pub fn scale(&self) -> f64 {
+        self.drift.as_ref().map_or(1.0, Drift::reference)
+    }
+
     /// Whether the fit's mean is inside by more than rounding, which shows that there is an interior.
     pub fn holds_mean(&self) -> bool {
-        let rounding = 1e-11 * self.fit.mean.norm();
+        let (rounding, scale) = (1e-11 * self.fit.mean.norm(), self.scale());
         self.staircase.slabs.intervals.iter().zip(&self.fit.sites).enumerate().all(
             |(row, (interval, site))| {
                 let margin = rounding + 1e-7 * self.fit.variance(row).sqrt();
-                interval.lower + margin < site.center && site.center < interval.upper - margin
+                scale * interval.lower + margin < site.center
+                    && site.center < scale * interval.upper - margin
             },
         )
     }
 
+    /// The map from coordinates in which the set and its density together are about round.
+    pub fn frame(&self, run: &Run) -> Result<Affine> {
+        let sharpened = |(row, site): (usize, &Site)| {
+            let missing = self.row_deviation(row).powi(-2) - 1.0 / self.fit.variance(row);
+            Site { precision: site.precision + missing.max(0.0), ..*site }
+        };
+        let sites = self.fit.sites.iter().enumerate().map(sharpened).collect();
+        Fit::with_sites(&self.staircase.slabs.normals, &self.prior, sites, run)?.frame(run)
+    }
+
     /// The fit's greatest deviation over that of its thinnest row.
     pub fn slenderness(&self) -> f64 {
-        let thinnest =
-            (0..self.fit.sites.len()).map(|row| self.fit.variance(row)).fold(1.0, f64::min);
-        self.fit.greatest_deviation() / thinnest.sqrt()
+        let deviations = (0..self.fit.sites.len()).map(|row| self.row_deviation(row));
+        self.fit.greatest_deviation() / deviations.fold(1.0, f64::min)
+    }
+
+    /// The fit's, or less for a very narrow slab or a very far limit, which its site does not follow.
+    fn row_deviation(&self, row: usize) -> f64 {
+        let width = self.scale() * self.staircase.slabs.intervals[row].width;
+        let by_limits = (width / 12f64.sqrt()).min(1.0 / self.fit.sites[row].slope.abs());
+        self.fit.variance(row).sqrt().min(by_limits)
     }
 }

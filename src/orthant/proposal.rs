@@ -102,7 +102,7 @@ impl Proposal {
             }),
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
-            layers: Layers::new(staircase, prior, fit, drift.map_or(f64::INFINITY, Drift::df)),
+            layers: Layers::new(staircase, prior, fit, drift),
             scale: drift.map(|drift| drift.scale(fit)),
         };
         let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());

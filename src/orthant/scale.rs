@@ -27,7 +27,7 @@ pub struct Scale {
     left: f64,
     right: f64,
     /// The scale at which the sites were fitted.
-    reference: f64,
+    pub reference: f64,
     /// The log density of `ln s` at 0.
     log_peak: f64,
     /// The inner products of a fit's mean with its rates, and of the rates with each other.

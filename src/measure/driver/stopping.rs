@@ -12,8 +12,6 @@ use crate::measure::replicas::Summary;
 const REACH: f64 = 10.0;
 /// Under a limit a further pilot pays only if it is a small share of what is left.
 const REACH_UNDER_A_LIMIT: f64 = 100.0;
-/// A final run is planned so that thin layers make up at most this share of its variance.
-const UNSEEN_SHARE: f64 = 0.4;
 /// A final run grows by at most this factor before it is judged again.
 const MAX_STEP: f64 = 8.0;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
@@ -79,8 +77,9 @@ impl Rule<'_> {
     /// The estimate that the replicas give, with no count of evaluations.
     pub fn estimate(&self, seen: &Seen, shortfall: Option<Shortfall>) -> Estimate {
         let summary = seen.summary;
+        // A layer that some points met shows in the variance instead.
         let unseen = (self.unseen)(summary.count as f64 * seen.effort, seen);
-        let variance = summary.variance_of_mean() + unseen.powi(2) + self.rounding(seen).powi(2);
+        let variance = summary.variance_of_mean().max(unseen.powi(2)) + self.rounding(seen).powi(2);
         let is_unknown = shortfall.is_some() && summary.planning_variance > COLLAPSED;
         Estimate {
             log_stderr: if is_unknown { f64::INFINITY } else { variance.sqrt() },
@@ -105,7 +104,7 @@ impl Rule<'_> {
         let mut effort = seen.effort * excess.powf(1.0 / self.rate).max(1.0);
         let affordable = budget.effort / replicas;
         while effort < affordable
-            && (self.unseen)(replicas * effort, seen).powi(2) > UNSEEN_SHARE * wanted
+            && (self.unseen)(replicas * effort, seen).powi(2) > wanted / margin
         {
             effort *= 1.25;
         }

@@ -9,10 +9,10 @@ mod deterministic;
 mod likelihood;
 mod multiples;
 mod problem;
+mod random;
 mod union;
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 pub use batch::Batch;
 pub use boxes::{Boxes, Broadcast};
@@ -22,27 +22,11 @@ pub use problem::Problem;
 use serde::{Deserialize, Serialize};
 pub use union::Union;
 
-use super::annealing::BilliardAnnealing;
-use super::driver::{Goal, estimate};
-use super::estimate::{Estimate, Method};
-use super::sequential::Sequential;
-use super::tuning::Tuned;
-use super::volume::{annealed_mass, faster_of};
-use crate::body::{Body, Cone, Polytope, pull_back};
-use crate::numeric::affine::Affine;
-use crate::numeric::density::Density;
-use crate::numeric::normal::LN_SQRT_2PI;
-use crate::orthant::guide::Guide;
-use crate::orthant::integrator::Integrator;
+use super::driver::Goal;
+use super::estimate::Estimate;
+use crate::body::Polytope;
 use crate::orthant::low::MAX_DIM;
-use crate::orthant::ordering::Staircase;
-use crate::orthant::proposal::Proposal;
-use crate::rounding::covariance::Isotropic;
-use crate::rounding::propagation::Prior;
 use crate::{Error, Result, Run, Vector};
-
-/// A billiard would cross a set that is this much longer than wide too often for one length.
-const MAX_SLENDERNESS: f64 = 1e3;
 
 /// A method that the caller insists on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -182,77 +166,4 @@ impl Solver<'_> {
         }
         self.random(staircase, df, goal)
     }
-
-    fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
-        let (run, choice) = (self.run, self.options.choice);
-        let is_square = staircase.order.len() == staircase.rank();
-        let plain = |proposal: Proposal| {
-            let integrator = Integrator { proposal, resamples: false };
-            estimate(&Sequential { integrator, method: Method::Genz }, &(), goal, 0.0, run)
-        };
-        if choice == Choice::Genz && is_square && df.is_infinite() {
-            return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None));
-        }
-        let polytope =
-            (!is_square || choice == Choice::Annealing).then(|| staircase.slabs.to_polytope());
-        let guide = Guide::elliptical(staircase, df, run);
-        let center = match (&polytope, &guide) {
-            (None, _) => None,
-            (_, Ok(guide)) if df.is_infinite() && guide.holds_mean() => {
-                Some(guide.fit.mean.clone())
-            }
-            (Some(polytope), Ok(_) | Err(Error::Invalid(_))) => match (self.search)(polytope, run)?
-            {
-                None => return Ok(Estimate::exact(f64::NEG_INFINITY)),
-                point => point,
-            },
-            (_, Err(_)) => None,
-        };
-        let guide = guide?;
-        if choice == Choice::Genz {
-            return plain(guide.proposal(None));
-        }
-        let is_slender = guide.slenderness() > MAX_SLENDERNESS;
-        let tuned = Tuned::new(guide, goal, true, run)?;
-        let sequential = || tuned.estimate(goal, run);
-        let (Some(polytope), Some(center), false) =
-            (polytope, center, choice == Choice::Sequential)
-        else {
-            return sequential();
-        };
-        if df.is_finite() {
-            if choice == Choice::Auto && tuned.variance.is_finite() {
-                return sequential();
-            }
-            return annealed_student(polytope, center, df, goal, &run.local());
-        }
-        if choice == Choice::Auto && (is_slender || tuned.beats_any_billiard(&polytope, goal)) {
-            return sequential();
-        }
-        let log_density = -center.norm_squared() / 2.0 - center.len() as f64 * LN_SQRT_2PI;
-        let around = polytope.pull_back(&Affine::translation(center.clone()), run)?;
-        let annealing =
-            BilliardAnnealing::new(&around, 1.0, &-center, log_density, goal.pilot_seed(), run)?;
-        match choice {
-            Choice::Auto => faster_of(tuned, &annealing, goal, run),
-            _ => estimate(&annealing, &(), goal, tuned.evaluations, run),
-        }
-    }
-}
-
-/// The standard Student t's mass on a polyhedron that holds `center`.
-fn annealed_student(
-    polytope: Polytope,
-    center: Vector,
-    df: f64,
-    goal: Goal,
-    run: &Run,
-) -> Result<Estimate> {
-    let (cone, density): (Body, _) =
-        (Arc::new(Cone(Arc::new(polytope))), Density::student(center.len(), df));
-    let round = Isotropic::new(&cone, &density, center.push(1.0).as_slice(), true, run)?;
-    let (cone, density) =
-        (pull_back(&cone, &round.frame, run)?, density.pull_back(&round.frame, run)?);
-    let mass = annealed_mass(&cone, density, goal, round.queries, run)?;
-    Ok(mass.times(Estimate::exact(round.frame.log_determinant() + df.ln() / 2.0)))
 }
