@@ -18,7 +18,9 @@ def draw(body, density, n=2000, **keywords):
 
 def test_a_gaussian_on_a_genome_scale_flux_space(flux_space):
     body = flux_space("iJO1366")
-    assert len(np.unique(draw(body, cm.Gaussian(), 100), axis=0)) == 100
+    # So narrow that the rounding errors of the body's own centre break the equalities.
+    density = cm.Gaussian(cov=1e-6 * np.eye(body.ambient_dim))
+    assert len(np.unique(draw(body, density, 100), axis=0)) == 100
 
 
 @pytest.mark.parametrize("df", [math.inf, 2])
@@ -72,11 +74,21 @@ def test_a_student_t_on_a_random_thin_slab(seed, walk):
     assert_distributed(squares / free, stats.f(free, df + thin).cdf)
 
 
-@pytest.mark.parametrize("limit", [1, 1e10, 1e100])
+@pytest.mark.parametrize("limit", [1, 1e6, 1e12])
 def test_the_billiard_follows_a_student_t_into_its_tail(limit):
     points = draw(cm.Polytope(lower=[limit]), cm.StudentT(3), walk="billiard")[:, 0]
     tails = stats.t.sf(points, 3) / stats.t.sf(1, 3) if limit == 1 else (limit / points) ** 3
     assert_distributed(tails, stats.uniform.cdf)
+
+
+def test_a_student_ts_scale_mixes_though_no_coordinate_shows_it():
+    points = draw(cm.Polytope(lower=np.zeros(100)), cm.StudentT(30), walk="billiard")
+    assert_distributed((points**2).mean(axis=1), stats.f(100, 30).cdf)
+
+
+def test_a_tail_far_beyond_doubles_is_refused():
+    with pytest.raises(ValueError, match="double precision"):
+        cm.sample(cm.Polytope(lower=[1e50, 0]), 1, density=cm.StudentT(5), walk="billiard")
 
 
 @pytest.mark.parametrize("df", [0.5, 1])

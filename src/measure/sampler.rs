@@ -7,6 +7,7 @@ use super::tuning::Tuned;
 use crate::body::{Body, Oracle, Polytope, Slabs, run_for};
 use crate::numeric::affine::Affine;
 use crate::numeric::density::Density;
+use crate::numeric::normal::log_mass;
 use crate::numeric::random::Seed;
 use crate::orthant::guide::Guide;
 use crate::orthant::independence::Independence;
@@ -180,9 +181,9 @@ fn sequential(
     }
 }
 
-fn flights(walk: Flights, frame: Affine, run: &Run) -> Result<Box<dyn Sampler>> {
+fn flights(walk: Flights, thin: usize, frame: Affine, run: &Run) -> Result<Box<dyn Sampler>> {
     let states = Matrix::zeros(frame.matrix.ncols(), PILOT_CHAINS);
-    Warm::new(Kind::Billiard, walk, Arc::new(()), states, 1, frame).tuned(run)
+    Warm::new(Kind::Billiard, walk, Arc::new(()), states, thin, frame).tuned(run)
 }
 
 /// Samples a round polytope under its own exponential or uniform density, by the billiard or the
@@ -201,7 +202,7 @@ pub fn of_round_polytope(
             return Ok(sampler);
         }
     }
-    flights(Flights::new(&polytope, 0.0, &round.slope, 1.0, run)?, output, run)
+    flights(Flights::new(&polytope, 0.0, &round.slope, 1.0, run)?, 1, output, run)
 }
 
 /// Samples the standard normal or Student t in a polyhedron, in these same coordinates, by the
@@ -222,6 +223,17 @@ pub fn of_elliptical(
     }
 }
 
+/// Whether the standard normal often breaks far more slabs than a large body has dimensions. The
+/// sequential proposal's weights then collapse, and a fit would take long to show it.
+fn is_crowded(slabs: &Slabs) -> bool {
+    const LARGE: usize = 200;
+    const USUALLY: f64 = 0.7;
+    let dim = slabs.normals.nrows();
+    let often_broken =
+        slabs.intervals.iter().filter(|slab| log_mass(slab.lower, slab.upper) < USUALLY.ln());
+    dim >= LARGE && often_broken.count() > dim + dim / 4
+}
+
 fn in_standard_coordinates(
     polytope: &Polytope,
     df: f64,
@@ -231,12 +243,12 @@ fn in_standard_coordinates(
     run: &Run,
 ) -> Result<Option<Box<dyn Sampler>>> {
     let dim = polytope.dim();
-    let staircase = Staircase::from_slabs(
-        Slabs::from(polytope),
-        Pivots::LeastLikely,
-        Some(Matrix::identity(dim, dim)),
-        run,
-    )?;
+    let slabs = Slabs::from(polytope);
+    if may_round && kind != Some(Kind::Sequential) && is_crowded(&slabs) {
+        return Ok(None);
+    }
+    let staircase =
+        Staircase::from_slabs(slabs, Pivots::LeastLikely, Some(Matrix::identity(dim, dim)), run)?;
     let guide = Guide::elliptical(staircase, df, run)?;
     let rank = guide.staircase.rank();
     let own = guide.fit.greatest_deviation();
@@ -263,7 +275,7 @@ fn in_standard_coordinates(
     }
     let walk =
         Flights::new(&polytope.pull_back(&center, run)?, 1.0, &-&center.shift, 0.7 * widest, run)?;
-    flights(walk, output.after(&center, run)?, run).map(Some)
+    flights(walk, 1, output.after(&center, run)?, run).map(Some)
 }
 
 /// Samples the standard normal or Student t density of `whiten(x)` on a polyhedron around the origin,
@@ -278,9 +290,10 @@ pub fn of_rounded_elliptical(
 ) -> Result<Box<dyn Sampler>> {
     let (round, squared_scale) = round_at_usual_scale(polytope, whiten, df, run)?;
     let (density, axes) = Elliptical::new(&round.whiten, df, squared_scale, run)?;
+    let thin = density.relaxation().round() as usize;
     let turn = Affine { matrix: axes, shift: Vector::zeros(polytope.dim()) };
     let walk = Flights::elliptical(&round.polytope.pull_back(&turn, run)?, density, run)?;
-    flights(walk, output.after(&round.frame.after(&turn, run)?, run)?, run)
+    flights(walk, thin, output.after(&round.frame.after(&turn, run)?, run)?, run)
 }
 
 /// Samples a density on any body, where the two together are round. `points` are good places to

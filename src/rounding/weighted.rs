@@ -8,6 +8,8 @@ use crate::{Error, Result, Run};
 /// A fit that moves the origin by more deviations than this, widens an axis by more, or leaves the
 /// density steeper, has lost too many digits or has stopped short.
 const MAX_CHANGE: f64 = 1e9;
+/// Refits cannot mend an origin that lies more deviations than this from the given one.
+const MAX_DISTANCE: f64 = 1e28;
 /// A fit that cannot resolve its centre still gets several times closer to it.
 const MAX_REFITS: usize = 100;
 /// A Student t's scale is settled when a fit changes its square by less than this factor.
@@ -38,6 +40,12 @@ impl Weighted {
                 whiten: self.whiten.after(&frame, run)?,
                 frame: self.frame.after(&frame, run)?,
             };
+            let is_lost = |axis: usize| {
+                self.frame.shift[axis].abs() > MAX_DISTANCE * self.frame.matrix.row(axis).norm()
+            };
+            if (0..slope.len()).any(is_lost) {
+                break;
+            }
             let is_trusted = |axis: usize| {
                 let deviation = frame.matrix.row(axis).norm();
                 let changes = [frame.shift[axis] / deviation, deviation, slope[axis]];

@@ -54,6 +54,19 @@ impl Elliptical {
         Ok((Self { curvatures, force: -images.tr_mul(&whiten.shift), student }, axes))
     }
 
+    /// About the flights in which a Student t's scale forgets its start.
+    ///
+    /// Each coordinate shows little of that slow change, so a pilot would miss it. The point tells
+    /// the scale through every axis that the density confines, and not the facets.
+    pub fn relaxation(&self) -> f64 {
+        /// The variance of a half-normal: an axis with this curvature already follows the scale fully.
+        const CUT_IN_HALF: f64 = 0.36;
+        let Some(student) = &self.student else { return 1.0 };
+        let share = |curvature: &f64| (student.usual * curvature / CUT_IN_HALF).min(1.0);
+        let following: f64 = self.curvatures.iter().map(share).sum();
+        1.0 + 2.0 * following / (student.degrees - following)
+    }
+
     /// Draws a potential given the ball's point, and flies the launched ball in it.
     pub fn fly(&self, ball: &mut Ball, stream: &mut Stream) -> Result<()> {
         let terms = || {
