@@ -32,6 +32,20 @@ def test_the_two_walks_agree_on_a_flux_space(flux_space, variance, df):
     assert_mean(first - second, 0)
 
 
+def test_a_gaussian_narrower_than_rounding_errors_is_refused(flux_space):
+    with pytest.raises(ValueError, match="double precision"):
+        cm.sample(flux_space("textbook"), 100, density=cm.Gaussian(cov=1e-20 * np.eye(95)), rng=1)
+
+
+@pytest.mark.parametrize("variance", [1e-8, 1e-11])
+def test_a_narrow_gaussian_finds_the_shortest_flux(flux_space, variance):
+    body, identity = flux_space("textbook"), np.eye(95)
+    shortest = draw(body, cm.Gaussian(cov=1e-6 * identity)).mean(axis=0)
+    points = draw(body, cm.Gaussian(cov=variance * identity))
+    assert np.abs(points - shortest).max() < 1e-2
+    assert points.std(axis=0).max() < math.sqrt(variance)
+
+
 @pytest.mark.parametrize("limit", [2e7, 1e8, 1e10])
 def test_a_tail_that_doubles_barely_resolve(limit):
     excess = draw(cm.Polytope(lower=[limit]), cm.Gaussian(), 1000)[:, 0] - limit

@@ -32,7 +32,7 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
     if not len(b) and not np.isfinite(lower).any() and not np.isfinite(upper).any():
         return
     missed = _core.clip_and_check(points, (lower, upper), (A, b), TRIGGER, call.settings())
-    if len(missed) >= max(MANY, MANY_SHARE * len(points)):
+    if many_miss := len(missed) >= max(MANY, MANY_SHARE * len(points)):
         _repair_together(constraints, points, call)
         missed = _core.clip_and_check(points, (lower, upper), (A, b), TRIGGER, call.settings())
     if not missed:
@@ -52,6 +52,12 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
             effects = A[involved] * room / sizes[involved, None]
             x -= room * np.linalg.lstsq(effects, residuals[involved], rcond=None)[0]
             np.clip(x, lower, upper, out=x)
+        else:
+            if many_miss:
+                raise ValueError(
+                    "the points cannot be made to meet the equalities in double precision: the "
+                    "density is too narrow beside the body; widen it, or tighten the bounds"
+                )
 
 
 def _room(constraints: Constraints, x: Array) -> Array:

@@ -12,6 +12,8 @@ const MAX_CHANGE: f64 = 1e9;
 const MAX_DISTANCE: f64 = 1e28;
 /// A fit that cannot resolve its centre still gets several times closer to it.
 const MAX_REFITS: usize = 100;
+/// A density that is too narrow for one fit is approached in steps of this factor in its deviation.
+const NARROWING: f64 = 30.0;
 /// A Student t's scale is settled when a fit changes its square by less than this factor.
 const SETTLED: f64 = 1.3;
 const MAX_SCALES: usize = 12;
@@ -29,7 +31,20 @@ pub struct Weighted {
 
 impl Weighted {
     /// The same in coordinates where it is round under the normal density of `scale · whiten(x)`.
-    fn rounded(mut self, scale: f64, run: &Run) -> Result<Self> {
+    fn rounded(&self, scale: f64, run: &Run) -> Result<Self> {
+        match self.clone().refitted(scale, run) {
+            Err(Error::Invalid(_)) => {}
+            found => return found,
+        }
+        // Start where the density is as wide as the body, so that each fit changes little.
+        let narrowness = scale * self.whiten.matrix.amax().max(self.whiten.shift.amax());
+        let steps = narrowness.min(MAX_DISTANCE).log(NARROWING).ceil().max(1.0) as i32;
+        let mut scales = (0..=steps).rev().map(|step| scale / NARROWING.powi(step));
+        scales.try_fold(self.clone(), |round, scale| round.refitted(scale, run))
+    }
+
+    /// Fits again in each fit's coordinates, until one can be trusted.
+    fn refitted(mut self, scale: f64, run: &Run) -> Result<Self> {
         for _ in 0..MAX_REFITS {
             let scaled =
                 Affine { matrix: &self.whiten.matrix * scale, shift: &self.whiten.shift * scale };
@@ -69,7 +84,7 @@ pub fn round_at_usual_scale(
 ) -> Result<(Weighted, f64)> {
     let frame = Affine::scaling(polytope.dim(), 1.0);
     let given = Weighted { polytope: polytope.clone(), whiten: whiten.clone(), frame };
-    let (mut round, mut squared_scale) = (given.clone().rounded(1.0, run)?, 1.0);
+    let (mut round, mut squared_scale) = (given.rounded(1.0, run)?, 1.0);
     for _ in 0..if df.is_finite() { MAX_SCALES } else { 0 } {
         // At the usual scale s² (df + E|image|²) = df + rows, and s² times the variance hardly changes.
         let variance = round.whiten.matrix.norm_squared();
@@ -79,7 +94,7 @@ pub fn round_at_usual_scale(
             break;
         }
         squared_scale = next;
-        round = given.clone().rounded(squared_scale.sqrt(), run)?;
+        round = given.rounded(squared_scale.sqrt(), run)?;
     }
     Ok((round, squared_scale))
 }
