@@ -8,7 +8,6 @@ import pytest
 import scipy.sparse
 
 from convexmeasure._call import Call
-from convexmeasure._cobra import constraints_from_cobra
 from convexmeasure._constraints import Constraints
 from convexmeasure._snap import snap
 
@@ -123,38 +122,3 @@ def test_factors():
     assert (first.tolist(), second.tolist()) == ([0, 2, 3], [1])
     assert (joined.A.tolist(), joined.A_eq.tolist()) == ([[1, 0, 1], [0, 0, 0]], [[0, 1, 1]])
     assert (alone.A.shape, alone.lower.tolist(), alone.names) == ((0, 1), [1], (1,))
-
-
-@pytest.fixture
-def model():
-    cobra = pytest.importorskip("cobra")
-    model, node = cobra.Model(), cobra.Metabolite("node")
-    for name, sign, lower, upper in [("v1", 1, 0, 10), ("v2", -1, 0, 1000), ("v3", -1, -5, 1000)]:
-        reaction = cobra.Reaction(name, lower_bound=lower, upper_bound=upper)
-        reaction.add_metabolites({node: sign})
-        model.add_reactions([reaction])
-    return model
-
-
-def test_cobra_with_extra_rows(model):
-    _, v2, v3 = model.reactions
-    model.add_cons_vars(model.problem.Constraint(v2.forward_variable, lb=4, name="least"))
-    model.add_cons_vars(model.problem.Constraint(2 * v3.flux_expression + 1, ub=7, name="most"))
-    given = constraints_from_cobra(model)
-    assert (given.names, given.row_names) == (("v1", "v2", "v3"), ("most", "least"))
-    assert (given.A.tolist(), given.b.tolist()) == ([[0, 0, 2], [0, -1, 0]], [6, -4])
-    assert (given.A_eq.tolist(), given.lower.tolist()) == ([[1, -1, -1]], [0, 0, -5])
-
-
-def test_cobra_refusals(model):
-    problem = model.problem
-    with model:
-        model.add_cons_vars(problem.Variable("switch", type="binary"))
-        with pytest.raises(ValueError, match="'switch' must be integer"):
-            constraints_from_cobra(model)
-    leak = problem.Variable("leak")
-    model.add_cons_vars(leak)
-    assert constraints_from_cobra(model).ambient_dim == 3
-    model.constraints.node.set_linear_coefficients({leak: 1})
-    with pytest.raises(ValueError, match="'leak', which is no flux"):
-        constraints_from_cobra(model)

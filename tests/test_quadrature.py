@@ -78,6 +78,7 @@ def test_random_lopsided_boxes(dim, count):
         box, loadings = cases.one_factor_box(rng, dim)
         log_exact = cases.log_one_factor(box, loadings)
         assert_bounded(cm.box_probability(**box), log_exact, 1e-6)
+        assert_bounded(cm.box_loglikelihood(**box), log_exact, 1e-6)
         if log_exact > -20:
             outside = cm.box_probability(**box, complement=True)
             assert_bounded(outside, log_complement(log_exact), 1e-6)
@@ -119,3 +120,8 @@ def test_a_narrow_interval_keeps_its_width_beside_a_distant_mean(width):
         cm.probability(cm.Polytope([[1], [-7]], [width, 0]), cm.Gaussian(1, 3)),
     ):
         assert found.log_value == pytest.approx(log_exact, abs=1e-12)
+    for dim in (1, 3, 5):
+        lower, upper = [0] + [-np.inf] * (dim - 1), [width] + [np.inf] * (dim - 1)
+        given = {"mean": np.ones((2, dim)), "cov": 3 * np.eye(dim), "order": np.arange(dim)[::-1]}
+        found = cm.box_loglikelihood(lower, upper, **given)
+        assert found.log_value == pytest.approx([log_exact] * 2, abs=1e-12)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._arrays import Array
 from ._labels import Axis, Labels
 from ._parse import check_size, find_variables, parse_bound, parse_rows
@@ -17,7 +18,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 # A row holds if it is violated by at most this share of |b| + |a|·|x|.
-TOLERANCE = 1e-12
+TOLERANCE = _core.TOLERANCE
 # Points are tested in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 20
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from contextlib import suppress
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,7 +32,7 @@ CROPPED_SHARE = 1e-8
 # A box around a part is at least this many tolerances wide.
 BOX_MARGIN = 100.0
 # The interior of a standardised polyhedron is first sought within this multiple of its limits.
-NEAR = 100.0
+FIRST_REACH = 100.0
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
 
@@ -323,7 +322,7 @@ def interior_point(A: Array, b: Array, seconds_left: float | None) -> Array | No
     call = Call(1, None if seconds_left is None else max(seconds_left, 1e-9))
     whole = replace(unconstrained(A.shape[1]), A=A, b=b)
     # Coefficients that are mere rounding close an unbounded set, so far out that it seems flat.
-    reach = np.full(A.shape[1], NEAR * (1 + np.abs(b).max()))
+    reach = np.full(A.shape[1], FIRST_REACH * (1 + np.abs(b).max()))
     for constraints in (replace(whole, lower=-reach, upper=reach), whole):
         with suppress(EmptyBodyError):
             reduced = presolve(constraints, call)

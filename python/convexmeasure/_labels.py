@@ -152,12 +152,6 @@ def _mismatch(labels: Index, name: str, expected: Index, source: str) -> str:
     )
 
 
-def positions(labels: Labels, among: Labels, name: str) -> list[int]:
-    """Where each of `name`'s labels stands `among` the others, all of which it must have."""
-    order = Axis(among, "the others").order(labels, name)
-    return list(range(len(labels))) if order is None else np.argsort(order).tolist()
-
-
 def label_of(labels: Labels | None, index: int) -> str:
     """The label if there is one, or else the position."""
     return str(index) if labels is None else repr(labels[index])

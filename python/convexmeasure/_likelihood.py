@@ -98,21 +98,17 @@ def box_loglikelihood(
     shape, dim, count = boxes.shape, boxes.dim, math.prod(boxes.shape)
     center = np.zeros(dim) if boxes.mean is None else boxes.mean
     spread = np.eye(dim) if boxes.cov is None else boxes.cov
-    limits = [
-        np.subtract(limit, center, out=np.empty((*shape, dim)))
-        for limit in (boxes.lower, boxes.upper)
-    ]
+    # The core subtracts the mean, since that can round the ends of a narrow interval together.
+    limits = [np.empty((*shape, dim)) for _ in range(2)]
+    limits[0][...], limits[1][...] = boxes.lower, boxes.upper
     places = None if order is None else _permutations(order, shape, dim)
     if places is not None:
-        limits, spread = (
-            [_permuted(limit, places, 1) for limit in limits],
-            _permuted(spread, places, 2),
-        )
+        limits = [_permuted(limit, places, 1) for limit in limits]
+        center, spread = _permuted(center, places, 1), _permuted(spread, places, 2)
     options = (positive_integer(n_points, "n_points"), seed_from(rng), bool(gradient))
     with Call(workers, timeout, progress, executor) as call:
-        found = _core.box_likelihoods(
-            (limits[0], limits[1], boxes.spread(spread, 2)), (count, dim), options, call.settings()
-        )
+        inputs, mean_rows = (limits[0], limits[1], boxes.spread(spread, 2)), boxes.spread(center, 1)
+        found = _core.box_likelihoods(inputs, (count, dim), options, call.settings(), mean_rows)
     log_value, log_stderr = (part.reshape(shape) if shape else float(part[0]) for part in found[:2])
     labels = axes.batch_labels(shape) if axes else ()
     if not gradient:

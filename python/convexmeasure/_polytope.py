@@ -39,7 +39,7 @@ class Polytope(Body):
         super().__init__(Form(given))
 
     @staticmethod
-    def from_cobra(model: Any) -> Polytope:
+    def from_cobra(model: Any) -> Body:
         """The flux space of a `cobra.Model`: what its solver allows, in the net fluxes.
 
         Under an upper limit on the total of more than eight reversible fluxes, the set may have
@@ -47,7 +47,7 @@ class Polytope(Body):
         """
         from ._cobra import flux_space
 
-        return flux_space(model)  # type: ignore[return-value]
+        return flux_space(model)
 
     @property
     def A(self) -> Array:

@@ -63,25 +63,7 @@ def probability(
         lower, A, upper = (given.lower, None, given.upper) if is_box else with_bounds_as_rows(given)
         boxes = Boxes.parse(lower, upper, mean, cov, A)
         goal = Goal.parse(rtol, default_rtol(boxes.size), max_evaluations, rng)
-        df = np.array(density.df)
-        table = probabilities(boxes, df, method, goal, call)
-        may_be_rounding = table[0, 0] == -np.inf and len(given.b_eq) and cov is not None
-        if may_be_rounding and (standard := _on_support(body, density, call)):
-            table = probabilities(standard, df, method, goal, call)
-        return finish_batch(table, ())
-
-
-def _on_support(body: Body, density: Elliptical, call: Call) -> Boxes | None:
-    """The polytope in the density's standard coordinates; None if the density is a point.
-
-    Equalities are judged there as `contains` judges a usual draw. The core judges them at the
-    mean, which leaves no tolerance if that is zero.
-    """
-    frame = density._frame(body.ambient_dim, body.names, call)
-    if not frame.matrix.size:
-        return None
-    lower, A, upper = with_bounds_as_rows(body._form.pull_back(frame).constraints)
-    return Boxes.parse(lower, upper, None, None, A)
+        return finish_batch(probabilities(boxes, np.array(density.df), method, goal, call), ())
 
 
 def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields:

@@ -15,7 +15,8 @@ const MAX_SKEW_ALLOWANCE: f64 = 0.8;
 pub struct Replica {
     /// The log of the estimate.
     pub log_value: f64,
-    /// The log of the most that one weight contributes to it.
+    /// The log of the most that one weight contributes to it; minus infinity if weights have a
+    /// known bound, and so no tail.
     pub log_largest: f64,
     /// What it counts towards the limit on evaluations.
     pub evaluations: f64,
@@ -69,6 +70,10 @@ impl Summary {
         let (mean, variance) = mean_and_variance(values.iter().copied());
         let (log_mean, variance) = (top + mean.ln(), variance / (mean * mean));
         let of_logs = mean_and_variance(logs()).1;
+        // The interval is that of the log, which takes out about as much of a skew to the right as a
+        // cube root does. So only the skew that the values and their roots share counts.
+        let of_roots = skewness(&values.iter().map(|value| value.cbrt()).collect::<Vec<_>>());
+        let of_values = skewness(&values);
         let (tail_index, log_record) = tail(replicas);
         let steepness = tail_index.min(STEEPEST_ALLOWANCE);
         // Beyond its record a Pareto tail holds k / (1 - k) records' worth. The further factor 2k
@@ -79,8 +84,10 @@ impl Summary {
             log_mean,
             variance,
             planning_variance: if of_logs > 1.0 { of_logs } else { variance },
-            // The interval is that of the log, which takes out about as much skew as this root does.
-            squared_skewness: squared_skewness(values.iter().map(|value| value.cbrt()).collect()),
+            squared_skewness: (of_values * of_roots)
+                .max(0.0)
+                .min(of_values.powi(2))
+                .min(of_roots.powi(2)),
             tail_index,
             unseen_tail: records * (log_record - log_mean).exp() / count as f64,
         }
@@ -108,14 +115,14 @@ fn tail(replicas: &[Replica]) -> (f64, f64) {
 }
 
 /// That of the mean of the values.
-fn squared_skewness(values: Vec<f64>) -> f64 {
+fn skewness(values: &[f64]) -> f64 {
     let (mean, variance) = mean_and_variance(values.iter().copied());
     let length = (variance * (values.len() - 1) as f64).sqrt();
     // Differences in the last digits are rounding, of any shape.
     if length < 1e-13 {
         return 0.0;
     }
-    values.iter().map(|value| ((value - mean) / length).powi(3)).sum::<f64>().powi(2)
+    values.iter().map(|value| ((value - mean) / length).powi(3)).sum()
 }
 
 /// The sample mean and the unbiased sample variance; NaN if there are too few values.

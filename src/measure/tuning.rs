@@ -90,7 +90,7 @@ struct Trial {
 impl Pilot<'_> {
     fn build(&mut self, guide: &Guide, share: f64) -> Result<Trial> {
         let proposal = guide.proposal(Some(&*guide.tempered(share, self.run)?));
-        self.measure(share, Integrator { proposal, resamples: self.resamples })
+        self.measure(share, Integrator::new(proposal, self.resamples))
     }
 
     fn measure(&mut self, share: f64, integrator: Integrator) -> Result<Trial> {
@@ -141,7 +141,7 @@ impl Tuned {
 
         if guide.staircase.factors() > 0 {
             let proposal = guide.proposal(Some(&*guide.tempered(shares[0], run)?));
-            let integrator = Integrator { proposal, resamples: false };
+            let integrator = Integrator::new(proposal, false);
             return Ok(Self::of(
                 guide,
                 Trial { share: shares[0], integrator, variance: 0.0, between: 0.0 },
@@ -215,7 +215,7 @@ impl Tuned {
             true => variance.max(between / 2.0),
             false => variance,
         };
-        let estimator = Sequential { integrator, method: Method::Sequential };
+        let estimator = Sequential { integrator: integrator.aiming(), method: Method::Sequential };
         Self { guide, share, estimator, variance, evaluations: pilot.points }
     }
 
@@ -225,7 +225,7 @@ impl Tuned {
         if self.inefficiency(goal) < rival {
             return Ok(Some(self));
         }
-        let integrator = Integrator { resamples: true, ..self.estimator.integrator };
+        let integrator = Integrator::new(self.estimator.integrator.proposal, true);
         let size = f64::from(integrator.lattice(SECOND_PASS_POINTS).size);
         if RESAMPLED_PASSES as f64 * size * integrator.cost()
             > SECOND_SHARE * rival / goal.variance()

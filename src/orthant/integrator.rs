@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::kernel::{BLOCK, Block};
-use super::points::{ShiftedLattice, quintics};
+use super::points::{ShiftedLattice, suits_quintic};
 use super::proposal::Proposal;
 use super::weights::Tally;
 use crate::numeric::lattice::Lattice;
@@ -26,6 +26,8 @@ pub struct Integrator {
     pub proposal: Proposal,
     /// Whether points of low weight give way to copies of better ones between stages.
     pub resamples: bool,
+    /// The stages whose ends get more points. That adds variance to single weights, so pilots have none.
+    pub aimed: Vec<usize>,
 }
 
 /// What one pass over a shifted lattice found.
@@ -63,6 +65,16 @@ impl Pass {
 }
 
 impl Integrator {
+    /// An integrator that aims at no stage.
+    pub fn new(proposal: Proposal, resamples: bool) -> Self {
+        Self { proposal, resamples, aimed: Vec::new() }
+    }
+
+    /// The same, with more points where rare weights would otherwise skew the replicas.
+    pub fn aiming(self) -> Self {
+        Self { aimed: self.proposal.stages_to_aim_at(), ..self }
+    }
+
     /// The number of lattice coordinates that the weight depends on.
     pub fn lattice_dim(&self) -> usize {
         let proposal = &self.proposal;
@@ -78,7 +90,24 @@ impl Integrator {
 
     /// Whether a replica of that many points folds the coordinates that matter by the quintic.
     pub fn folds_smoothly(&self, points: f64) -> bool {
-        quintics(self.lattice(points), self.lattice_dim(), self.proposal.dominant) > 0
+        let lattice = self.lattice(points);
+        self.proposal.dominant > 0 || suits_quintic(lattice, self.lattice_dim()) && !self.resamples
+    }
+
+    fn shifted(&self, lattice: Lattice) -> ShiftedLattice {
+        let (dim, scales) = (self.lattice_dim(), usize::from(self.proposal.scale.is_some()));
+        // A copy takes over the unused coordinates of the point that it replaces, but not their weight.
+        let foldable = if self.resamples { scales + self.stride() } else { dim };
+        let is_smooth = suits_quintic(lattice, dim) && !self.resamples;
+        let is_aimed = |index: usize| self.aimed.iter().any(|stage| stage + scales == index);
+        ShiftedLattice::new(lattice, dim, |index| {
+            index < foldable && (is_smooth || index < self.proposal.dominant || is_aimed(index))
+        })
+    }
+
+    /// The stages between two looks at the weights of a population.
+    fn stride(&self) -> usize {
+        self.proposal.dim().div_ceil(CHECKPOINTS)
     }
 
     /// The rough cost of one point, in nanoseconds.
@@ -94,7 +123,7 @@ impl Integrator {
         stream: &mut Stream,
         run: &Run,
     ) -> Result<Vec<Pass>> {
-        let mut points = ShiftedLattice::new(lattice, self.lattice_dim(), self.proposal.dominant);
+        let mut points = self.shifted(lattice);
         let held = if self.resamples { points.blocks() } else { 1 };
         let mut blocks = vec![Block::new(self.proposal.dim()); held];
         let mut pacer = run.pacer(self.cost() * BLOCK as f64);
@@ -128,7 +157,7 @@ impl Integrator {
             points.fill(number, self.proposal.scale.is_some(), block);
         }
         let (dim, size) = (self.proposal.dim(), points.size as f64);
-        let stride = dim.div_ceil(CHECKPOINTS);
+        let stride = self.stride();
         let mut pass = Pass::start(points.size);
         for start in (0..dim).step_by(stride) {
             run.check()?;

@@ -22,7 +22,7 @@ pub const UNSEEN_POINTS: f64 = 1.5;
 /// A region that holds fewer points than this on average does not show its effect reliably.
 const RELIABLE_POINTS: f64 = 5.0;
 /// The earlier stages all but decide a row if its own stage has less than this share of its deviation.
-const SHARP: f64 = 0.1;
+pub(super) const SHARP: f64 = 0.1;
 
 /// A set's tails can be this much wider than its fit's, though never wider than the prior's.
 const WIDER: f64 = 1.4;

@@ -1,5 +1,6 @@
 //! The sequential integrator for Gaussian, Student t and flat priors cut by slabs.
 
+mod aim;
 pub mod drift;
 mod elimination;
 pub mod factors;

@@ -79,6 +79,8 @@ pub struct Proposal {
     pub cancellation: f64,
     /// Where its weights differ from the rest in regions that few points reach.
     pub layers: Layers,
+    /// Whether the prior is flat, and the set bounded.
+    pub(super) is_flat: bool,
 }
 
 impl Proposal {
@@ -102,6 +104,7 @@ impl Proposal {
             }),
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
+            is_flat: matches!(prior, Prior::Flat(_)),
             layers: Layers::new(staircase, prior, fit, drift),
             scale: drift.map(|drift| drift.scale(fit)),
         };

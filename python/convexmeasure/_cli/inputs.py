@@ -12,7 +12,7 @@ from .._arrays import Array
 from .._body import Body
 from .._files.spreadsheet import Names
 from .._files.tables import Table, read_arrays, read_table
-from .._labels import Labels, listing, positions
+from .._labels import Axis, Labels, listing
 from .._read import read
 from .sbml import is_sbml, read_sbml
 
@@ -131,4 +131,5 @@ def _in_order(array: Array, own: Names | None, wanted: Labels | None, key: str) 
         return array
     if set(own) != set(wanted) and (_is_numbering(own) or _is_numbering(wanted)):
         return array
-    return array[..., np.argsort(positions(own, wanted, key))]
+    order = Axis(wanted, "the other inputs").order(own, key)
+    return array if order is None else array[..., order]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from .._body import Body, body_of
-from .._constraints import Constraints
 from .fluxes import in_net_fluxes
 from .norms import with_norm_limits
 from .solver import read_solver
@@ -14,8 +13,3 @@ from .solver import read_solver
 def flux_space(model: Any) -> Body:
     """A `Polytope`, unless a limit on total flux gives the set too many facets to list."""
     return body_of(with_norm_limits(*in_net_fluxes(read_solver(model))))
-
-
-def constraints_from_cobra(model: Any) -> Constraints:
-    """The linear constraints of the flux space."""
-    return flux_space(model)._form.constraints

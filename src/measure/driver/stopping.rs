@@ -112,7 +112,7 @@ impl Rule<'_> {
         let growth = effort.min(affordable) / seen.effort;
         if growth > reach {
             Decision::Pilot(seen.effort * (growth / 6.0).clamp(3.0, 40.0))
-        } else if growth * replicas > seen.summary.count as f64 {
+        } else if effort <= affordable || growth * replicas > seen.summary.count as f64 {
             Decision::Final(seen.effort * growth)
         } else {
             Decision::Stop(Some(budget.limit))
@@ -129,7 +129,7 @@ impl Rule<'_> {
         let for_skew = (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown);
         let is_heavy = summary.tail_index > MAX_TAIL_INDEX
             && summary.unseen_tail.powi(2) > summary.variance / count;
-        let shortfall = if for_tolerance > 1.0 {
+        let shortfall = if for_tolerance > 1.0 || for_tolerance.is_nan() {
             Some(budget.limit)
         } else {
             (is_heavy || for_evenness > 1.0).then_some(Shortfall::UnevenWeights)

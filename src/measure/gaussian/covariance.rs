@@ -37,11 +37,13 @@ impl RowMean<'_> {
     }
 
     /// Whether a row that always has this value keeps to its limits, within the tolerance for equalities.
-    fn is_within(self, lower: f64, upper: f64) -> bool {
-        let magnitude = match self {
-            Self::Coordinate(mean) => mean.abs(),
-            Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
-        };
+    /// Its terms are of the size of their means, and `spread` more at a usual draw.
+    fn is_within(self, lower: f64, upper: f64, spread: f64) -> bool {
+        let magnitude = spread
+            + match self {
+                Self::Coordinate(mean) => mean.abs(),
+                Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
+            };
         let holds = |excess: f64, limit: f64| {
             excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * magnitude
         };
@@ -55,6 +57,8 @@ impl RowMean<'_> {
 pub struct Covariance {
     /// Exactly 0 for a constant row.
     deviations: Vec<f64>,
+    /// For each row, the sum of its terms' deviations, which may cancel.
+    spreads: Vec<f64>,
     dependence: Dependence,
     multiples: Vec<Multiple>,
     /// Set once the whole matrix has proved semidefinite.
@@ -69,13 +73,25 @@ impl Covariance {
         check_entries(matrix.as_mut_slice(), &mut deviations)?;
         let multiples = multiples::among_coordinates(&matrix, &deviations);
         let dependence = Dependence::Covariance(matrix);
-        Ok(Self { deviations, dependence, multiples, checked: OnceLock::new() })
+        Ok(Self {
+            spreads: deviations.clone(),
+            deviations,
+            dependence,
+            multiples,
+            checked: OnceLock::new(),
+        })
     }
 
     /// Of independent coordinates with unit variance.
     pub fn identity(dim: usize) -> Self {
         let (deviations, dependence) = (vec![1.0; dim], Dependence::Independent);
-        Self { deviations, dependence, multiples: Vec::new(), checked: OnceLock::new() }
+        Self {
+            spreads: deviations.clone(),
+            deviations,
+            dependence,
+            multiples: Vec::new(),
+            checked: OnceLock::new(),
+        }
     }
 
     /// Of the products of the `normals`, one a column, with a vector of covariance `inner`, or the
@@ -111,14 +127,14 @@ impl Covariance {
         } else {
             Dependence::Normals(images)
         };
-        let deviation = |row: usize| {
-            let negligible =
-                inner.as_ref().map_or(0.0, |inner| inner.negligible_deviation(normals, row));
-            if lengths[row] > negligible { lengths[row] } else { 0.0 }
-        };
+        let spread = |row| inner.as_ref().map_or(0.0, |inner| inner.spread(normals, row));
+        let spreads: Vec<f64> = (0..count).map(spread).collect();
+        let negligible = inner.as_ref().map_or(0.0, Factored::negligible_share);
+        let deviation =
+            |row: usize| if lengths[row] > negligible * spreads[row] { lengths[row] } else { 0.0 };
         let deviations: Vec<f64> = (0..count).map(deviation).collect();
         let multiples = multiples::among_normals(normals, &deviations);
-        Ok(Self { deviations, dependence, multiples, checked: OnceLock::new() })
+        Ok(Self { deviations, spreads, dependence, multiples, checked: OnceLock::new() })
     }
 
     /// Vectors, one a column and as short as the rank allows, whose inner products are `matrix`.
@@ -151,7 +167,7 @@ impl Covariance {
         let mut limits = Vec::with_capacity(count);
         for row in 0..count {
             limits.push(if self.deviations[row] == 0.0 {
-                is_empty |= !mean(row).is_within(lower[row], upper[row]);
+                is_empty |= !mean(row).is_within(lower[row], upper[row], self.spreads[row]);
                 Centered::line()
             } else {
                 Centered::new(lower[row], upper[row], mean(row).value())
@@ -275,15 +291,19 @@ impl Factored {
         }
     }
 
-    /// The deviation up to which the product with that normal is constant: within the tolerance
+    /// The share of its spread up to which a row's deviation counts as 0: within the tolerance
     /// for equalities, or no more than rounding can give it.
     ///
     /// An error `e` in the correlations moves the root by `e / least_deviation`. That also holds
     /// if the error itself became the last pivot, whose deviation is then `√e`.
-    fn negligible_deviation(&self, normals: View, row: usize) -> f64 {
+    fn negligible_share(&self) -> f64 {
+        TOLERANCE.max(ROUNDING / self.root.least_deviation())
+    }
+
+    /// The sum of the deviations of a row's terms.
+    fn spread(&self, normals: View, row: usize) -> f64 {
         let terms = normals.col(row).iter().zip(&self.deviations);
-        let ceiling: f64 = terms.map(|(entry, deviation)| entry.abs() * deviation).sum();
-        TOLERANCE.max(ROUNDING / self.root.least_deviation()) * ceiling
+        terms.map(|(entry, deviation)| entry.abs() * deviation).sum()
     }
 }
 

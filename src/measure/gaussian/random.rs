@@ -29,7 +29,7 @@ impl Solver<'_> {
         let (run, choice) = (self.run, self.options.choice);
         let is_square = staircase.order.len() == staircase.rank();
         let plain = |proposal: Proposal| {
-            let integrator = Integrator { proposal, resamples: false };
+            let integrator = Integrator::new(proposal, false).aiming();
             estimate(&Sequential { integrator, method: Method::Genz }, &(), goal, 0.0, run)
         };
         if choice == Choice::Genz && is_square && df.is_infinite() {

@@ -178,7 +178,7 @@ impl Estimator for Union {
         }
         Ok(vec![Replica {
             log_value: weights.log_sum() - effort.ln(),
-            log_largest: weights.log_largest - effort.ln(),
+            log_largest: f64::NEG_INFINITY,
             evaluations: effort,
         }])
     }

@@ -1,0 +1,185 @@
+"""Inputs on which a fit, a proposal or an error bar fails if it is made for symmetric ones."""
+
+import itertools
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+from checks import assert_agrees
+from scipy import integrate, linalg, special, stats
+
+import convexmeasure as cm
+
+
+def autoregressive(n, rho):
+    return linalg.toeplitz(rho ** np.arange(n))
+
+
+def equicorrelated_log_tail(n, rho, limit):
+    """That all are above the limit, by one integral over the common factor."""
+    sharpness, edge = math.sqrt(rho / (1 - rho)), limit / math.sqrt(rho)
+
+    def layer(u):
+        return stats.norm.pdf(edge + u / sharpness) / sharpness * special.ndtr(u) ** n
+
+    inner = integrate.quad(layer, -10, 12, epsabs=0, epsrel=1e-11)[0]
+    return math.log(inner + special.ndtr(-edge - 12 / sharpness))
+
+
+def assert_covers(run, log_exact, seeds=200, least=0.9):
+    """A true 95% falls under 90% of 200 once in a thousand tries."""
+    found = [run(seed) for seed in range(seeds)]
+    assert all(estimate.converged for estimate in found)
+    intervals = np.array([estimate.log_interval() for estimate in found])
+    assert ((intervals[:, 0] <= log_exact) & (log_exact <= intervals[:, 1])).mean() >= least
+
+
+@pytest.mark.parametrize(
+    ("rho", "upper", "log_exact"),
+    # By recursion along the chain.
+    [(0.9, [0] + [3] * 5, -0.6931763989), (-0.9, [1] + [4] * 7, -0.1728864474)],
+)
+def test_seldom_broken_limits(rho, upper, log_exact):
+    cov = autoregressive(len(upper), rho)
+    assert_covers(lambda seed: cm.box_probability(upper=upper, cov=cov, rng=seed), log_exact)
+
+
+@pytest.mark.parametrize("total", [2, 3])
+def test_a_cube_without_a_small_corner(total):
+    body = cm.Polytope(-np.ones((1, 12)), [-total], lower=0, upper=1)
+    terms = [(-1) ** k * math.comb(12, k) * (total - k) ** 12 for k in range(total)]
+    log_exact = math.log1p(-sum(terms) / math.factorial(12))
+    assert_covers(lambda seed: cm.volume(body, rng=seed), log_exact)
+
+
+def test_the_complement_of_a_narrow_fan():
+    angles = np.linspace(0, 0.003, 50)
+    rows = np.c_[np.cos(angles), np.sin(angles)]
+    exact = special.ndtr(-4) + 98 * special.owens_t(4, math.tan(angles[1] / 2))
+    assert_covers(
+        lambda seed: cm.box_probability(upper=4, A=rows, complement=True, rng=seed),
+        math.log(exact),
+        seeds=100,
+        least=0.88,
+    )
+
+
+@pytest.mark.parametrize(("n", "rho", "limit"), [(30, 0.999999, 0), (8, 0.99, 2.5)])
+def test_near_copies_of_a_row(n, rho, limit):
+    cov = (1 - rho) * np.eye(n) + rho
+    assert_covers(
+        lambda seed: cm.box_probability(limit, cov=cov, rtol=0.01, rng=seed),
+        equicorrelated_log_tail(n, rho, limit),
+    )
+
+
+@pytest.mark.parametrize(
+    ("dim", "width", "df"), [(4, 0.01, 5), (4, 1e-7, 5), (8, 0.1, 2), (6, 1e-3, 30)]
+)
+@pytest.mark.parametrize("method", ["auto", "annealing"])
+def test_student_mass_of_a_small_far_simplex(dim, width, df, method):
+    body = cm.Polytope(np.ones((1, dim)), [dim + width], lower=1)
+    # The density is all but linear across so small a set.
+    points = 1 + width * np.random.default_rng(0).dirichlet(np.ones(dim + 1), 20_000)[:, :dim]
+    density = stats.multivariate_t(np.zeros(dim), df=df).pdf(points).mean()
+    log_exact = math.log(density) + dim * math.log(width) - math.lgamma(dim + 1)
+    for seed in (2, 4, 5):
+        found = cm.probability(body, cm.StudentT(df), method=method, rtol=0.05, rng=seed)
+        assert_agrees(found, log_exact, 0.026, slack=1e-3)
+
+
+def smooth_kernel(length):
+    sites = np.linspace(0, 1, 30)
+    return np.exp(-0.5 * ((sites[:, None] - sites) / length) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("cov", "middle"),
+    [
+        (smooth_kernel(0.3), np.zeros(30)),
+        (smooth_kernel(0.3), np.sin(np.linspace(0, 3, 30))),
+        (smooth_kernel(1.0), np.sin(np.linspace(0, 3, 30))),
+        (linalg.hilbert(12), np.full(12, 0.3)),
+    ],
+)
+def test_student_in_narrow_bands_is_its_mixture_of_gaussians(cov, middle):
+    lower, upper = middle - 0.0075, middle + 0.0075
+    found = cm.box_probability(lower, upper, cov=cov, df=5, rtol=0.02, rng=0)
+    # The trapezoid rule in the log of the scale.
+    scales, step = np.exp(np.arange(-3, 1.5, 0.1))[:, None], 0.1
+    each = cm.box_probability(scales * lower, scales * upper, cov=cov, rtol=0.05, rng=1).log_value
+    weights = stats.chi(5, scale=5**-0.5).logpdf(scales[:, 0]) + np.log(step * scales[:, 0])
+    assert_agrees(found, special.logsumexp(each + weights), 0.011, slack=0.04)
+
+
+@pytest.mark.parametrize("sides", [1000, 1001, 20_000])
+def test_a_polygon_of_many_sides_is_rounded(sides):
+    angles = 2 * np.pi * np.arange(sides) / sides
+    rounding = cm.round_body(cm.Polytope(np.c_[np.cos(angles), np.sin(angles)], np.ones(sides)))
+    # A coordinate of the unit disc has deviation 1/2.
+    assert 0.5 / np.linalg.svd(rounding.matrix)[1] == pytest.approx([1, 1], abs=0.2)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_cross_polytope_by_its_32768_facets(seed):
+    facets = np.array(list(itertools.product([-1.0, 1.0], repeat=15)))
+    found = cm.volume(cm.Polytope(facets, np.ones(len(facets))), max_evaluations=20_000, rng=seed)
+    assert_agrees(found, 15 * math.log(2) - math.lgamma(16), 0.026)
+
+
+def test_a_run_that_is_stopped_far_too_early_claims_no_interval():
+    differences = np.diff(np.eye(61), axis=0)
+    with pytest.warns(cm.ConvergenceWarning):
+        found = cm.sector_fraction(differences, method="genz", max_evaluations=1000, rng=0)
+    low, high = found.log_interval()
+    assert low <= -math.lgamma(62) <= high
+
+
+BLOCK = autoregressive(8, 0.6)
+BLOCKS = linalg.block_diag(*[BLOCK] * 12)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(
+    ("arguments", "power"),
+    [
+        ({"lower": 0, "cov": BLOCKS}, 12),
+        ({"lower": np.zeros((12, 8)), "cov": BLOCK}, 1),
+        ({"lower": np.zeros((3, 8)), "cov": BLOCK}, 1),
+    ],
+)
+def test_blocks_and_rows_share_the_time(arguments, power, workers):
+    one = cm.orthant_probability(BLOCK, rtol=1e-4, rng=0).log_value
+    with pytest.warns(cm.ConvergenceWarning, match="timeout"):
+        found = cm.box_probability(**arguments, rtol=1e-9, timeout=0.3, workers=workers, rng=1)
+    assert found.log_value == pytest.approx(power * one, abs=0.05)
+
+
+@pytest.mark.parametrize("limit", [1.5, 4.5, 40])
+def test_the_complement_of_independent_blocks(limit):
+    one = cm.box_probability(upper=limit, cov=BLOCK, complement=True, rtol=2e-3, rng=0).log_value
+    found = cm.box_probability(upper=limit, cov=BLOCKS, complement=True, rtol=0.01, rng=1)
+    log_exact = math.log(1 - (1 - math.exp(one)) ** 12) if limit < 10 else one + math.log(12)
+    assert_agrees(found, log_exact, 0.006, slack=4e-3)
+
+
+def test_the_complement_of_many_independent_coordinates_needs_no_matrix():
+    tracemalloc.start()
+    found = cm.box_probability(upper=np.full(14_000, 5.0), complement=True, timeout=5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.value == pytest.approx(-math.expm1(14_000 * special.log_ndtr(5)), rel=1e-9)
+    assert peak < 50e6
+
+
+def test_rounding_in_the_rows_does_not_empty_an_unbounded_set():
+    from convexmeasure._geometry import interior_point
+
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        # Wedges in separate planes, as a triangular factor leaves them.
+        A = linalg.block_diag(*[rng.normal([3, 0], 1, (5, 2)) for _ in range(3)])
+        A += 1e-17 * rng.standard_normal(A.shape)
+        b = rng.normal(1, 2, len(A))
+        assert (A @ interior_point(A, b, None) < b).all()
