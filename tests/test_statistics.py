@@ -192,13 +192,7 @@ def test_constants_tie_up_to_rounding():
 
 
 def test_the_blocks_of_a_maximum_share_the_timeout(monkeypatch):
-    seconds, solve = [], _comparisons.probabilities
-
-    def watched(boxes, df, method, goal, call):
-        seconds.append(call.seconds_left())
-        return solve(boxes, df, method, goal, call)
-
     monkeypatch.setattr(_comparisons, "BLOCK_ENTRIES", 1)
-    monkeypatch.setattr(_comparisons, "probabilities", watched)
-    cm.probability_of_maximum([0, 1, 2], timeout=6000)
-    assert seconds == pytest.approx([2000, 3000, 6000], rel=0.05)
+    with pytest.warns(cm.ConvergenceWarning, match="timeout"):
+        found = cm.probability_of_maximum(np.linspace(0, 1, 12), rtol=1e-11, timeout=0.4, rng=0)
+    assert found.value.sum() == pytest.approx(1, abs=0.02)

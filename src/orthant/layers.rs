@@ -105,26 +105,19 @@ impl Layers {
         let broken = tails(limits.iter().map(|limit| limit.distance));
         let beyond =
             tails(limits.iter().map(|limit| (reach - limit.earlier_if_broken()) / limit.own));
-        // A row that barely depends on earlier stages is broken out there about as often as anywhere.
-        let share = |index: usize| {
-            broken[index] * beyond[index] * (limits[index].dependence() * reach).min(1.0)
-        };
+        // Where most of a row's chance is within reach, the replicas' own variance shows the rest.
+        let share = |index: usize| broken[index] * beyond[index].powi(2);
         let smooth: f64 = (0..limits.len()).step_by(2).map(|at| share(at).max(share(at + 1))).sum();
         (self.sharp_share + smooth).min(most)
     }
 }
 
 impl Limit {
-    /// The correlation of the row with what the earlier stages add to it.
-    fn dependence(self) -> f64 {
-        (1.0 - self.own * self.own).sqrt()
-    }
-
-    /// About the mean of that part where the limit is broken, in its own deviations.
+    /// About the mean of what the earlier stages add where the limit is broken, in its own deviations.
     fn earlier_if_broken(self) -> f64 {
         // Close to the mean of a standard normal beyond the distance, and equal to it at 0.
         let mean = (self.distance + (self.distance.powi(2) + 8.0 / PI).sqrt()) / 2.0;
-        self.dependence() * mean
+        (1.0 - self.own * self.own).sqrt() * mean
     }
 }
 
