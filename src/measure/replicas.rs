@@ -76,9 +76,9 @@ impl Summary {
         let of_values = skewness(&values);
         let (tail_index, log_record) = tail(replicas);
         let steepness = tail_index.min(STEEPEST_ALLOWANCE);
-        // Beyond its record a Pareto tail holds k / (1 - k) records' worth. The further factor 2k
-        // fades that out for bounded weights, whose largest each replica nearly meets.
-        let records = 2.0 * steepness * steepness / (1.0 - steepness);
+        // Beyond its record a Pareto tail holds k / (1 - k) records' worth. The further factor 6k
+        // fades that out for bounded weights, and is what intervals need to cover 94% at k = 1/2.
+        let records = 6.0 * steepness.powi(2) / (1.0 - steepness);
         Self {
             count,
             log_mean,

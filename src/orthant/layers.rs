@@ -99,14 +99,15 @@ impl Layers {
         }
         // The quintic crowds points towards the ends of each coordinate.
         let points = if folds_smoothly { points.max(points * points / 100.0) } else { points };
-        let log_tail = (RELIABLE_POINTS / points).min(0.5).ln();
-        let reach = vectorized!(simd => tail_quantile(Lanes::splat(simd, log_tail))[0]);
+        let unreached = (RELIABLE_POINTS / points).min(0.5);
+        let reach = vectorized!(simd => tail_quantile(Lanes::splat(simd, unreached.ln()))[0]);
         let limits = self.limits.as_flattened();
         let broken = tails(limits.iter().map(|limit| limit.distance));
         let beyond =
             tails(limits.iter().map(|limit| (reach - limit.earlier_if_broken()) / limit.own));
+        // A row that does not depend on earlier stages is broken out there no more often than anywhere.
         // Where most of a row's chance is within reach, the replicas' own variance shows the rest.
-        let share = |index: usize| broken[index] * beyond[index].powi(2);
+        let share = |index: usize| broken[index] * (beyond[index] - unreached).max(0.0).powi(2);
         let smooth: f64 = (0..limits.len()).step_by(2).map(|at| share(at).max(share(at + 1))).sum();
         (self.sharp_share + smooth).min(most)
     }

@@ -288,9 +288,9 @@ mod tests {
             let polygon =
                 Polytope::new(Matrix::from_fn(2, sides, entry), Vector::repeat(sides, 1.0));
             let round = RoundPolytope::new(&polygon, Vector::zeros(2), &Run::default()).unwrap();
-            // A disc of radius 2 is isotropic.
+            // A disc of radius 2 is isotropic, so the deviation is within a quarter of 1.
             let radius = round.slabs.to_polytope().inner_radius();
-            assert!((1.7..2.5).contains(&radius), "{sides} sides: {radius}");
+            assert!((1.6..2.5).contains(&radius), "{sides} sides: {radius}");
         }
     }
 

@@ -12,6 +12,8 @@ use crate::measure::replicas::Summary;
 const REACH: f64 = 10.0;
 /// Under a limit a further pilot pays only if it is a small share of what is left.
 const REACH_UNDER_A_LIMIT: f64 = 100.0;
+/// A pilot is too small to judge a tail, so its allowances multiply the work by at most this.
+const MAX_PLANNED_ALLOWANCE: f64 = 2.0;
 /// A final run grows by at most this factor before it is judged again.
 const MAX_STEP: f64 = 8.0;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
@@ -79,7 +81,9 @@ impl Rule<'_> {
         let summary = seen.summary;
         // A layer that some points met shows in the variance instead.
         let unseen = (self.unseen)(summary.count as f64 * seen.effort, seen);
-        let variance = summary.variance_of_mean().max(unseen.powi(2)) + self.rounding(seen).powi(2);
+        let measured = summary.variance_of_mean();
+        let variance = if measured < unseen.powi(2) { unseen.powi(2) } else { measured };
+        let variance = variance + self.rounding(seen).powi(2);
         let is_unknown = shortfall.is_some() && summary.planning_variance > COLLAPSED;
         Estimate {
             log_stderr: if is_unknown { f64::INFINITY } else { variance.sqrt() },
@@ -99,8 +103,12 @@ impl Rule<'_> {
         let Profile { replicas, margin, most_variance, rounding, .. } = self.profile;
         let replicas = replicas as f64;
         let wanted = (self.goal.variance() - rounding.powi(2)).max(rounding.powi(2) / 4.0);
-        let excess =
-            margin * seen.summary.planning_variance / (replicas * wanted).min(most_variance);
+        // The final run will be judged with its allowances, so it is sized with the pilot's.
+        let Summary { count, planning_variance, .. } = seen.summary;
+        let judged = (count as f64 * seen.summary.variance_of_mean())
+            .min(MAX_PLANNED_ALLOWANCE * planning_variance)
+            .max(planning_variance);
+        let excess = margin * (judged / (replicas * wanted)).max(planning_variance / most_variance);
         let mut effort = seen.effort * excess.powf(1.0 / self.rate).max(1.0);
         let affordable = budget.effort / replicas;
         while effort < affordable
