@@ -127,6 +127,12 @@ impl Run {
         Self { end_of_share: self.within_share().time_left().map(share), ..self.clone() }
     }
 
+    /// The run for a phase that was given that share by a run elsewhere.
+    pub fn with_share(&self, share: Option<Duration>) -> Self {
+        let end_of_share = share.and_then(|share| Instant::now().checked_add(share));
+        Self { end_of_share, ..self.clone() }
+    }
+
     /// The same run, stopped at the end of its share of the time.
     pub fn within_share(&self) -> Self {
         Self { deadline: self.end_of_share.or(self.deadline), ..self.clone() }

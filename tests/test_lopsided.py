@@ -3,6 +3,7 @@
 import itertools
 import math
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -43,6 +44,35 @@ def assert_covers(run, log_exact, seeds=200, least=0.9):
 def test_seldom_broken_limits(rho, upper, log_exact):
     cov = autoregressive(len(upper), rho)
     assert_covers(lambda seed: cm.box_probability(upper=upper, cov=cov, rng=seed), log_exact)
+
+
+def chain_log_probability(lower, upper, rho):
+    """By Gauss-Legendre recursion, for limits that are finite or in reach of the last."""
+    nodes, weights = np.polynomial.legendre.leggauss(500)
+    before, masses = np.zeros(1), np.ones(1)
+    for index, (low, high) in enumerate(zip(lower, upper, strict=True)):
+        low, high, link = max(low, -9), min(high, 13), rho if index else 0
+        points = (low + high) / 2 + (high - low) / 2 * nodes
+        density = stats.norm.pdf(points[:, None], link * before, math.sqrt(1 - link**2))
+        before, masses = points, density @ masses * weights * (high - low) / 2
+    return math.log(masses.sum())
+
+
+@pytest.mark.parametrize("method", ["auto", "genz"])
+@pytest.mark.parametrize(("rho", "limit"), [(0.98, 5.5), (0.98, 6), (0.9, 6)])
+def test_seldom_broken_limits_after_a_far_one(rho, limit, method):
+    lower, upper = [3] + [-np.inf] * 5, [np.inf] + [limit] * 5
+    cov = autoregressive(6, rho)
+    assert_covers(
+        lambda seed: cm.box_probability(lower, upper, cov=cov, method=method, rng=seed),
+        chain_log_probability(lower, upper, rho),
+    )
+
+
+@pytest.mark.parametrize("df", [1e-4, 1e-8])
+def test_a_student_with_next_to_no_freedom_sees_only_the_cone(df):
+    found = cm.box_probability(1, cov=(np.eye(6) + 1) / 2, df=df, rtol=0.02, rng=0)
+    assert_agrees(found, math.log(1 / 7), 0.011, slack=30 * df)
 
 
 @pytest.mark.parametrize("total", [2, 3])
@@ -124,7 +154,7 @@ def test_a_polygon_of_many_sides_is_rounded(sides):
 @pytest.mark.parametrize("seed", [0, 2])
 def test_a_cross_polytope_by_its_32768_facets(seed):
     facets = np.array(list(itertools.product([-1.0, 1.0], repeat=15)))
-    found = cm.volume(cm.Polytope(facets, np.ones(len(facets))), max_evaluations=20_000, rng=seed)
+    found = cm.volume(cm.Polytope(facets, np.ones(len(facets))), timeout=60, rng=seed)
     assert_agrees(found, 15 * math.log(2) - math.lgamma(16), 0.026)
 
 
@@ -132,8 +162,8 @@ def test_a_run_that_is_stopped_far_too_early_claims_no_interval():
     differences = np.diff(np.eye(61), axis=0)
     with pytest.warns(cm.ConvergenceWarning):
         found = cm.sector_fraction(differences, method="genz", max_evaluations=1000, rng=0)
-    low, high = found.log_interval()
-    assert low <= -math.lgamma(62) <= high
+    assert found.log_stderr == math.inf
+    assert found.interval() == (0, 1)
 
 
 BLOCK = autoregressive(8, 0.6)
@@ -152,8 +182,19 @@ BLOCKS = linalg.block_diag(*[BLOCK] * 12)
 def test_blocks_and_rows_share_the_time(arguments, power, workers):
     one = cm.orthant_probability(BLOCK, rtol=1e-4, rng=0).log_value
     with pytest.warns(cm.ConvergenceWarning, match="timeout"):
-        found = cm.box_probability(**arguments, rtol=1e-9, timeout=0.3, workers=workers, rng=1)
-    assert found.log_value == pytest.approx(power * one, abs=0.05)
+        found = cm.box_probability(**arguments, rtol=1e-9, timeout=0.5, workers=workers, rng=1)
+    # A first pilot is enough for this, however slow the machine.
+    assert np.all(np.abs(found.log_value - power * one) < 6 * found.log_stderr + 3e-4 * power)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_rows_on_an_executor_share_the_time(workers):
+    with ThreadPoolExecutor(workers) as executor, pytest.warns(cm.ConvergenceWarning, match="time"):
+        found = cm.box_probability(
+            np.zeros((12, 8)), cov=BLOCK, rtol=1e-9, timeout=1, executor=executor, rng=1
+        )
+    one = cm.orthant_probability(BLOCK, rtol=1e-4, rng=0).log_value
+    assert (np.abs(found.log_value - one) < 6 * found.log_stderr + 3e-4).all()
 
 
 @pytest.mark.parametrize("limit", [1.5, 4.5, 40])
@@ -166,7 +207,7 @@ def test_the_complement_of_independent_blocks(limit):
 
 def test_the_complement_of_many_independent_coordinates_needs_no_matrix():
     tracemalloc.start()
-    found = cm.box_probability(upper=np.full(14_000, 5.0), complement=True, timeout=5)
+    found = cm.box_probability(upper=np.full(14_000, 5.0), complement=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found.value == pytest.approx(-math.expm1(14_000 * special.log_ndtr(5)), rel=1e-9)

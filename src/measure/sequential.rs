@@ -7,6 +7,7 @@ use super::estimate::Method;
 use super::replicas::Replica;
 use crate::orthant::integrator::Integrator;
 use crate::orthant::kernel::BLOCK;
+use crate::orthant::layers::Layers;
 use crate::orthant::weights::Tally;
 use crate::{Result, Run};
 
@@ -24,6 +25,8 @@ pub struct Sequential {
     pub integrator: Integrator,
     /// [`Method::Genz`] if its proposal has no sites, and else [`Method::Sequential`].
     pub method: Method,
+    /// Where the weights differ from the rest in regions that few points reach.
+    pub layers: Layers,
 }
 
 impl Estimator for Sequential {
@@ -49,9 +52,8 @@ impl Estimator for Sequential {
         }
     }
 
-    fn unseen(&self, points: f64, _: f64) -> f64 {
-        let is_smooth = self.integrator.folds_smoothly(points / self.profile().replicas as f64);
-        self.integrator.proposal.layers.unseen(points, is_smooth)
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        self.layers.unseen(count * effort, self.integrator.folds_smoothly(effort))
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {

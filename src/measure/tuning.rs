@@ -12,6 +12,7 @@ use crate::numeric::linalg::PRODUCT_COST;
 use crate::numeric::random::Seed;
 use crate::orthant::guide::Guide;
 use crate::orthant::integrator::{Integrator, Pass};
+use crate::orthant::layers::Layers;
 use crate::orthant::weights::Tally;
 use crate::rounding::propagation::Prior;
 use crate::walk::billiard::bounce_cost;
@@ -215,7 +216,11 @@ impl Tuned {
             true => variance.max(between / 2.0),
             false => variance,
         };
-        let estimator = Sequential { integrator: integrator.aiming(), method: Method::Sequential };
+        let estimator = Sequential {
+            integrator: integrator.aiming(),
+            method: Method::Sequential,
+            layers: Layers::guided(&guide),
+        };
         Self { guide, share, estimator, variance, evaluations: pilot.points }
     }
 

@@ -72,7 +72,7 @@ pub(super) fn or_else(
         return Ok(found);
     }
     match other(found.evaluations) {
-        Err(Error::Timeout) => Ok(found),
+        Err(Error::Timeout | Error::Invalid(_)) => Ok(found),
         Ok(second) if second.shortfall.is_some() && second.log_stderr > found.log_stderr => {
             Ok(Estimate { evaluations: second.evaluations, ..found })
         }

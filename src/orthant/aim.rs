@@ -15,8 +15,8 @@ const MOST_AIMED: usize = 2;
 const OPEN: f64 = 3.0;
 
 impl Proposal {
-    /// The few stages that most need more points at their ends.
-    pub fn stages_to_aim_at(&self) -> Vec<usize> {
+    /// The few of the first `foldable` stages that most need more points at their ends.
+    pub fn stages_to_aim_at(&self, foldable: usize) -> Vec<usize> {
         if self.is_flat || self.dominant > 0 {
             return Vec::new();
         }
@@ -47,7 +47,7 @@ impl Proposal {
                 if is_open[stage][usize::from(relaxing[stage] > 0.0)] { index } else { 0.0 };
             if has_copy[stage] { index.max(1.0) } else { index }
         };
-        let mut stages: Vec<usize> = (0..self.dim()).filter(|&stage| need(stage) > HEAVY).collect();
+        let mut stages: Vec<usize> = (0..foldable).filter(|&stage| need(stage) > HEAVY).collect();
         stages.sort_by(|&a, &b| need(b).total_cmp(&need(a)));
         stages.truncate(MOST_AIMED);
         stages

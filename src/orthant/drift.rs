@@ -103,7 +103,10 @@ impl Drift {
         let deviation = curvature.clamp(df, STEEPEST * mode.up).powf(-0.5);
         let above = moved(&mode, (2.0 * deviation).min(0.7))?;
         let far_below = moved(&below, gap - (3.0 * deviation).min(10.0))?;
-        let scale = Scale::new(df, mode.log_scale, deviation, far_below.force().max(df));
+        // Far to the left the force is df plus the number of pinned directions, so less than half of
+        // one is the fit's error, which can dwarf a small df.
+        let left_slope = if far_below.force() > df + 0.5 { far_below.force() } else { df };
+        let scale = Scale::new(df, mode.log_scale, deviation, left_slope);
 
         // Two equations for each pair of rates, solved by Cramer's rule.
         let [low, high] = [&below, &above].map(|side| scale.shifts(side.log_scale.exp()));

@@ -72,7 +72,7 @@ impl Integrator {
 
     /// The same, with more points where rare weights would otherwise skew the replicas.
     pub fn aiming(self) -> Self {
-        Self { aimed: self.proposal.stages_to_aim_at(), ..self }
+        Self { aimed: self.proposal.stages_to_aim_at(self.foldable()), ..self }
     }
 
     /// The number of lattice coordinates that the weight depends on.
@@ -96,13 +96,18 @@ impl Integrator {
 
     fn shifted(&self, lattice: Lattice) -> ShiftedLattice {
         let (dim, scales) = (self.lattice_dim(), usize::from(self.proposal.scale.is_some()));
-        // A copy takes over the unused coordinates of the point that it replaces, but not their weight.
-        let foldable = if self.resamples { scales + self.stride() } else { dim };
         let is_smooth = suits_quintic(lattice, dim) && !self.resamples;
         let is_aimed = |index: usize| self.aimed.iter().any(|stage| stage + scales == index);
         ShiftedLattice::new(lattice, dim, |index| {
-            index < foldable && (is_smooth || index < self.proposal.dominant || is_aimed(index))
+            index < scales + self.foldable()
+                && (is_smooth || index < self.proposal.dominant || is_aimed(index))
         })
+    }
+
+    /// The stages in front that may take a weighted fold. A copy takes over the unused coordinates of
+    /// the point that it replaces, but not their weight.
+    fn foldable(&self) -> usize {
+        if self.resamples { self.stride() } else { self.proposal.dim() }
     }
 
     /// The stages between two looks at the weights of a population.
@@ -207,5 +212,23 @@ fn resample(blocks: &mut [Block], size: usize, drawn: usize, log_mean: f64, stre
                 .iter_mut()
                 .for_each(|own| own.0[to] = own.0[from]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heavy_weight_counts_though_it_was_resampled_away() {
+        let weights = |logs: [f64; 4]| {
+            let mut tally = Tally::default();
+            logs.into_iter().for_each(|log| tally.merge(Tally::of(log)));
+            tally
+        };
+        let mut pass = Pass::start(4);
+        pass.record(weights([27f64.ln(), 0.0, 0.0, 0.0]), 4);
+        pass.record(weights([0.0; 4]), 4);
+        assert!((pass.log_largest_share.exp() - 0.9).abs() < 1e-12);
     }
 }

@@ -8,7 +8,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::drift::Drift;
-use super::layers::Layers;
 use super::ordering::Staircase;
 use super::scale::Scale;
 use crate::body::Interval;
@@ -77,8 +76,6 @@ pub struct Proposal {
     pub dominant: usize,
     /// The size of the terms that cancel in a log weight. It is huge if the fit is far off.
     pub cancellation: f64,
-    /// Where its weights differ from the rest in regions that few points reach.
-    pub layers: Layers,
     /// Whether the prior is flat, and the set bounded.
     pub(super) is_flat: bool,
 }
@@ -105,7 +102,6 @@ impl Proposal {
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
             is_flat: matches!(prior, Prior::Flat(_)),
-            layers: Layers::new(staircase, prior, fit, drift),
             scale: drift.map(|drift| drift.scale(fit)),
         };
         let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());

@@ -195,6 +195,11 @@ impl<W: Walk> Chains<W> {
         self.fill(context, position, seed, &mut discarded, run)
     }
 
+    /// Whether that thinning is past the limit on work.
+    fn is_too_long(&self, context: &W::Context, thin: usize) -> bool {
+        (PILOT_DRAWS * thin) as f64 * self.walk.cost(context) > PILOT_WORK_LIMIT
+    }
+
     /// Warms up the chains and lengthens `thin` until their draws are nearly independent.
     /// Says whether that happened within the limit on work.
     pub fn tune(&self, context: &W::Context, position: &mut Position, run: &Run) -> Result<bool> {
@@ -205,8 +210,7 @@ impl<W: Walk> Chains<W> {
         for round in 0.. {
             self.fill(context, position, Seed::PREPARATION.child(round + 1), &mut points, run)?;
             let time = self.time_of(&points, chains, run)?;
-            let work = (PILOT_DRAWS * position.thin) as f64 * self.walk.cost(context);
-            if time <= WANTED_TIME || work > PILOT_WORK_LIMIT {
+            if time <= WANTED_TIME || self.is_too_long(context, position.thin) {
                 return Ok(time <= ALLOWED_TIME);
             }
             position.thin = (position.thin as f64 * thinning_factor(time)).ceil() as usize;
@@ -254,10 +258,10 @@ impl<W: Walk> Chains<W> {
         }
         // To start afresh would favour runs that missed the places where a chain lingers.
         for extension in 0..if thin.is_some() { 0 } else { MAX_EXTENSIONS } {
-            if time <= W::SUSPECT_TIME {
+            let factor = thinning_factor(time).ceil() as usize;
+            if time <= W::SUSPECT_TIME || self.is_too_long(context, position.thin * factor) {
                 break;
             }
-            let factor = thinning_factor(time).ceil() as usize;
             out.chunks_exact_mut(length * dim).for_each(|chain| keep_every(factor, chain, dim));
             position.thin *= factor;
             let kept = length.div_ceil(factor);

@@ -46,6 +46,13 @@ pub fn autocorrelation_time(points: &[f64], chains: usize, dim: usize, run: &Run
     if length < 2 {
         return Ok(1.0);
     }
+    // A chain that meets a NaN keeps it.
+    if points
+        .chunks_exact(length * dim)
+        .any(|chain| chain[(length - 1) * dim..].iter().any(|x| x.is_nan()))
+    {
+        return Ok(f64::INFINITY);
+    }
     let batch = BATCH.max(chains * length / MAX_BATCHES);
     let draws = Draws { points, chains, length, dim, batch };
     let firsts = (0..dim).step_by(LANES).collect();

@@ -128,9 +128,9 @@ pub trait Estimator: Serialize + DeserializeOwned + Sync {
         wanted.floor().max(1.0)
     }
 
-    /// The relative standard error to allow for thin layers of other weights, which replicas of that
-    /// total effort and that mean can all miss.
-    fn unseen(&self, _effort: f64, _log_mean: f64) -> f64 {
+    /// The relative standard error to allow for thin layers of other weights, which that many
+    /// replicas of that effort and that mean can all miss.
+    fn unseen(&self, _count: f64, _effort: f64, _log_mean: f64) -> f64 {
         0.0
     }
 
@@ -157,7 +157,7 @@ pub fn estimate<E: Estimator>(
     run: &Run,
 ) -> Result<Estimate> {
     let profile = estimator.profile();
-    let unseen = |effort: f64, seen: &Seen| estimator.unseen(effort, seen.summary.log_mean);
+    let unseen = |count, effort, log_mean| estimator.unseen(count, effort, log_mean);
     let rate = if profile.quasi_random { 1.3 } else { 1.0 };
     let mut rule = Rule { profile, goal, rate, unseen: &unseen };
     let mut driver = Driver {
@@ -191,7 +191,7 @@ pub fn estimate<E: Estimator>(
             Decision::Grow(count) => (count, seen.effort),
         };
         let made = match driver.make(count, effort, run) {
-            Err(Error::Timeout) => break Some(Shortfall::Time),
+            Err(Error::Timeout) => break rule.shortfall(&seen, Shortfall::Time),
             made => made?,
         };
         if !seen.is_final {

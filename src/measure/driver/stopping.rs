@@ -72,7 +72,7 @@ pub struct Rule<'a> {
     /// The variance of a replica falls as its effort to this power.
     pub rate: f64,
     /// See [`super::Estimator::unseen`].
-    pub unseen: &'a dyn Fn(f64, &Seen) -> f64,
+    pub unseen: &'a dyn Fn(f64, f64, f64) -> f64,
 }
 
 impl Rule<'_> {
@@ -80,7 +80,7 @@ impl Rule<'_> {
     pub fn estimate(&self, seen: &Seen, shortfall: Option<Shortfall>) -> Estimate {
         let summary = seen.summary;
         // A layer that some points met shows in the variance instead.
-        let unseen = (self.unseen)(summary.count as f64 * seen.effort, seen);
+        let unseen = (self.unseen)(summary.count as f64, seen.effort, summary.log_mean);
         let measured = summary.variance_of_mean();
         let variance = if measured < unseen.powi(2) { unseen.powi(2) } else { measured };
         let variance = variance + self.rounding(seen).powi(2);
@@ -99,6 +99,14 @@ impl Rule<'_> {
         if seen.is_final { self.after_final(seen, budget) } else { self.after_pilot(seen, budget) }
     }
 
+    /// Why the replicas are not converged, if that limit allows no more.
+    pub fn shortfall(&self, seen: &Seen, limit: Shortfall) -> Option<Shortfall> {
+        match self.decide(seen, Budget { effort: 0.0, limit }) {
+            Decision::Stop(shortfall) => shortfall,
+            _ => Some(limit),
+        }
+    }
+
     fn after_pilot(&self, seen: &Seen, budget: Budget) -> Decision {
         let Profile { replicas, margin, most_variance, rounding, .. } = self.profile;
         let replicas = replicas as f64;
@@ -112,7 +120,7 @@ impl Rule<'_> {
         let mut effort = seen.effort * excess.powf(1.0 / self.rate).max(1.0);
         let affordable = budget.effort / replicas;
         while effort < affordable
-            && (self.unseen)(replicas * effort, seen).powi(2) > wanted / margin
+            && (self.unseen)(replicas, effort, seen.summary.log_mean).powi(2) > wanted / margin
         {
             effort *= 1.25;
         }

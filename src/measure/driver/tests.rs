@@ -29,9 +29,9 @@ impl Estimator for Fake {
         Profile::new(Method::Sequential, 8.0, 1.0)
     }
 
-    fn unseen(&self, points: f64, _: f64) -> f64 {
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
         if matches!(self, Self::Layer(_)) {
-            crate::orthant::layers::UNSEEN_POINTS / points
+            crate::orthant::layers::UNSEEN_POINTS / (count * effort)
         } else {
             0.0
         }
@@ -130,6 +130,15 @@ fn weights_with_barely_a_mean_do_not_converge() {
 }
 
 #[test]
+fn the_tail_guard_covers_replicas_that_are_single_weights() {
+    let stream = &mut Seed(1).stream();
+    let chain = |_| Replica::of_one_weight(-0.9 * uniform(stream).ln(), 1.0);
+    let summary = Summary::of(&(0..4000).map(chain).collect::<Vec<_>>());
+    assert!((summary.tail_index - 0.9).abs() < 0.25);
+    assert!(summary.variance_of_mean() > 4.0 * summary.variance / 4000.0);
+}
+
+#[test]
 fn a_final_run_keeps_every_replica_however_heavy() {
     let mut grown = 0;
     for seed in 0..300 {
@@ -151,7 +160,7 @@ fn the_rule_decides_as_the_table_says() {
     use Decision::*;
     use Shortfall::*;
     let profile = Profile::new(Method::Annealing, 10.0, 1.0);
-    let rule = Rule { profile, goal: Goal::new(0.1, 0), rate: 1.0, unseen: &|_, _| 0.0 };
+    let rule = Rule { profile, goal: Goal::new(0.1, 0), rate: 1.0, unseen: &|_, _, _| 0.0 };
     // The variance of a replica at which 32 of them just meet the goal.
     let enough = 32.0 * rule.goal.variance();
     let even = |count, variance| Summary {

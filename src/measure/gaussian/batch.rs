@@ -1,12 +1,14 @@
 //! Many boxes in one call, across SIMD lanes, threads and executors.
 
+use std::time::{Duration, Instant};
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     Boxes, Broadcast, Choice, Covariance, InteriorSearch, Options, deterministic, probability,
 };
 use crate::measure::driver::Goal;
-use crate::measure::estimate::Estimate;
+use crate::measure::estimate::{Estimate, Shortfall};
 use crate::orthant::low::{self, MAX_DIM, SmallBox};
 use crate::run::Work;
 use crate::{Error, Result, Run};
@@ -26,12 +28,14 @@ pub struct Batch {
     /// The shape of the batch, to name a bad box by.
     shape: Vec<usize>,
     covariance: Option<Covariance>,
+    /// On an executor, each unit's share of the time.
+    time_each: Option<Duration>,
 }
 
 impl Batch {
     /// A batch of that shape. Box `i` uses the `i`th child of the goal's seed.
     pub fn new(shape: Vec<usize>, options: Options, goal: Goal) -> Self {
-        Self { options, goal, shape, covariance: None }
+        Self { options, goal, shape, covariance: None, time_each: None }
     }
 
     /// Writes the probability of each box to its element of `out`.
@@ -51,8 +55,8 @@ impl Batch {
         let size = boxes.lower.length;
         let each = if self.is_small(boxes) { low::cost(size) } else { 1e4 * size as f64 };
         let (at_once, cost) = ((UNIT_COST / each).max(1.0) as usize, boxes.count as f64 * each);
-        let pieces = (0..).step_by(at_once).zip(out.chunks_mut(at_once));
         if !run.has_executor() {
+            let pieces = (0..).step_by(at_once).zip(out.chunks_mut(at_once));
             // Counting the cores takes a system call, and only a deadline needs them.
             let threads = if run.time_left().is_some() { run.threads() } else { 1 };
             let solve = |(first, out): (usize, &mut [E]), run: &Run| {
@@ -64,10 +68,39 @@ impl Batch {
         // A shared covariance travels once, with the batch.
         let cov = boxes.cov.clone().filter(|_| self.covariance.is_none() || self.is_small(boxes));
         let sent = Boxes { cov, ..boxes.clone() };
-        let units =
-            pieces.map(|(first, out)| sent.part(first, out.len(), <[f64]>::to_vec)).collect();
-        let found = run.spread(&self, search, units, cost)?.into_iter().flatten();
-        out.iter_mut().zip(found).for_each(|(out, found)| *out = found.into());
+        let part =
+            |first: usize| sent.part(first, at_once.min(boxes.count - first), <[f64]>::to_vec);
+        let mut firsts: Vec<usize> = (0..boxes.count).step_by(at_once).collect();
+        // Nothing tells how many units an executor runs at once. So the first round gives each the time
+        // that would do for one worker, and those that need more get what that round's length allows.
+        let time_left = || run.within_share().time_left();
+        self.time_each = time_left().map(|left| left.div_f64(2.0 * firsts.len() as f64));
+        for round in 0.. {
+            let (started, units) = (Instant::now(), firsts.iter().copied().map(part).collect());
+            let found = match run.spread(&self, search, units, cost) {
+                Err(Error::Timeout) if round > 0 => break,
+                found => found?,
+            };
+            let mut hurried = Vec::new();
+            for (&first, found) in firsts.iter().zip(found) {
+                if found.iter().any(|estimate| estimate.shortfall == Some(Shortfall::Time)) {
+                    hurried.push(first);
+                }
+                out[first..].iter_mut().zip(found).for_each(|(out, found)| *out = found.into());
+            }
+            let (Some(each), Some(left), false) = (self.time_each, time_left(), hurried.is_empty())
+            else {
+                break;
+            };
+            // A unit that is short of time uses at least about half of its share.
+            let waves =
+                (2.0 * started.elapsed().div_duration_f64(each)).clamp(1.0, hurried.len() as f64);
+            let longer = left.div_f64(1.25 * waves);
+            if longer < each.mul_f64(1.25) {
+                break;
+            }
+            (self.time_each, firsts) = (Some(longer), hurried);
+        }
         Ok(())
     }
 
@@ -161,6 +194,6 @@ impl Work for Batch {
         run: &Run,
     ) -> Result<Vec<Estimate>> {
         let mut found = vec![Estimate::exact(0.0); boxes.count];
-        self.solve(&boxes, &mut found, 0, search, run).map(|()| found)
+        self.solve(&boxes, &mut found, 0, search, &run.with_share(self.time_each)).map(|()| found)
     }
 }

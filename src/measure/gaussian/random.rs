@@ -15,6 +15,7 @@ use crate::numeric::density::Density;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::orthant::guide::Guide;
 use crate::orthant::integrator::Integrator;
+use crate::orthant::layers::Layers;
 use crate::orthant::ordering::Staircase;
 use crate::orthant::proposal::Proposal;
 use crate::rounding::covariance::Isotropic;
@@ -28,12 +29,13 @@ impl Solver<'_> {
     pub(super) fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
         let (run, choice) = (self.run, self.options.choice);
         let is_square = staircase.order.len() == staircase.rank();
-        let plain = |proposal: Proposal| {
+        let plain = |proposal: Proposal, staircase: &Staircase| {
+            let layers = Layers::unguided(staircase, df);
             let integrator = Integrator::new(proposal, false).aiming();
-            estimate(&Sequential { integrator, method: Method::Genz }, &(), goal, 0.0, run)
+            estimate(&Sequential { integrator, method: Method::Genz, layers }, &(), goal, 0.0, run)
         };
         if choice == Choice::Genz && is_square && df.is_infinite() {
-            return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None));
+            return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None), &staircase);
         }
         // With more rows than rank the set may be empty, and no fit could tell.
         let polytope = (!is_square).then(|| staircase.slabs.to_polytope());
@@ -49,7 +51,7 @@ impl Solver<'_> {
         }
         let guide = guide?;
         match choice {
-            Choice::Genz => plain(guide.proposal(None)),
+            Choice::Genz => plain(guide.proposal(None), &guide.staircase),
             Choice::Sequential => Tuned::new(guide, goal, true, run)?.estimate(goal, run),
             Choice::Annealing => self.annealed(&guide, goal, 0.0),
             Choice::Auto => self.fastest(Tuned::new(guide, goal, true, run)?, polytope, goal),

@@ -132,12 +132,12 @@ impl Estimator for Union {
 
     /// Points that break more limits than most do can be rare, and so can those that break fewer.
     /// A weight is at most the sum of the limits' probabilities.
-    fn unseen(&self, points: f64, log_mean: f64) -> f64 {
-        ((self.log_sum - log_mean).exp() - 1.0).max(1.0) * UNSEEN_POINTS / points
+    fn unseen(&self, count: f64, effort: f64, log_mean: f64) -> f64 {
+        ((self.log_sum - log_mean).exp() - 1.0).max(1.0) * UNSEEN_POINTS / (count * effort)
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
-        (wanted / BATCH as f64).ceil() * BATCH as f64
+        (wanted / BATCH as f64).floor().max(1.0) * BATCH as f64
     }
 
     fn replicas(&self, _: &(), Ticket { seed, effort }: Ticket, run: &Run) -> Result<Vec<Replica>> {
