@@ -1,7 +1,9 @@
 """The calibration: its references, its judge, and a quick study of the library."""
 
+import itertools
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
@@ -10,7 +12,7 @@ from scipy import special, stats
 from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
-from benches.calibration import boxes, kinds, runs, verdict
+from benches.calibration import boxes, kinds, quick, runs, tables, verdict
 from benches.calibration.problem import Problem, Reading
 from benches.cases import balls, bodies, cones, gaussians, limits, lopsided_polytopes, polyhedra
 from benches.cases.events import independent_rows, with_copies
@@ -186,17 +188,26 @@ def test_hulls_and_zonotopes_agree_with_qhull():
 # The judge.
 
 
-def study(*estimators, seeds=verdict.FULL_SEEDS):
-    """Each estimator takes a generator and gives a `Reading` of an exact answer of 0."""
-    records = []
-    for number, estimator in enumerate(estimators):
+def fake_problem(estimator, exact=0.0):
+    """The estimator takes a generator and gives a `Reading`."""
 
-        def function(rng, estimator=estimator, **_):
-            return estimator(np.random.default_rng(rng))
+    def function(rng, **_):
+        return estimator(np.random.default_rng(rng))
 
-        name, problem = f"fake/{number}", Problem(function, {}, 0.0, "", read=lambda found: found)
-        records.append(runs.run_problem(name, problem, kinds.seeds_of(name, 0, seeds)))
-    return records
+    return Problem(function, {}, exact, "", read=lambda found: found)
+
+
+def study(*estimators, exact=0.0):
+    named = {f"fake/{number}": fake_problem(each, exact) for number, each in enumerate(estimators)}
+    return [
+        runs.run_problem(name, problem, kinds.seeds_of(name, 0, verdict.FULL_SEEDS))
+        for name, problem in named.items()
+    ]
+
+
+def in_turn(*readings):
+    remaining = itertools.cycle(readings)
+    return lambda _: next(remaining)
 
 
 def unmet(records, **options):
@@ -247,11 +258,88 @@ def test_the_full_study_has_the_stated_thresholds():
 
 
 @pytest.mark.parametrize(("error", "fails"), [(0.9e-6, False), (1.5e-6, True), (math.nan, True)])
-def test_a_deterministic_result_is_run_once_and_held_to_its_bound(error, fails):
+def test_a_deterministic_result_is_run_a_few_times_and_held_to_its_bound(error, fails):
     (record,) = study(lambda _: Reading(error, 1e-6, (-1, 1), True, "quadrature"))
-    assert len(record.runs) == 1
+    assert len(record.runs) == runs.DETERMINISTIC_SEEDS
     assert verdict.Tally([record]).problems == 0
     assert verdict.fails(record) == fails
+
+
+def test_a_deterministic_result_must_not_depend_on_the_seed():
+    same = Reading(0.0, 1e-6, (-1, 1), True, "quadrature")
+    (record,) = study(in_turn(same, same, same._replace(value=1e-12)))
+    assert "differs between" in record.fault
+
+
+def test_one_deterministic_run_does_not_excuse_the_random_ones():
+    right = Reading(0.0, 1e-12, (0, 0), True, "quadrature")
+    wrong = Reading(9.0, 0.1, (8, 10), True, "sequential")
+    (record,) = study(in_turn(right, wrong))
+    assert len(record.runs) == verdict.FULL_SEEDS
+    assert verdict.covers_too_seldom(record)
+
+
+@pytest.mark.parametrize("method", ["exact", "sequential"])
+@pytest.mark.parametrize(
+    ("value", "exact", "fails"), [(-INF, -INF, False), (-50.0, -INF, True), (-INF, -50.0, True)]
+)
+def test_zero_is_the_answer_for_an_empty_set_and_no_other(method, value, exact, fails):
+    (record,) = study(in_turn(Reading(value, 0.0, (value, value), True, method)), exact=exact)
+    assert verdict.fails(record) == fails
+
+
+@pytest.mark.parametrize(("unconverged", "fails"), [(20, False), (21, True), (200, True)])
+def test_a_problem_must_converge_nine_times_in_ten(unconverged, fails):
+    good = runs.Run(0, 0.0, 1.0, True, "genz", covered=True, far_off=False, is_precise=False)
+    others = [runs.Record("fake/1", "", [good] * 191 + [good._replace(covered=False)] * 9)] * 500
+    its_runs = [good._replace(converged=False)] * unconverged + [good] * (200 - unconverged)
+    record = runs.Record("fake/0", "", its_runs)
+    assert verdict.fails(record) == fails
+    assert unmet([record, *others]) == ({"problems that converge too seldom"} if fails else set())
+
+
+@pytest.mark.parametrize(
+    ("interval", "far_off"), [((8, 10), 200), ((-1, 19), 0), ((8, INF), 0), ((-INF, INF), 0)]
+)
+def test_an_unconverged_run_is_far_off_if_its_finite_interval_is(interval, far_off):
+    records = study(in_turn(Reading(9.0, 0.5, interval, False, "genz")))
+    assert verdict.Tally(records).far_off == far_off
+    assert ("runs 6 standard errors off" in unmet(records)) == bool(far_off)
+
+
+def test_coverage_is_reported_for_shortcuts_on_and_off(capsys):
+    hit, miss = (Reading(x, 1.0, (x - 2, x + 2), True, "genz") for x in (0.0, 3.0))
+    on = replace(fake_problem(in_turn(hit, miss)), shortcuts=True)
+    off = fake_problem(in_turn(hit))
+    tables.print_shortcuts([runs.run_problem("fake/0", each, range(10)) for each in (on, off)])
+    printed = capsys.readouterr().out
+    assert "| on | 1 | 0 | 10 | 50.0% |" in printed
+    assert "| off | 1 | 0 | 10 | 100.0% |" in printed
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "verdicts"), [(4, 200, [False]), (5, 26, [False] * 2), (5, 27, [False, True])]
+)
+def test_the_quick_study_judges_a_suspect_on_fresh_seeds(early, late, verdicts):
+    hit, miss = (Reading(x, 1.0, (x - 2, x + 2), True, "genz") for x in (0.0, 3.0))
+    readings = [miss] * early + [hit] * (40 - early) + [miss] * late + [hit] * (200 - late)
+    records = quick.screen("fake/0", fake_problem(in_turn(*readings)))
+    assert [verdict.fails(record) for record in records] == verdicts
+    seeds = {run.seed for record in records for run in record.runs}
+    assert len(seeds) == 40 + 200 * (len(records) - 1)
+
+
+def test_a_slow_machine_cannot_fail_the_quick_study(monkeypatch):
+    hours = itertools.count(step=3600.0).__next__
+    monkeypatch.setattr(runs, "time", SimpleNamespace(monotonic=hours, process_time=hours))
+
+    def function(rng, timeout, **_):
+        assert timeout is None
+        return fake()(np.random.default_rng(rng))
+
+    problem = replace(fake_problem(None), function=function)
+    assert not unmet(quick.screen("fake/0", problem))
+    assert "too slow" in study(fake())[0].fault
 
 
 @pytest.mark.parametrize("error", [ValueError, ZeroDivisionError])
@@ -288,17 +376,10 @@ def test_a_problem_depends_on_its_name_and_the_base_seed_alone():
 
 # The library.
 
-# The first eighth of each kind, on a fifth of the seeds.
-QUICK_SHARE, QUICK_SEEDS = 1 / 8, 40
-
 
 @pytest.fixture(scope="module")
 def quick_study():
-    return [
-        runs.run_named(name, 0, QUICK_SEEDS)
-        for label, kind in kinds.KINDS.items()
-        for name in kinds.select([label], math.ceil(QUICK_SHARE * kind.problems))
-    ]
+    return quick.study()
 
 
 def test_intervals_cover_on_random_problems(quick_study):

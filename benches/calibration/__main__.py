@@ -58,6 +58,7 @@ def main() -> None:
         pool.shutdown(cancel_futures=True)
     criteria = verdict.criteria(records, is_default=not given.patterns and not given.problems)
     tables.print_problems(records, given.worst)
+    tables.print_shortcuts(records)
     tables.print_verdict(records, criteria)
     raise SystemExit(0 if all(criterion.met for criterion in criteria) else 1)
 

@@ -17,7 +17,7 @@ from ..cases.polyhedra import far_simplex
 from ..cases.trees import chain
 from . import polytopes
 from .boxes import degrees_of_freedom
-from .problem import Kind, Problem, coin, given
+from .problem import SHORTCUTS_SHARE, Kind, Problem, coin, draw_shortcuts, given
 
 # None is the default tolerance.
 USUAL, LOOSE = (None, None, 0.1, 0.2), (None, 0.1, 0.2, 0.2)
@@ -83,7 +83,7 @@ def volume(
     model: Callable[[Generator, int], Measured],
     sizes: tuple[int, int],
     rtols: tuple[float | None, ...] = USUAL,
-    shortcuts: float = 0.5,
+    shortcuts: float = SHORTCUTS_SHARE,
     **options: str,
 ) -> Problem:
     """Of the model's body under a random map. `shortcuts` is the chance that they are on."""
@@ -134,7 +134,7 @@ def probability(
     arguments |= given(rtol=pick(rng, rtols))
     shape = f"{model.__name__} in {body.ambient_dim} dimensions" + (f", df={df}" if df else "")
     parts |= {"matrix": matrix, "shift": shift}
-    return Problem(cm.probability, arguments, exact, shape, coin(rng), parts=parts)
+    return Problem(cm.probability, arguments, exact, shape, draw_shortcuts(rng), parts=parts)
 
 
 def kind(problems: int, draw: Callable[..., Problem], model: Any, **options: Any) -> Kind:

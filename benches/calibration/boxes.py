@@ -17,7 +17,7 @@ from ..cases.factors import one_factor, two_factor
 from ..cases.polyhedra import fan, far_simplex, polygons, unequal_range
 from ..cases.quadrature import log_complement
 from ..cases.trees import chain, tree
-from .problem import REFERENCE_ACCURACY, Kind, Problem, coin, given
+from .problem import REFERENCE_ACCURACY, Kind, Problem, coin, draw_shortcuts, given
 
 Model = Callable[[Generator, int, limits.Limits], Event]
 
@@ -75,7 +75,7 @@ def box(
     # A covariance of near-parallel rows would lose the angles between them to rounding.
     as_covariance = model is not fan and coin(rng, 0.8 if model in SQUARE else 0.4)
     inputs = disguised(rng, event, as_covariance)
-    common = {"shortcuts": coin(rng), "known_accuracy": accuracy}
+    common = {"shortcuts": draw_shortcuts(rng), "known_accuracy": accuracy}
     if not complement and not as_covariance and coin(rng):
         arguments = as_body_and_density(inputs, df) | options
         return Problem(cm.probability, arguments, exact, shape, parts=inputs, **common)
@@ -121,7 +121,7 @@ def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **optio
 
 
 # The union sampler takes up to a second to reach 0.001, the default for up to 20 rows.
-outside = partial(kind, complement=True, mixes=(limits.for_complement,), rtols=MEDIUM)
+outside = partial(kind, complement=True, mixes=(limits.for_complement,), rtols=(*MEDIUM, None))
 EXTRA_ROWS = (polygons, small_simplex, narrow_range)
 
 KINDS = {
@@ -136,9 +136,9 @@ KINDS = {
     "polygons": kind(15, [polygons], (4, 12)),
     "far-simplex": kind(10, [small_simplex], (4, 12), rtols=(None, *MEDIUM)),
     "range": kind(10, [narrow_range], (5, 9)),
-    "complement": outside(35, (*SQUARE, two_factor), (6, 20)),
+    "complement": outside(35, (*SQUARE, two_factor), (6, 20), rtols=(0.01, None, None, 0.05)),
     "complement-fan": outside(15, [fan], (2, 8)),
-    "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8)),
+    "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8), rtols=USUAL),
     "union": outside(15, SQUARE, (21, 50), mixes=(limits.rare,), rtols=(None, None, 0.05)),
     "t-box": kind(35, SQUARE, (4, 16), student=1),
     "t-far-simplex": kind(15, [small_simplex], (4, 10), student=1, rtols=MEDIUM),

@@ -13,7 +13,7 @@ import convexmeasure as cm
 from ..cases.draws import log_uniform, pick, size_between
 from ..cases.factors import factor_event
 from .boxes import USUAL, degrees_of_freedom
-from .problem import Kind, Problem, Reading, coin, given, read_estimate
+from .problem import Kind, Problem, Reading, coin, draw_shortcuts, given, read_estimate
 
 
 def read_critical_value(found: cm.CriticalValue) -> Reading:
@@ -39,9 +39,11 @@ def critical_value(rng: Generator) -> Problem:
     tail = (1 - level) / (2 if two_sided else 1)
     exact = brentq(excess, *-stdtrit(df or np.inf, [tail, tail / size]), xtol=1e-11)
     arguments = {"level": level, "cov": 1 + np.diag(variances), "two_sided": two_sided}
-    arguments |= given(df=df, rtol=pick(rng, (0.01, 0.03, 0.05)))
+    arguments |= given(df=df, rtol=pick(rng, (0.03, None, None)))
     shape = f"{size} groups, level {level}, {1 + two_sided}-sided" + (f", df={df}" if df else "")
-    return Problem(cm.critical_value, arguments, exact, shape, coin(rng), read_critical_value)
+    return Problem(
+        cm.critical_value, arguments, exact, shape, draw_shortcuts(rng), read_critical_value
+    )
 
 
 def maximum(rng: Generator) -> Problem:
@@ -57,7 +59,7 @@ def maximum(rng: Generator) -> Problem:
     arguments |= given(rtol=pick(rng, USUAL))
     exact, shape = event.log_probability(), f"coordinate {own} of {size}"
     read = partial(read_estimate, member=own)
-    return Problem(cm.probability_of_maximum, arguments, exact, shape, coin(rng), read)
+    return Problem(cm.probability_of_maximum, arguments, exact, shape, draw_shortcuts(rng), read)
 
 
 KINDS = {"critical-value": Kind(critical_value, 7), "maximum": Kind(maximum, 10)}

@@ -22,7 +22,7 @@ from ..cases.lopsided_polytopes import (
     unit_cube,
 )
 from ..cases.polytopes import Case, birkhoff, fence
-from .problem import Kind, Problem, coin, given
+from .problem import Kind, Problem, draw_shortcuts, given
 
 Model = Callable[[Generator, int], Case]
 
@@ -59,7 +59,7 @@ def volume(
     arguments = {"body": cm.Polytope(case.A, case.b)} | given(rtol=pick(rng, rtols), **options)
     shape = f"{model.__name__}, {len(case.b)} rows in {dim} dimensions"
     parts = {"A": case.A, "b": case.b}
-    return Problem(cm.volume, arguments, case.log_volume, shape, coin(rng), parts=parts)
+    return Problem(cm.volume, arguments, case.log_volume, shape, draw_shortcuts(rng), parts=parts)
 
 
 def fraction(rng: Generator) -> Problem:
@@ -70,7 +70,7 @@ def fraction(rng: Generator) -> Problem:
     arguments |= given(rtol=pick(rng, USUAL))
     parts = {"part_A": part.A, "part_b": part.b, "whole_A": whole.A, "whole_b": whole.b}
     shape = f"a slab of a cube in {dim} dimensions"
-    return Problem(cm.fraction, arguments, slab.log_volume, shape, coin(rng), parts=parts)
+    return Problem(cm.fraction, arguments, slab.log_volume, shape, draw_shortcuts(rng), parts=parts)
 
 
 def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:

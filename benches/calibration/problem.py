@@ -1,5 +1,6 @@
 """A call with an exact answer, and the outcome of one run of it."""
 
+import math
 import sys
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from ..library import general_methods
 
 # The error of a reference's log, the rounding of the inputs included, relative to 1 + abs(log).
 REFERENCE_ACCURACY = 1e-9
+# Users run with shortcuts on. The other problems reach the general methods that shortcuts hide.
+SHORTCUTS_SHARE = 0.7
 
 
 class Reading(NamedTuple):
@@ -54,6 +57,8 @@ class Problem:
 
     @property
     def accuracy(self) -> float:
+        if self.exact == -math.inf:  # An empty set: only 0 is right.
+            return 0.0
         return self.known_accuracy or REFERENCE_ACCURACY * (1 + abs(self.exact))
 
     @property
@@ -86,6 +91,10 @@ class Kind(NamedTuple):
 
 def coin(rng: Generator, chance: float = 0.5) -> bool:
     return bool(rng.random() < chance)
+
+
+def draw_shortcuts(rng: Generator) -> bool:
+    return coin(rng, SHORTCUTS_SHARE)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -10,10 +10,12 @@ from .kinds import build, seeds_of
 from .problem import Problem, Reading
 
 DETERMINISTIC_METHODS = ("exact", "quadrature")
+# A problem is deterministic if only those methods run on this many seeds.
+DETERMINISTIC_SEEDS = 5
 FAR_STDERRS = 6
-# A usual run takes milliseconds. A problem is stopped at this many timeouts, or once it has taken
-# as long as they would, besides an allowance for each run.
-TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 5.0, 3, 0.25
+# A usual run takes milliseconds, and the slowest a second. A problem is stopped at this many
+# timeouts, or once it has taken as long as they would, besides an allowance for each run.
+TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 5.0, 3, 1.5
 
 
 class Run(NamedTuple):
@@ -32,12 +34,17 @@ class Run(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, seed: int, reading: Reading) -> "Run":
         value, stderr, (low, high), converged, method = reading
-        error, slack = value - problem.exact, problem.accuracy
+        # The logs of an empty set are equal, but their difference is NaN.
+        error = 0.0 if value == problem.exact else value - problem.exact
+        slack = problem.accuracy
         if method in DETERMINISTIC_METHODS:
             low, high = value - stderr, value + stderr
         covered = bool(low - slack <= problem.exact <= high + slack)
         # Negated, so that a NaN is far off.
         far_off = not abs(error) <= FAR_STDERRS * stderr + slack
+        if not converged:
+            # An infinite interval claims nothing, but a finite one can mislead.
+            far_off = far_off and not covered and math.isfinite(high - low)
         return cls(seed, error, stderr, converged, method, covered, far_off, stderr < slack)
 
 
@@ -50,6 +57,7 @@ class Record:
     runs: list[Run] = field(default_factory=list)
     fault: str | None = None
     is_random: bool = True
+    shortcuts: bool = False
     run_seconds: float = 0.0
     reference_seconds: float = 0.0
 
@@ -67,11 +75,13 @@ def run_named(name: str, base_seed: int, seeds: int) -> Record:
 
 
 def run_problem(
-    name: str, problem: Problem, seeds: Sequence[int], timeout: float = TIMEOUT_SECONDS
+    name: str, problem: Problem, seeds: Sequence[int], timeout: float | None = TIMEOUT_SECONDS
 ) -> Record:
-    record, timeouts, began = Record(name, problem.description), 0, time.process_time()
+    """With no `timeout`, the clock has no say in the runs or the fault."""
+    record = Record(name, problem.description, shortcuts=problem.shortcuts)
+    timeouts, began = 0, time.process_time()
     for seed in seeds:
-        deadline = time.monotonic() + timeout
+        started = time.monotonic()
         try:
             reading = problem.read(problem.call(seed, timeout=timeout))
         except TimeoutError:
@@ -80,26 +90,33 @@ def run_problem(
             record.fault = f"rng={seed}: {error!r}"
             break
         record.runs.append(Run.of(problem, seed, reading))
-        if len(record.runs) == 1 and reading.method in DETERMINISTIC_METHODS:
+        if len(record.runs) == min(DETERMINISTIC_SEEDS, len(seeds)) and all(
+            run.method in DETERMINISTIC_METHODS for run in record.runs
+        ):
             record.is_random = False
             break
-        timeouts += time.monotonic() >= deadline
+        if timeout is None:
+            continue
+        timeouts += time.monotonic() - started >= timeout
         allowance = MAX_TIMEOUTS * timeout + SECONDS_A_RUN * len(record.runs)
         if timeouts == MAX_TIMEOUTS or time.process_time() - began > allowance:
             record.fault = f"too slow: stopped after {len(record.runs)} runs"
             break
     record.run_seconds = time.process_time() - began
     if not record.is_random:
-        record.fault = _deterministic_fault(record.runs[0])
+        record.fault = _deterministic_fault(record.runs)
     elif not record.fault and all(r.is_precise and r.covered and r.converged for r in record.runs):
         # Equal weights, as on a cube. Counting these runs would flatter the overall coverage.
         record.is_random = False
     return record
 
 
-def _deterministic_fault(run: Run) -> str | None:
-    if not run.converged:
-        return f"{run.method} is not converged"
-    if not run.covered:
-        return f"{run.method} is off by {run.error:.3g}, with a bound of {run.stderr:.3g}"
+def _deterministic_fault(runs: Sequence[Run]) -> str | None:
+    for run in runs:
+        if not run.converged:
+            return f"{run.method} is not converged"
+        if not run.covered:
+            return f"{run.method} is off by {run.error:.3g}, with a bound of {run.stderr:.3g}"
+        if run._replace(seed=runs[0].seed) != runs[0]:
+            return f"{run.method} differs between rng={runs[0].seed} and rng={run.seed}"
     return None

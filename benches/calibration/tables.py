@@ -30,7 +30,8 @@ def print_kinds(arriving: Iterable[Record]) -> list[Record]:
     caption = (
         "Methods are those that ran, with their numbers of problems. Coverage is of the 95% "
         "interval, in converged runs of random problems. Bias is a problem's mean error in "
-        f"standard errors, averaged over the kind. Far off is by more than {FAR_STDERRS} of them."
+        f"standard errors, averaged over the kind. Far off is by more than {FAR_STDERRS} of them, "
+        "in any run that converged or has a finite interval."
     )
     columns = (
         "kind", "random", "deterministic", "methods", "coverage", "least", "bias",
@@ -57,6 +58,31 @@ def print_kinds(arriving: Iterable[Record]) -> list[Record]:
             round(sum(record.reference_seconds for record in records), 2),
         )
     return everything
+
+
+def print_shortcuts(records: Sequence[Record]) -> None:
+    columns = (
+        "shortcuts",
+        "random",
+        "deterministic",
+        "runs",
+        "coverage",
+        "not converged",
+        "far off",
+    )
+    table = Table("By shortcuts", "Users run with shortcuts on.", columns)
+    for label, setting in (("on", True), ("off", False)):
+        chosen = [record for record in records if record.shortcuts == setting]
+        total = Tally(chosen)
+        table.row(
+            label,
+            total.problems,
+            len(chosen) - total.problems,
+            total.runs,
+            percent(total.coverage),
+            _unconverged(total),
+            total.far_off,
+        )
 
 
 def print_problems(records: Sequence[Record], count: int) -> None:

@@ -13,13 +13,15 @@ from .runs import FAR_STDERRS, Record
 FULL_PROBLEMS, FULL_SEEDS = 500, 200
 NOMINAL, LEAST_COVERAGE, OVERALL_COVERAGE = 0.95, 0.87, (0.94, 0.98)
 MAX_FAR_SHARE, MAX_UNCONVERGED_SHARE = 1e-4, 0.01
+# The share of one problem's runs that must converge.
+LEAST_CONVERGED = 0.9
 RANDOM_METHODS = {"genz", "sequential", "union", "annealing", "nested-balls"}
 # A short study fails an overall threshold only by a count that is this unlikely at the threshold.
 SIGNIFICANCE = 1e-3
 
 
 class Tally:
-    """Of the random problems among the records. An unconverged run promises nothing."""
+    """Of the random problems among the records. Coverage and bias are of converged runs."""
 
     def __init__(self, records: Sequence[Record]) -> None:
         random = [record for record in records if record.is_random]
@@ -27,7 +29,7 @@ class Tally:
         converged = [run for run in runs if run.converged]
         self.problems, self.runs, self.converged = len(random), len(runs), len(converged)
         self.misses = sum(not run.covered for run in converged)
-        self.far_off = sum(run.far_off for run in converged)
+        self.far_off = sum(run.far_off for run in runs)
         self.methods = Counter(run.method for run in runs)
         self.coverage = 1 - self.misses / len(converged) if converged else None
         self._errors = np.array([run.error for run in converged])
@@ -62,9 +64,18 @@ def allowed_misses(runs: int) -> int:
     return int(binom.isf(false_alarm, runs, 1 - NOMINAL))
 
 
-def fails(record: Record) -> bool:
+def covers_too_seldom(record: Record) -> bool:
     tally = Tally([record])
-    return bool(record.fault or (tally.misses and tally.misses > allowed_misses(tally.converged)))
+    return bool(tally.misses and tally.misses > allowed_misses(tally.converged))
+
+
+def converges_too_seldom(record: Record) -> bool:
+    tally = Tally([record])
+    return tally.converged < LEAST_CONVERGED * tally.runs
+
+
+def fails(record: Record) -> bool:
+    return bool(record.fault) or covers_too_seldom(record) or converges_too_seldom(record)
 
 
 class Criterion(NamedTuple):
@@ -86,12 +97,15 @@ def criteria(records: Sequence[Record], *, is_default: bool = False) -> list[Cri
 
     least = 1 - allowed(1 - OVERALL_COVERAGE[0], converged) / converged
     most = allowed(OVERALL_COVERAGE[1], converged) / converged
-    most_far = allowed(MAX_FAR_SHARE, converged)
+    most_far = allowed(MAX_FAR_SHARE, runs)
     least_converged = 1 - allowed(MAX_UNCONVERGED_SHARE, runs) / runs
-    uncovered = sum(fails(record) and not record.fault for record in records)
-    faults = sum(bool(record.fault) for record in records)
+    finished = [record for record in records if not record.fault]
+    uncovered = sum(map(covers_too_seldom, finished))
+    unconverged = sum(map(converges_too_seldom, finished))
+    faults = len(records) - len(finished)
     found = [
         Criterion("problems that cover too seldom", str(uncovered), "0", not uncovered),
+        Criterion("problems that converge too seldom", str(unconverged), "0", not unconverged),
         Criterion("exceptions, broken bounds and stopped problems", str(faults), "0", not faults),
     ]
     if total.runs:
@@ -105,7 +119,7 @@ def criteria(records: Sequence[Record], *, is_default: bool = False) -> list[Cri
             ),
             Criterion(
                 f"runs {FAR_STDERRS} standard errors off",
-                f"{total.far_off} of {total.converged:,}",
+                f"{total.far_off} of {total.runs:,}",
                 f"at most {math.floor(most_far)}",
                 total.far_off <= most_far,
             ),
