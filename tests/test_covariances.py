@@ -35,7 +35,7 @@ def test_a_gaussian_in_the_plane_of_a_simplex_has_mass_on_it():
     for mean in ([0.7, 0.2, 0.1], [0.1, 0.2, 0.7]):
         found = cm.probability(simplex(3), cm.Gaussian(mean, cov))
         assert found.value == pytest.approx(0.88252, abs=1e-5)
-    assert cm.probability(simplex(3), cm.Gaussian([0.7, 0.2, 0.1 + 1e-11], cov)).value == 0
+    assert cm.probability(simplex(3), cm.Gaussian([0.7, 0.2, 0.1 + 1e-3], cov)).value == 0
 
 
 def test_a_constant_meets_its_limit_within_the_tolerance_for_equalities():

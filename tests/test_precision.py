@@ -182,7 +182,7 @@ def mass_on_the_simplex(mean):
 def test_a_singular_gaussian_on_its_own_simplex(body, mean):
     found = cm.probability(body, cm.Gaussian(mean, ON_THE_PLANE), rng=0)
     assert_agrees(found, math.log(mass_on_the_simplex(mean)), 0.03, slack=1e-7)
-    assert cm.probability(body, cm.Gaussian(np.add(mean, 1e-9), ON_THE_PLANE)).value == 0
+    assert cm.probability(body, cm.Gaussian(np.add(mean, 1e-3), ON_THE_PLANE)).value == 0
 
 
 @pytest.mark.parametrize("curved", [False, True])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, as_array, is_sparse
-from ._diagonal import MAX_DENSE, check_variances, sparse_diagonal, standardized_rows
+from ._diagonal import MAX_DENSE, check_variances, sparse_diagonal
 
 # The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
@@ -37,7 +37,7 @@ class Boxes:
     size: int
     dim: int
     shape: tuple[int, ...]
-    # In place of `cov`, for many independent coordinates and no `A`.
+    # In place of `cov`, for many independent coordinates.
     variances: Array | None = None
 
     @classmethod
@@ -70,7 +70,7 @@ class Boxes:
         if dim == 0:
             raise ValueError("there must be at least one coordinate")
         if dim > MAX_DENSE:
-            if variances is None and (cov is None or not cov.ndim):
+            if variances is None and (A is None if cov is None else not cov.ndim):
                 variances, cov = np.full(dim, 1.0 if cov is None else cov), None
             if variances is None or A is not None:
                 check_dimensions(min(size, dim))
@@ -83,13 +83,8 @@ class Boxes:
         for name, array, core in (("mean", mean, 1), ("cov", cov, 2), ("A", A, 2)):
             shapes[name] = () if array is None else array.shape[:-core]
         shape = _common_shape(shapes)
-        if variances is not None:
+        if variances is not None and A is None:
             check_variances(variances)
-            if A is not None:
-                if (variances != 1).any():
-                    A, mean, offset = standardized_rows(A, mean, variances)
-                    lower, upper = lower - offset, upper - offset
-                variances = None
         return cls(lower, upper, mean, cov, A, size, dim, shape, variances)
 
     def dense(self) -> Boxes:

@@ -50,16 +50,17 @@ def probabilities(
     count = math.prod(boxes.shape)
     if count == 0 or boxes.size == 0:
         return np.tile([-np.inf if complement else 0.0, 0, np.inf, 0, 0, 0], (count, 1))
-    if boxes.variances is not None:
+    if boxes.variances is not None and boxes.A is None:
         if method == "auto" and (df == np.inf).all() and _shortcuts.enabled():
             members = np.ndindex(boxes.shape)
             return np.array(
                 [_product(boxes.marginals(at), goal, call, complement) for at in members]
             )
         boxes = boxes.dense()
-    inputs: list[Array | None] = [boxes.lower, boxes.upper, boxes.mean, boxes.cov, boxes.A, df]
+    cov, cov_axes = (boxes.cov, 2) if boxes.variances is None else (boxes.variances, 1)
+    inputs: list[Array | None] = [boxes.lower, boxes.upper, boxes.mean, cov, boxes.A, df]
     if boxes.shape:
-        cores = zip(inputs, (1, 1, 1, 2, 2, 0), strict=True)
+        cores = zip(inputs, (1, 1, 1, cov_axes, 2, 0), strict=True)
         inputs = [None if array is None else boxes.spread(array, core) for array, core in cores]
     options = (method, complement, not _shortcuts.enabled())
     sizes = (boxes.size, boxes.dim, boxes.shape)

@@ -32,21 +32,6 @@ def check_variances(variances: Array) -> None:
         raise ValueError(f"cov[{index}, {index}] is negative")
 
 
-def standardized_rows(
-    A: Array, mean: Array | None, variances: Array
-) -> tuple[Array, Array | None, Array]:
-    """Rows, a mean and an offset with which ``A @ X`` is made of coordinates of variance 1."""
-    deviations = np.sqrt(variances)
-    if mean is None:
-        return A * deviations, None, np.zeros(A.shape[-2])
-    with np.errstate(all="ignore"):
-        scaled = mean / deviations
-    # A coordinate that does not vary only moves the limits.
-    is_fixed = ~np.isfinite(scaled)
-    offset = (A @ np.where(is_fixed, mean, 0.0)[..., None])[..., 0]
-    return A * deviations, np.where(is_fixed, 0.0, scaled), offset
-
-
 def log_any(log_chances: Array) -> float:
     """The log of the probability of at least one of several independent events."""
     with np.errstate(divide="ignore", under="ignore"):

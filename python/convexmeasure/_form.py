@@ -10,8 +10,8 @@ import numpy as np
 from . import _core
 from ._arrays import Array, check_dense_size
 from ._call import Call
-from ._constraints import TOLERANCE, Constraints, Mask, tolerance
-from ._image import CANCELLED, left_inverse, product
+from ._constraints import Constraints, Mask, tolerance
+from ._image import left_inverse, product
 from ._labels import Axis
 from ._presolve.interior import widths
 from ._shapes import Affine, Shape
@@ -34,6 +34,12 @@ class Part:
     def pull_back(self, frame: Affine) -> Part:
         """The points that the map sends into this part."""
         return replace(self, into=self.into.after(frame))
+
+    def restricted_matrices(self) -> tuple[Array, Array]:
+        """A spectrahedron's matrices, in the coordinates that its map leads from."""
+        _, constant, coefficients = self.shape
+        constant = constant + (self.into.shift @ coefficients).reshape(constant.shape)
+        return constant, self.into.matrix.T @ coefficients
 
     def contains(self, points: Array) -> Mask:
         """With the tolerance of linear constraints where the shape has a known centre."""
@@ -149,7 +155,7 @@ def _slopes(rows: Array, root: Array) -> Array:
         deviations = widths(root)
         units = root / np.where(deviations > 0, deviations, 1.0)[:, None]
         # Rounding in a covariance tilts its root's range, the more so the thinner that is.
-        tilt = max(TOLERANCE, CANCELLED / np.linalg.norm(units, -2))
+        tilt = _core.negligible_share(float(np.linalg.norm(units, -2)))
         slopes[widths(slopes) <= tilt * (np.abs(rows) @ deviations)] = 0.0
     return slopes
 

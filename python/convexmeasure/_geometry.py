@@ -12,25 +12,16 @@ import numpy as np
 from . import _core
 from ._arrays import Array
 from ._call import Call
-from ._constraints import Constraints, tolerance
+from ._constraints import Constraints
 from ._errors import EmptyBodyError, FlatBodyError, UnboundedBodyError
 from ._form import Form, Part, nearest, unconstrained
 from ._presolve import Reduced, presolve
 from ._presolve.interior import widths
+from ._scales import presolve_near_parts
 from ._shapes import Affine, Shape, intersection, least_squares, preimage
 
 # Without a bounded part, a common point is sought this far away, in the parts' own scales.
 SEARCH_RADIUS = 1e8
-# Coordinates at this many times a part's scale, or that share of it, cost too many digits.
-MISMATCH = 1e4
-# Steps that leave a part shrink by this factor, until one stays inside.
-SHRINKAGE = 16.0
-# A large body is sought within these many deviations of a density's centre.
-NEAR = (1e1, 1e2, 1e4, 1e6)
-# The share of a Student t's mass that cropping may lose.
-CROPPED_SHARE = 1e-8
-# A box around a part is at least this many tolerances wide.
-BOX_MARGIN = 100.0
 # The interior of a standardised polyhedron is first sought within this multiple of its limits.
 FIRST_REACH = 100.0
 # Segments between known points are tried at this many places.
@@ -98,7 +89,7 @@ def locate(form: Form, call: Call) -> Geometry:
             # Asked in the user's own coordinates, so that refusals can name them.
             return Geometry(reduced, form.parts, part.shape, form.hints[0], same, 0.0, "")
     else:
-        reduced = _near_the_parts(form, call)
+        reduced = presolve_near_parts(form, call)
     hull, polytope = Affine(reduced.basis, reduced.origin), ("polytope", reduced.A, reduced.b)
     flat_cause = form.flat_cause or reduced.flat_cause
     if reduced.dim == 0 and not all(part.contains(reduced.origin[None])[0] for part in form.parts):
@@ -123,134 +114,9 @@ def locate(form: Form, call: Call) -> Geometry:
     return Geometry(reduced, tuple(parts), shape, start, output, log_jacobian, flat_cause)
 
 
-def locate_mass(form: Form, df: float, call: Call) -> Geometry:
-    """Of the part of the body that holds its mass under the standard Student t.
-
-    In the coordinates of a far larger body, the density would round to a point.
-    """
-    geometry, dim = locate(form, call), form.constraints.ambient_dim
-    size = (np.abs(geometry.output.shift) + widths(geometry.output.matrix)).max()
-    if size <= MISMATCH:
-        return geometry
-
-    def cropped(reach: float) -> Geometry:
-        box = _within(form.constraints, np.zeros(dim), np.full(dim, reach))
-        return locate(replace(form, constraints=box), call)
-
-    for near in NEAR:
-        # On a convex body, the share of the mass beyond `k * near` is about `k ** -df` at most.
-        log_reach = math.log(10 * near) - math.log(CROPPED_SHARE) / df
-        if log_reach >= math.log(size):
-            break
-        with suppress(EmptyBodyError, FlatBodyError):
-            if (core := cropped(near)).dim == geometry.dim:
-                wide = cropped(math.exp(log_reach))
-                return replace(wide, start=nearest(wide.output, core.output(core.start)))
-    return geometry
-
-
 def _is_whole_space(given: Constraints) -> bool:
     has_rows = len(given.b) or len(given.b_eq)
     return bool(not has_rows and (given.lower == -np.inf).all() and (given.upper == np.inf).all())
-
-
-def _near_the_parts(form: Form, call: Call) -> Reduced:
-    """The presolve within boxes around the bounded parts, less the rows that those cannot reach.
-
-    Without the boxes its centre and scale could be so far from the parts' that they round away.
-    """
-    given = form.constraints
-    bounded = [part for part in form.parts if part.radius < math.inf]
-    for part in bounded:
-        (matrix, shift), reach = part.into, 2 * part.radius
-        if len(shift) == given.ambient_dim:
-            back = part.into.inverse()
-            given = _within(given, back.shift, reach * widths(back.matrix))
-        else:
-            A, b = np.vstack([matrix, -matrix]), np.r_[reach - shift, reach + shift]
-            given = given.stack(replace(unconstrained(given.ambient_dim), A=A, b=b))
-    reduced = presolve(given, call)
-    for part in bounded if reduced.dim else ():
-        frame, rest = least_squares([part.into.after(Affine(reduced.basis, reduced.origin))])
-        room = math.sqrt(max(part.radius**2 - rest, 0.0))
-        reached = reduced.A @ frame.shift + room * widths(reduced.A @ frame.matrix) > reduced.b
-        reduced = replace(reduced, A=reduced.A[reached], b=reduced.b[reached])
-    return _at_own_scale(form, reduced, call)
-
-
-def _within(given: Constraints, center: Array, reach: Array) -> Constraints:
-    # The box must not be so narrow that the presolve takes its sides for equalities.
-    reach = np.maximum(reach, BOX_MARGIN * tolerance(np.abs(center)))
-    lower, upper = np.maximum(given.lower, center - reach), np.minimum(given.upper, center + reach)
-    if (lower > upper).any():
-        raise EmptyBodyError("the parts of the intersection have no point in common")
-    return replace(given, lower=lower, upper=upper)
-
-
-def _at_own_scale(form: Form, reduced: Reduced, call: Call) -> Reduced:
-    """The same polytope, centred at the scale of parts that no box is known to hold."""
-    given = form.constraints
-    unboxed = [part for part in form.parts if part.radius == math.inf]
-    if not unboxed or not reduced.dim:
-        return reduced
-    scales = np.abs(reduced.origin) + widths(reduced.basis)
-    guesses = [guess for part in unboxed if (guess := _extent(part, form.hints, scales))]
-    if not guesses:
-        return reduced
-    center, reach = min(guesses, key=lambda guess: float(guess[1].min()))
-    is_off = scales / MISMATCH >= reach
-    if reduced.unbounded_cause is not None:
-        is_off |= scales < reach / MISMATCH
-    if not (is_off & np.isfinite(reach) & reduced.basis.any(axis=1)).any():
-        return reduced
-    try:
-        near = presolve(_within(given, center, reach), call)
-    except EmptyBodyError:
-        return reduced
-    if near.dim < reduced.dim:
-        return reduced
-    # The box was only a guess, so the rows are taken afresh. Those with no slack are equalities.
-    rows = Form(given).pull_back(Affine(near.basis, near.origin)).constraints
-    A = rows.A[rows.b > 0] / rows.b[rows.b > 0, None]
-    b = np.ones(len(A))
-    return replace(
-        reduced, origin=near.origin, basis=near.basis, A=A, b=b, log_jacobian=near.log_jacobian
-    )
-
-
-def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> tuple[Array, Array] | None:
-    """A rough centre of the part, and its rough reach along each axis, infinite where unknown."""
-    if part.is_test:
-        center = next((hint for hint in hints if part.contains(hint[None])[0]), None)
-        return None if center is None else (center, _reach_within(part, center, scales))
-    if part.shape[0] != "spectrahedron":
-        return None
-    constant, coefficients = _restricted(part)
-    if not constant.any():
-        return None
-    with np.errstate(divide="ignore", over="ignore"):
-        reach = len(constant) * np.abs(constant).max() / np.abs(coefficients).max(axis=1)
-    return np.zeros(len(reach)), reach
-
-
-def _reach_within(part: Part, center: Array, scales: Array) -> Array:
-    """Steps along the axes that leave the part on both sides, where they are far below `scales`."""
-    reach, steps = np.full(len(center), np.inf), scales / MISMATCH
-    axes = np.flatnonzero(steps > np.spacing(np.abs(center)))
-    while len(axes):
-        moves = np.diag(steps)[axes]
-        axes = axes[~(part.contains(center + moves) | part.contains(center - moves))]
-        reach[axes] = steps[axes]
-        steps = steps / SHRINKAGE
-        axes = axes[steps[axes] > np.spacing(np.abs(center[axes]))]
-    return reach
-
-
-def _restricted(part: Part) -> tuple[Array, Array]:
-    """A spectrahedron's matrices, in the coordinates that its map leads from."""
-    _, constant, coefficients = part.shape
-    constant = constant + (part.into.shift @ coefficients).reshape(constant.shape)
-    return constant, part.into.matrix.T @ coefficients
 
 
 def _centered(part: Part, call: Call) -> Part:
@@ -258,7 +124,7 @@ def _centered(part: Part, call: Call) -> Part:
     match part.shape:
         case ("spectrahedron", _, _):
             # Restricted first, since the hull may miss the interior of the whole.
-            constant, coefficients = _restricted(part)
+            constant, coefficients = part.restricted_matrices()
             frame = Affine(*_core.spectrahedron_frame(constant, coefficients, call.settings()))
             constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
             return Part(("spectrahedron", constant, frame.matrix.T @ coefficients), frame.inverse())

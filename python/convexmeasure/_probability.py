@@ -15,8 +15,8 @@ from ._densities import Elliptical, Gaussian, StudentT
 from ._errors import EmptyBodyError, FlatBodyError
 from ._estimate import Estimate, Fields, finish_batch
 from ._form import with_bounds_as_rows
-from ._geometry import locate_mass
 from ._goal import Goal, Rng, one_of
+from ._mass import density_frame, locate_mass
 from ._round import round_elliptical
 from ._volume import DEFAULT_RTOL, ZERO
 
@@ -67,7 +67,10 @@ def probability(
 
 
 def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields:
-    frame = density._frame(body.ambient_dim, body.names, call)
+    try:
+        frame = density_frame(body, density, call)
+    except EmptyBodyError:
+        return ZERO
     if not frame.matrix.size:
         return Fields(0.0) if body.contains(frame.shift) else ZERO
     standard = body._keep(

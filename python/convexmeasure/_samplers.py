@@ -16,6 +16,7 @@ from ._direct import DirectBall, OnePoint
 from ._errors import UnboundedBodyError
 from ._form import unconstrained
 from ._geometry import Geometry
+from ._mass import crop_to_mass, density_frame, extent
 from ._presolve import presolve
 from ._round import Round, by_sampling, round_elliptical, round_polytope, round_uniform
 from ._shapes import Affine, Shape, least_squares, preimage, upper_triangle
@@ -23,6 +24,8 @@ from ._shapes import Affine, Shape, least_squares, preimage, upper_triangle
 POLYTOPE_WALKS = ("auto", "billiard", "sequential")
 # With fewer degrees of freedom, an unbounded body has points too far out for single precision.
 LEAST_BILLIARD_DF = 3
+# Rounding in the coordinates of a body this many deviations large moves a density by 1e-7 of one.
+MAX_EXTENT = 1e9
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def user_axes(geometry: Geometry) -> Array:
 
 
 def _elliptical(body: Body, density: Elliptical, walk: str, call: Call) -> Prepared:
-    frame, df = density._frame(body.ambient_dim, body.names, call), density.df
+    frame, df = density_frame(body, density, call), density.df
     if not frame.matrix.size:
         if not body.contains(frame.shift):
             raise ValueError("the density is a single point, and that is outside the body")
@@ -126,6 +129,11 @@ def _elliptical(body: Body, density: Elliptical, walk: str, call: Call) -> Prepa
     else:
         geometry = body._geometry(call)
         whiten = frame.inverse().after(geometry.output)
+    is_bounded = geometry.reduced.unbounded_cause is None
+    if (size := extent(whiten)) > MAX_EXTENT:
+        near = crop_to_mass(body._form.pull_back(frame), geometry.dim, size, df, call)
+        if near is not None:
+            whiten, geometry = near.output, replace(near, output=frame.after(near.output))
 
     # On a flat body the density is that of the same family, conditioned on the hull.
     standard, distance = least_squares([whiten])
@@ -136,7 +144,7 @@ def _elliptical(body: Body, density: Elliptical, walk: str, call: Call) -> Prepa
             conditional,
         )
     if not geometry.parts and walk in POLYTOPE_WALKS:
-        may_round = df >= LEAST_BILLIARD_DF or geometry.reduced.unbounded_cause is None
+        may_round = df >= LEAST_BILLIARD_DF or is_bounded
         facets, output = (
             _facets(preimage(geometry.shape, standard)),
             geometry.output.after(standard),

@@ -1,6 +1,6 @@
 //! Gaussian and Student t boxes.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArrayDyn};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::arrays::*;
@@ -8,6 +8,7 @@ use super::call::Call;
 use super::estimates::{GivenGoal, choice};
 use crate::body::Polytope;
 use crate::measure::gaussian::{Batch, Boxes, Broadcast, Covariance, Likelihood, Options};
+use crate::numeric::linalg::columns;
 use crate::numeric::random::Seed;
 use crate::orthant::likelihood::Likelihoods;
 use crate::{Result, Run, Vector};
@@ -15,6 +16,8 @@ use crate::{Result, Run, Vector};
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_probabilities, module)?)?;
     module.add_function(wrap_pyfunction!(box_likelihoods, module)?)?;
+    module.add_function(wrap_pyfunction!(supporting_equalities, module)?)?;
+    module.add_function(wrap_pyfunction!(negligible_share, module)?)?;
     module.add_function(wrap_pyfunction!(covariance_root, module)?)
 }
 
@@ -41,6 +44,7 @@ pub fn search_interior(polytope: &Polytope, run: &Run) -> Result<Option<Vector>>
 }
 
 /// One row of fields for each box. `sizes` are the numbers of limits and of coordinates.
+/// A covariance with one axis is a diagonal.
 #[pyfunction]
 fn box_probabilities<'py>(
     py: Python<'py>,
@@ -52,13 +56,16 @@ fn box_probabilities<'py>(
 ) -> PyResult<Out2<'py>> {
     let (lower, upper, mean, cov, rows, df) = &inputs;
     let ((size, dim, shape), (method, complement, no_shortcuts)) = (sizes, options);
+    let variances = cov.as_ref().filter(|cov| cov.ndim() == 1);
+    let cov = cov.as_ref().filter(|_| variances.is_none());
     let boxes = Boxes {
         first: 0,
         count: shape.iter().product(),
         lower: broadcast(lower, size)?,
         upper: broadcast(upper, size)?,
         mean: mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
-        cov: cov.as_ref().map(|cov| broadcast(cov, dim * dim)).transpose()?,
+        cov: cov.map(|cov| broadcast(cov, dim * dim)).transpose()?,
+        variances: variances.map(|variances| variances.as_slice()).transpose()?,
         rows: rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
         df: broadcast(df, 1)?,
     };
@@ -105,6 +112,30 @@ fn box_likelihoods<'py>(
         }
         joined
     }))
+}
+
+/// As [`Covariance::equalities`], for `lower <= rows @ x <= upper`.
+#[pyfunction]
+fn supporting_equalities(
+    py: Python,
+    constraints: (Input, Input, Input),
+    mean: Input,
+    cov: In2,
+    call: Call,
+) -> PyResult<Option<Vec<(usize, f64)>>> {
+    let (lower, rows, upper) = &constraints;
+    let (lower, rows, upper) = (lower.as_slice()?, rows.as_slice()?, upper.as_slice()?);
+    let (mean, cov) = (mean.as_slice()?, rows_as_columns(&cov));
+    call.run(py, |run| {
+        let normals = columns(rows, mean.len(), lower.len());
+        Covariance::of_rows(normals, Some(cov), run)?.equalities(lower, upper, rows, mean)
+    })
+}
+
+/// As [`Covariance::negligible_share`].
+#[pyfunction]
+fn negligible_share(least_deviation: f64) -> f64 {
+    Covariance::negligible_share(least_deviation)
 }
 
 /// A matrix `F` of full column rank with `F @ F.T == cov`.

@@ -8,7 +8,7 @@ use crate::numeric::linalg::{Triangle, column};
 use crate::{Error, Matrix, Result, Run};
 
 /// The error that arithmetic in single precision can leave in a correlation.
-const ROUNDING: f64 = 1e-6;
+pub const ROUNDING: f64 = 1e-6;
 /// A factorisation that reproduces every correlation this well needs no further check.
 const HARMLESS: f64 = 1e-8;
 
@@ -16,6 +16,25 @@ const HARMLESS: f64 = 1e-8;
 #[inline(always)]
 pub fn is_symmetric(below: f64, above: f64, scale: f64) -> bool {
     (below - above).abs() <= ROUNDING * scale
+}
+
+/// The standard deviation of the coordinate with that index.
+#[inline(always)]
+pub fn checked_deviation(variance: f64, index: usize) -> Result<f64> {
+    let deviation = variance.sqrt();
+    if deviation.is_nan() {
+        return Err(Error::Invalid(format!("cov[{index}, {index}] is negative")));
+    }
+    Ok(deviation)
+}
+
+/// How far rounding can move an eigenvalue of a correlation matrix.
+///
+/// Independent errors move it by about √size times their size. Equal entries round alike, and
+/// those errors have a norm below that share of the matrix's.
+pub fn eigenvalue_rounding(correlation: &Matrix) -> f64 {
+    let size = correlation.nrows() as f64;
+    ROUNDING * size.sqrt() + f64::from(f32::EPSILON) / 2.0 * correlation.norm()
 }
 
 /// Refuses a matrix that is no covariance for some pair of coordinates. Otherwise makes it
@@ -26,10 +45,7 @@ pub fn check_entries(cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
     const STRIP: usize = 32;
     let size = deviations.len();
     for (i, deviation) in deviations.iter_mut().enumerate() {
-        *deviation = cov[i * size + i].sqrt();
-        if deviation.is_nan() {
-            return Err(Error::Invalid(format!("cov[{i}, {i}] is negative")));
-        }
+        *deviation = checked_deviation(cov[i * size + i], i)?;
     }
     for first in (0..size).step_by(STRIP) {
         for i in first..size {
@@ -81,11 +97,7 @@ impl Root {
         if misfit <= HARMLESS {
             return Ok(root);
         }
-        // Independent errors move an eigenvalue by about √size times their size. Equal entries
-        // round alike, and those errors have a norm below that share of the matrix's.
-        let size = correlation.nrows();
-        let ridge =
-            ROUNDING * (size as f64).sqrt() + f64::from(f32::EPSILON) / 2.0 * correlation.norm();
+        let ridge = eigenvalue_rounding(correlation);
         let mut lifted = correlation.clone();
         lifted.set_diagonal(&correlation.map_diagonal(|variance| variance + ridge));
         if Triangle::cholesky(lifted.clone(), run)?.is_none() {

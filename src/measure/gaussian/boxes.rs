@@ -41,7 +41,7 @@ impl<T: AsRef<[f64]>> Broadcast<T> {
     }
 }
 
-/// The events `lower <= A X <= upper`. Without `cov` it is the identity, and so is a missing `A`.
+/// The events `lower <= A X <= upper`. A missing covariance or `A` is the identity.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Boxes<T> {
     /// The index of the first box in the whole batch.
@@ -56,6 +56,8 @@ pub struct Boxes<T> {
     pub mean: Option<Broadcast<T>>,
     /// The covariance or scale matrix of `X`.
     pub cov: Option<Broadcast<T>>,
+    /// In place of `cov`, the diagonal of one that all boxes share.
+    pub variances: Option<T>,
     /// `A`, row after row.
     pub rows: Option<Broadcast<T>>,
     /// The degrees of freedom; infinite for the Gaussian.
@@ -77,7 +79,8 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         let [mean, cov, rows] =
             [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(part));
         let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(part);
-        Boxes { first: self.first + first, count, lower, upper, mean, cov, rows, df }
+        let variances = self.variances.as_ref().map(|variances| hold(variances.as_ref()));
+        Boxes { first: self.first + first, count, lower, upper, mean, cov, variances, rows, df }
     }
 
     fn dim(&self) -> usize {
@@ -87,12 +90,15 @@ impl<T: AsRef<[f64]>> Boxes<T> {
     pub(super) fn covariance(&self, index: usize, run: &Run) -> Result<Covariance> {
         let (dim, count) = (self.dim(), self.lower.length);
         let cov = self.cov.as_ref().map(|cov| Matrix::from_column_slice(dim, dim, cov.get(index)));
-        match (&self.rows, cov) {
-            (Some(rows), cov) => {
-                Covariance::of_rows(columns(rows.get(index), dim, count), cov, run)
+        let normals = self.rows.as_ref().map(|rows| columns(rows.get(index), dim, count));
+        match (normals, cov, self.variances.as_ref().map(T::as_ref)) {
+            (Some(normals), None, Some(variances)) => {
+                Covariance::of_independent_rows(normals, variances, run)
             }
-            (None, Some(cov)) => Covariance::new(cov),
-            (None, None) => Ok(Covariance::identity(dim)),
+            (Some(normals), cov, _) => Covariance::of_rows(normals, cov, run),
+            (None, Some(cov), _) => Covariance::new(cov),
+            (None, None, Some(variances)) => Covariance::diagonal(variances),
+            (None, None, None) => Ok(Covariance::identity(dim)),
         }
     }
 

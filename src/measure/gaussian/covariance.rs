@@ -12,8 +12,10 @@ use crate::numeric::double_double::DoubleDouble;
 use crate::numeric::linalg::{Triangle, View, compress_rows, product, view};
 use crate::orthant::low::MAX_ROWS;
 use crate::orthant::precise::{self, GramSchmidt, PreciseMatrix, binary_unit};
-use crate::orthant::semidefinite::{Root, check_entries, correlations};
-use crate::{Matrix, Result, Run};
+use crate::orthant::semidefinite::{
+    self, Root, check_entries, checked_deviation, correlations, eigenvalue_rounding,
+};
+use crate::{Error, Matrix, Result, Run, Vector};
 
 /// The error that rounding leaves in a correlation, with a margin.
 const ROUNDING: f64 = 1e-14;
@@ -36,20 +38,70 @@ impl RowMean<'_> {
         }
     }
 
-    /// Whether a row that always has this value keeps to its limits, within the tolerance for equalities.
-    /// Its terms are of the size of their means, and `spread` more at a usual draw.
-    fn is_within(self, lower: f64, upper: f64, spread: f64) -> bool {
-        let magnitude = spread
-            + match self {
-                Self::Coordinate(mean) => mean.abs(),
-                Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
-            };
-        let holds = |excess: f64, limit: f64| {
-            excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * magnitude
-        };
-        let value = self.value().rounded();
-        holds(lower - value, lower) && holds(value - upper, upper)
+    /// The sum of the terms' absolute values.
+    fn magnitude(self) -> f64 {
+        match self {
+            Self::Coordinate(mean) => mean.abs(),
+            Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
+        }
     }
+}
+
+/// The scales by which to judge a row whose terms may cancel.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Cancellation {
+    /// The sum of the terms' deviations.
+    spread: f64,
+    /// The greatest deviation that a constant row can get from rounding in the covariance.
+    noise: f64,
+}
+
+impl Cancellation {
+    /// Whether a row that always equals its mean keeps to its limits, within the tolerance for equalities.
+    fn is_within(self, limits: Centered, mean: RowMean) -> bool {
+        let (value, size) = (mean.value().rounded(), self.spread + mean.magnitude());
+        let holds = |excess: f64, limit: f64| {
+            excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * size
+        };
+        let (lower, upper) = (limits.lower.rounded(), limits.upper.rounded());
+        holds(lower, value + lower) && holds(-upper, value + upper)
+    }
+
+    /// Whether the limits meet, within the same tolerance. Limits that cross do not.
+    fn is_equality(self, limits: Centered, mean: RowMean) -> bool {
+        let (lower, upper) = (limits.lower.rounded(), limits.upper.rounded());
+        let size = self.spread + mean.magnitude();
+        limits.width == 0.0 && (lower - upper).abs() <= TOLERANCE * size
+    }
+
+    /// Whether the density lies on an equality along which it varies by no more than noise.
+    ///
+    /// Like the covariance, the mean may be rounded to single precision. A miss is forgiven if that
+    /// explains it and it is lost in the noise, and is real if neither holds.
+    fn lies_on(self, limits: Centered, mean: RowMean) -> Result<bool> {
+        let miss = limits.lower.rounded().abs();
+        let rounding = semidefinite::ROUNDING * (self.spread + mean.magnitude());
+        if self.is_within(limits, mean) || miss <= rounding.min(self.noise) {
+            return Ok(true);
+        }
+        if miss > rounding.max(self.noise) {
+            return Ok(false);
+        }
+        Err(Error::Invalid(format!(
+            "cov is singular to rounding along an equality, and the mean misses that equality by \
+             {miss:.1e}, which may or may not be rounding; move the mean onto the equality, or \
+             leave the equality out"
+        )))
+    }
+}
+
+/// The limits of all rows about their means. Constant rows and multiples are left with none.
+struct Limits {
+    rows: Vec<Centered>,
+    /// The equalities that the density lies on, each with its limit less its mean.
+    equalities: Vec<(usize, f64)>,
+    /// Some constant row breaks its limits.
+    is_broken: bool,
 }
 
 /// The covariance of the rows of a box, ready for many sets of limits.
@@ -57,8 +109,8 @@ impl RowMean<'_> {
 pub struct Covariance {
     /// Exactly 0 for a constant row.
     deviations: Vec<f64>,
-    /// For each row, the sum of its terms' deviations, which may cancel.
-    spreads: Vec<f64>,
+    /// One for each row, or none if no terms can cancel.
+    cancellations: Vec<Cancellation>,
     dependence: Dependence,
     multiples: Vec<Multiple>,
     /// Set once the whole matrix has proved semidefinite.
@@ -72,26 +124,43 @@ impl Covariance {
         let mut deviations = vec![0.0; matrix.nrows()];
         check_entries(matrix.as_mut_slice(), &mut deviations)?;
         let multiples = multiples::among_coordinates(&matrix, &deviations);
-        let dependence = Dependence::Covariance(matrix);
-        Ok(Self {
-            spreads: deviations.clone(),
-            deviations,
-            dependence,
-            multiples,
-            checked: OnceLock::new(),
-        })
+        Ok(Self::of_coordinates(deviations, Dependence::Covariance(matrix), multiples))
     }
 
     /// Of independent coordinates with unit variance.
     pub fn identity(dim: usize) -> Self {
-        let (deviations, dependence) = (vec![1.0; dim], Dependence::Independent);
+        Self::of_coordinates(vec![1.0; dim], Dependence::Independent, Vec::new())
+    }
+
+    /// Of independent coordinates.
+    pub fn diagonal(variances: &[f64]) -> Result<Self> {
+        let checked = |(index, &variance): (usize, &f64)| checked_deviation(variance, index);
+        let deviations = variances.iter().enumerate().map(checked).collect::<Result<_>>()?;
+        Ok(Self::of_coordinates(deviations, Dependence::Independent, Vec::new()))
+    }
+
+    fn of_coordinates(
+        deviations: Vec<f64>,
+        dependence: Dependence,
+        multiples: Vec<Multiple>,
+    ) -> Self {
         Self {
-            spreads: deviations.clone(),
             deviations,
+            cancellations: Vec::new(),
             dependence,
-            multiples: Vec::new(),
+            multiples,
             checked: OnceLock::new(),
         }
+    }
+
+    /// Of the products of the `normals`, one a column, with a vector of independent coordinates.
+    pub fn of_independent_rows(normals: View, variances: &[f64], run: &Run) -> Result<Self> {
+        let deviations = Self::diagonal(variances)?.deviations;
+        let scaled = |axis: usize, row: usize| normals[(axis, row)] * deviations[axis];
+        let images = Matrix::from_fn(normals.nrows(), normals.ncols(), scaled);
+        let rows = Self::of_rows(view(&images), None, run)?;
+        // Scaling rounds, after which multiples are no longer exact.
+        Ok(Self { multiples: multiples::among_normals(normals, &rows.deviations), ..rows })
     }
 
     /// Of the products of the `normals`, one a column, with a vector of covariance `inner`, or the
@@ -127,14 +196,87 @@ impl Covariance {
         } else {
             Dependence::Normals(images)
         };
-        let spread = |row| inner.as_ref().map_or(0.0, |inner| inner.spread(normals, row));
-        let spreads: Vec<f64> = (0..count).map(spread).collect();
-        let negligible = inner.as_ref().map_or(0.0, Factored::negligible_share);
-        let deviation =
-            |row: usize| if lengths[row] > negligible * spreads[row] { lengths[row] } else { 0.0 };
-        let deviations: Vec<f64> = (0..count).map(deviation).collect();
-        let multiples = multiples::among_normals(normals, &deviations);
-        Ok(Self { deviations, spreads, dependence, multiples, checked: OnceLock::new() })
+        let mut cancellations = Vec::new();
+        let multiples = if let Some(inner) = &inner {
+            cancellations.extend((0..count).map(|row| inner.cancellation(normals, row)));
+            let spreads: Vec<f64> = cancellations.iter().map(|row| row.spread).collect();
+            let negligible = Self::negligible_share(inner.root.least_deviation());
+            for (length, spread) in lengths.iter_mut().zip(&spreads) {
+                if *length <= negligible * spread {
+                    *length = 0.0;
+                }
+            }
+            // Two constant rows can make up an equality too.
+            multiples::among_normals(normals, &spreads)
+        } else {
+            multiples::among_normals(normals, &lengths)
+        };
+        Ok(Self {
+            deviations: lengths,
+            cancellations,
+            dependence,
+            multiples,
+            checked: OnceLock::new(),
+        })
+    }
+
+    /// The share of its spread up to which any row's deviation counts as 0: within the tolerance
+    /// for equalities, or no more than rounding in double precision can give it.
+    ///
+    /// An error `e` in the correlations moves their root by `e / least_deviation`. That also holds
+    /// if the error itself became the last pivot, whose deviation is then `√e`.
+    pub fn negligible_share(least_deviation: f64) -> f64 {
+        TOLERANCE.max(ROUNDING / least_deviation)
+    }
+
+    /// The equalities among the rows that the density lies on, each with its limit less its mean.
+    /// `None` if a row that does not vary breaks its limits. `rows` holds one after another.
+    pub fn equalities(
+        &self,
+        lower: &[f64],
+        upper: &[f64],
+        rows: &[f64],
+        mean: &[f64],
+    ) -> Result<Option<Vec<(usize, f64)>>> {
+        let row_mean = |row: usize| RowMean::Product(&rows[row * mean.len()..][..mean.len()], mean);
+        let limits = self.limits(lower, upper, row_mean)?;
+        Ok((!limits.is_broken).then_some(limits.equalities))
+    }
+
+    /// The one place that decides which rows are constant, and whether those keep to their limits.
+    fn limits<'a>(
+        &self,
+        lower: &[f64],
+        upper: &[f64],
+        mean: impl Fn(usize) -> RowMean<'a>,
+    ) -> Result<Limits> {
+        let centered = |row: usize| Centered::new(lower[row], upper[row], mean(row).value());
+        let mut rows: Vec<Centered> = (0..self.deviations.len()).map(centered).collect();
+        for &Multiple { row, original, factor } in &self.multiples {
+            let implied = std::mem::replace(&mut rows[row], Centered::line()).over(factor);
+            rows[original] = rows[original].intersect(implied);
+        }
+        let (mut equalities, mut is_broken, mut undecided) = (Vec::new(), false, None);
+        for (row, (limits, &deviation)) in rows.iter_mut().zip(&self.deviations).enumerate() {
+            let scales = self.cancellations.get(row).copied().unwrap_or_default();
+            // Only an equality turns on whether so small a variance is real. Other rows keep theirs.
+            if deviation < scales.noise && scales.is_equality(*limits, mean(row)) {
+                match scales.lies_on(*limits, mean(row)) {
+                    Ok(true) => equalities.push((row, limits.lower.rounded())),
+                    Ok(false) => is_broken = true,
+                    Err(error) => undecided = Some(error),
+                }
+            } else if deviation == 0.0 {
+                is_broken |= !scales.is_within(*limits, mean(row));
+            } else {
+                continue;
+            }
+            *limits = Centered::line();
+        }
+        match undecided {
+            Some(error) if !is_broken => Err(error),
+            _ => Ok(Limits { rows, equalities, is_broken }),
+        }
     }
 
     /// Vectors, one a column and as short as the rank allows, whose inner products are `matrix`.
@@ -163,20 +305,9 @@ impl Covariance {
         df: f64,
         run: &Run,
     ) -> Result<Problem> {
-        let (count, mut is_empty) = (self.deviations.len(), false);
-        let mut limits = Vec::with_capacity(count);
-        for row in 0..count {
-            limits.push(if self.deviations[row] == 0.0 {
-                is_empty |= !mean(row).is_within(lower[row], upper[row], self.spreads[row]);
-                Centered::line()
-            } else {
-                Centered::new(lower[row], upper[row], mean(row).value())
-            });
-        }
-        for &Multiple { row, original, factor } in &self.multiples {
-            let implied = std::mem::replace(&mut limits[row], Centered::line()).over(factor);
-            limits[original] = limits[original].intersect(implied);
-        }
+        let count = self.deviations.len();
+        let Limits { rows: limits, is_broken: mut is_empty, .. } =
+            self.limits(lower, upper, mean)?;
         let (mut kept, mut intervals) = (Vec::new(), Vec::new());
         for (row, limits) in limits.into_iter().enumerate() {
             let mut standard = limits.standardized(self.deviations[row]);
@@ -262,14 +393,16 @@ struct Factored {
     cov: Matrix,
     deviations: Vec<f64>,
     root: Root,
+    eigenvalue_rounding: f64,
 }
 
 impl Factored {
     fn new(mut cov: Matrix, run: &Run) -> Result<Self> {
         let mut deviations = vec![0.0; cov.nrows()];
         check_entries(cov.as_mut_slice(), &mut deviations)?;
-        let root = Root::new(&correlations(&cov), run)?;
-        Ok(Self { cov, deviations, root })
+        let correlation = correlations(&cov);
+        let root = Root::new(&correlation, run)?;
+        Ok(Self { cov, deviations, root, eigenvalue_rounding: eigenvalue_rounding(&correlation) })
     }
 
     fn root(&self) -> Matrix {
@@ -291,19 +424,12 @@ impl Factored {
         }
     }
 
-    /// The share of its spread up to which a row's deviation counts as 0: within the tolerance
-    /// for equalities, or no more than rounding can give it.
-    ///
-    /// An error `e` in the correlations moves the root by `e / least_deviation`. That also holds
-    /// if the error itself became the last pivot, whose deviation is then `√e`.
-    fn negligible_share(&self) -> f64 {
-        TOLERANCE.max(ROUNDING / self.root.least_deviation())
-    }
-
-    /// The sum of the deviations of a row's terms.
-    fn spread(&self, normals: View, row: usize) -> f64 {
-        let terms = normals.col(row).iter().zip(&self.deviations);
-        terms.map(|(entry, deviation)| entry.abs() * deviation).sum()
+    fn cancellation(&self, normals: View, row: usize) -> Cancellation {
+        let term = |axis: usize, _| normals[(axis, row)].abs() * self.deviations[axis];
+        let terms = Vector::from_fn(self.deviations.len(), term);
+        let (spread, unit) = (terms.sum(), binary_unit(terms.amax()));
+        let length = unit * (terms / unit).norm();
+        Cancellation { spread, noise: self.eigenvalue_rounding.sqrt() * length }
     }
 }
 

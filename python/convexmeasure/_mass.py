@@ -1,0 +1,106 @@
+"""Where in a body a Gaussian or Student t has its mass: on which equalities, and how far out."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, is_sparse
+from ._body import Body
+from ._call import Call
+from ._constraints import TOLERANCE
+from ._densities import Elliptical
+from ._errors import EmptyBodyError, FlatBodyError
+from ._form import Form, nearest
+from ._geometry import Geometry, locate
+from ._presolve.interior import widths
+from ._scales import MISMATCH, within_box
+from ._shapes import Affine, is_diagonal
+
+# A large body is sought within these many deviations of a density's centre.
+NEAR = (1e1, 1e2, 1e4, 1e6)
+# The share of a Student t's mass that cropping may lose.
+CROPPED_SHARE = 1e-8
+
+
+def density_frame(body: Body, density: Elliptical, call: Call) -> Affine:
+    """The map from the standard distribution, exactly into the equalities that the density lies on.
+
+    Raises `EmptyBodyError` if the density is singular and lies off the body.
+    """
+    frame, given = density._frame(body.ambient_dim, body.names, call), body._form.constraints
+    mean, cov = density._fitted(body.ambient_dim, body.names)
+    # The terms of a row cannot cancel if they are independent, or if it is a bound.
+    if cov is None or is_sparse(cov) or not cov.ndim or is_diagonal(cov):
+        return frame
+    rows, upper = np.vstack([given.A, given.A_eq]), np.r_[given.b, given.b_eq]
+    if not len(rows):
+        return frame
+    lower = np.r_[np.full(len(given.b), -np.inf), given.b_eq]
+    constraints = (lower, np.ascontiguousarray(rows), upper)
+    equalities = _core.supporting_equalities(constraints, mean, cov, call.settings())
+    if equalities is None and frame.matrix.shape[1] < body.ambient_dim:
+        raise EmptyBodyError(
+            "the density is singular, and the space that it lives in misses the body"
+        )
+    if not equalities:
+        return frame
+    indices, misses = map(np.array, zip(*equalities, strict=True))
+    return _projected(frame, rows[indices], misses)
+
+
+def _projected(frame: Affine, rows: Array, misses: Array) -> Affine:
+    """The nearest map on which the rows are constant, at their central values plus `misses`."""
+    # Each coordinate moves in proportion to its deviation, so that units do not matter.
+    deviations = widths(frame.matrix)
+    lengths = widths(rows * deviations)
+    normals = rows * deviations / lengths[:, None]
+    moves = deviations[:, None] * np.linalg.pinv(normals, TOLERANCE)
+    root = frame.matrix - moves @ (rows @ frame.matrix / lengths[:, None])
+    # The axes that held only rounding are gone.
+    varying = deviations > 0
+    _, sizes, axes = np.linalg.svd(root[varying] / deviations[varying, None], full_matrices=False)
+    if sizes[-1] <= TOLERANCE:
+        root = root @ axes[sizes > TOLERANCE].T
+    return Affine(root, frame.shift + moves @ (misses / lengths))
+
+
+def extent(frame: Affine) -> float:
+    """The largest coordinate of the image of the unit ball."""
+    return float((np.abs(frame.shift) + widths(frame.matrix)).max())
+
+
+def locate_mass(form: Form, df: float, call: Call) -> Geometry:
+    """Of the part of the body that holds its mass under the standard Student t."""
+    geometry = locate(form, call)
+    size = extent(geometry.output)
+    if size <= MISMATCH:
+        return geometry
+    return crop_to_mass(form, geometry.dim, size, df, call) or geometry
+
+
+def crop_to_mass(form: Form, dim: int, size: float, df: float, call: Call) -> Geometry | None:
+    """A smaller part of a body of that dimension and size, if one holds its standard t mass.
+
+    In the coordinates of a far larger body, the density would round to a point.
+    """
+    origin = np.zeros(form.constraints.ambient_dim)
+
+    def cropped(reach: float) -> Geometry:
+        box = within_box(form.constraints, origin, np.full(len(origin), reach))
+        return locate(replace(form, constraints=box), call)
+
+    for near in NEAR:
+        # On a convex body, the share of the mass beyond `k * near` is about `k ** -df` at most.
+        log_reach = math.log(10 * near) - math.log(CROPPED_SHARE) / df
+        if log_reach >= math.log(size):
+            break
+        with suppress(EmptyBodyError, FlatBodyError):
+            if (core := cropped(near)).dim == dim:
+                wide = cropped(math.exp(log_reach))
+                return replace(wide, start=nearest(wide.output, core.output(core.start)))
+    return None
