@@ -176,6 +176,36 @@ def test_copies_shifted_copies_and_near_copies(seed):
     assert cm.probability_of_maximum(mean[which], noisy).value == pytest.approx(halved, abs=1e-4)
 
 
+@pytest.mark.parametrize("common", [1e5, 1e9, 1e13, 1e14, 3e14])
+def test_a_common_variance_does_not_move_the_maximum(common):
+    found = cm.probability_of_maximum([0, 1], np.eye(2) + common)
+    assert found.value[0] == pytest.approx(stats.norm.cdf(-math.sqrt(0.5)), rel=1e-13)
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        # Integers, so that the sum is exact.
+        root, mean = rng.integers(-3, 4, (4, 4)), rng.normal(size=4)
+        cov = root @ root.T + np.eye(4)
+        expected = cm.probability_of_maximum(mean, cov).value
+        found = cm.probability_of_maximum(mean, cov + common)
+        assert found.value == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_batch_mixes_copies_common_variances_and_neither():
+    root = np.random.default_rng(0).normal(size=(2, 3))[[0, 1, 0]]
+    covs = [root @ root.T, np.eye(3) + 1e14, np.eye(3), np.zeros((3, 3)), np.ones((3, 3))]
+    alone = [cm.probability_of_maximum([1, 0, 1], cov).value for cov in covs]
+    assert cm.probability_of_maximum([1, 0, 1], covs).value == pytest.approx(np.array(alone))
+    assert alone[1] == pytest.approx(alone[2], rel=1e-12)
+    assert alone[3].tolist() == alone[4].tolist() == [1, 0, 1]
+
+
+def test_groups_with_a_common_variance_each():
+    cov = np.eye(4) + 1e14 * np.kron(np.eye(2), np.ones((2, 2)))
+    within = stats.norm.cdf(np.array([-1, 1, -2, 2]) / math.sqrt(2))
+    found = cm.probability_of_maximum([0, 1, 0, 2], cov)
+    assert found.value == pytest.approx(within / 2, abs=1e-6)
+
+
 def test_a_near_copy_among_many_coordinates():
     cov = np.eye(60)
     cov[:2, :2] = [[1, 1], [1, 1 + 2e-14]]

@@ -15,7 +15,7 @@ from ._batches import Boxes
 from ._box_axes import BoxAxes
 from ._boxes import GAUSSIAN, default_rtol, degrees_of_freedom, probabilities
 from ._call import Call
-from ._copies import ROUNDING, roots_with_copies
+from ._copies import ROUNDING, roots_of_differences
 from ._estimate import Estimate, Fields, finish_batch, half_width
 from ._goal import Goal, Rng
 from ._labels import Axis, index_of
@@ -180,7 +180,8 @@ def probability_of_maximum(
     """For each coordinate of a Gaussian vector, the probability that none is larger.
 
     Leading axes broadcast into a batch, and the last axis is in the order of `mean`. Coordinates
-    that are equal up to rounding tie, and each of them counts as the largest.
+    that are equal up to rounding tie, and each of them counts as the largest. That takes a
+    variance of their difference below 3.6e-15 of their own; a larger one is taken as exact.
 
     Examples
     --------
@@ -204,7 +205,9 @@ def probability_of_maximum(
     firsts, others = range(0, count * dim, at_once), np.arange(dim - 1)
     with Call(workers, timeout, progress, executor) as call:
         # Differences of a root's rows keep their digits, where those of covariances would cancel.
-        roots = roots_with_copies(covs.reshape(-1, dim, dim), call) / 2
+        covs = covs.reshape(-1, dim, dim)
+        roots = roots_of_differences(covs, call) / 2
+        deviations = np.sqrt(np.abs(covs.diagonal(axis1=1, axis2=2))) / 2
         for done, first in enumerate(firsts):
             row, own = np.divmod(np.arange(first, min(first + at_once, count * dim))[:, None], dim)
             rest = others + (others >= own)
@@ -212,7 +215,7 @@ def probability_of_maximum(
             gaps, leads = roots[cov_of[row], rest] - own_root, own_mean - means[row, rest]
             spread = gaps @ gaps.swapaxes(1, 2)
             # A copy whose mean differs by rounding alone ties too.
-            noise = ROUNDING * np.maximum(np.abs(own_mean), np.abs(own_root).max(axis=2))
+            noise = ROUNDING * np.maximum(np.abs(own_mean), deviations[cov_of[row], own])
             leads[(spread.diagonal(axis1=1, axis2=2) == 0) & (np.abs(leads) <= noise)] = 0.0
             boxes = Boxes(
                 np.full(dim - 1, -np.inf), leads, None, spread, None, dim - 1, dim - 1, (len(row),)
