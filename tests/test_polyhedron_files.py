@@ -43,6 +43,8 @@ def listing(*rows, header=""):
         TRIANGLE + "ecd_file: Incidence of generators\nbegin\n3 3\n1 2 : 1 2\nend\n",
         "zonotope\nprojection of a cube\nH representation\n" + TRIANGLE,
         TRIANGLE.replace("\n", " ", 3).upper(),
+        "inequality\nlinear\nnegative\nquality\ninequality 2\nrepresentation\n" + TRIANGLE,
+        TRIANGLE + "threads 4\nseed 3\ntestlin\nmaxincidence 3\nmaxincidence 3 2\ncountonly\n",
     ],
 )
 def test_spellings_of_one_triangle(parse, text):
@@ -124,6 +126,8 @@ def test_ordinary_numbers_are_not_beyond_precision(parse, rows):
         ("V-represenation\n" + TRIANGLE, 1, "meant as 'v-representation'"),
         ("V-rep\n" + TRIANGLE, 1, "meant as 'v-representation'"),
         ("linearities 1 3\n" + TRIANGLE, 1, "meant as 'linearity'"),
+        ("linearty\n1\n3\n" + TRIANGLE, 3, "meant as 'linearity'"),
+        ("nonegative\n" + TRIANGLE, 1, "meant as 'nonnegative'"),
         ("non-negative\n" + TRIANGLE, 1, "meant as 'nonnegative'"),
         ("project 1 1\n" + TRIANGLE, 1, "projection"),
         (TRIANGLE + "project 1 1", 7, "projection"),

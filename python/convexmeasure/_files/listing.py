@@ -72,8 +72,11 @@ def read_listing(path: Path) -> Listing:
 
 def _read_header(listing: Listing, lines: Lines) -> tuple[int, list[str]] | None:
     """Returns the line of `begin` and the words after it. Free text may start like a keyword."""
+    phrase = ""
     for line, words in lines:
         text, is_option = " ".join(words), len(words) == 1 or not words[1].isalpha()
+        # A keyword's numbers may follow on later lines.
+        phrase = f"{phrase[:80]} {text}" if _COUNT.fullmatch(words[0]) else text
         if words[0] == "begin" and (len(words) == 1 or _COUNT.fullmatch(words[1])):
             return line, words[1:]
         if kind := keywords.REPRESENTATION.match(text):
@@ -88,8 +91,8 @@ def _read_header(listing: Listing, lines: Lines) -> tuple[int, list[str]] | None
             _read_linearity(listing, line, words, lines)
         elif words[0] in keywords.REFUSED and len(words) > 1 and _COUNT.fullmatch(words[1]):
             raise listing.error(line, f"'{words[0]}' {keywords.REFUSED[words[0]]}")
-        elif meant := keywords.misspelt(text):
-            cause = f"{text[:40]!r} may be meant as '{meant}'; correct it, or {_AS_COMMENT}"
+        elif meant := keywords.misspelt(phrase):
+            cause = f"{phrase[:40]!r} may be meant as '{meant}'; correct it, or {_AS_COMMENT}"
             raise listing.error(line, cause)
     return None
 
