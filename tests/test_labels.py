@@ -402,6 +402,99 @@ def test_a_shuffled_numbering_is_matched():
     assert found.value == cm.box_probability(upper=UPPER, cov=COV).value
 
 
+@pytest.mark.parametrize("labels", [[2, 1, 3], [1, 2, 3], [0, 1, "c"]])
+def test_labels_that_overlap_a_numbering_are_refused(labels):
+    numbered, other = pd.Series(LOWER), pd.Series(UPPER, labels)
+    for call in (
+        lambda: cm.Polytope(pd.DataFrame(ROWS), LIMITS, upper=other),
+        lambda: cm.Polytope(pd.DataFrame(COV), other),
+        lambda: cm.box_probability(upper=other, mean=numbered),
+        lambda: cm.box_probability(upper=numbered, mean=other),
+        lambda: cm.box_probability(numbered.to_frame(), other.to_frame()),
+        lambda: cm.Ball(numbered).contains(other),
+    ):
+        with pytest.raises(ValueError, match="are not those of"):
+            call()
+
+
+def test_a_numbered_single_limit_broadcasts():
+    found = cm.box_probability(pd.Series(LOWER), pd.Series([1.0]))
+    assert found.value == cm.box_probability(LOWER, 1).value
+
+
+def test_a_numbered_body_matches_a_sorted_point():
+    center = pd.Series([0.0, 5.0])
+    assert cm.Ball(center).contains(center.sort_values(ascending=False))
+
+
+def along(values, *dims):
+    return xr.DataArray(np.array(values, float), dims=dims)
+
+
+ONES, SQUARE = along([1, 2], "x"), along([[1, 2], [0, 1]], "r", "x")
+TRANSPOSABLE = {
+    "limits": lambda A: cm.box_probability(upper=along([1, 2], "r"), A=A),
+    "mean": lambda A: cm.box_probability(upper=1, mean=ONES, A=A),
+    "b": lambda A: cm.Polytope(A, along([1, 2], "r")),
+    "b_eq": lambda A: cm.Polytope(A_eq=A, b_eq=along([1, 2], "r")),
+    "bound": lambda A: cm.Polytope(A, 1, upper=ONES),
+    "A_eq": lambda A: cm.Polytope(SQUARE, 1, A_eq=A, b_eq=0),
+    "one point": lambda A: cm.Polytope(A, 1).contains(ONES),
+    "box": lambda A: cm.Box(0, ONES).contains(A),
+    "ball": lambda A: cm.Ball(ONES).contains(A),
+    "ellipsoid": lambda A: cm.Ellipsoid(ONES, np.eye(2)).contains(A),
+    "hull": lambda A: cm.Hull(A).contains(ONES),
+    "zonotope": lambda A: cm.Zonotope(A, ONES),
+    "sector": lambda A: cm.Sector(ONES).contains(A),
+    "cone": lambda A: cm.Sector.from_generators(A).cone.contains(ONES),
+    "sectors": lambda A: cm.Sector(ONES) & cm.Sector(A),
+    "bodies": lambda A: cm.Ball(ONES) & cm.Polytope(A, 1),
+    "intersection": lambda A: (cm.Ball([0, 0]) & cm.Ball(ONES)).contains(A),
+    "matrix": lambda A: cm.Ball(ONES).transform(A),
+    "shift": lambda A: cm.Ball([0, 0]).transform(A, along([1, 2], "r")),
+    "image": lambda A: cm.Ball([0, 0]).transform(np.eye(2), ONES).contains(A),
+    "pickled": lambda A: pickle.loads(pickle.dumps(cm.Ball(ONES))).contains(A),
+}
+
+
+@pytest.mark.parametrize("name", TRANSPOSABLE)
+def test_a_transposed_matrix_is_refused(name):
+    TRANSPOSABLE[name](SQUARE)
+    with pytest.raises(ValueError, match=r"dimension '[rx]' is not in the same place"):
+        TRANSPOSABLE[name](SQUARE.T)
+
+
+def test_a_batchs_dimension_cannot_be_the_coordinates():
+    with pytest.raises(ValueError, match="dimension 'x' is not in the same place"):
+        cm.box_probability(upper=ONES, df=ONES)
+
+
+def test_a_covariances_dimensions_may_have_any_names():
+    cov = along(COV[:2, :2], "x", "r")
+    expected = cm.box_probability(upper=SQUARE.values, cov=cov.values).value
+    assert cm.box_probability(upper=SQUARE, cov=cov).value.tolist() == expected.tolist()
+
+
+def test_a_density_shows_its_parameters_as_given():
+    mean, cov = pd.Series(MEAN, list("cab")), pd.DataFrame(COV, list("abc"), list("abc"))
+    assert cm.Gaussian(mean, cov).mean.tolist() == MEAN.tolist()
+    assert cm.StudentT(3, mean, cov).loc.tolist() == MEAN.tolist()
+    assert cm.Gaussian(mean, cov.iloc[::-1]).cov.tolist() == COV[::-1].tolist()
+
+
+def test_a_densitys_labels_may_repeat_until_they_are_matched():
+    density = cm.Gaussian(pd.Series([0.0, 0.0], ["a", "a"]))
+    assert cm.probability(cm.Polytope(upper=[0, 0]), density).value == pytest.approx(0.25)
+    with pytest.raises(ValueError, match="lacks 'b'"):
+        cm.probability(cm.Polytope(upper=[0, 0], names=["a", "b"]), density)
+
+
+def test_transform_raises_a_plain_value_error():
+    with pytest.raises(ValueError, match="full column rank") as caught:
+        cm.Box([0, 0], 1).transform([[1, 1], [1, 1 + 1e-10]])
+    assert caught.type is ValueError
+
+
 def test_labels_may_repeat_only_in_the_same_order():
     upper = pd.DataFrame(SHIFTS, ["u", "u", "v"])
     assert cm.box_probability(upper - 1, upper).names == ("u", "u", "v")

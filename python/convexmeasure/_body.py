@@ -15,7 +15,8 @@ from ._constraints import Mask
 from ._errors import EmptyBodyError
 from ._form import Form
 from ._geometry import Geometry, locate
-from ._labels import Axis, Labels, index_of
+from ._image import RankError
+from ._labels import Axis, Dimensions, Labels
 from ._shapes import Affine
 
 T = TypeVar("T")
@@ -43,10 +44,12 @@ class Immutable:
         self._set(**state)
 
 
-def as_points(points: Any, dim: int, names: Labels | None = None) -> Array:
+def as_points(
+    points: Any, dim: int, names: Labels | None = None, dimensions: Dimensions | None = None
+) -> Array:
     """Points along the last axis. Labelled ones are put in the order of `names`."""
     array = as_array(points, "points", infinite=True, copy=False)
-    array = Axis(names).match(points, array, "points")
+    array = Axis(names, dimensions=dimensions).match(points, array, "points")
     if array.ndim == 0 or array.shape[-1] != dim:
         raise ValueError(f"points must have {dim} coordinates, but have shape {array.shape}")
     return array
@@ -59,12 +62,19 @@ class Body(Immutable):
     """
 
     _form: Form
+    _dimensions: Dimensions | None = None
     _kept: dict[Hashable, Any]
 
-    def __init__(self, form: Form, names: Labels | None = None, **attributes: Any) -> None:
+    def __init__(
+        self,
+        form: Form,
+        names: Labels | None = None,
+        dimensions: Dimensions | None = None,
+        **attributes: Any,
+    ) -> None:
         if names is not None:
             form = replace(form, constraints=replace(form.constraints, names=names))
-        self._set(_form=form, _kept={}, **attributes)
+        self._set(_form=form, _dimensions=dimensions, _kept={}, **attributes)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kept": {}}
@@ -101,23 +111,28 @@ class Body(Immutable):
 
     def contains(self, points: ArrayLike) -> Any:
         """Whether each point, along the last axis, is in the body, up to rounding error."""
-        array = as_points(points, self.ambient_dim, self.names)
+        array = as_points(points, self.ambient_dim, self.names, self._dimensions)
         inside: Mask = self._form.contains(array.reshape(-1, self.ambient_dim))
         return bool(inside[0]) if array.ndim == 1 else inside.reshape(array.shape[:-1])
 
     def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
         """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""
-        linear = Axis(self.names).match(matrix, as_array(matrix, "matrix", 2), "matrix")
+        inputs = Axis(self.names, dimensions=self._dimensions)
+        linear = inputs.match(matrix, as_array(matrix, "matrix", 2), "matrix")
         if linear.shape[1] != self.ambient_dim:
             raise ValueError(
                 f"matrix must have {self.ambient_dim} columns, but has shape {linear.shape}"
             )
-        outputs = Axis(index_of(matrix, -2), "the rows of matrix")
+        outputs = Axis.of(matrix, -2, "the rows of matrix")
         offset = outputs.vector(0.0 if shift is None else shift, "shift")
         if offset.shape not in ((), linear.shape[:1]):
             raise ValueError(f"shift must have length {len(linear)}, but has shape {offset.shape}")
         forward = Affine(linear, offset + np.zeros(len(linear)))
-        return body_of(self._form.image(forward), outputs.names)
+        try:
+            form = self._form.image(forward)
+        except RankError as error:
+            raise ValueError(str(error)) from None
+        return body_of(form, outputs.names, outputs.dimensions)
 
     def intersect(self, other: Body, *, interior_point: ArrayLike | None = None) -> Body:
         """The points that both bodies share; also written ``a & b``.
@@ -129,12 +144,16 @@ class Body(Immutable):
             raise TypeError(
                 f"a body can only be intersected with a body, not a {type(other).__name__}"
             )
+        shared = Axis(dimensions=self._dimensions)
+        shared.join(other._dimensions or {})
         form = self._form.intersect(other._form, ())
         if interior_point is None:
-            return body_of(form)
-        point = as_points(interior_point, self.ambient_dim, form.constraints.names)
+            return body_of(form, None, shared.dimensions)
+        point = as_points(
+            interior_point, self.ambient_dim, form.constraints.names, shared.dimensions
+        )
         point = point.reshape(self.ambient_dim).copy()
-        body = body_of(self._form.intersect(other._form, (point,)))
+        body = body_of(self._form.intersect(other._form, (point,)), None, shared.dimensions)
         if not body.contains(point):
             raise ValueError("interior_point is outside the intersection")
         return body
@@ -146,12 +165,12 @@ class Body(Immutable):
         return f"{type(self).__name__}(ambient_dim={self.ambient_dim})"
 
 
-def body_of(form: Form, names: Labels | None = None) -> Body:
+def body_of(form: Form, names: Labels | None = None, dimensions: Dimensions | None = None) -> Body:
     """A `Polytope` if the form has no curved part."""
     from ._polytope import Polytope
 
     body = object.__new__(Body if form.parts else Polytope)
-    Body.__init__(body, form, names)
+    Body.__init__(body, form, names, dimensions)
     return body
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, as_array
-from ._frames import PLAIN_TYPES, Index, dimension_names, indexes, labelled_like
+from ._frames import PLAIN_TYPES, Index, indexes, labelled_like
 from ._labels import Axis, index_of
 
 # How many of each input's last axes describe one box; those before them make the batch.
@@ -35,12 +34,15 @@ class BoxAxes:
         # By their place from the end of the batch's shape, as broadcasting pairs them.
         self._batch: defaultdict[int, Axis] = defaultdict(Axis)
         self._broadcast_labels: dict[int, Index] = {}
-        self._dimensions: dict[Hashable, tuple[Axis, str]] = {}
         labelled = [name for name, value in given.items() if indexes(value)]
         for name in labelled:
             infinite = name in ("lower", "upper", "df")
             array = as_array(given[name], name, infinite=infinite, copy=False)
             self.inputs[name] = self.match_batch(given[name], array, name, CORE_AXES[name])
+        for name in labelled:
+            # An input that lacks an axis of the batch must not have its dimension elsewhere.
+            for place, axis in self._batch.items() if name != "cov" else ():
+                axis.claim(given[name], place - CORE_AXES[name], name)
         for name in ("cov", "mean", "A", "lower", "upper"):
             if name in labelled:
                 self.inputs[name] = self._match_core(given[name], self.inputs[name], name)
@@ -49,7 +51,7 @@ class BoxAxes:
         """The array of `value` with all but its last `core` axes in the batch's order."""
         for place in range(core - array.ndim, 0):
             axis = place - core
-            self._claim_dimension(value, axis, name, self._batch[place])
+            self._batch[place].claim(value, axis, name)
             if array.shape[axis] != 1:
                 array = self._batch[place].match(value, array, name, axis)
             elif (labels := index_of(value, axis)) is not None:
@@ -63,21 +65,7 @@ class BoxAxes:
         if name == "A":
             array = self._limits.match(value, array, name, -2)
         last = self.coordinates if name in ("mean", "A") else self._limits
-        self._claim_dimension(value, -1, name, last)
         return last.match(value, array, name)
-
-    def _claim_dimension(self, value: Any, axis: int, name: str, shared: Axis) -> None:
-        """Refuse an xarray dimension that broadcasting would pair with another than itself."""
-        own = dimension_names(value)
-        if not own or own[axis] is None:
-            return
-        earlier, source = self._dimensions.setdefault(own[axis], (shared, name))
-        is_batch = any(one in self._batch.values() for one in (earlier, shared))
-        if earlier is not shared and is_batch:
-            raise ValueError(
-                f"the dimension {own[axis]!r} is not in the same place in {name} as in {source}; "
-                "give them the same leading dimensions in the same order, and the coordinates last"
-            )
 
     def batch_labels(self, shape: tuple[int, ...]) -> tuple[Index | None, ...]:
         """The labels along each axis of a batch of that shape."""

@@ -17,7 +17,7 @@ from ._constraints import TOLERANCE
 from ._curved import as_center
 from ._form import Form, Part, unconstrained
 from ._image import RankError, left_inverse
-from ._labels import Axis, index_of, names_of
+from ._labels import Axis
 from ._parse import check_size
 from ._shapes import Affine, least_squares
 
@@ -99,7 +99,8 @@ class Hull(Body):
 
         rows = as_rows(points, "points")
         form = _in_span(rows[0], rows - rows[0], np.abs(rows).max(axis=0), "points", part)
-        super().__init__(form, names_of(points, "points"), points=rows)
+        coordinates = Axis.of(points, -1, "points")
+        super().__init__(form, coordinates.names, coordinates.dimensions, points=rows)
 
 
 class Zonotope(Body):
@@ -116,11 +117,13 @@ class Zonotope(Body):
             return Part(("zonotope", coordinates @ white), into, len(coordinates) ** 0.5)
 
         rows = as_rows(generators, "generators")
-        coordinates = Axis(index_of(generators, -1), "generators")
+        coordinates = Axis.of(generators, -1, "generators")
         point = np.zeros(rows.shape[1]) if center is None else as_center(center, coordinates)
         if len(point) != rows.shape[1]:
             raise ValueError(
                 f"center has length {len(point)}, but a generator has length {rows.shape[1]}"
             )
         form = _in_span(point, rows, np.abs(rows).max(axis=0), "generators", part)
-        super().__init__(form, coordinates.names, generators=rows, center=point)
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, generators=rows, center=point
+        )

@@ -13,7 +13,7 @@ from ._arrays import Array, as_array
 from ._body import Body
 from ._call import Call
 from ._form import Form, Part, unconstrained
-from ._labels import Axis, index_of
+from ._labels import Axis
 from ._parse import check_size
 from ._shapes import Affine, Dilation, is_diagonal
 
@@ -54,7 +54,9 @@ class Ball(Body):
             reach = max(1.0, dim ** (1 / 2 - 1 / power))
             into = Dilation.of(size, point).inverse()
             form = Form(unconstrained(dim), (Part(("ball", dim, power), into, reach),))
-        super().__init__(form, coordinates.names, center=point, radius=size, p=power)
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, center=point, radius=size, p=power
+        )
 
 
 class Ellipsoid(Body):
@@ -80,7 +82,9 @@ class Ellipsoid(Body):
         form = Form(
             unconstrained(dim), (Part(("ball", dim, 2.0), Affine(root, point).inverse(), 1.0),)
         )
-        super().__init__(form, coordinates.names, center=point, matrix=square)
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, center=point, matrix=square
+        )
 
 
 def _root(square: Array) -> Array:
@@ -121,5 +125,11 @@ class Spectrahedron(Body):
             raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
         every = every / 2 + every.swapaxes(1, 2) / 2
         part = Part(("spectrahedron", every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
-        names = Axis(index_of(F, -3), "F").names
-        super().__init__(Form(unconstrained(dim), (part,)), names, F0=constant, F=slopes)
+        coordinates = Axis.of(F, -3, "F")
+        super().__init__(
+            Form(unconstrained(dim), (part,)),
+            coordinates.names,
+            coordinates.dimensions,
+            F0=constant,
+            F=slopes,
+        )

@@ -15,7 +15,7 @@ from ._body import Immutable
 from ._boxes import degrees_of_freedom
 from ._call import Call
 from ._diagonal import sparse_diagonal
-from ._labels import Axis, Labels
+from ._labels import Axis, Labels, as_tuple
 from ._shapes import Affine
 
 
@@ -42,8 +42,10 @@ class Parameter:
         self.array.flags.writeable = False
 
     def value(self) -> Any:
-        """As the density shows it."""
-        return _diagonal_matrix(self.array) if self.is_diagonal else self.array
+        """As the density shows it: in the order that it was given in."""
+        if self.is_diagonal:
+            return _diagonal_matrix(self.array)
+        return self.coordinates.restore(self.array, self.name)
 
     def fitted(self, dim: int, names: Labels | None) -> Any:
         """For a body with these coordinates. A scalar fills a vector; for a matrix it stays one."""
@@ -56,6 +58,11 @@ class Parameter:
             )
         ordered = self.array if order is None else self.array[np.ix_(*[order] * self.array.ndim)]
         return _diagonal_matrix(ordered) if self.is_diagonal else ordered
+
+
+def _names(coordinates: Axis) -> Labels | None:
+    """Labels may repeat until they have to be matched with a body's."""
+    return None if coordinates.labels is None else as_tuple(coordinates.labels)
 
 
 def _diagonal_matrix(diagonal: Array) -> Any:
@@ -94,7 +101,7 @@ class Elliptical(Density):
                 f"{center.name} has length {len(center.array)}, "
                 f"but {spread.name} has shape {spread.value().shape}"
             )
-        self._set(df=df, names=coordinates.names, _parameters=(center, spread))
+        self._set(df=df, names=_names(coordinates), _parameters=(center, spread))
         self._set(**{center.name: center.value(), spread.name: spread.value()})
 
     def _fitted(self, dim: int, names: Labels | None) -> tuple[Array, Any]:
@@ -145,4 +152,4 @@ class Exponential(Density):
     def __init__(self, rate: ArrayLike) -> None:
         coordinates = Axis()
         parameter = Parameter(rate, "rate", 1, coordinates)
-        self._set(_parameters=(parameter,), names=coordinates.names, rate=parameter.array)
+        self._set(_parameters=(parameter,), names=_names(coordinates), rate=parameter.array)

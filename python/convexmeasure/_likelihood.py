@@ -17,7 +17,7 @@ from ._call import Call, positive_integer
 from ._estimate import last_names
 from ._frames import Index
 from ._goal import Rng, seed_from
-from ._labels import Labels, as_tuple, index_of, listing
+from ._labels import Labels, index_of, positions
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -140,13 +140,9 @@ def _order_by_label(order: Any, axes: BoxAxes) -> NDArray[Any]:
         return entries if own is None else np.argsort(own)[entries]
     if axes.coordinates.labels is None:
         return entries
-    place = {label: index for index, label in enumerate(as_tuple(axes.coordinates.labels))}
     # As objects, since NumPy would turn a list of numbers and strings into strings.
     given = np.array(order, dtype=object) if isinstance(order, list | tuple) else entries
-    labels = given.ravel().tolist()
-    if unknown := [repr(label) for label in dict.fromkeys(labels) if label not in place]:
-        raise ValueError(f"order has {listing(unknown)}, which no coordinate has as its label")
-    return np.reshape([place[label] for label in labels], given.shape)
+    return positions(given.ravel().tolist(), axes.coordinates.labels, "order").reshape(given.shape)
 
 
 def _permutations(order: ArrayLike, shape: tuple[int, ...], dim: int) -> NDArray[np.intp]:

@@ -8,7 +8,17 @@ import numpy as np
 
 from ._arrays import MAX_ENTRIES, Array, as_array
 from ._frames import indexes
-from ._labels import Axis, Labels, as_labels, as_tuple, index_of, label_of, vector_index
+from ._labels import (
+    Axis,
+    Dimensions,
+    Labels,
+    as_labels,
+    as_tuple,
+    index_of,
+    label_of,
+    vector_axis,
+    vector_index,
+)
 
 # Twice the largest genome-scale models. The presolve holds several dense matrices of this size.
 MAX_VARIABLES = 20_000
@@ -56,6 +66,14 @@ def find_variables(
     return count, labels
 
 
+def variable_dimensions(matrices: dict[str, Any], bounds: dict[str, Any]) -> Dimensions:
+    """The xarray dimensions of the arguments, which must agree on which is the variables'."""
+    variables = Axis()
+    for name, value in (matrices | bounds).items():
+        variables.claim(value, -1 if name in matrices else vector_axis(value), name)
+    return variables.dimensions
+
+
 def parse_rows(
     matrix: Any, limits: Any, suffix: str, count: int, names: Labels | None
 ) -> tuple[Array, Array, Labels | None]:
@@ -66,7 +84,7 @@ def parse_rows(
     if matrix is None or limits is None:
         raise ValueError(f"{left} and {right} must be given together")
     rows = Axis(names).match(matrix, as_array(matrix, left), left)
-    row_axis = Axis(index_of(matrix, -2), f"the rows of {left}")
+    row_axis = Axis.of(matrix, -2, f"the rows of {left}")
     if rows.ndim == 1:
         rows = rows[None] if rows.size else rows.reshape(0, count)
     if rows.ndim != 2:

@@ -9,6 +9,7 @@ from ._arrays import Array
 from ._body import Body, body_of
 from ._constraints import Constraints
 from ._form import Form
+from ._parse import variable_dimensions
 
 
 class Polytope(Body):
@@ -35,11 +36,13 @@ class Polytope(Body):
         upper: Any = None,
         names: Sequence[Hashable] | None = None,
     ) -> None:
+        dimensions = variable_dimensions({"A": A, "A_eq": A_eq}, {"lower": lower, "upper": upper})
         given = Constraints.parse(A, b, A_eq=A_eq, b_eq=b_eq, lower=lower, upper=upper, names=names)
-        super().__init__(Form(given))
+        super().__init__(Form(given), None, dimensions)
 
+    # With `Any`, type checkers allow `.A` and `.b`, which all but the rare plain `Body` have.
     @staticmethod
-    def from_cobra(model: Any) -> Body:
+    def from_cobra(model: Any) -> Polytope | Any:
         """The flux space of a `cobra.Model`: what its solver allows, in the net fluxes.
 
         Under an upper limit on the total of more than eight reversible fluxes, the set may have

@@ -12,7 +12,7 @@ from ._body import Immutable, as_points
 from ._combinations import as_rows, clear_rank, spanning_rows
 from ._constraints import tolerance
 from ._image import CANCELLED, left_inverse
-from ._labels import Axis, Labels, names_of
+from ._labels import Axis, Dimensions, Labels
 from ._polytope import Polytope
 from ._qhull import cone_facets
 from ._shapes import Affine, least_squares
@@ -61,13 +61,15 @@ class Sector(Immutable):
 
     normals: Array
     names: Labels | None
+    _dimensions: Dimensions | None = None
     _kept: dict[str, Any]
 
     def __init__(self, normals: ArrayLike) -> None:
         rows = np.atleast_2d(as_array(normals, "normals"))
         if rows.ndim != 2 or not rows.shape[1]:
             raise ValueError(f"normals must hold one normal a row, but has shape {rows.shape}")
-        self._set(normals=rows, names=names_of(normals, "normals"), _kept={})
+        self._set(normals=rows, _kept={})
+        self._named(Axis.of(normals, -1, "normals"))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kept": {}}
@@ -76,11 +78,11 @@ class Sector(Immutable):
     def from_generators(cls, generators: ArrayLike) -> Sector:
         """The unit vectors in the cone that the rows span."""
         return cls(cone_normals(as_rows(generators, "generators")))._named(
-            names_of(generators, "generators")
+            Axis.of(generators, -1, "generators")
         )
 
-    def _named(self, names: Labels | None) -> Sector:
-        self._set(names=names)
+    def _named(self, coordinates: Axis) -> Sector:
+        self._set(names=coordinates.names, _dimensions=coordinates.dimensions)
         return self
 
     @property
@@ -92,15 +94,15 @@ class Sector(Immutable):
     def cone(self) -> Polytope:
         """All the non-negative multiples of the sector's vectors."""
         if "cone" not in self._kept:
-            self._kept["cone"] = Polytope(
-                -self.normals, np.zeros(len(self.normals)), names=self.names
-            )
+            made = Polytope(-self.normals, np.zeros(len(self.normals)), names=self.names)
+            made._set(_dimensions=self._dimensions)
+            self._kept["cone"] = made
         cone: Polytope = self._kept["cone"]
         return cone
 
     def contains(self, points: ArrayLike) -> Any:
         """Whether each point's direction is in the sector, up to rounding error."""
-        array = as_points(points, self.ambient_dim, self.names)
+        array = as_points(points, self.ambient_dim, self.names, self._dimensions)
         if not np.isfinite(array).all():
             raise ValueError("a point with an infinite coordinate has no direction")
         if "rescaled" not in self._kept:
@@ -116,10 +118,11 @@ class Sector(Immutable):
             raise ValueError(
                 f"cannot intersect sectors in {self.ambient_dim} and {other.ambient_dim} dimensions"
             )
-        coordinates = Axis(self.names, "the first sector")
+        coordinates = Axis(self.names, "the first sector", self._dimensions)
+        coordinates.join(other._dimensions or {})
         order = coordinates.order(other.names, "the second sector")
         theirs = other.normals if order is None else other.normals[:, order]
-        return Sector(np.vstack([self.normals, theirs]))._named(coordinates.names)
+        return Sector(np.vstack([self.normals, theirs]))._named(coordinates)
 
     def __repr__(self) -> str:
         return f"Sector({len(self.normals)} normals, ambient_dim={self.ambient_dim})"
