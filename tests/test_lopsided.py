@@ -22,7 +22,12 @@ def equicorrelated_log_tail(n, rho, limit):
     sharpness, edge = math.sqrt(rho / (1 - rho)), limit / math.sqrt(rho)
 
     def layer(u):
-        return stats.norm.pdf(edge + u / sharpness) / sharpness * special.ndtr(u) ** n
+        return (
+            math.exp(-((edge + u / sharpness) ** 2) / 2)
+            / math.sqrt(2 * math.pi)
+            / sharpness
+            * special.ndtr(u) ** n
+        )
 
     inner = integrate.quad(layer, -10, 12, epsabs=0, epsrel=1e-11)[0]
     return math.log(inner + special.ndtr(-edge - 12 / sharpness))
@@ -117,6 +122,48 @@ def test_student_mass_of_a_small_far_simplex(dim, width, df, method):
     for seed in (2, 4, 5):
         found = cm.probability(body, cm.StudentT(df), method=method, rtol=0.05, rng=seed)
         assert_agrees(found, log_exact, 0.026, slack=1e-3)
+
+
+def student_log_mixture(gaussian_log, df):
+    """From the Gaussian's log probability at each scale, by the trapezoid rule in its log."""
+    logs = np.arange(-40 / min(df, 4), 3.5, 0.05)
+    chi = stats.chi(df, scale=df**-0.5).logpdf(np.exp(logs)) + logs
+    return special.logsumexp(chi + [gaussian_log(scale) for scale in np.exp(logs)]) + math.log(0.05)
+
+
+def test_a_small_df_with_a_few_negative_limits_among_wide_ones():
+    upper = np.tile([-0.34, 2.89, 4.5, 4.2], 4)
+    log_exact = student_log_mixture(lambda scale: special.log_ndtr(scale * upper).sum(), 0.3)
+    assert_covers(lambda seed: cm.box_probability(upper=upper, df=0.3, rng=seed), log_exact)
+
+
+@pytest.mark.parametrize(
+    ("angles", "limit"),
+    [
+        (np.linspace(-0.2, 0.2, 14), -3),
+        (np.repeat([-2.916, -2.087, 0.016], 13) + 1e-3 * np.sin(np.arange(39)), 1.433),
+    ],
+)
+def test_a_small_df_on_fans_in_the_plane(angles, limit):
+    df, turns = 0.3, 2 * np.pi * (np.arange(200_000) + 0.5) / 200_000
+    # Each direction is inside up to some radius or from it on, and radii have a closed form.
+    cosines = np.cos(turns[:, None] - angles).max(axis=1)
+    beyond = np.where(cosines * limit > 0, (1 + (limit / cosines) ** 2 / df) ** (-df / 2), 0)
+    exact = np.mean(beyond if limit < 0 else 1 - beyond)
+    rows = np.c_[np.cos(angles), np.sin(angles)]
+    assert_covers(
+        lambda seed: cm.box_probability(upper=limit, A=rows, df=df, rtol=0.01, rng=seed),
+        math.log(exact),
+    )
+
+
+def test_many_clusters_of_near_copies_in_a_students_tail():
+    cov = np.kron(np.eye(25), 0.9999 + 0.0001 * np.eye(5))
+    found = cm.box_probability(3, cov=cov, df=3, max_evaluations=10**6, rng=0)
+    log_exact = student_log_mixture(
+        lambda s: 25 * equicorrelated_log_tail(5, 0.9999, 3 * s) if s < 3 else -np.inf, 3
+    )
+    assert_agrees(found, log_exact, 0.006)
 
 
 def smooth_kernel(length):

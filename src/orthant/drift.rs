@@ -12,6 +12,15 @@ use crate::{Matrix, Result, Run, Vector};
 /// A bound on how fast the balance of forces on `ln s` can change: many rows make a steep wall.
 const STEEPEST: f64 = 50.0;
 
+/// A site keeps at most this multiple of the precision that it has at a large scale, once that is
+/// stretched back. A row that stops binding would otherwise keep the points from where the set has grown.
+const LASTING: f64 = 3.0;
+/// The density of `ln s` is followed to the left until it has fallen by this many e-folds.
+const DEPTH: f64 = 12.0;
+/// That takes steps of at most this in `ln s`, and at most this many.
+const LONGEST_STEP: f64 = 1.5;
+const MAX_STEPS: usize = 5;
+
 /// The rates at which a fit moves with each of [`Scale::shifts`].
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -78,6 +87,36 @@ impl Scaled {
     }
 }
 
+/// The mean slope at which the log density of `ln s` falls to the left of its mode. It can fall
+/// steeply while wide limits close in, and then level off once the set is as good as a cone.
+fn left_slope(
+    mode: &Scaled,
+    below: &Scaled,
+    deviation: f64,
+    df: f64,
+    moved: impl Fn(&Scaled, f64) -> Result<Scaled>,
+) -> Result<f64> {
+    let fall = |from: &Scaled, to: &Scaled| {
+        (from.force() + to.force()) / 2.0 * (from.log_scale - to.log_scale)
+    };
+    let step = (4.5 * deviation).min(LONGEST_STEP);
+    let mut last = moved(below, -step)?;
+    let mut fallen = fall(mode, below) + fall(below, &last);
+    for _ in 1..MAX_STEPS {
+        if fallen >= DEPTH {
+            break;
+        }
+        let next = moved(&last, -step)?;
+        fallen += fall(&last, &next);
+        last = next;
+    }
+    // Far to the left the force is df plus the number of pinned directions, so less than half of one is
+    // the fit's error, which can dwarf a small df.
+    let force = if last.force() > df + 0.5 { last.force() } else { df };
+    let distance = mode.log_scale - last.log_scale + (DEPTH - fallen).max(0.0) / force;
+    Ok((fallen.max(DEPTH) / distance).min(force))
+}
+
 impl Drift {
     /// Finds the most likely scale of the points in the slabs, and the fit there.
     pub fn new(slabs: &Slabs, df: f64, tolerance: f64, run: &Run) -> Result<(Self, Fit)> {
@@ -101,12 +140,18 @@ impl Drift {
         let below = moved(&mode, -gap)?;
         let curvature = (below.force() - mode.force()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
         let deviation = curvature.clamp(df, STEEPEST * mode.up).powf(-0.5);
-        let above = moved(&mode, (2.0 * deviation).min(0.7))?;
-        let far_below = moved(&below, gap - (3.0 * deviation).min(10.0))?;
-        // Far to the left the force is df plus the number of pinned directions, so less than half of
-        // one is the fit's error, which can dwarf a small df.
-        let left_slope = if far_below.force() > df + 0.5 { far_below.force() } else { df };
+        // Where a χ density of `up` degrees of freedom has fallen by about four e-folds.
+        let above = moved(&mode, (8.0 / mode.up + 4.0 / mode.up.sqrt()).ln_1p() / 2.0)?;
+        let left_slope = left_slope(&mode, &below, deviation, df, moved)?;
         let scale = Scale::new(df, mode.log_scale, deviation, left_slope);
+        let pinned = mode.fit.strengths().collect();
+        let lasting = |(own, above): (&Site, Site)| Site {
+            precision: own.precision.min(LASTING * above.precision),
+            ..*own
+        };
+        let sites =
+            mode.fit.sites.iter().zip(above.sites_at(mode.log_scale)).map(lasting).collect();
+        let fit = Fit::with_sites(&slabs.normals, &Prior::Gaussian, sites, run)?;
 
         // Two equations for each pair of rates, solved by Cramer's rule.
         let [low, high] = [&below, &above].map(|side| scale.shifts(side.log_scale.exp()));
@@ -119,26 +164,33 @@ impl Drift {
             let site = |row| Site {
                 slope: rate(row, |site| site.slope),
                 center: rate(row, |site| site.center),
-                ..mode.fit.sites[row]
+                ..fit.sites[row]
             };
             (0..slabs.intervals.len()).map(site).collect()
         };
         let site_rates = [[high[1], -low[1]], [-high[0], low[0]]].map(rates);
-        Ok((Self::with_rates(scale, &slabs.normals, &mode.fit, site_rates), mode.fit))
+        Ok((Self::with_rates(scale, pinned, &slabs.normals, &fit, site_rates), fit))
     }
 
     /// The same drift for the slabs in a new order and new coordinates, where they have that fit.
     pub fn reordered(&self, staircase: &Staircase, fit: &Fit) -> Self {
         let reordered = |rates: &Vec<Site>| staircase.order.iter().map(|&row| rates[row]).collect();
         let site_rates = self.site_rates.each_ref().map(reordered);
-        Self::with_rates(self.scale, &staircase.slabs.normals, fit, site_rates)
+        let pinned = staircase.order.iter().map(|&row| self.pinned[row]).collect();
+        Self::with_rates(self.scale, pinned, &staircase.slabs.normals, fit, site_rates)
     }
 
-    fn with_rates(scale: Scale, normals: &Matrix, fit: &Fit, mut rates: [Vec<Site>; 2]) -> Self {
+    fn with_rates(
+        scale: Scale,
+        pinned: Vec<f64>,
+        normals: &Matrix,
+        fit: &Fit,
+        mut rates: [Vec<Site>; 2],
+    ) -> Self {
         // A mean is linear in the slopes and centres, so its rates follow from theirs in the same way.
         let mean_rates =
             rates.each_mut().map(|rates| fit.mean_with(normals, &Prior::Gaussian, rates));
-        Self { scale, site_rates: rates, mean_rates, pinned: fit.strengths().collect() }
+        Self { scale, site_rates: rates, mean_rates, pinned }
     }
 
     /// The degrees of freedom.
@@ -151,9 +203,9 @@ impl Drift {
         self.scale.reference
     }
 
-    /// The scale's standard deviation, about.
-    pub fn deviation(&self) -> f64 {
-        self.scale.reference * (2.0 * (self.df() + self.pinned.iter().sum::<f64>())).powf(-0.5)
+    /// About the standard deviation of the log of the scale, near its mode.
+    pub fn log_deviation(&self) -> f64 {
+        (2.0 * (self.df() + self.pinned.iter().sum::<f64>())).powf(-0.5)
     }
 
     /// The rates of one row's slope and centre.

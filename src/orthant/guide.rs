@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::copies::without_near_copies;
 use super::drift::Drift;
 use super::ordering::{Pivots, Staircase};
 use super::proposal::Proposal;
@@ -37,13 +38,15 @@ impl Guide {
     pub fn elliptical(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
         // Each sweep of a large fit costs as much as thousands of points.
         let tolerance = (staircase.rank() as f64 / 2000.0).powi(3).clamp(1e-6, 0.1);
+        let slabs = without_near_copies(&staircase, run)?;
         let (drift, fit) = if df.is_finite() {
-            let (drift, fit) = Drift::new(&staircase.slabs, df, tolerance, run)?;
+            let (drift, fit) = Drift::new(&slabs, df, tolerance, run)?;
             (Some(drift), fit)
         } else {
             let sites = vec![Site::default(); staircase.order.len()];
-            (None, Fit::new(&staircase.slabs, &Prior::Gaussian, sites, tolerance, run)?)
+            (None, Fit::new(&slabs, &Prior::Gaussian, sites, tolerance, run)?)
         };
+        drop(slabs);
         Ok(Self { staircase, prior: Prior::Gaussian, fit, drift })
     }
 

@@ -26,8 +26,9 @@ pub struct Integrator {
     pub proposal: Proposal,
     /// Whether points of low weight give way to copies of better ones between stages.
     pub resamples: bool,
-    /// The stages whose ends get more points. That adds variance to single weights, so pilots have none.
-    pub aimed: Vec<usize>,
+    /// The stages whose ends get more points. Without a list no coordinate takes a weighted fold, which
+    /// would add to the variance of single weights that a pilot measures.
+    pub aimed: Option<Vec<usize>>,
 }
 
 /// What one pass over a shifted lattice found.
@@ -67,12 +68,12 @@ impl Pass {
 impl Integrator {
     /// An integrator that aims at no stage.
     pub fn new(proposal: Proposal, resamples: bool) -> Self {
-        Self { proposal, resamples, aimed: Vec::new() }
+        Self { proposal, resamples, aimed: None }
     }
 
     /// The same, with more points where rare weights would otherwise skew the replicas.
     pub fn aiming(self) -> Self {
-        Self { aimed: self.proposal.stages_to_aim_at(self.foldable()), ..self }
+        Self { aimed: Some(self.proposal.stages_to_aim_at(self.foldable())), ..self }
     }
 
     /// The number of lattice coordinates that the weight depends on.
@@ -96,8 +97,9 @@ impl Integrator {
 
     fn shifted(&self, lattice: Lattice) -> ShiftedLattice {
         let (dim, scales) = (self.lattice_dim(), usize::from(self.proposal.scale.is_some()));
+        let Some(aimed) = &self.aimed else { return ShiftedLattice::new(lattice, dim, |_| false) };
         let is_smooth = suits_quintic(lattice, dim) && !self.resamples;
-        let is_aimed = |index: usize| self.aimed.iter().any(|stage| stage + scales == index);
+        let is_aimed = |index: usize| aimed.iter().any(|stage| stage + scales == index);
         ShiftedLattice::new(lattice, dim, |index| {
             index < scales + self.foldable()
                 && (is_smooth || index < self.proposal.dominant || is_aimed(index))

@@ -194,7 +194,7 @@ fn advance<S: Simd>(
     let advanced = power(stages.end) - if stages.start > 0 { power(stages.start) } else { 0.0 };
     if advanced != 0.0 {
         for group in 0..GROUPS {
-            let log_scale = ln(block.scale.load(simd, group));
+            let log_scale = ln(block.scale.load(simd, group).max(proposal.least_pinned_scale));
             block
                 .log_weight
                 .store(group, log_scale.mul_add(advanced, block.log_weight.load(simd, group)));

@@ -1,6 +1,7 @@
 //! The sequential integrator for Gaussian, Student t and flat priors cut by slabs.
 
 mod aim;
+mod copies;
 pub mod drift;
 mod elimination;
 pub mod factors;

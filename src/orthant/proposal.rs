@@ -72,6 +72,8 @@ pub struct Proposal {
     pub(super) coefficients: Vec<[f64; PANEL]>,
     pub(super) log_constant: f64,
     pub(super) scale: Option<Scale>,
+    /// Below this the stages' powers of the scale do not hold, since a one-sided row keeps its share.
+    pub(super) least_pinned_scale: f64,
     /// If the staircase has common factors, the number of them and of the scale.
     pub dominant: usize,
     /// The size of the terms that cancel in a log weight. It is huge if the fit is far off.
@@ -102,6 +104,8 @@ impl Proposal {
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
             is_flat: matches!(prior, Prior::Flat(_)),
+            least_pinned_scale: drift
+                .map_or(0.0, |drift| drift.reference() * (-3.0 * drift.log_deviation()).exp()),
             scale: drift.map(|drift| drift.scale(fit)),
         };
         let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());

@@ -123,7 +123,7 @@ fn annealed_from_fit(
         // The new axis is the ray through the centre, which stays inside however thin the set is.
         let ray = frame.shift.push(1.0);
         frame.matrix = frame.matrix.resize(dim + 1, dim + 1, 0.0);
-        frame.matrix.set_column(dim, &(&ray * drift.deviation()));
+        frame.matrix.set_column(dim, &(&ray * (drift.reference() * drift.log_deviation())));
         frame.shift = ray * drift.reference();
         (body, density) = (Arc::new(Cone(body)), Density::student(dim, drift.df()));
         log_factor = drift.df().ln() / 2.0;

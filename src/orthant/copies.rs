@@ -1,0 +1,59 @@
+//! Hides from the fit the rows that all but repeat an earlier one.
+//!
+//! The earlier row's stage is cut exactly, and leaves such a row next to nothing to cut. Its site would
+//! only narrow that stage a second time, and every such cluster would multiply the weights' variance.
+
+use std::borrow::Cow;
+
+use super::ordering::Staircase;
+use crate::body::{Interval, Slabs};
+use crate::numeric::linalg::{column, product, transposed, view};
+use crate::{Result, Run};
+
+/// A copy differs from its original by less than this share of the original's spread within its limits.
+const NEAR: f64 = 0.1;
+
+/// The staircase's slabs, with no limits on the near copies of its pivots.
+pub fn without_near_copies<'a>(staircase: &'a Staircase, run: &Run) -> Result<Cow<'a, Slabs>> {
+    let (slabs, rank) = (&staircase.slabs, staircase.rank());
+    let pivots: Vec<usize> =
+        std::iter::once(0).chain(staircase.ends.iter().copied()).take(rank).collect();
+    let own = |row: usize| {
+        let stage = staircase.ends.partition_point(|&end| end <= row);
+        if row > pivots[stage] { 0.0 } else { column(&slabs.normals, row)[rank - 1 - stage].abs() }
+    };
+    let candidates: Vec<usize> =
+        (0..slabs.intervals.len()).filter(|&row| own(row) < NEAR).collect();
+    let mut hidden = Cow::Borrowed(slabs);
+    if candidates.is_empty() {
+        return Ok(hidden);
+    }
+    let (originals, copies) =
+        (slabs.normals.select_columns(&pivots), slabs.normals.select_columns(&candidates));
+    let correlations = product(transposed(&originals), view(&copies), run)?;
+    for (index, &row) in candidates.iter().enumerate() {
+        let mut earlier =
+            pivots.iter().zip(column(&correlations, index)).take_while(|(pivot, _)| **pivot < row);
+        let repeats = |(&pivot, &correlation): (&usize, &f64)| {
+            is_near_copy(slabs.intervals[row], hidden.intervals[pivot], correlation)
+        };
+        if earlier.any(repeats) {
+            hidden.to_mut().intervals[row] = Interval::new(f64::NEG_INFINITY, f64::INFINITY);
+        }
+    }
+    Ok(hidden)
+}
+
+/// Whether a unit row with the limits `own` cuts little from what another, of that correlation, leaves.
+fn is_near_copy(own: Interval, original: Interval, correlation: f64) -> bool {
+    let residual = ((1.0 - correlation) * (1.0 + correlation)).max(0.0).sqrt();
+    if residual >= NEAR || original.is_line() {
+        return false;
+    }
+    let distance = original.lower.max(-original.upper);
+    let spread = (original.width / 12f64.sqrt()).min(1.0 / distance.max(1.0));
+    let own = own.standardized(0.0, correlation);
+    residual < NEAR * spread
+        && own.lower <= original.lower + residual
+        && own.upper >= original.upper - residual
+}
