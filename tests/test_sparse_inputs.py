@@ -54,7 +54,7 @@ def test_the_complement_of_many_independent_coordinates(limit):
 
 def test_the_rounding_of_many_factors_counts_against_rtol():
     with pytest.warns(cm.ConvergenceWarning, match="double precision"):
-        assert not cm.box_probability(0, cov=sparse.eye(HUGE), rtol=1e-12).converged
+        assert not cm.box_probability(-3, cov=sparse.eye(HUGE), rtol=1e-12).converged
 
 
 def test_coordinates_that_do_not_vary():

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, as_array, is_sparse
-from ._diagonal import MAX_DENSE, check_variances, sparse_diagonal
+from ._diagonal import MAX_DENSE, sparse_diagonal
 
 # The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
@@ -83,8 +83,6 @@ class Boxes:
         for name, array, core in (("mean", mean, 1), ("cov", cov, 2), ("A", A, 2)):
             shapes[name] = () if array is None else array.shape[:-core]
         shape = _common_shape(shapes)
-        if variances is not None and A is None:
-            check_variances(variances)
         return cls(lower, upper, mean, cov, A, size, dim, shape, variances)
 
     def dense(self) -> Boxes:
@@ -94,15 +92,6 @@ class Boxes:
         check_dimensions(self.dim)
         cov = None if (self.variances == 1).all() else np.diag(self.variances)
         return replace(self, cov=cov, variances=None)
-
-    def marginals(self, index: tuple[int, ...]) -> Boxes:
-        """One box of independent coordinates, as a batch of intervals."""
-        assert self.variances is not None
-        lower, upper, mean = (
-            np.ascontiguousarray(np.broadcast_to(array, (*self.shape, self.dim))[index][:, None])
-            for array in (self.lower, self.upper, 0.0 if self.mean is None else self.mean)
-        )
-        return Boxes(lower, upper, mean, self.variances[:, None, None], None, 1, 1, (self.dim,))
 
     def spread(self, array: Array, core: int) -> Array:
         """The array as one piece for all boxes, or one piece for each."""

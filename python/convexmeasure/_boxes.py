@@ -13,8 +13,7 @@ from ._arrays import Array, as_array, is_sparse
 from ._batches import Boxes
 from ._box_axes import BoxAxes, are_plain
 from ._call import Call
-from ._diagonal import log_any
-from ._estimate import BEYOND_PRECISION, Estimate, Fields, finish_batch
+from ._estimate import Estimate, finish_batch
 from ._frames import indexes
 from ._goal import Goal, Rng, one_of
 
@@ -51,12 +50,9 @@ def probabilities(
     if count == 0 or boxes.size == 0:
         return np.tile([-np.inf if complement else 0.0, 0, np.inf, 0, 0, 0], (count, 1))
     if boxes.variances is not None and boxes.A is None:
-        if method == "auto" and (df == np.inf).all() and _shortcuts.enabled():
-            members = np.ndindex(boxes.shape)
-            return np.array(
-                [_product(boxes.marginals(at), goal, call, complement) for at in members]
-            )
-        boxes = boxes.dense()
+        # Only as a product of its intervals does the box need no matrix.
+        is_product = method == "auto" and (df == np.inf).all() and _shortcuts.enabled()
+        boxes = boxes if is_product else boxes.dense()
     cov, cov_axes = (boxes.cov, 2) if boxes.variances is None else (boxes.variances, 1)
     inputs: list[Array | None] = [boxes.lower, boxes.upper, boxes.mean, cov, boxes.A, df]
     if boxes.shape:
@@ -65,17 +61,6 @@ def probabilities(
     options = (method, complement, not _shortcuts.enabled())
     sizes = (boxes.size, boxes.dim, boxes.shape)
     return _core.box_probabilities(tuple(inputs), sizes, options, goal, call.settings())
-
-
-def _product(marginals: Boxes, goal: Goal, call: Call, complement: bool) -> Fields:
-    """The probability of a box of independent coordinates, from those of its intervals."""
-    table = probabilities(marginals, GAUSSIAN, "auto", goal, call, complement=complement)
-    log_values, errors, _, evaluations, methods, shortfalls = table.T
-    log_value = log_any(log_values) if complement else float(log_values.sum())
-    # The errors are bounds: they add up in a product, and a union is as accurate as its terms.
-    error = 0.0 if log_value == -math.inf else errors.max() if complement else errors.sum()
-    shortfall = shortfalls.max() or (BEYOND_PRECISION if error > goal.rtol else 0)
-    return Fields(log_value, error, math.inf, evaluations.sum(), methods.max(), shortfall)
 
 
 def box_probability(

@@ -1,10 +1,8 @@
-"""Gaussian boxes of many independent coordinates, whose covariance is never made a matrix."""
+"""Recognises a large diagonal covariance, which is never made a dense matrix."""
 
 from __future__ import annotations
 
 from typing import Any
-
-import numpy as np
 
 from ._arrays import Array, as_array, check_dense_size, is_sparse
 
@@ -23,20 +21,3 @@ def sparse_diagonal(matrix: Any, name: str) -> Array | None:
     if entries.data[entries.row != entries.col].any():
         return None
     return as_array(entries.diagonal(), f"the diagonal of {name}")
-
-
-def check_variances(variances: Array) -> None:
-    """Refuse a negative one, in the core's words."""
-    if (variances < 0).any():
-        index = int((variances < 0).argmax())
-        raise ValueError(f"cov[{index}, {index}] is negative")
-
-
-def log_any(log_chances: Array) -> float:
-    """The log of the probability of at least one of several independent events."""
-    with np.errstate(divide="ignore", under="ignore"):
-        log_none = np.log1p(-np.exp(log_chances)).sum()
-        # Two events this rare never meet, and their chances may underflow.
-        if -log_none < np.finfo(float).eps:
-            return float(np.logaddexp.reduce(log_chances))
-    return float(np.log(-np.expm1(log_none)))

@@ -27,7 +27,6 @@ SHORTFALLS = (
     "a few weights dominate, so the error bar may be too narrow",
     "rtol is finer than double precision allows",
 )
-BEYOND_PRECISION = SHORTFALLS.index("rtol is finer than double precision allows")
 
 
 def warn(message: str) -> None:

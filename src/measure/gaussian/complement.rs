@@ -1,7 +1,7 @@
 //! The probability of being outside a box, right in relative terms.
 
 use super::problem::Problem;
-use super::{Solver, union};
+use super::{Solver, pairwise, union};
 use crate::body::Interval;
 use crate::measure::driver::Goal;
 use crate::measure::estimate::{Estimate, Shortfall};
@@ -20,7 +20,7 @@ impl Solver<'_> {
             let max_evaluations = goal.of_factor(0, random).max_evaluations;
             solver.outside_connected(block, Goal { max_evaluations, ..goal })
         })?;
-        Ok(exits.into_iter().reduce(Estimate::either).expect("a problem has a row"))
+        Ok(pairwise(&exits, Estimate::either))
     }
 
     fn outside_connected(&self, problem: Problem, goal: Goal) -> Result<Estimate> {

@@ -35,7 +35,8 @@ impl From<Quadrature> for Estimate {
 /// The probability of slabs with unit normals, if some rule can vouch for it.
 pub fn probability(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Estimate>> {
     let judged = |found: Quadrature| Estimate {
-        shortfall: is_beyond_precision(found, rtol).then_some(Shortfall::Rounding),
+        shortfall: is_beyond_precision(found.log_value, found.error, rtol)
+            .then_some(Shortfall::Rounding),
         ..found.into()
     };
     Ok(quadrature(slabs, df, rtol, run)?.map(judged))
@@ -43,7 +44,7 @@ pub fn probability(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Optio
 
 /// A bound above `rtol` comes from rounding the standard form, which every other method shares.
 /// Of a value that underflows only the log is asked, so 13 digits of that are enough.
-fn is_beyond_precision(Quadrature { log_value, error }: Quadrature, rtol: f64) -> bool {
+pub fn is_beyond_precision(log_value: f64, error: f64, rtol: f64) -> bool {
     let underflows = log_value < f64::MIN_POSITIVE.ln();
     error > rtol && !(underflows && error <= -1e-13 * log_value)
 }

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use union::Union;
 
 use super::driver::Goal;
-use super::estimate::Estimate;
+use super::estimate::{Estimate, Shortfall};
 use crate::body::Polytope;
 use crate::orthant::low::MAX_DIM;
 use crate::{Error, Result, Run, Vector};
@@ -97,6 +97,14 @@ pub fn probability(
     Ok(Estimate { log_value: found.log_value.min(0.0), ..found })
 }
 
+/// Combines at least one estimate by halves, so that rounding grows only with the log of their number.
+fn pairwise(parts: &[Estimate], combine: fn(Estimate, Estimate) -> Estimate) -> Estimate {
+    match parts.split_at(parts.len() / 2) {
+        ([], rest) => rest[0],
+        (first, second) => combine(pairwise(first, combine), pairwise(second, combine)),
+    }
+}
+
 struct Solver<'a> {
     options: Options,
     search: &'a InteriorSearch,
@@ -108,7 +116,12 @@ impl Solver<'_> {
         let factors = self.in_blocks(problem, goal, |solver, block, goal, random| {
             solver.connected(block, Goal { seed: goal.seed, ..goal.of_factor(0, random) })
         })?;
-        Ok(factors.into_iter().reduce(Estimate::times).expect("a problem has a row"))
+        let product = pairwise(&factors, Estimate::times);
+        // The bounds of many exact factors add up, and can pass a tolerance that each one meets.
+        let is_rounded = product.dof.is_infinite()
+            && deterministic::is_beyond_precision(product.log_value, product.log_stderr, goal.rtol);
+        let rounding = (factors.len() > 1 && is_rounded).then_some(Shortfall::Rounding);
+        Ok(Estimate { shortfall: product.shortfall.or(rounding), ..product })
     }
 
     /// Solves each independent block in its share of the time and with a seed of its own. `solve` is
