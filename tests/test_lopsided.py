@@ -271,3 +271,11 @@ def test_rounding_in_the_rows_does_not_empty_an_unbounded_set():
         A += 1e-17 * rng.standard_normal(A.shape)
         b = rng.normal(1, 2, len(A))
         assert (A @ interior_point(A, b, None) < b).all()
+
+
+def test_the_complement_of_many_rare_limits_takes_no_detour():
+    cov = np.kron(np.eye(60), 0.9 + 0.1 * np.eye(5))
+    keywords = {"upper": 4, "cov": cov, "df": 20, "max_evaluations": 200_000}
+    outside = cm.box_probability(**keywords, complement=True, rng=0)
+    inside = cm.box_probability(**keywords, method="sequential", rtol=0.003, rng=1)
+    assert_agrees(outside, math.log(1 - inside.value), 0.006, slack=4.5 * inside.log_stderr / 0.04)

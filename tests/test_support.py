@@ -106,3 +106,11 @@ def test_samples_of_a_body_that_dwarfs_its_density(shape, size):
     body = cm.Box(np.zeros(3), size) if shape == "box" else half_ball
     points = cm.sample(body, 2000, density=cm.Gaussian(), rng=0).points
     assert_distributed(points[:, 0], stats.halfnorm.cdf)
+
+
+def test_a_row_that_nearly_cancels_is_judged_by_its_own_coordinates():
+    cov = np.zeros((4, 4))
+    cov[:2, :2], cov[2:, 2:] = 1, [[1, 1 - 1e-12], [1 - 1e-12, 1]]
+    assert cm.box_probability([0], cov=cov, A=[[1, -1 + 1e-8, 0, 0]]).value == pytest.approx(0.5)
+    close = [[1, 1 - 1e-14], [1 - 1e-14, 1]]
+    assert cm.box_probability([0], cov=close, A=[[1, -1]]).value == pytest.approx(0.5)

@@ -128,6 +128,6 @@ class Oracle(Body):
             ("test", Test(contains, len(point), bool(vectorized))), Affine.identity(len(point))
         )
         form = Form(unconstrained(len(point)), (part,), (point,))
-        super().__init__(form, coordinates.names, interior_point=point)
+        super().__init__(form, coordinates.names, coordinates.dimensions, interior_point=point)
         if not self.contains(point):
             raise ValueError("interior_point is outside the body: contains refuses it")

@@ -111,9 +111,14 @@ impl Root {
         Ok(Self::truncated(lifted, run)?.0)
     }
 
-    /// The least conditional deviation of a pivot. Rounding in the vectors grows as its inverse.
-    pub fn least_deviation(&self) -> f64 {
-        self.pivots.last().map_or(1.0, |&last| self.vectors[(self.pivots.len() - 1, last)])
+    /// For each vector, the least conditional deviation of a pivot that it loads on. Its rounding grows
+    /// as the inverse of that.
+    pub fn least_deviations(&self) -> Vec<f64> {
+        let least = |index: usize| {
+            let last = column(&self.vectors, index).iter().rposition(|entry| *entry != 0.0);
+            last.map_or(1.0, |stage| self.vectors[(stage, self.pivots[stage])])
+        };
+        (0..self.vectors.ncols()).map(least).collect()
     }
 
     /// Factors until only rounding is left, and returns the largest entry of that remainder too.

@@ -86,7 +86,8 @@ class GridChains(Chains):
         geometry = self.geometry
         starts = geometry.start[None]
         if start is not None:
-            points = as_points(start, body.ambient_dim, body.names).reshape(-1, body.ambient_dim)
+            points = as_points(start, body.ambient_dim, body.names, body._dimensions)
+            points = points.reshape(-1, body.ambient_dim)
             if not len(points) or not body.contains(points).all():
                 raise ValueError("start must be one or more points inside the body")
             starts = np.array([nearest(geometry.output, point) for point in points])

@@ -35,7 +35,8 @@ impl Solver<'_> {
             return self.by_first_exit(&problem, goal);
         }
         // Many rare limits can add up to an event that is not rare.
-        if 2.0 * rows as f64 * likeliest > COMMON {
+        // Below that the probability inside would itself come from the union.
+        if 2.0 * rows as f64 * likeliest >= union::NEAR_ONE {
             let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
             let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
             if rough.log_value > COMMON.ln() {

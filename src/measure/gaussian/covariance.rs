@@ -18,7 +18,7 @@ use crate::orthant::semidefinite::{
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// The error that rounding leaves in a correlation, with a margin.
-const ROUNDING: f64 = 1e-14;
+const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// A Gaussian limit further away is infinite, since not even the log of its tail is a double.
 const FARTHEST: f64 = 1e150;
 
@@ -200,9 +200,11 @@ impl Covariance {
         let multiples = if let Some(inner) = &inner {
             cancellations.extend((0..count).map(|row| inner.cancellation(normals, row)));
             let spreads: Vec<f64> = cancellations.iter().map(|row| row.spread).collect();
-            let negligible = Self::negligible_share(inner.root.least_deviation());
-            for (length, spread) in lengths.iter_mut().zip(&spreads) {
-                if *length <= negligible * spread {
+            let least_deviations = inner.root.least_deviations();
+            for (row, (length, spread)) in lengths.iter_mut().zip(&spreads).enumerate() {
+                let involved = (0..dim).filter(|&axis| normals[(axis, row)] != 0.0);
+                let least = involved.map(|axis| least_deviations[axis]).fold(1.0, f64::min);
+                if *length <= Self::negligible_share(least) * spread {
                     *length = 0.0;
                 }
             }

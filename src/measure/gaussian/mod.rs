@@ -172,7 +172,7 @@ impl Solver<'_> {
             if at_most < f64::EPSILON {
                 return Ok(Estimate { log_stderr: at_most, ..Estimate::exact(0.0) });
             }
-            if likeliest <= union::RARE && at_most < 0.5 {
+            if likeliest <= union::RARE && at_most < union::NEAR_ONE {
                 let goal = Goal { rtol: (goal.rtol * (1.0 - at_most) / at_most).min(0.05), ..goal };
                 return Ok(union::probability(staircase.slabs, df, goal, run)?.complement());
             }

@@ -22,6 +22,8 @@ use crate::{Matrix, Result, Run};
 
 /// If no limit is broken more often than this, a subtraction from 1 would miss too much.
 pub const RARE: f64 = 1e-3;
+/// If all such limits together cannot be broken this often, the probability inside comes from the union too.
+pub const NEAR_ONE: f64 = 0.5;
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_894_9;
 /// Points whose rows are computed as one product.
 const BATCH: usize = 8 * LANES;
