@@ -1,6 +1,6 @@
 //! The unit ball of a p-norm. Other balls and ellipsoids are its affine images.
 
-use super::{Costs, Cursor, Oracle, Tracer};
+use super::{Costs, Cursor, Oracle, Tracer, blur};
 use crate::numeric::simd::dot;
 use crate::{Error, Result};
 
@@ -65,6 +65,10 @@ impl Oracle for UnitBall {
 
     fn contains(&self, point: &[f64]) -> Result<bool> {
         Ok(self.norm(point) <= 1.0)
+    }
+
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        blur::mark_radially(self, f64::EPSILON, points, blurred)
     }
 
     fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {

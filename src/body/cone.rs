@@ -28,6 +28,15 @@ impl Oracle for Cone {
         super::ask_survivors(self.0.as_ref(), &sections, inside)
     }
 
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        let dim = self.0.dim();
+        let mut sections = Vec::with_capacity(points.len());
+        for point in points.chunks_exact(dim + 1) {
+            sections.extend(point[..dim].iter().map(|x| x / point[dim]));
+        }
+        self.0.mark_blurred(&sections, blurred)
+    }
+
     fn costs(&self) -> Costs {
         let inner = self.0.costs();
         Costs { membership: inner.membership + self.dim() as f64, ..inner }

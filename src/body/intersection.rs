@@ -44,6 +44,10 @@ impl Oracle for Intersection {
         Ok(())
     }
 
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        self.parts.iter().try_for_each(|part| part.mark_blurred(points, blurred))
+    }
+
     fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {
         let parts = self.parts.iter().map(|part| part.tracer()).collect::<Option<_>>()?;
         Some(Box::new(FirstExit { parts, candidate: vec![0.0; self.dim()] }))

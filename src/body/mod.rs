@@ -1,6 +1,7 @@
 //! Convex bodies, as the questions that a walk can ask of them.
 
 mod ball;
+mod blur;
 mod combinations;
 mod cone;
 mod intersection;
@@ -14,6 +15,7 @@ mod test_support;
 use std::sync::Arc;
 
 pub use ball::UnitBall;
+pub use blur::require_resolved;
 pub use combinations::{Hull, Zonotope};
 pub use cone::Cone;
 pub use intersection::Intersection;
@@ -62,6 +64,12 @@ pub trait Oracle: Send + Sync {
             *inside = self.contains(point)?;
         }
         Ok(())
+    }
+
+    /// Sets the marks of those points of the set that lie within a hundred times the error of
+    /// [`Self::contains`] from the boundary, and leaves the other marks alone.
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        blur::mark_by_rounding(self, points, blurred)
     }
 
     /// Exact chords and normals, if the body has them.

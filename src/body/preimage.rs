@@ -37,6 +37,12 @@ impl Oracle for Preimage {
         self.body.contains_each(&images, inside)
     }
 
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        let mut images = vec![0.0; blurred.len() * self.body.dim()];
+        self.map.apply(points, blurred.len(), &mut images);
+        self.body.mark_blurred(&images, blurred)
+    }
+
     fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {
         let scratch = std::array::from_fn(|_| vec![0.0; self.body.dim()]);
         Some(Box::new(MappedTracer { inner: self.body.tracer()?, map: &self.map, scratch }))

@@ -4,7 +4,7 @@
 //! Their log densities give that away, by varying more than those of any settled chains can.
 
 use super::extent::Extents;
-use crate::body::{Body, Oracle, ask, pull_back, run_for};
+use crate::body::{Body, Oracle, ask, pull_back, require_resolved, run_for};
 use crate::numeric::affine::Affine;
 use crate::numeric::density::Density;
 use crate::numeric::linalg::{Triangle, column, eigenvectors, gram, product, view};
@@ -27,6 +27,8 @@ const MAX_GROWTH: f64 = 1e11;
 /// Chains are on their way while their log densities vary by this many times the target's bound.
 const UNSETTLED: f64 = 2.0;
 const MAX_ROUNDS: usize = 400;
+/// Log densities that are rounded by more than this no longer give the target's shape.
+const MAX_LOG_ROUNDING: f64 = 0.05;
 
 /// A body's target distribution in near-isotropic position.
 #[derive(Clone, Debug)]
@@ -75,11 +77,53 @@ impl Isotropic {
             step_size: 1.0 / dim as f64,
             queries: extents.queries as f64,
         };
+        let outcome = state.settle(body, density, flies, convex, run);
+        // Lost digits can also make a body seem unbounded or not convex, so they are named first.
+        let may_be_lost_digits = match &outcome {
+            Ok(()) | Err(Error::Invalid(_)) => true,
+            // Under other densities chains can truly run off, and lose their digits on the way.
+            Err(Error::Unbounded(_)) => matches!(density, Density::Elliptical { .. }),
+            Err(_) => false,
+        };
+        if may_be_lost_digits {
+            state.require_precision(body, density, run)?;
+        }
+        outcome.map(|()| state)
+    }
+
+    /// Refuses a target whose boundary or density is lost in rounding where the chains are.
+    fn require_precision(&self, body: &Body, density: &Density, run: &Run) -> Result<()> {
+        let mut points = vec![0.0; self.points.len()];
+        self.frame.apply(self.points.as_slice(), self.points.ncols(), &mut points);
+        require_resolved(body.as_ref(), &points)?;
+        let logs = log_densities(&density.pull_back(&self.frame, run)?, &self.points);
+        // A density that is constant on the body loses nothing.
+        if logs.min() < logs.max() && f64::EPSILON / 2.0 * logs.amin() > MAX_LOG_ROUNDING {
+            return Err(Error::Invalid(format!(
+                "the body lies too far out in the density's tail for double precision: the log density there is about {:.0e}",
+                logs.max()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Explores and whitens in turn, until the target looks round twice in a row.
+    fn settle(
+        &mut self,
+        body: &Body,
+        density: &Density,
+        flies: bool,
+        convex: bool,
+        run: &Run,
+    ) -> Result<()> {
+        let (dim, chains) = self.points.shape();
+        let is_uniform = matches!(density, Density::Uniform);
+        let first_scales = self.frame.matrix.diagonal();
         let mut length = 1;
         for round in 0..MAX_ROUNDS {
             let (view, target) =
-                (pull_back(body, &state.frame, run)?, density.pull_back(&state.frame, run)?);
-            let folds = state.explore(
+                (pull_back(body, &self.frame, run)?, density.pull_back(&self.frame, run)?);
+            let folds = self.explore(
                 view.as_ref(),
                 &target,
                 flies,
@@ -90,8 +134,8 @@ impl Isotropic {
             let (mut change, looks_round) = whitening(&folds, run)?;
             let is_settled = is_uniform || is_settled(&target, &folds);
             let is_round = looks_round && is_settled;
-            state.queries += (chains / 2 + 1) as f64;
-            if !holds_midpoints(view.as_ref(), &state.points, &change.shift, run)? {
+            self.queries += (chains / 2 + 1) as f64;
+            if !holds_midpoints(view.as_ref(), &self.points, &change.shift, run)? {
                 if convex {
                     return Err(Error::Invalid(
                         "the set is not convex: a point between two of its points is outside"
@@ -101,17 +145,17 @@ impl Isotropic {
                 change.shift.fill(0.0);
             }
             if !is_settled {
-                keep_better_half(&target, &mut state.points);
+                keep_better_half(&target, &mut self.points);
             }
-            state.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
-            Triangle(change.matrix.clone()).solve(&mut state.points, run)?;
-            state.frame = state.frame.after(&change, run)?;
+            self.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
+            Triangle(change.matrix.clone()).solve(&mut self.points, run)?;
+            self.frame = self.frame.after(&change, run)?;
             if is_round && length == CONFIRMATION {
-                return Ok(state);
+                return Ok(());
             }
             length = if is_round { CONFIRMATION } else { 1 };
             if (0..dim)
-                .any(|axis| state.frame.matrix.row(axis).norm() > MAX_GROWTH * first_scales[axis])
+                .any(|axis| self.frame.matrix.row(axis).norm() > MAX_GROWTH * first_scales[axis])
             {
                 return Err(Error::Unbounded(format!(
                     "the body is unbounded, or over {MAX_GROWTH:e} times longer than it is wide at the start point"

@@ -7,6 +7,8 @@ use crate::{Error, Result, Run, Vector};
 const GALLOP: f64 = 16.0;
 /// A reach beyond this is taken as infinite; its fourth power is still finite.
 const FARTHEST: f64 = 1e60;
+/// A reach below this is taken as zero.
+const NEAREST: f64 = 1e-60;
 
 /// Distances that are inside the body, in each of the `2n` directions.
 pub struct Extents {
@@ -49,10 +51,15 @@ impl Extents {
                 let way = if sign > 0.0 { "increases" } else { "decreases" };
                 if distance > FARTHEST {
                     return Err(Error::Unbounded(format!(
-                        "the body is unbounded as coordinate {axis} {way}"
+                        "the body is unbounded as coordinate {axis} {way}, or reaches beyond the limit of {FARTHEST:e}; if it is only large, give it in larger units"
                     )));
                 }
-                if distance < (8.0 * f64::EPSILON * center[axis].abs()).max(1.0 / FARTHEST) {
+                if distance < NEAREST {
+                    return Err(Error::Invalid(format!(
+                        "the body is left within the limit of {NEAREST:e} as coordinate {axis} {way}: interior_point is on the boundary, or the body is flat; if it is only small, give it in smaller units"
+                    )));
+                }
+                if distance < 8.0 * f64::EPSILON * center[axis].abs() {
                     return Err(Error::Invalid(format!(
                         "interior_point is on the boundary, or the body is flat: it is left as soon as coordinate {axis} {way}"
                     )));

@@ -11,10 +11,10 @@ mod ray_shooter;
 #[cfg(test)]
 mod tests;
 
-use super::{Costs, Oracle, Tracer};
+use super::{Costs, Oracle, Tracer, blur};
 use crate::{Matrix, Result};
 use columns::Columns;
-use ray_shooter::RayShooter;
+use ray_shooter::{BOUNDARY, RayShooter};
 
 /// The convex hull of some points.
 #[derive(Clone, Debug)]
@@ -55,6 +55,10 @@ macro_rules! answer_by_shooting_rays {
                     *inside = shooter.contains(point)?;
                 }
                 Ok(())
+            }
+
+            fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+                blur::mark_radially(self, BOUNDARY, points, blurred)
             }
 
             fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {

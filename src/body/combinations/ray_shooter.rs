@@ -16,7 +16,7 @@ const TOLERANCES: [f64; 4] = [1e-13, 1e-12, 1e-10, 1e-9];
 /// An answer is accepted with an error of this many tolerances, since many columns add to it.
 const ACCEPTED_ERROR: f64 = 1e3;
 /// A point this little outside, relative to its length, is on the boundary.
-const BOUNDARY: f64 = 1e-12;
+pub const BOUNDARY: f64 = 1e-12;
 /// Rays take one to five pivots for each row. This many mean cycling.
 const PIVOTS_PER_ROW: usize = 100;
 /// A ray that meets the plane at a smaller sine would make the basis ill-conditioned.

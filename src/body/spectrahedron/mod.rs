@@ -8,6 +8,7 @@ mod scaling;
 mod tests;
 mod tracer;
 
+use super::blur::MAGNIFICATION;
 use super::{Costs, Oracle, Tracer};
 use crate::numeric::linalg::{columns, set_product, transposed};
 use crate::numeric::simd::*;
@@ -149,6 +150,13 @@ impl Oracle for Spectrahedron {
 
     fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
         self.are_definite(points, BOUNDARY, inside);
+        Ok(())
+    }
+
+    fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
+        let mut clear = vec![false; blurred.len()];
+        self.are_definite(points, -MAGNIFICATION * BOUNDARY, &mut clear);
+        blurred.iter_mut().zip(clear).for_each(|(blurred, clear)| *blurred |= !clear);
         Ok(())
     }
 
