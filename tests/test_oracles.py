@@ -155,7 +155,7 @@ def test_the_grid_walk_takes_a_set_that_is_not_convex(walk):
 def test_an_intersection_looks_between_known_points_or_asks_for_one():
     diamond = cm.Oracle(in_cross, [0, 0], vectorized=True)
     assert_agrees(cm.volume(diamond & cm.Box([0.5, -1], [3, 1]), rng=1), math.log(0.25), 0.026)
-    strip = cm.Box([0.9, -0.5], [1.1, 30])
+    strip = cm.Box([0.9, -0.5], [1.1, 3000])
     with pytest.raises(ValueError, match=r"a.intersect\(b, interior_point="):
         cm.volume(diamond & strip)
     found = cm.volume(diamond.intersect(strip, interior_point=[0.95, 0]), rng=1)

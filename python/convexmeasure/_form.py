@@ -31,6 +31,11 @@ class Part:
         """Whether only membership is known."""
         return bool(self.shape[0] == "test")
 
+    @property
+    def is_spectrahedron(self) -> bool:
+        """Whether the shape is a matrix inequality."""
+        return bool(self.shape[0] == "spectrahedron")
+
     def pull_back(self, frame: Affine) -> Part:
         """The points that the map sends into this part."""
         return replace(self, into=self.into.after(frame))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,12 +13,20 @@ import numpy as np
 from . import _core
 from ._arrays import Array
 from ._call import Call
-from ._constraints import Constraints
+from ._constraints import Constraints, Mask
 from ._errors import EmptyBodyError, FlatBodyError, UnboundedBodyError
 from ._form import Form, Part, nearest, unconstrained
+from ._pencils import (
+    as_one_pencil,
+    as_rows,
+    centered_at,
+    equilibrated,
+    has_spectrahedron,
+    is_badly_centered,
+)
 from ._presolve import Reduced, presolve
 from ._presolve.interior import widths
-from ._scales import presolve_near_parts
+from ._scales import UnresolvedError, presolve_near_parts, require_resolved
 from ._shapes import Affine, Shape, intersection, least_squares, preimage
 
 # Without a bounded part, a common point is sought this far away, in the parts' own scales.
@@ -26,6 +35,8 @@ SEARCH_RADIUS = 1e8
 FIRST_REACH = 100.0
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
+# Where they all miss, this many rays are tried.
+SEARCH_RAYS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +84,52 @@ class Geometry:
 
 def locate(form: Form, call: Call) -> Geometry:
     """Raises `EmptyBodyError`, or `FlatBodyError` if a curved part leaves no interior."""
+    if not has_spectrahedron(form.parts):
+        return _locate_by_parts(form, call)
+    try:
+        geometry = _locate_by_parts(form, call)
+    except (FlatBodyError, UnresolvedError):
+        if (joint := locate_jointly(form, form.constraints, call)) is None:
+            raise
+        return joint
+    if any(is_badly_centered(part, geometry.start, call) for part in geometry.parts):
+        return locate_jointly(form, form.constraints, call) or geometry
+    return geometry
+
+
+def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | None:
+    """The whole body, centred where its parts meet the region; None if no interior shows there."""
+    rows = as_rows(replace(form, constraints=region))
+    every = np.ones(len(rows.b), bool)
+    # Far rows can spoil the balance of the matrices, or be too many. Then only near ones are taken.
+    found = _center_with(form, rows, every, call) or _center_with(form, rows, ~every, call)
+    if found is None:
+        return None
+    # The joint inequality is slow to walk in, so only its coordinates are kept.
+    parts = tuple(centered_at(part, found.output) for part in form.parts)
+    shapes = [preimage(part.shape, part.into) for part in parts]
+    own = Form(form.constraints).pull_back(found.output).constraints
+    if (varying := own.A.any(axis=1)).any():
+        shapes.append(("polytope", own.A[varying], own.b[varying]))
+    return replace(found, parts=parts, shape=intersection(shapes))
+
+
+def _center_with(form: Form, rows: Constraints, chosen: Mask, call: Call) -> Geometry | None:
+    """Of the parts and the chosen rows. Other rows join them until none is near the centre."""
+    # This is a second attempt, so any refusal leaves the outcome of the first.
+    with suppress(ValueError):
+        while joint := as_one_pencil(form, rows, chosen):
+            found = _locate_by_parts(joint, call)
+            slacks = rows.b - rows.A @ found.output(found.start)
+            near = ~chosen & (slacks <= widths(rows.A @ found.output.matrix))
+            if not near.any():
+                return found
+            chosen = chosen | near
+    return None
+
+
+def _locate_by_parts(form: Form, call: Call) -> Geometry:
+    """Centres each part by itself, and then seeks a point that they share."""
     dim = form.constraints.ambient_dim
     if form.parts and _is_whole_space(form.constraints):
         same, no_rows = Affine.identity(dim), form.constraints
@@ -109,7 +166,7 @@ def locate(form: Form, call: Call) -> Geometry:
     shape = intersection(shapes + ([preimage(polytope, frame)] if len(reduced.b) else []))
     start = np.zeros(reduced.dim)
     if any(part.is_test for part in parts):
-        start = _between(shape, [*(nearest(output, hint) for hint in form.hints), start], call)
+        start = _search(shape, [*(nearest(output, hint) for hint in form.hints), start], call)
     log_jacobian = reduced.log_jacobian + frame.log_determinant()
     return Geometry(reduced, tuple(parts), shape, start, output, log_jacobian, flat_cause)
 
@@ -127,7 +184,8 @@ def _centered(part: Part, call: Call) -> Part:
             constant, coefficients = part.restricted_matrices()
             frame = Affine(*_core.spectrahedron_frame(constant, coefficients, call.settings()))
             constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
-            return Part(("spectrahedron", constant, frame.matrix.T @ coefficients), frame.inverse())
+            matrices = equilibrated(constant, frame.matrix.T @ coefficients)
+            return Part(("spectrahedron", *matrices), frame.inverse())
         case ("ball", dim, 2.0) if dim > part.into.matrix.shape[1]:
             # A section of an ellipsoid is an ellipsoid.
             frame, rest = least_squares([part.into])
@@ -160,27 +218,42 @@ def _common_frame(parts: list[Part], call: Call) -> Affine:
         # At the scale of the bounded parts, the others would round away.
         with suppress(EmptyBodyError, FlatBodyError):
             return common_point(nearby)
-    return common_point(Affine(search.matrix * math.sqrt(len(bounded)) * 1.001, search.shift))
+    try:
+        return common_point(Affine(search.matrix * math.sqrt(len(bounded)) * 1.001, search.shift))
+    except FlatBodyError:
+        require_resolved(float(widths(part.into.matrix @ frame.matrix).max()) for part in bounded)
+        raise
 
 
-def _between(shape: Shape, points: list[Array], call: Call) -> Array:
-    """A point of the shape on a segment between two of the points, well away from its ends."""
-    shares = (np.arange(SEGMENT_POINTS)[:, None] + 0.5) / SEGMENT_POINTS
-    # Towards either end too, where one part may be far smaller than the distance to the other.
-    close = 0.5 ** np.arange(8, 48)[:, None]
-    shares = np.vstack([close[::-1], shares, 1 - close])
-    for first, second in itertools.combinations(points, 2):
-        segment = first + shares * (second - first)
-        inside = segment[_core.contains(shape, segment, call.settings())]
+def _search(shape: Shape, points: list[Array], call: Call) -> Array:
+    """A point of the shape, near the middle of the first line that meets it."""
+    for line in _lines(points):
+        inside = line[_core.contains(shape, line, call.settings())]
         if len(inside):
             middle = (inside[0] + inside[-1]) / 2
             return np.asarray(
                 middle if _core.contains(shape, middle[None], call.settings())[0] else inside[0]
             )
     raise ValueError(
-        "no interior point of the intersection was found among its parts' known points or between "
-        "them; give one with a.intersect(b, interior_point=...)"
+        "no interior point was found that the Oracle shares with the other body, or with the space "
+        "that a singular density lives in; if there is one, make it the Oracle's interior_point, "
+        "or give it with a.intersect(b, interior_point=...)"
     )
+
+
+def _lines(points: list[Array]) -> Iterator[Array]:
+    """Places on the segments between the points, and then on rays from the last."""
+    shares = (np.arange(SEGMENT_POINTS)[:, None] + 0.5) / SEGMENT_POINTS
+    # Towards either end too, where one part may be far smaller than the distance to the other.
+    close = 0.5 ** np.arange(8, 48)[:, None]
+    shares = np.vstack([close[::-1], shares, 1 - close])
+    for first, second in itertools.combinations(points, 2):
+        yield first + shares * (second - first)
+    # The known parts have about unit size in these coordinates.
+    distances = np.geomspace(1 / 16, 64, SEGMENT_POINTS)[:, None]
+    directions = np.random.default_rng(0).standard_normal((SEARCH_RAYS, len(points[-1])))
+    for direction in directions / widths(directions)[:, None]:
+        yield points[-1] + distances * direction
 
 
 def interior_point(A: Array, b: Array, seconds_left: float | None) -> Array | None:

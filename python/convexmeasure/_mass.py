@@ -12,13 +12,14 @@ from . import _core
 from ._arrays import Array, is_sparse
 from ._body import Body
 from ._call import Call
-from ._constraints import TOLERANCE
+from ._constraints import TOLERANCE, Constraints
 from ._densities import Elliptical
 from ._errors import EmptyBodyError, FlatBodyError
-from ._form import Form, nearest
-from ._geometry import Geometry, locate
+from ._form import Form, nearest, unconstrained
+from ._geometry import Geometry, locate, locate_jointly
+from ._pencils import OFF_SCALE, has_spectrahedron
 from ._presolve.interior import widths
-from ._scales import MISMATCH, within_box
+from ._scales import MISMATCH, require_resolved, within_box
 from ._shapes import Affine, is_diagonal
 
 # A large body is sought within these many deviations of a density's centre.
@@ -74,11 +75,36 @@ def extent(frame: Affine) -> float:
     return float((np.abs(frame.shift) + widths(frame.matrix)).max())
 
 
+def is_off_scale(geometry: Geometry, whiten: Affine) -> bool:
+    """Whether a spectrahedron is centred at another scale than that of the density."""
+    if not has_spectrahedron(geometry.parts):
+        return False
+    return extent(whiten) > OFF_SCALE or bool(np.linalg.norm(whiten.matrix, -2) < 1 / OFF_SCALE)
+
+
+def locate_exponential(form: Form, geometry: Geometry, rate: Array, call: Call) -> Geometry:
+    """The geometry, or a better one if a spectrahedron is centred at another scale than the rate's.
+
+    Only near the origin can doubles resolve a far smaller scale, so the mass is sought there.
+    """
+    steepness = np.abs(rate @ geometry.output.matrix).max()
+    if not has_spectrahedron(geometry.parts) or 1 / OFF_SCALE < steepness < OFF_SCALE:
+        return geometry
+    high = replace(unconstrained(len(rate)), A=np.array([rate]), b=np.full(1, float(geometry.dim)))
+    return locate_jointly(form, form.constraints.stack(high), call) or geometry
+
+
 def locate_mass(form: Form, df: float, call: Call) -> Geometry:
     """Of the part of the body that holds its mass under the standard Student t."""
-    geometry = locate(form, call)
+    try:
+        geometry = locate(form, call)
+    except FlatBodyError:
+        # Parts that only seem to touch may hold much of a density that is as narrow as their blur.
+        bounded = (part for part in form.parts if part.radius < math.inf)
+        require_resolved(float(np.linalg.norm(part.into.matrix, -2)) for part in bounded)
+        raise
     size = extent(geometry.output)
-    if size <= MISMATCH:
+    if size <= MISMATCH and not is_off_scale(geometry, geometry.output):
         return geometry
     return crop_to_mass(form, geometry.dim, size, df, call) or geometry
 
@@ -90,10 +116,17 @@ def crop_to_mass(form: Form, dim: int, size: float, df: float, call: Call) -> Ge
     """
     origin = np.zeros(form.constraints.ambient_dim)
 
-    def cropped(reach: float) -> Geometry:
-        box = within_box(form.constraints, origin, np.full(len(origin), reach))
-        return locate(replace(form, constraints=box), call)
+    def box(reach: float) -> Constraints:
+        return within_box(form.constraints, origin, np.full(len(origin), reach))
 
+    def cropped(reach: float) -> Geometry:
+        return locate(replace(form, constraints=box(reach)), call)
+
+    for near in NEAR if has_spectrahedron(form.parts) else ():
+        # New coordinates are enough here, and nothing is cut off.
+        with suppress(EmptyBodyError):
+            if (whole := locate_jointly(form, box(near), call)) and whole.dim == dim:
+                return whole
     for near in NEAR:
         # On a convex body, the share of the mass beyond `k * near` is about `k ** -df` at most.
         log_reach = math.log(10 * near) - math.log(CROPPED_SHARE) / df

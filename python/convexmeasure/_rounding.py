@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from . import _core
 from ._arrays import Array
 from ._body import Body, body_of, require_body
@@ -12,6 +15,7 @@ from ._call import Call
 from ._errors import FlatBodyError
 from ._form import Form, Part, unconstrained
 from ._goal import one_of
+from ._labels import Labels
 from ._polytope import Polytope
 from ._round import round_uniform
 from ._shapes import Affine, Shape, preimage
@@ -22,7 +26,8 @@ class Rounding:
     """A round copy of a body. The original is ``body.transform(matrix, shift)``.
 
     The copy holds the ball of `inner_radius` around the origin and lies in that of `outer_radius`,
-    which is infinite where the method certifies none.
+    which is infinite where the method certifies none. `names` labels the rows of `matrix` and
+    `shift`, if the original has labels.
     """
 
     body: Body
@@ -30,6 +35,25 @@ class Rounding:
     shift: Array
     inner_radius: float
     outer_radius: float
+    names: Labels | None = None
+
+
+class RoundBody(Body):
+    """A round copy of a labelled body. Its image under its own `Rounding` has the labels again."""
+
+    _matrix: Array
+    _original_names: Labels
+
+    def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
+        """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""
+        image = super().transform(matrix, shift)
+        if image.names is None and np.array_equal(matrix, self._matrix):
+            return body_of(image._form, self._original_names)
+        return image
+
+
+class RoundPolytope(RoundBody, Polytope):
+    """The same for a polytope."""
 
 
 def round_body(
@@ -65,9 +89,11 @@ def round_body(
         else:
             frame, inner, outer = _core.sandwich(shape, call.settings())
             shape, output = preimage(shape, Affine(*frame)), output.after(Affine(*frame))
-    return Rounding(
-        _as_body(shape, body, dim), output.matrix.copy(), output.shift.copy(), inner, outer
-    )
+    copy = _as_body(shape, body, dim)
+    if body.names is not None:
+        form, copy = copy._form, object.__new__(RoundBody if copy._form.parts else RoundPolytope)
+        Body.__init__(copy, form, _matrix=output.matrix.copy(), _original_names=body.names)
+    return Rounding(copy, output.matrix.copy(), output.shift.copy(), inner, outer, body.names)
 
 
 def _as_body(shape: Shape, original: Body, dim: int) -> Body:

@@ -16,7 +16,7 @@ from ._direct import DirectBall, OnePoint
 from ._errors import UnboundedBodyError
 from ._form import unconstrained
 from ._geometry import Geometry
-from ._mass import crop_to_mass, density_frame, extent
+from ._mass import crop_to_mass, density_frame, extent, is_off_scale, locate_exponential
 from ._presolve import presolve
 from ._round import Round, by_sampling, round_elliptical, round_polytope, round_uniform
 from ._shapes import Affine, Shape, least_squares, preimage, upper_triangle
@@ -67,6 +67,7 @@ def prepare(
             return _elliptical(body, density, walk, call)
         if isinstance(density, Exponential):
             rate = density._parameters[0].fitted(body.ambient_dim, body.names)
+            geometry = locate_exponential(body._form, geometry, rate, call)
             return _exponential(geometry, -rate @ geometry.output.matrix, walk, call)
         part = geometry.sole_part
         if walk == "auto" and part and part.shape[0] == "ball" and _shortcuts.enabled():
@@ -130,7 +131,7 @@ def _elliptical(body: Body, density: Elliptical, walk: str, call: Call) -> Prepa
         geometry = body._geometry(call)
         whiten = frame.inverse().after(geometry.output)
     is_bounded = geometry.reduced.unbounded_cause is None
-    if (size := extent(whiten)) > MAX_EXTENT:
+    if (size := extent(whiten)) > MAX_EXTENT or is_off_scale(geometry, whiten):
         near = crop_to_mass(body._form.pull_back(frame), geometry.dim, size, df, call)
         if near is not None:
             whiten, geometry = near.output, replace(near, output=frame.after(near.output))

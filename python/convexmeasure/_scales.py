@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,22 @@ MISMATCH = 1e4
 SHRINKAGE = 16.0
 # A box around a part is at least this many tolerances wide.
 BOX_MARGIN = 100.0
+# A part's boundary is known to 1e-12 of its size, which is a thousandth of a region this small.
+LEAST_RESOLVED = 1e-9
+
+
+class UnresolvedError(ValueError):
+    """A region is too small, beside a curved part, to tell whether it has an interior."""
+
+
+def require_resolved(sizes: Iterable[float]) -> None:
+    """Refuse to call a region flat that has those sizes in its parts' own coordinates."""
+    if min(sizes, default=1.0) < LEAST_RESOLVED:
+        raise UnresolvedError(
+            "the region to measure or sample lies at a body's boundary, and is too small beside "
+            "that body for double precision to tell whether it has an interior; describe the body "
+            "near the region alone, in coordinates that are centred there"
+        ) from None
 
 
 def presolve_near_parts(form: Form, call: Call) -> Reduced:
@@ -29,9 +46,20 @@ def presolve_near_parts(form: Form, call: Call) -> Reduced:
 
     Without the boxes its centre and scale could be so far from the parts' that they round away.
     """
-    given = form.constraints
     bounded = [part for part in form.parts if part.radius < math.inf]
-    for part in bounded:
+    reduced = presolve(within_parts(form), call)
+    for part in bounded if reduced.dim else ():
+        frame, rest = least_squares([part.into.after(Affine(reduced.basis, reduced.origin))])
+        room = math.sqrt(max(part.radius**2 - rest, 0.0))
+        reached = reduced.A @ frame.shift + room * widths(reduced.A @ frame.matrix) > reduced.b
+        reduced = replace(reduced, A=reduced.A[reached], b=reduced.b[reached])
+    return _at_own_scale(form, reduced, call)
+
+
+def within_parts(form: Form) -> Constraints:
+    """The constraints, and a box around each bounded part."""
+    given = form.constraints
+    for part in (part for part in form.parts if part.radius < math.inf):
         (matrix, shift), reach = part.into, 2 * part.radius
         if len(shift) == given.ambient_dim:
             back = part.into.inverse()
@@ -39,13 +67,7 @@ def presolve_near_parts(form: Form, call: Call) -> Reduced:
         else:
             A, b = np.vstack([matrix, -matrix]), np.r_[reach - shift, reach + shift]
             given = given.stack(replace(unconstrained(given.ambient_dim), A=A, b=b))
-    reduced = presolve(given, call)
-    for part in bounded if reduced.dim else ():
-        frame, rest = least_squares([part.into.after(Affine(reduced.basis, reduced.origin))])
-        room = math.sqrt(max(part.radius**2 - rest, 0.0))
-        reached = reduced.A @ frame.shift + room * widths(reduced.A @ frame.matrix) > reduced.b
-        reduced = replace(reduced, A=reduced.A[reached], b=reduced.b[reached])
-    return _at_own_scale(form, reduced, call)
+    return given
 
 
 def within_box(given: Constraints, center: Array, reach: Array) -> Constraints:
@@ -94,7 +116,7 @@ def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> tuple[Array,
     if part.is_test:
         center = next((hint for hint in hints if part.contains(hint[None])[0]), None)
         return None if center is None else (center, _reach_within(part, center, scales))
-    if part.shape[0] != "spectrahedron":
+    if not part.is_spectrahedron:
         return None
     constant, coefficients = part.restricted_matrices()
     if not constant.any():
