@@ -61,7 +61,7 @@ impl Extents {
                 }
                 if distance < 8.0 * f64::EPSILON * center[axis].abs() {
                     return Err(Error::Invalid(format!(
-                        "interior_point is on the boundary, or the body is flat: it is left as soon as coordinate {axis} {way}"
+                        "interior_point is on the boundary, or the body is flat, or too thin for double precision so far from the origin: it is left as soon as coordinate {axis} {way}"
                     )));
                 }
                 point[axis] += sign * distance;
