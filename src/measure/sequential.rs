@@ -27,6 +27,8 @@ pub struct Sequential {
     pub method: Method,
     /// Where the weights differ from the rest in regions that few points reach.
     pub layers: Layers,
+    /// See [`Profile::has_fallback`].
+    pub has_fallback: bool,
 }
 
 impl Estimator for Sequential {
@@ -46,6 +48,7 @@ impl Estimator for Sequential {
         Profile {
             replicas,
             most_variance,
+            has_fallback: self.has_fallback,
             quasi_random: !self.integrator.resamples,
             rounding,
             ..plain

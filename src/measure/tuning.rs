@@ -220,6 +220,7 @@ impl Tuned {
             integrator: integrator.aiming(),
             method: Method::Sequential,
             layers: Layers::guided(&guide),
+            has_fallback: false,
         };
         Self { guide, share, estimator, variance, evaluations: pilot.points }
     }

@@ -48,16 +48,17 @@ pub(super) fn faster_of(
     run: &Run,
 ) -> Result<Estimate> {
     let spent = tuned.evaluations;
-    let Some(tuned) = tuned.beats(annealing.inefficiency(), goal, run)? else {
+    let Some(mut tuned) = tuned.beats(annealing.inefficiency(), goal, run)? else {
         return estimate(annealing, &(), goal, spent, run);
     };
     let integrator = &tuned.estimator.integrator;
     let work = (PATIENCE * annealing.inefficiency() / goal.variance()).max(LEAST_PATIENCE);
-    let is_patient = !integrator.resamples || goal.max_evaluations.is_some() || work > WORK_LIMIT;
-    let limit = (!is_patient).then(|| tuned.evaluations + work / integrator.cost());
+    let has_fallback = integrator.resamples && goal.max_evaluations.is_none() && work < WORK_LIMIT;
+    let limit = has_fallback.then(|| tuned.evaluations + work / integrator.cost());
+    tuned.estimator.has_fallback = has_fallback;
     let found =
         tuned.estimate(Goal { max_evaluations: limit.or(goal.max_evaluations), ..goal }, run)?;
-    let gives_way = !is_patient && found.shortfall == Some(Shortfall::Work);
+    let gives_way = has_fallback && found.shortfall == Some(Shortfall::Work);
     or_else(found, gives_way, |spent| estimate(annealing, &(), goal, spent, run))
 }
 

@@ -90,6 +90,8 @@ pub struct Profile {
     pub margin: f64,
     /// Replicas with a greater relative variance than this are too skewed for Student's t.
     pub most_variance: f64,
+    /// Another method takes over at the limit on work, so a final run that cannot fit it is not started.
+    pub has_fallback: bool,
 }
 
 impl Profile {
@@ -105,6 +107,7 @@ impl Profile {
             rounding: 0.0,
             margin: 1.5,
             most_variance: MAX_VARIANCE,
+            has_fallback: false,
         }
     }
 

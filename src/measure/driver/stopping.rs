@@ -124,11 +124,13 @@ impl Rule<'_> {
         {
             effort *= 1.25;
         }
-        let reach = if effort <= affordable { REACH } else { REACH_UNDER_A_LIMIT };
+        let fits = effort <= affordable;
+        let gives_way = self.profile.has_fallback && budget.limit == Shortfall::Work;
+        let reach = if fits || gives_way { REACH } else { REACH_UNDER_A_LIMIT };
         let growth = effort.min(affordable) / seen.effort;
         if growth > reach {
             Decision::Pilot(seen.effort * (growth / 6.0).clamp(3.0, 40.0))
-        } else if effort <= affordable || growth * replicas > seen.summary.count as f64 {
+        } else if fits || !gives_way && growth * replicas > seen.summary.count as f64 {
             Decision::Final(seen.effort * growth)
         } else {
             Decision::Stop(Some(budget.limit))

@@ -204,6 +204,17 @@ fn the_rule_decides_as_the_table_says() {
 }
 
 #[test]
+fn a_method_with_a_fallback_gives_way_before_a_final_run_that_cannot_fit() {
+    let profile = Profile { has_fallback: true, ..Profile::new(Method::Sequential, 10.0, 1.0) };
+    let rule = Rule { profile, goal: Goal::new(0.01, 0), rate: 1.0, unseen: &|_, _, _| 0.0 };
+    let summary = Summary::of(&[-0.1, 0.0, 0.1].map(|log| Replica::of_one_weight(log, 1.0)));
+    let seen = Seen { summary, effort: 10.0, is_final: false };
+    let decide = |limit| rule.decide(&seen, Budget { effort: 1000.0, limit });
+    assert_eq!(decide(Shortfall::Work), Decision::Stop(Some(Shortfall::Work)));
+    assert!(matches!(decide(Shortfall::Time), Decision::Final(_)));
+}
+
+#[test]
 fn a_run_that_stops_with_collapsed_weights_claims_no_interval() {
     let goal = Goal { max_evaluations: Some(100.0), ..Goal::new(0.1, 1) };
     let found =

@@ -32,7 +32,13 @@ impl Solver<'_> {
         let plain = |proposal: Proposal, staircase: &Staircase| {
             let layers = Layers::unguided(staircase, df);
             let integrator = Integrator::new(proposal, false).aiming();
-            estimate(&Sequential { integrator, method: Method::Genz, layers }, &(), goal, 0.0, run)
+            estimate(
+                &Sequential { integrator, method: Method::Genz, layers, has_fallback: false },
+                &(),
+                goal,
+                0.0,
+                run,
+            )
         };
         if choice == Choice::Genz && is_square && df.is_infinite() {
             return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None), &staircase);
