@@ -143,7 +143,7 @@ pub fn common_point(parts: &[(Body, Affine)], search: Affine, run: &Run) -> Resu
             Some((depth, normal, room, width)) if depth < 1.0 && width > 10.0 * THINNEST => {
                 ellipsoid.cut(&normal, room)
             }
-            Some(_) => return Err(Error::Flat("the parts of the intersection only touch; to measure or sample what they share, state its equalities with a Polytope".into())),
+            Some(_) => return Err(Error::Flat("the parts of the intersection only touch, or overlap by less than 1e-12 of their size; to measure or sample what they share, state its equalities with a Polytope".into())),
         }
     }
 }

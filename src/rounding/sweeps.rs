@@ -21,6 +21,9 @@ const MAX_SHARPNESS: f64 = 1e4;
 /// The sites are fitted again if some row's multiplicity was wrong by more than this factor.
 const RECOUNT_FROM: f64 = 1.5;
 const MAX_RECOUNTS: usize = 3;
+/// A polytope's fit is a little narrow with this many copies of a row, and guides better so: counting
+/// them raised the variance of a point by a third on flux spaces.
+const HARMLESS_COPIES: f64 = 3.0;
 
 impl Fit {
     /// Improves the sites until what is left to gain is about `tolerance` in the variance of a log
@@ -34,8 +37,10 @@ impl Fit {
     ) -> Result<Self> {
         let start = Self::with_sites(&slabs.normals, prior, sites, run)?;
         let mut fit = start.settled(slabs, prior, tolerance, run)?;
+        let uncounted = if matches!(prior, Prior::Gaussian) { 0.0 } else { HARMLESS_COPIES };
         for _ in 0..MAX_RECOUNTS {
-            let counts = copies(&fit, &slabs.intervals, run)?;
+            let mut counts = copies(&fit, &slabs.intervals, run)?;
+            counts.iter_mut().for_each(|copies| *copies = (*copies - uncounted).max(0.0));
             let is_off = |(site, copies): (&Site, &f64)| {
                 ((1.0 + site.copies) / (1.0 + copies)).ln().abs() > RECOUNT_FROM.ln()
             };
