@@ -17,8 +17,8 @@ YARDSTICK_SECONDS = 1.7
 @cache
 def slowness() -> float:
     """How many times slower this machine is than the recording one."""
-    # The best of three, since a slow yardstick flatters every ratio.
-    return min(yardstick_seconds() for _ in range(3)) / YARDSTICK_SECONDS
+    # The best of five, since a slow yardstick flatters every ratio.
+    return min(yardstick_seconds() for _ in range(5)) / YARDSTICK_SECONDS
 
 
 def caption() -> str:
@@ -63,13 +63,15 @@ VOLUME_COST = {
 # No peer gets tableau-6x6 right.
 GAUSSIAN_COST = {
     "two-factor-5": Record(1.6e-15, "mvn-moments"),
-    "random-10": Record(1.0e-11, "pedmod"),
+    # This and random-walk-100 are with one sequence and fast normal functions. They were recorded as
+    # 3.4e-13 and 2.0e-8 on a core whose yardstick took 1.37 s.
+    "random-10": Record(4.2e-13, "pedmod"),
     "two-factor-tail-20": Record(2.3e-11, "pedmod"),
     "weyl-a-20": Record(5.4e-9, "pedmod"),
     "random-orthant-30": Record(1.2e-8, "pedmod"),
     "autoregressive-50": Record(1.0e-7, "mvn-moments"),
     "equicorrelated-100": Record(1.2e-6, "pedmod"),
-    "random-walk-100": Record(1.9e-7, "mvn-moments"),
+    "random-walk-100": Record(2.5e-8, "pedmod"),
     "random-orthant-100": Record(1.1e-6, "pedmod"),
     "two-factor-250": Record(2.6e-5, "pedmod"),
     "spatial-400": Record(2.9e-4, "pedmod"),
