@@ -63,8 +63,8 @@ VOLUME_COST = {
 # No peer gets tableau-6x6 right.
 GAUSSIAN_COST = {
     "two-factor-5": Record(1.6e-15, "mvn-moments"),
-    # This and random-walk-100 are with one sequence and fast normal functions. They were recorded as
-    # 3.4e-13 and 2.0e-8 on a core whose yardstick took 1.37 s.
+    # This and random-walk-100 are with one sequence and fast normal functions. They were
+    # recorded as 3.4e-13 and 2.0e-8 on a core whose yardstick took 1.37 s.
     "random-10": Record(4.2e-13, "pedmod"),
     "two-factor-tail-20": Record(2.3e-11, "pedmod"),
     "weyl-a-20": Record(5.4e-9, "pedmod"),

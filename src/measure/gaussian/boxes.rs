@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::covariance::RowMean;
+use super::limits::RowMean;
 use super::{Covariance, Problem};
 use crate::numeric::linalg::columns;
 use crate::orthant::low::{MAX_DIM, SmallBox};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use super::dependence::{Dependence, submatrix};
+use super::limits::{Cancellation, Centered, RowMean};
 use super::multiples::{self, Multiple};
 use crate::body::{Interval, TOLERANCE};
 use crate::numeric::double_double::DoubleDouble;
@@ -13,87 +14,14 @@ use crate::numeric::linalg::{Triangle, View, compress_rows, product, view};
 use crate::orthant::low::MAX_ROWS;
 use crate::orthant::precise::{self, GramSchmidt, PreciseMatrix, binary_unit};
 use crate::orthant::semidefinite::{
-    self, Root, check_entries, checked_deviation, correlations, eigenvalue_rounding,
+    Root, check_entries, checked_deviation, correlations, eigenvalue_rounding,
 };
-use crate::{Error, Matrix, Result, Run, Vector};
+use crate::{Matrix, Result, Run, Vector};
 
 /// The error that rounding leaves in a correlation, with a margin.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// A Gaussian limit further away is infinite, since not even the log of its tail is a double.
 const FARTHEST: f64 = 1e150;
-
-/// The mean of a row, as its terms.
-#[derive(Clone, Copy)]
-pub(super) enum RowMean<'a> {
-    Coordinate(f64),
-    /// The row `a`, and the mean of the vector that it multiplies.
-    Product(&'a [f64], &'a [f64]),
-}
-
-impl RowMean<'_> {
-    fn value(self) -> DoubleDouble {
-        match self {
-            Self::Coordinate(mean) => mean.into(),
-            Self::Product(row, mean) => DoubleDouble::dot(row, mean),
-        }
-    }
-
-    /// The sum of the terms' absolute values.
-    fn magnitude(self) -> f64 {
-        match self {
-            Self::Coordinate(mean) => mean.abs(),
-            Self::Product(row, mean) => row.iter().zip(mean).map(|(a, x)| (a * x).abs()).sum(),
-        }
-    }
-}
-
-/// The scales by which to judge a row whose terms may cancel.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Cancellation {
-    /// The sum of the terms' deviations.
-    spread: f64,
-    /// The greatest deviation that a constant row can get from rounding in the covariance.
-    noise: f64,
-}
-
-impl Cancellation {
-    /// Whether a row that always equals its mean keeps to its limits, within the tolerance for equalities.
-    fn is_within(self, limits: Centered, mean: RowMean) -> bool {
-        let (value, size) = (mean.value().rounded(), self.spread + mean.magnitude());
-        let holds = |excess: f64, limit: f64| {
-            excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * size
-        };
-        let (lower, upper) = (limits.lower.rounded(), limits.upper.rounded());
-        holds(lower, value + lower) && holds(-upper, value + upper)
-    }
-
-    /// Whether the limits meet, within the same tolerance. Limits that cross do not.
-    fn is_equality(self, limits: Centered, mean: RowMean) -> bool {
-        let (lower, upper) = (limits.lower.rounded(), limits.upper.rounded());
-        let size = self.spread + mean.magnitude();
-        limits.width == 0.0 && (lower - upper).abs() <= TOLERANCE * size
-    }
-
-    /// Whether the density lies on an equality along which it varies by no more than noise.
-    ///
-    /// Like the covariance, the mean may be rounded to single precision. A miss is forgiven if that
-    /// explains it and it is lost in the noise, and is real if neither holds.
-    fn lies_on(self, limits: Centered, mean: RowMean) -> Result<bool> {
-        let miss = limits.lower.rounded().abs();
-        let rounding = semidefinite::ROUNDING * (self.spread + mean.magnitude());
-        if self.is_within(limits, mean) || miss <= rounding.min(self.noise) {
-            return Ok(true);
-        }
-        if miss > rounding.max(self.noise) {
-            return Ok(false);
-        }
-        Err(Error::Invalid(format!(
-            "cov is singular to rounding along an equality, and the mean misses that equality by \
-             {miss:.1e}, which may or may not be rounding; move the mean onto the equality, or \
-             leave the equality out"
-        )))
-    }
-}
 
 /// The limits of all rows about their means. Constant rows and multiples are left with none.
 struct Limits {
@@ -345,48 +273,6 @@ impl Covariance {
         }
         self.checked.get_or_init(|| ());
         Ok(())
-    }
-}
-
-/// The limits of a row less its mean, with the digits that the subtraction would round away.
-#[derive(Clone, Copy)]
-struct Centered {
-    lower: DoubleDouble,
-    upper: DoubleDouble,
-    width: f64,
-}
-
-impl Centered {
-    fn new(lower: f64, upper: f64, mean: DoubleDouble) -> Self {
-        let width = Interval::new(lower, upper).width;
-        Self {
-            lower: DoubleDouble::from(lower) - mean,
-            upper: DoubleDouble::from(upper) - mean,
-            width,
-        }
-    }
-
-    fn line() -> Self {
-        Self::new(f64::NEG_INFINITY, f64::INFINITY, DoubleDouble::default())
-    }
-
-    fn over(self, factor: DoubleDouble) -> Self {
-        let (a, b) = (self.lower / factor, self.upper / factor);
-        let (lower, upper) = if factor.rounded() > 0.0 { (a, b) } else { (b, a) };
-        Self { lower, upper, width: self.width / factor.rounded().abs() }
-    }
-
-    fn intersect(self, other: Self) -> Self {
-        let lower = if self.lower > other.lower { self.lower } else { other.lower };
-        let upper = if self.upper < other.upper { self.upper } else { other.upper };
-        let gap = if lower < upper { (upper - lower).rounded() } else { 0.0 };
-        Self { lower, upper, width: gap.min(self.width).min(other.width) }
-    }
-
-    fn standardized(self, deviation: f64) -> Interval {
-        let [lower, upper, width] =
-            [self.lower.rounded(), self.upper.rounded(), self.width].map(|x| x / deviation);
-        Interval { lower, upper, width }
     }
 }
 

@@ -7,6 +7,7 @@ mod covariance;
 mod dependence;
 mod deterministic;
 mod likelihood;
+mod limits;
 mod multiples;
 mod problem;
 mod random;
