@@ -126,7 +126,7 @@ def test_student_mass_of_a_small_far_simplex(dim, width, df, method):
 
 def student_log_mixture(gaussian_log, df):
     """From the Gaussian's log probability at each scale, by the trapezoid rule in its log."""
-    logs = np.arange(-40 / min(df, 4), 3.5, 0.05)
+    logs = np.arange(-40 / np.clip(df, 0.3, 4), 3.5 - math.log(min(df, 1)) / 2, 0.05)
     chi = stats.chi(df, scale=df**-0.5).logpdf(np.exp(logs)) + logs
     return special.logsumexp(chi + [gaussian_log(scale) for scale in np.exp(logs)]) + math.log(0.05)
 
@@ -155,6 +155,16 @@ def test_a_small_df_on_fans_in_the_plane(angles, limit):
         lambda seed: cm.box_probability(upper=limit, A=rows, df=df, rtol=0.01, rng=seed),
         math.log(exact),
     )
+
+
+def test_a_tiny_df_in_a_long_box_around_the_origin():
+    def gaussian_log(scale):
+        return 6 * np.log(
+            special.erf(0.5 * scale / 2**0.5) / 2 + special.erf(1e3 * scale / 2**0.5) / 2
+        )
+
+    found = cm.box_probability(-1e3, np.full(6, 0.5), df=0.003, max_evaluations=400_000, rng=1)
+    assert_agrees(found, student_log_mixture(gaussian_log, 0.003), 6e-4)
 
 
 def test_many_clusters_of_near_copies_in_a_students_tail():

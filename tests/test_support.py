@@ -114,3 +114,26 @@ def test_a_row_that_nearly_cancels_is_judged_by_its_own_coordinates():
     assert cm.box_probability([0], cov=cov, A=[[1, -1 + 1e-8, 0, 0]]).value == pytest.approx(0.5)
     close = [[1, 1 - 1e-14], [1 - 1e-14, 1]]
     assert cm.box_probability([0], cov=close, A=[[1, -1]]).value == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("slope", [0, 0.5])
+def test_a_small_real_variance_across_an_equality_is_conditioned_on(slope):
+    sites = np.array([0, 1e-3, 1])
+    cov, row = np.exp(-((sites[:, None] - sites) ** 2) / 2), np.array([-1e3, 1e3, 0])
+    body, density = cm.Polytope(A_eq=[row], b_eq=[slope]), cm.Gaussian(np.zeros(3), cov)
+    last = cm.sample(body, 4000, density=density, rng=1).points[:, 2]
+    gain = cov[2] @ row / (row @ cov @ row)
+    conditional = stats.norm(gain * slope, np.sqrt(1 - gain * cov[2] @ row))
+    assert_distributed(last, conditional.cdf)
+    assert cm.probability(body, density).value == 0
+
+
+def test_an_equality_that_a_singular_density_only_nearly_lies_on_has_no_mass():
+    assert cm.box_probability([0], [0], cov=np.ones((2, 2)), A=[[1, -1.001]]).value == 0
+    density = cm.Gaussian(np.zeros(3), [[1, 1, 0], [1, 1, 0], [0, 0, 1]])
+    body = cm.Polytope(A_eq=[[1, -1, 0], [1, -1, 1e-3]], b_eq=[0, 0])
+    assert cm.probability(body, density).value == 0
+    cov = np.full((300, 300), 0.9) + 0.1 * np.eye(300)
+    cov[0, 1] = cov[1, 0] = 0.999985
+    row = np.r_[1, -1, np.zeros(298)]
+    assert cm.box_probability([0], [0], cov=cov, A=[row]).value == 0

@@ -19,7 +19,9 @@ const LASTING: f64 = 3.0;
 const DEPTH: f64 = 12.0;
 /// That takes steps of at most this in `ln s`, and at most this many.
 const LONGEST_STEP: f64 = 1.5;
-const MAX_STEPS: usize = 5;
+const MAX_STEPS: usize = 20;
+/// Slabs whose limits all lie this near 0 are as good as a cone, and the force no longer changes.
+const CONE: f64 = 0.01;
 
 /// The rates at which a fit moves with each of [`Scale::shifts`].
 #[derive(Clone, Debug)]
@@ -90,6 +92,7 @@ impl Scaled {
 /// The mean slope at which the log density of `ln s` falls to the left of its mode. It can fall
 /// steeply while wide limits close in, and then level off once the set is as good as a cone.
 fn left_slope(
+    slabs: &Slabs,
     mode: &Scaled,
     below: &Scaled,
     deviation: f64,
@@ -99,11 +102,13 @@ fn left_slope(
     let fall = |from: &Scaled, to: &Scaled| {
         (from.force() + to.force()) / 2.0 * (from.log_scale - to.log_scale)
     };
+    let limits = slabs.intervals.iter().flat_map(|ends| [ends.lower.abs(), ends.upper.abs()]);
+    let farthest = limits.filter(|limit| limit.is_finite()).fold(0.0, f64::max);
     let step = (4.5 * deviation).min(LONGEST_STEP);
     let mut last = moved(below, -step)?;
     let mut fallen = fall(mode, below) + fall(below, &last);
     for _ in 1..MAX_STEPS {
-        if fallen >= DEPTH {
+        if fallen >= DEPTH || farthest * last.log_scale.exp() < CONE {
             break;
         }
         let next = moved(&last, -step)?;
@@ -142,7 +147,7 @@ impl Drift {
         let deviation = curvature.clamp(df, STEEPEST * mode.up).powf(-0.5);
         // Where a χ density of `up` degrees of freedom has fallen by about four e-folds.
         let above = moved(&mode, (8.0 / mode.up + 4.0 / mode.up.sqrt()).ln_1p() / 2.0)?;
-        let left_slope = left_slope(&mode, &below, deviation, df, moved)?;
+        let left_slope = left_slope(slabs, &mode, &below, deviation, df, moved)?;
         let scale = Scale::new(df, mode.log_scale, deviation, left_slope);
         let pinned = mode.fit.strengths().collect();
         let lasting = |(own, above): (&Site, Site)| Site {

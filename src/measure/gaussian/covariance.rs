@@ -10,11 +10,11 @@ use super::limits::{Cancellation, Centered, RowMean};
 use super::multiples::{self, Multiple};
 use crate::body::{Interval, TOLERANCE};
 use crate::numeric::double_double::DoubleDouble;
-use crate::numeric::linalg::{Triangle, View, compress_rows, product, view};
+use crate::numeric::linalg::{Triangle, View, column, compress_rows, product, view};
 use crate::orthant::low::MAX_ROWS;
 use crate::orthant::precise::{self, GramSchmidt, PreciseMatrix, binary_unit};
 use crate::orthant::semidefinite::{
-    Root, check_entries, checked_deviation, correlations, eigenvalue_rounding,
+    self, Root, check_entries, checked_deviation, correlations, eigenvalue_rounding,
 };
 use crate::{Matrix, Result, Run, Vector};
 
@@ -126,7 +126,8 @@ impl Covariance {
         };
         let mut cancellations = Vec::new();
         let multiples = if let Some(inner) = &inner {
-            cancellations.extend((0..count).map(|row| inner.cancellation(normals, row)));
+            cancellations
+                .extend((0..count).map(|row| inner.cancellation(normals, row, lengths[row])));
             let spreads: Vec<f64> = cancellations.iter().map(|row| row.spread).collect();
             let least_deviations = inner.root.least_deviations();
             for (row, (length, spread)) in lengths.iter_mut().zip(&spreads).enumerate() {
@@ -312,12 +313,22 @@ impl Factored {
         }
     }
 
-    fn cancellation(&self, normals: View, row: usize) -> Cancellation {
+    /// Of the product with that normal, which has that `deviation`.
+    fn cancellation(&self, normals: View, row: usize, deviation: f64) -> Cancellation {
         let term = |axis: usize, _| normals[(axis, row)].abs() * self.deviations[axis];
         let terms = Vector::from_fn(self.deviations.len(), term);
         let (spread, unit) = (terms.sum(), binary_unit(terms.amax()));
         let length = unit * (terms / unit).norm();
-        Cancellation { spread, noise: self.eigenvalue_rounding.sqrt() * length }
+        let noise = self.eigenvalue_rounding.sqrt() * length;
+        // A constant's covariance with every coordinate is rounding too. That shows a real variation
+        // at its first power, where the variance shows it only at its second.
+        let is_unrelated = |other: usize| {
+            let terms = normals.col(row).iter().zip(column(&self.cov, other));
+            let covariance: f64 = terms.map(|(entry, cov)| entry / unit * cov).sum();
+            covariance.abs() <= semidefinite::ROUNDING * self.deviations[other] * (spread / unit)
+        };
+        let may_be_constant = deviation < noise && (0..self.deviations.len()).all(is_unrelated);
+        Cancellation { spread, noise: if may_be_constant { noise } else { 0.0 } }
     }
 }
 

@@ -79,7 +79,8 @@ impl RowMean<'_> {
 pub struct Cancellation {
     /// The sum of the terms' deviations.
     pub spread: f64,
-    /// The greatest deviation that a constant row can get from rounding in the covariance.
+    /// The greatest deviation that a constant row can get from rounding in the covariance; 0 if the
+    /// row is plainly not constant.
     pub noise: f64,
 }
 
