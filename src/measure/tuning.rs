@@ -161,7 +161,15 @@ impl Tuned {
                     left.as_nanos() as f64 / chosen.integrator.cost()
                 }));
         let allowance = STEP_SHARE * points * chosen.integrator.cost();
-        pilot.resamples = is_estimate && chosen.variance > RESAMPLE_FROM;
+        let mut uneven = chosen.variance;
+        if is_estimate && guide.drift.is_some() && (RESAMPLE_FROM..f64::INFINITY).contains(&uneven)
+        {
+            // A Student t's scale can make up the variance, and a lattice removes that part unless it resamples.
+            pilot.passes = RESAMPLED_PASSES;
+            chosen = pilot.measure(shares[0], chosen.integrator)?;
+            uneven = uneven.min(chosen.between);
+        }
+        pilot.resamples = is_estimate && uneven > RESAMPLE_FROM;
         let least_passes = if pilot.resamples {
             RESAMPLED_PASSES
         } else {

@@ -17,6 +17,8 @@ const STEEPEST: f64 = 50.0;
 const LASTING: f64 = 3.0;
 /// The density of `ln s` is followed to the left until it has fallen by this many e-folds.
 const DEPTH: f64 = 12.0;
+/// To the right it falls ever faster, so this many do.
+const RIGHT_DEPTH: f64 = 2.0;
 /// That takes steps of at most this in `ln s`, and at most this many.
 const LONGEST_STEP: f64 = 1.5;
 const MAX_STEPS: usize = 20;
@@ -89,6 +91,29 @@ impl Scaled {
     }
 }
 
+/// How far the log density of `ln s` falls from one scale to another, by the trapezoid rule.
+fn fall(from: &Scaled, to: &Scaled) -> f64 {
+    (from.force() + to.force()) / 2.0 * (from.log_scale - to.log_scale)
+}
+
+/// The fit at a scale beyond which little mass lies, so that its rates are seldom extrapolated.
+fn right_end(mode: &Scaled, moved: impl Fn(&Scaled, f64) -> Result<Scaled>) -> Result<Scaled> {
+    // A χ density of `up` degrees of freedom falls by about four e-folds over this step. It falls
+    // less where rows stop binding on the way.
+    let step = ((8.0 / mode.up + 4.0 / mode.up.sqrt()).ln_1p() / 2.0).min(LONGEST_STEP);
+    let mut last = moved(mode, step)?;
+    let mut fallen = fall(mode, &last);
+    for _ in 1..MAX_STEPS {
+        if fallen >= RIGHT_DEPTH {
+            break;
+        }
+        let next = moved(&last, step / 2.0)?;
+        fallen += fall(&last, &next);
+        last = next;
+    }
+    Ok(last)
+}
+
 /// The mean slope at which the log density of `ln s` falls to the left of its mode. It can fall
 /// steeply while wide limits close in, and then level off once the set is as good as a cone.
 fn left_slope(
@@ -99,9 +124,6 @@ fn left_slope(
     df: f64,
     moved: impl Fn(&Scaled, f64) -> Result<Scaled>,
 ) -> Result<f64> {
-    let fall = |from: &Scaled, to: &Scaled| {
-        (from.force() + to.force()) / 2.0 * (from.log_scale - to.log_scale)
-    };
     let limits = slabs.intervals.iter().flat_map(|ends| [ends.lower.abs(), ends.upper.abs()]);
     let farthest = limits.filter(|limit| limit.is_finite()).fold(0.0, f64::max);
     let step = (4.5 * deviation).min(LONGEST_STEP);
@@ -145,8 +167,7 @@ impl Drift {
         let below = moved(&mode, -gap)?;
         let curvature = (below.force() - mode.force()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
         let deviation = curvature.clamp(df, STEEPEST * mode.up).powf(-0.5);
-        // Where a χ density of `up` degrees of freedom has fallen by about four e-folds.
-        let above = moved(&mode, (8.0 / mode.up + 4.0 / mode.up.sqrt()).ln_1p() / 2.0)?;
+        let above = right_end(&mode, moved)?;
         let left_slope = left_slope(slabs, &mode, &below, deviation, df, moved)?;
         let scale = Scale::new(df, mode.log_scale, deviation, left_slope);
         let pinned = mode.fit.strengths().collect();
