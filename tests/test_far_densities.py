@@ -32,6 +32,10 @@ def test_the_two_walks_agree_on_a_flux_space(flux_space, variance, df):
     assert_mean(first - second, 0)
 
 
+def test_the_standard_gaussian_on_a_genome_scale_flux_space(flux_space):
+    assert len(np.unique(draw(flux_space("iJO1366"), cm.Gaussian(), 100), axis=0)) == 100
+
+
 def test_a_gaussian_narrower_than_rounding_errors_is_refused(flux_space):
     with pytest.raises(ValueError, match="double precision"):
         cm.sample(flux_space("textbook"), 100, density=cm.Gaussian(cov=1e-20 * np.eye(95)), rng=1)

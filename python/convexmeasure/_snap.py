@@ -24,6 +24,10 @@ MANY, MANY_SHARE = 4, 0.25
 LEAST_SINGULAR_VALUE = 1e-8
 # That repair takes points in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 20
+TOO_NARROW = (
+    "the points cannot be made to meet the equalities in double precision: the density is too "
+    "narrow beside the body; widen it, or tighten the bounds"
+)
 
 
 def snap(constraints: Constraints, points: Array, call: Call) -> None:
@@ -35,6 +39,9 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
     if many_miss := len(missed) >= max(MANY, MANY_SHARE * len(points)):
         _repair_together(constraints, points, call)
         missed = _core.clip_and_check(points, (lower, upper), (A, b), TRIGGER, call.settings())
+        # Some coordinates then hold nothing but rounding errors, which a repair would only hide.
+        if 2 * len(missed) > len(points):
+            raise ValueError(TOO_NARROW)
     if not missed:
         return
     rows, columns = np.nonzero(A)
@@ -51,13 +58,12 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
             room = _room(constraints, x)
             effects = A[involved] * room / sizes[involved, None]
             x -= room * np.linalg.lstsq(effects, residuals[involved], rcond=None)[0]
+            # Where a row can only be met by zeros, what rounding leaves of them would break it again.
+            x[np.abs(x) < TOLERANCE * room] = 0.0
             np.clip(x, lower, upper, out=x)
         else:
             if many_miss:
-                raise ValueError(
-                    "the points cannot be made to meet the equalities in double precision: the "
-                    "density is too narrow beside the body; widen it, or tighten the bounds"
-                )
+                raise ValueError(TOO_NARROW)
 
 
 def _room(constraints: Constraints, x: Array) -> Array:
