@@ -16,13 +16,15 @@ const REACH_UNDER_A_LIMIT: f64 = 100.0;
 const MAX_PLANNED_ALLOWANCE: f64 = 2.0;
 /// A final run grows by at most this factor before it is judged again.
 const MAX_STEP: f64 = 8.0;
+const CAUTIOUS_STEP: f64 = 2.0;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
 /// its tails. A run with more than this grows, up to [`SKEWED_GROWTH`] times its first size.
 const MAX_SQUARED_SKEWNESS: f64 = 0.02;
 const SKEWED_GROWTH: f64 = 8.0;
-/// Weights with a greater tail index have no usable error (Vehtari and others 2024). Lognormal ones
-/// look lighter in a larger run, so it grows up to [`HEAVY_GROWTH`] times before it gives up.
-const MAX_TAIL_INDEX: f64 = 0.7;
+/// Under a greater tail index the error hardly falls as a run grows. Lognormal weights look lighter in
+/// a larger run, so one that is still this factor from its goal gives up only after [`HEAVY_GROWTH`].
+const MAX_TAIL_INDEX: f64 = 0.8;
+const FAR_FROM_GOAL: f64 = 4.0;
 const HEAVY_GROWTH: f64 = 32.0;
 /// A run that has grown this much without meeting its goal has met weights that no pilot foresaw.
 const MAX_GROWTH: f64 = 4096.0;
@@ -145,12 +147,11 @@ impl Rule<'_> {
         let for_tolerance = (found.half_width() / self.goal.rtol).powi(2);
         let for_evenness = summary.planning_variance / (self.profile.most_variance * grown);
         let for_skew = (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown);
-        let is_heavy = summary.tail_index > MAX_TAIL_INDEX
-            && summary.unseen_tail.powi(2) > summary.variance / count;
+        let is_hopeless = summary.tail_index > MAX_TAIL_INDEX && for_tolerance > FAR_FROM_GOAL;
         let shortfall = if for_tolerance > 1.0 || for_tolerance.is_nan() {
-            Some(budget.limit)
+            Some(if is_hopeless { Shortfall::UnevenWeights } else { budget.limit })
         } else {
-            (is_heavy || for_evenness > 1.0).then_some(Shortfall::UnevenWeights)
+            (for_evenness > 1.0).then_some(Shortfall::UnevenWeights)
         };
 
         if for_tolerance > 1.0 && found.log_stderr < 1.2 * self.rounding(seen) {
@@ -159,14 +160,13 @@ impl Rule<'_> {
         if shortfall.is_none() && for_skew <= 1.0 {
             return Decision::Stop(None);
         }
-        if grown >= if is_heavy { HEAVY_GROWTH } else { MAX_GROWTH } {
+        if grown >= if is_hopeless { HEAVY_GROWTH } else { MAX_GROWTH } {
             return Decision::Stop(Some(Shortfall::UnevenWeights));
         }
-        let factor = match is_heavy {
-            // Its allowance says little of the work that is left.
-            true => 2.0,
-            false => (1.2 * for_tolerance.max(for_evenness)).max(for_skew).clamp(1.25, MAX_STEP),
-        };
+        // The variance that a few large weights make falls faster than the run grows.
+        let is_lopsided = summary.variance_of_mean() > 1.5 * summary.variance / count;
+        let most = if is_lopsided { CAUTIOUS_STEP } else { MAX_STEP };
+        let factor = (1.2 * for_tolerance.max(for_evenness)).max(for_skew).clamp(1.25, most);
         let wanted = ((count * (factor - 1.0)).ceil() as usize).next_multiple_of(width);
         let affordable = (budget.effort / seen.effort) as usize / width * width;
         if affordable < wanted.min(summary.count.div_ceil(4)) {

@@ -173,7 +173,7 @@ fn the_rule_decides_as_the_table_says() {
         unseen_tail: 0.0,
     };
     let skewed = |count| Summary { squared_skewness: 0.04, ..even(count, enough / 9.0) };
-    let heavy = |count| Summary { tail_index: 0.8, unseen_tail: 0.02, ..even(count, enough / 9.0) };
+    let heavy = |count| Summary { tail_index: 0.85, unseen_tail: 0.2, ..even(count, enough / 9.0) };
     let (pilot, last, ample) = (false, true, 1e9);
     let cases = [
         ("a pilot is never the result", pilot, even(16, enough / 9.0), ample, Final(10.0)),
