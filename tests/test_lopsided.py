@@ -289,3 +289,14 @@ def test_the_complement_of_many_rare_limits_takes_no_detour():
     outside = cm.box_probability(**keywords, complement=True, rng=0)
     inside = cm.box_probability(**keywords, method="sequential", rtol=0.003, rng=1)
     assert_agrees(outside, math.log(1 - inside.value), 0.006, slack=4.5 * inside.log_stderr / 0.04)
+
+
+def test_rows_that_share_a_plane_but_for_rounding():
+    rng = np.random.default_rng(0)
+    angles, turn = np.linspace(0, 0.08, 5), stats.ortho_group.rvs(3, random_state=rng)
+    rows = np.r_[np.c_[np.cos(angles), np.sin(angles), np.zeros(5)], [[0, 0, 1]]]
+    lower, upper = np.r_[np.full(5, 2.0), 0], np.r_[np.full(5, 2.005), np.inf]
+    tilted = rows @ turn + 1e-14 * rng.standard_normal((6, 3))
+    found = cm.box_probability(lower, upper, A=tilted, df=26)
+    in_plane = cm.box_probability(lower[:5], upper[:5], A=rows[:5, :2], df=26)
+    assert_agrees(found, in_plane.log_value - math.log(2), 1e-7, slack=1e-9)

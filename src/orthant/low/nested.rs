@@ -20,6 +20,13 @@ pub const MAX_ROWS: usize = 12;
 const TOLERANCE: f64 = 5e-14;
 /// The normal density is negligible this far from its peak.
 const BELL: f64 = 9.0;
+/// Rows that lie in one plane but for their rounding are tilted out of it by less than this. Each would
+/// make a step too sharp to integrate quickly, so its tilt is counted as an error of its limits.
+const FAINT_TILT: f64 = 1e-11;
+/// That error is the tilt times this distance, beyond which no mass that is a double lies.
+const FARTHEST: f64 = 40.0;
+/// A range must be this many times its ends' errors for a tilt to be left out.
+const CLEAR_RANGE: f64 = 1e5;
 
 /// `ln P(lower_i <= row_i · Z <= upper_i for all i)` for a standard normal `Z`.
 ///
@@ -57,10 +64,14 @@ pub fn polyhedron(
 
 /// The mass of the slabs' common part, by integrating that of its sections along the first axis.
 fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
-    let (direct, oblique): (Vec<Slab>, Vec<Slab>) =
-        slabs.iter().partition(|slab| slab.length_from(1) == 0.0);
-    let own = direct.iter().map(|slab| slab.limits.over(slab.normal[0], slab.errors[0]));
-    let range = own.fold(Interval::LINE, Interval::meet);
+    let (mut range, mut oblique) = along_first_axis(slabs, FAINT_TILT);
+    // A tilt can be left out unless it is what opens or closes the range, as in a thin wedge.
+    let blur = range.end_errors[0] + range.end_errors[1];
+    let is_tilted = |slab: &Slab| slab.length_from(1) > 0.0;
+    let left_out = slabs.iter().filter(|slab| is_tilted(slab)).count() - oblique.len();
+    if left_out > 0 && range.width.max(range.lower - range.upper) < CLEAR_RANGE * blur {
+        (range, oblique) = along_first_axis(slabs, 0.0);
+    }
     let mut alone = [Quadrature::ZERO];
     if oblique.is_empty() || range.width <= 0.0 {
         interval_probabilities(&[range], &mut alone);
@@ -104,6 +115,18 @@ fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
     }
     let ends = error_from_ends(&range, origin, support, found, &mut integrand)?;
     Ok(Quadrature { log_value, error: found.error + ends + f64::EPSILON * origin * origin })
+}
+
+/// The range that the slabs with at most that tilt leave of the first axis, and the other slabs.
+fn along_first_axis(slabs: &[Slab], most_tilt: f64) -> (Interval, Vec<Slab>) {
+    let (direct, oblique): (Vec<Slab>, Vec<Slab>) =
+        slabs.iter().partition(|slab| slab.length_from(1) <= most_tilt * slab.normal[0].abs());
+    let own = |slab: &Slab| {
+        let mut limits = slab.limits;
+        limits.end_errors = limits.end_errors.map(|error| error + FARTHEST * slab.length_from(1));
+        limits.over(slab.normal[0], slab.errors[0])
+    };
+    (direct.iter().map(own).fold(Interval::LINE, Interval::meet), oblique)
 }
 
 /// The relative error that the ends of its range give an integral over offsets from `origin`.
