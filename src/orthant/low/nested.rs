@@ -64,7 +64,8 @@ pub fn polyhedron(
 
 /// The mass of the slabs' common part, by integrating that of its sections along the first axis.
 fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
-    let (mut range, mut oblique) = along_first_axis(slabs, FAINT_TILT);
+    let most_tilt = if slabs.len() > MAX_RANK { FAINT_TILT } else { 0.0 };
+    let (mut range, mut oblique) = along_first_axis(slabs, most_tilt);
     // A tilt can be left out unless it is what opens or closes the range, as in a thin wedge.
     let blur = range.end_errors[0] + range.end_errors[1];
     let is_tilted = |slab: &Slab| slab.length_from(1) > 0.0;
@@ -121,12 +122,13 @@ fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
 fn along_first_axis(slabs: &[Slab], most_tilt: f64) -> (Interval, Vec<Slab>) {
     let (direct, oblique): (Vec<Slab>, Vec<Slab>) =
         slabs.iter().partition(|slab| slab.length_from(1) <= most_tilt * slab.normal[0].abs());
-    let own = |slab: &Slab| {
-        let mut limits = slab.limits;
-        limits.end_errors = limits.end_errors.map(|error| error + FARTHEST * slab.length_from(1));
-        limits.over(slab.normal[0], slab.errors[0])
-    };
-    (direct.iter().map(own).fold(Interval::LINE, Interval::meet), oblique)
+    let own = direct.iter().map(|slab| slab.limits.over(slab.normal[0], slab.errors[0]));
+    let mut range = own.fold(Interval::LINE, Interval::meet);
+    // A tilted slab can cut at either end, though its own limit lies just beyond.
+    let tilts = direct.iter().map(|slab| slab.length_from(1) / slab.normal[0].abs());
+    let blur = FARTHEST * tilts.fold(0.0, f64::max);
+    range.end_errors = range.end_errors.map(|error| error + blur);
+    (range, oblique)
 }
 
 /// The relative error that the ends of its range give an integral over offsets from `origin`.
