@@ -58,7 +58,7 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
             room = _room(constraints, x)
             effects = A[involved] * room / sizes[involved, None]
             x -= room * np.linalg.lstsq(effects, residuals[involved], rcond=None)[0]
-            # Where a row can only be met by zeros, what rounding leaves of them would break it again.
+            # Where only zeros meet a row, what rounding leaves of them would break it again.
             x[np.abs(x) < TOLERANCE * room] = 0.0
             np.clip(x, lower, upper, out=x)
         else:
