@@ -182,19 +182,22 @@ def smooth_kernel(length):
 
 
 @pytest.mark.parametrize(
-    ("cov", "middle"),
+    ("cov", "middle", "log_scales"),
     [
-        (smooth_kernel(0.3), np.zeros(30)),
-        (smooth_kernel(0.3), np.sin(np.linspace(0, 3, 30))),
-        (smooth_kernel(1.0), np.sin(np.linspace(0, 3, 30))),
-        (linalg.hilbert(12), np.full(12, 0.3)),
+        (smooth_kernel(0.3), np.zeros(30), (-3, 1.5)),
+        (smooth_kernel(0.3), np.sin(np.linspace(0, 3, 30)), (-3, 1.5)),
+        (smooth_kernel(1.0), np.sin(np.linspace(0, 3, 30)), (-3, 1.5)),
+        (linalg.hilbert(12), np.full(12, 0.3), (-3, 1.5)),
+        # Curves too wavy for their covariance, which only a tiny scale can reach.
+        (smooth_kernel(1.0), np.sin(np.linspace(0, 6, 30)), (-9, -3.5)),
+        (linalg.hilbert(15), np.sin(np.linspace(0, 6, 15)), (-13, -6)),
     ],
 )
-def test_student_in_narrow_bands_is_its_mixture_of_gaussians(cov, middle):
+def test_student_in_narrow_bands_is_its_mixture_of_gaussians(cov, middle, log_scales):
     lower, upper = middle - 0.0075, middle + 0.0075
     found = cm.box_probability(lower, upper, cov=cov, df=5, rtol=0.02, rng=0)
     # The trapezoid rule in the log of the scale.
-    scales, step = np.exp(np.arange(-3, 1.5, 0.1))[:, None], 0.1
+    scales, step = np.exp(np.arange(*log_scales, 0.1))[:, None], 0.1
     each = cm.box_probability(scales * lower, scales * upper, cov=cov, rtol=0.05, rng=1).log_value
     weights = stats.chi(5, scale=5**-0.5).logpdf(scales[:, 0]) + np.log(step * scales[:, 0])
     assert_agrees(found, special.logsumexp(each + weights), 0.011, slack=0.04)
@@ -208,10 +211,11 @@ def test_a_polygon_of_many_sides_is_rounded(sides):
     assert 0.5 / np.linalg.svd(rounding.matrix)[1] == pytest.approx([1, 1], abs=0.2)
 
 
+@pytest.mark.parametrize("limit", [{"timeout": 60}, {"max_evaluations": 20_000}])
 @pytest.mark.parametrize("seed", [0, 2])
-def test_a_cross_polytope_by_its_32768_facets(seed):
+def test_a_cross_polytope_by_its_32768_facets(seed, limit):
     facets = np.array(list(itertools.product([-1.0, 1.0], repeat=15)))
-    found = cm.volume(cm.Polytope(facets, np.ones(len(facets))), timeout=60, rng=seed)
+    found = cm.volume(cm.Polytope(facets, np.ones(len(facets))), **limit, rng=seed)
     assert_agrees(found, 15 * math.log(2) - math.lgamma(16), 0.026)
 
 
