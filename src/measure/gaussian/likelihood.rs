@@ -4,13 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Broadcast;
 use super::batch::UNIT_COST;
-use crate::numeric::lattice::Lattice;
 use crate::numeric::random::Seed;
-use crate::numeric::simd::LANES;
-use crate::orthant::likelihood::{Likelihoods, MAX_EXACT_DIM, rows};
-use crate::orthant::low;
+use crate::orthant::likelihood::{Batch, Likelihoods, cost, rows};
 use crate::run::Work;
-use crate::{Result, Run};
+use crate::{Error, Result, Run};
 
 /// What the rows of a likelihood share.
 #[derive(Serialize, Deserialize)]
@@ -33,12 +30,7 @@ impl Likelihood {
         [lower, upper, mean, cov]: [Broadcast<&[f64]>; 4],
         run: &Run,
     ) -> Result<Vec<Likelihoods>> {
-        let dim = self.dim as f64;
-        let each = if self.dim <= MAX_EXACT_DIM {
-            low::cost(self.dim)
-        } else {
-            self.points * dim * (3.0 + 0.1 * dim)
-        };
+        let each = cost(self.dim, false, Some(self.points));
         let (at_once, cost) = ((UNIT_COST / each).max(1.0) as usize, count as f64 * each);
         let part = |first: usize| {
             [&lower, &upper, &mean, &cov]
@@ -63,20 +55,31 @@ impl Likelihood {
         [lower, upper, mean, cov]: [&[f64]; 4],
         run: &Run,
     ) -> Result<Likelihoods> {
-        let lattice = Lattice::at_most(self.points / LANES as f64);
-        let generator = lattice.generator(self.dim);
-        rows(
-            self.dim,
+        let seed = |row: usize| self.seed.child(first + row);
+        let (dim, points, gradient) = (self.dim, Some(self.points), self.gradient);
+        let df = &[f64::INFINITY];
+        let batch = Batch {
+            dim,
             lower,
             upper,
             mean,
             cov,
-            first,
-            (lattice.size, &generator),
-            self.seed,
-            self.gradient,
-            run,
-        )
+            df,
+            most_rank: dim,
+            seed: &seed,
+            points,
+            gradient,
+        };
+        let found = rows(&batch, run)?;
+        match found.invalid.first() {
+            Some((_, cause)) if first == 0 && cov.len() == dim * dim => {
+                Err(Error::Invalid(cause.clone()))
+            }
+            Some((row, cause)) => {
+                Err(Error::Invalid(format!("row {} of the batch: {cause}", first + row)))
+            }
+            None => Ok(found),
+        }
     }
 }
 

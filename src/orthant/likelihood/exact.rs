@@ -164,7 +164,7 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
         scales.clear();
         for row in start..count.min(start + BLOCK) {
             if batch.has_new_cov(row) {
-                batch.read_cov(row, cov.as_flattened_mut(), &mut deviations)?;
+                let read = batch.read_cov(row, cov.as_flattened_mut(), &mut deviations);
                 scale = deviations.map(f64::recip);
                 for i in 0..N {
                     for j in 0..i {
@@ -173,8 +173,15 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
                     }
                 }
                 let volume = case.volume();
-                if volume.is_nan() || volume <= 0.0 || deviations.contains(&0.0) {
-                    return Err(batch.not_definite(row, cov.as_flattened(), run));
+                if read.is_err() || volume.is_nan() || volume <= 0.0 || deviations.contains(&0.0) {
+                    let error =
+                        read.err().unwrap_or_else(|| batch.not_definite(cov.as_flattened(), run));
+                    let last = if batch.has_new_cov(1) { row + 1 } else { count };
+                    out.invalid.extend((row..last).map(|row| (row, error.to_string())));
+                    (scale, case.correlation) = (
+                        [1.0; N],
+                        std::array::from_fn(|i| std::array::from_fn(|j| f64::from(i == j))),
+                    );
                 }
             }
             case.limits = std::array::from_fn(|i| batch.limits(row, i).map(|x| x * scale[i]));

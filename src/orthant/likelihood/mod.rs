@@ -25,6 +25,10 @@ pub struct Likelihoods {
     pub log_value: Vec<f64>,
     /// Its standard error; from quadrature, a bound on its error.
     pub log_stderr: Vec<f64>,
+    /// The rows whose value or error cannot be trusted, in order.
+    pub unconverged: Vec<usize>,
+    /// The rows whose covariance is none, in order and with the cause. Their other results mean nothing.
+    pub invalid: Vec<(usize, String)>,
     /// Its gradient in the lower limits, `dim` entries a row; 0 at an infinite limit.
     pub lower: Vec<f64>,
     /// Its gradient in the upper limits.
@@ -33,48 +37,50 @@ pub struct Likelihoods {
     pub mean: Vec<f64>,
     /// Its symmetric gradient in the covariance, `dim²` entries a row: `d log p = Σ cov · d_cov`.
     pub cov: Vec<f64>,
+    /// Its gradient in the degrees of freedom, one entry a row; 0 for a Gaussian.
+    pub df: Vec<f64>,
 }
 
-/// The checked input of [`rows`].
-struct Batch<'a> {
-    dim: usize,
-    lower: &'a [f64],
-    upper: &'a [f64],
-    mean: &'a [f64],
-    cov: &'a [f64],
-    first_row: usize,
-    gradient: bool,
+/// Boxes `lower <= X <= upper` of one dimension, where `X` is normal or Student's t. No entry is NaN.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    /// The coordinates of a row, at least one.
+    pub dim: usize,
+    /// The lower limits, `dim` entries a row.
+    pub lower: &'a [f64],
+    /// The upper limits, likewise.
+    pub upper: &'a [f64],
+    /// One vector for all rows, or one for each.
+    pub mean: &'a [f64],
+    /// Likewise positive semidefinite matrices.
+    pub cov: &'a [f64],
+    /// Likewise the degrees of freedom, which are infinite for a Gaussian.
+    pub df: &'a [f64],
+    /// No covariance has a greater rank than this, but for its rounding.
+    pub most_rank: usize,
+    /// The seed of each row's points.
+    pub seed: &'a dyn Fn(usize) -> Seed,
+    /// The most points that a row gets; by default as many as it needs.
+    pub points: Option<f64>,
+    /// Whether gradients are wanted.
+    pub gradient: bool,
 }
 
-/// `ln P(lower <= X <= upper)` for each row, where `X` is normal.
+/// The rough cost of one row, in nanoseconds.
+pub fn cost(dim: usize, is_student: bool, points: Option<f64>) -> f64 {
+    let size = dim as f64;
+    match dim {
+        ..=MAX_EXACT_DIM => super::low::cost(dim) * if is_student { 200.0 } else { 1.0 },
+        _ => points.unwrap_or(2048.0) * size * (4.0 + 0.05 * size) + size.powi(3),
+    }
+}
+
+/// The log probability of each row. A row of probability zero has zero gradients.
 ///
-/// The limits hold `dim` entries a row, `mean` one vector or one a row, and `cov` likewise positive
-/// definite matrices. Beyond [`MAX_EXACT_DIM`], each row takes eight shifts of the `lattice` (its size, and a generator of at
-/// least `dim - 1` entries), drawn from `seed.child(first_row + index)`. A row of probability zero
-/// has zero gradients.
-#[expect(clippy::too_many_arguments, reason = "they are the flat arrays of one call")]
-pub fn rows(
-    dim: usize,
-    lower: &[f64],
-    upper: &[f64],
-    mean: &[f64],
-    cov: &[f64],
-    first_row: usize,
-    lattice: (u32, &[u32]),
-    seed: Seed,
-    gradient: bool,
-    run: &Run,
-) -> Result<Likelihoods> {
-    let count = lower.len().checked_div(dim).unwrap_or(0);
-    let limits_fit = dim > 0 && lower.len() == count * dim && upper.len() == lower.len();
-    let fits = |input: &[f64], length: usize| [length, count * length].contains(&input.len());
-    if !limits_fit || !fits(mean, dim) || !fits(cov, dim * dim) {
-        return Err(Error::Invalid("the shapes of lower, upper, mean and cov do not agree".into()));
-    }
-    if let Some(at) = lower.iter().zip(upper).position(|(a, b)| a.is_nan() || b.is_nan()) {
-        return Err(Error::Invalid(format!("a limit of row {} is NaN", first_row + at / dim)));
-    }
-    let per_row = |length: usize| vec![0.0; if gradient { count * length } else { 0 }];
+/// A large row is spread over the threads of the run.
+pub fn rows(batch: &Batch, run: &Run) -> Result<Likelihoods> {
+    let (dim, count) = (batch.dim, batch.lower.len() / batch.dim);
+    let per_row = |length: usize| vec![0.0; if batch.gradient { count * length } else { 0 }];
     let mut out = Likelihoods {
         log_value: vec![f64::NEG_INFINITY; count],
         log_stderr: vec![0.0; count],
@@ -82,13 +88,14 @@ pub fn rows(
         upper: per_row(dim),
         mean: per_row(dim),
         cov: per_row(dim * dim),
+        df: per_row(1),
+        ..Likelihoods::default()
     };
-    let batch = Batch { dim, lower, upper, mean, cov, first_row, gradient };
     match dim {
-        1 => exact::fill::<1>(&batch, &mut out, run)?,
-        2 => exact::fill::<2>(&batch, &mut out, run)?,
-        MAX_EXACT_DIM => exact::fill::<MAX_EXACT_DIM>(&batch, &mut out, run)?,
-        _ => sampled::fill(&batch, lattice, seed, &mut out, run)?,
+        1 => exact::fill::<1>(batch, &mut out, run)?,
+        2 => exact::fill::<2>(batch, &mut out, run)?,
+        MAX_EXACT_DIM => exact::fill::<MAX_EXACT_DIM>(batch, &mut out, run)?,
+        _ => sampled::fill(batch, &mut out, run)?,
     }
     Ok(out)
 }
@@ -117,27 +124,12 @@ impl Batch<'_> {
     #[inline(always)]
     fn read_cov(&self, row: usize, cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
         cov.copy_from_slice(self.cov(row));
-        check_entries(cov, deviations).map_err(|error| self.named(row, error))
+        check_entries(cov, deviations)
     }
 
-    /// Why a row's covariance, as [`Self::read_cov`] wrote it, has no Cholesky factor.
-    fn not_definite(&self, row: usize, cov: &[f64], run: &Run) -> Error {
-        const SINGULAR: &str = "cov is singular to rounding, and a smooth likelihood needs it \
-            positive definite; add a small variance to its diagonal, or use box_probability";
+    fn not_definite(&self, cov: &[f64], run: &Run) -> Error {
         let correlation = correlations(&Matrix::from_column_slice(self.dim, self.dim, cov));
-        let refusal = Root::new(&correlation, run).err();
-        self.named(row, refusal.unwrap_or_else(|| Error::Invalid(SINGULAR.into())))
-    }
-
-    /// The error with its row, unless the first covariance may be the only one.
-    fn named(&self, row: usize, error: Error) -> Error {
-        let is_only = self.first_row == 0 && self.cov.len() == self.dim * self.dim;
-        match error {
-            Error::Invalid(cause) if !is_only => {
-                Error::Invalid(format!("row {} of the batch: {cause}", self.first_row + row))
-            }
-            other => other,
-        }
+        Root::new(&correlation, run).err().unwrap_or(Error::Invalid("cov is singular to rounding, and a smooth likelihood needs it positive definite; add a small variance to its diagonal, or use box_probability".into()))
     }
 }
 

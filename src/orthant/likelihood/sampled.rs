@@ -3,32 +3,27 @@
 use super::genz::{Problem, Variable, integrate};
 use super::{Batch, Likelihoods};
 use crate::numeric::linalg::{Triangle, product, transposed, view};
-use crate::numeric::random::Seed;
 use crate::numeric::simd::{dot, vectorized};
-use crate::{Error, Matrix, Result, Run};
+use crate::{Matrix, Result, Run};
 
 /// Fills in the results of a batch.
-pub fn fill(
-    batch: &Batch,
-    (size, generator): (u32, &[u32]),
-    seed: Seed,
-    out: &mut Likelihoods,
-    run: &Run,
-) -> Result<()> {
+pub fn fill(batch: &Batch, out: &mut Likelihoods, run: &Run) -> Result<()> {
     let (dim, run) = (batch.dim, &run.single_threaded());
-    if size == 0 || generator.len() < dim - 1 {
-        let wanted = dim - 1;
-        return Err(Error::Invalid(format!("the lattice needs points and {wanted} coordinates")));
-    }
+    let lattice = crate::numeric::lattice::Lattice::at_most(batch.points.unwrap_or(1024.0) / 8.0);
+    let (size, generator) = (lattice.size, &lattice.generator(dim)[..]);
     let (mut cov, mut deviations) = (Matrix::zeros(dim, dim), vec![0.0; dim]);
-    let mut factor = Triangle(Matrix::zeros(0, 0));
+    let mut factor;
     let mut problem = Problem { variables: Vec::new(), loadings: Vec::new(), size, generator };
     for row in 0..out.log_value.len() {
         run.check()?;
-        if batch.has_new_cov(row) {
-            batch.read_cov(row, cov.as_mut_slice(), &mut deviations)?;
-            let refusal = || batch.not_definite(row, cov.as_slice(), run);
-            factor = Triangle::cholesky(cov.clone(), run)?.ok_or_else(refusal)?;
+        {
+            let read = batch.read_cov(row, cov.as_mut_slice(), &mut deviations);
+            let (Ok(()), Some(found)) = (&read, Triangle::cholesky(cov.clone(), run)?) else {
+                let error = read.err().unwrap_or_else(|| batch.not_definite(cov.as_slice(), run));
+                out.invalid.push((row, error.to_string()));
+                continue;
+            };
+            factor = found;
             let l = &factor.0;
             problem.loadings.clear();
             problem
@@ -43,7 +38,7 @@ pub fn fill(
             let [lower, upper, width] = batch.limits(row, i).map(|x| x / factor.0[(i, i)]);
             Variable { lower, upper, width }
         }));
-        let seed = seed.child(batch.first_row + row);
+        let seed = (batch.seed)(row);
         let found = vectorized!(simd => integrate(simd, &problem, seed, batch.gradient, run))?;
         (out.log_value[row], out.log_stderr[row]) = (found.log_value, found.log_stderr);
         if found.slopes.is_empty() {

@@ -8,10 +8,6 @@ use crate::orthant::low::tests::{equicorrelated, random_correlation};
 
 const INF: f64 = f64::INFINITY;
 
-fn korobov(size: u32, multiplier: u32) -> Vec<u32> {
-    std::iter::successors(Some(1), |power| Some(power * multiplier % size)).take(20).collect()
-}
-
 fn batch(
     dim: usize,
     lower: &[f64],
@@ -19,19 +15,11 @@ fn batch(
     cov: &[f64],
     first: usize,
 ) -> Result<Likelihoods> {
-    let mean = vec![0.0; dim];
-    rows(
-        dim,
-        lower,
-        upper,
-        &mean,
-        cov,
-        first,
-        (251, &korobov(251, 44)),
-        Seed(1),
-        true,
-        &Run::new(1),
-    )
+    let (mean, seed) = (&vec![0.0; dim], &|row| Seed(1).child(first + row));
+    let (df, points) = (&[INF], Some(2048.0));
+    let batch =
+        Batch { dim, lower, upper, mean, cov, df, most_rank: dim, seed, points, gradient: true };
+    rows(&batch, &Run::new(1))
 }
 
 fn one(lower: &[f64], upper: &[f64], cov: &Matrix) -> Likelihoods {
