@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -30,8 +30,27 @@ MEDIUM, LOOSE = (0.01, 0.02, 0.05), (0.05, 0.1, 0.2)
 LEAST_LOG_FOR_GENZ = -7.0
 
 
+class Drawn(NamedTuple):
+    """An event, with its log probability and the accuracy of that as `reference` gives them."""
+
+    model: Model
+    event: Event
+    exact: float
+    accuracy: float | None
+
+    def describe(self, df: float | None) -> str:
+        A = self.event.A
+        shape = f"{self.model.__name__}, {len(A)} rows of rank {np.linalg.matrix_rank(A)}"
+        return f"{shape}, df={df}" if df else shape
+
+
 def degrees_of_freedom(rng: Generator) -> float:
     return round(float(log_uniform(rng, 1, 50)), 1)
+
+
+def draw_df(rng: Generator, student: float) -> float | None:
+    """Degrees of freedom with that chance, and otherwise None for a Gaussian."""
+    return degrees_of_freedom(rng) if coin(rng, student) else None
 
 
 def small_simplex(rng: Generator, size: int, _: limits.Limits) -> Event:
@@ -58,28 +77,52 @@ def box(
     method: str = "auto",
 ) -> Problem:
     """A problem from one of the models. `student` is the chance of a Student t."""
-    df = degrees_of_freedom(rng) if coin(rng, student) else None
+    df = draw_df(rng, student)
+    least_log = LEAST_LOG_FOR_GENZ if method == "genz" else None
+    drawn = draw_event(rng, models, sizes, mixes, df, complement=complement, least_log=least_log)
+    options = given(complement=complement, rtol=pick(rng, rtols), method=method)
+    as_covariance = draw_as_covariance(rng, drawn.model)
+    inputs = disguised(rng, drawn.event, as_covariance)
+    common = {
+        "exact": drawn.exact,
+        "shape": drawn.describe(df),
+        "shortcuts": draw_shortcuts(rng),
+        "known_accuracy": drawn.accuracy,
+    }
+    if not complement and not as_covariance and coin(rng):
+        arguments = as_body_and_density(inputs, df) | options
+        return Problem(cm.probability, arguments, parts=inputs, **common)
+    return Problem(cm.box_probability, inputs | given(df=df) | options, **common)
+
+
+def draw_event(
+    rng: Generator,
+    models: Sequence[Model],
+    sizes: tuple[int, int],
+    mixes: Sequence[limits.Limits],
+    df: float | None,
+    *,
+    complement: bool = False,
+    least_log: float | None = None,
+) -> Drawn:
+    """An event with at least one limit, and sometimes with copies of its rows."""
     while True:
         model = pick(rng, models)
         event = model(rng, size_between(rng, *sizes), pick(rng, mixes))
         if np.isinf([event.lower, event.upper]).all():
             continue
         exact, accuracy = reference(event, df, complement)
-        if method != "genz" or exact > LEAST_LOG_FOR_GENZ:
+        if least_log is None or exact > least_log:
             break
     if coin(rng, 0.2):
         event = with_copies(rng, event, int(rng.integers(1, 4)))
-    options = given(complement=complement, rtol=pick(rng, rtols), method=method)
-    shape = f"{model.__name__}, {len(event.A)} rows of rank {np.linalg.matrix_rank(event.A)}"
-    shape += f", df={df}" if df else ""
+    return Drawn(model, event, exact, accuracy)
+
+
+def draw_as_covariance(rng: Generator, model: Model) -> bool:
+    """Whether the call gets the covariance of the rows, in place of `A`."""
     # A covariance of near-parallel rows would lose the angles between them to rounding.
-    as_covariance = model is not fan and coin(rng, 0.8 if model in SQUARE else 0.4)
-    inputs = disguised(rng, event, as_covariance)
-    common = {"shortcuts": draw_shortcuts(rng), "known_accuracy": accuracy}
-    if not complement and not as_covariance and coin(rng):
-        arguments = as_body_and_density(inputs, df) | options
-        return Problem(cm.probability, arguments, exact, shape, parts=inputs, **common)
-    return Problem(cm.box_probability, inputs | given(df=df) | options, exact, shape, **common)
+    return model is not fan and coin(rng, 0.8 if model in SQUARE else 0.4)
 
 
 def reference(event: Event, df: float | None, complement: bool) -> tuple[float, float | None]:
@@ -107,6 +150,11 @@ def disguised(rng: Generator, event: Event, as_covariance: bool) -> dict[str, An
         inputs = {"mean": root @ mean, "cov": root @ root.T, "A": A @ np.linalg.inv(root)}
     lower, upper = (center + units * limit[rows] for limit in (event.lower, event.upper))
     return {"lower": lower, "upper": upper} | inputs
+
+
+def stacked(members: Sequence[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """The arguments of several calls as those of one batch."""
+    return {name: np.array([member[name] for member in members]) for name in members[0]}
 
 
 def as_body_and_density(inputs: dict[str, Any], df: float | None) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from . import bodies, boxes, comparisons, likelihoods, polytopes, sectors
+from . import batches, bodies, boxes, comparisons, likelihoods, polytopes, sectors
 from .problem import Problem
 
 # Those of the default study.
 KINDS = boxes.KINDS | sectors.KINDS | comparisons.KINDS | polytopes.KINDS | bodies.KINDS
-ALL_KINDS = KINDS | likelihoods.KINDS
+ALL_KINDS = KINDS | likelihoods.KINDS | batches.KINDS
 
 
 def build(name: str, base_seed: int = 0) -> Problem:

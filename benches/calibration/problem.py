@@ -19,6 +19,8 @@ from ..library import general_methods
 REFERENCE_ACCURACY = 1e-9
 # Users run with shortcuts on. The other problems reach the general methods that shortcuts hide.
 SHORTCUTS_SHARE = 0.7
+# The method of a result that names none. It counts as quadrature if the seed has no effect.
+UNNAMED_METHOD = "unnamed"
 
 
 class Reading(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .kinds import build, seeds_of
-from .problem import Problem, Reading
+from .problem import UNNAMED_METHOD, Problem, Reading
 
 DETERMINISTIC_METHODS = ("exact", "quadrature")
 # A problem is deterministic if only those methods run on this many seeds.
@@ -90,11 +90,13 @@ def run_problem(
             record.fault = f"rng={seed}: {error!r}"
             break
         record.runs.append(Run.of(problem, seed, reading))
-        if len(record.runs) == min(DETERMINISTIC_SEEDS, len(seeds)) and all(
-            run.method in DETERMINISTIC_METHODS for run in record.runs
-        ):
-            record.is_random = False
-            break
+        if len(record.runs) == min(DETERMINISTIC_SEEDS, len(seeds)):
+            if reading.method == UNNAMED_METHOD and _are_alike(record.runs):
+                reading = reading._replace(method="quadrature")
+                record.runs = [Run.of(problem, run.seed, reading) for run in record.runs]
+            if all(run.method in DETERMINISTIC_METHODS for run in record.runs):
+                record.is_random = False
+                break
         if timeout is None:
             continue
         timeouts += time.monotonic() - started >= timeout
@@ -109,6 +111,11 @@ def run_problem(
         # Equal weights, as on a cube. Counting these runs would flatter the overall coverage.
         record.is_random = False
     return record
+
+
+def _are_alike(runs: Sequence[Run]) -> bool:
+    """Whether there are several, and they differ only in their seeds."""
+    return len(runs) > 1 and len({run._replace(seed=0) for run in runs}) == 1
 
 
 def _deterministic_fault(runs: Sequence[Run]) -> str | None:

@@ -39,6 +39,12 @@ class Sector:
         return orthant(self.normals @ self.normals.T, self.log_fraction)
 
 
+def batch_of(cases: Sequence[Case]) -> dict[str, np.ndarray]:
+    """The arguments of one call for all the cases."""
+    names = ("lower", "upper", "cov")
+    return {name: np.array([getattr(case, name) for case in cases]) for name in names}
+
+
 def orthant(cov: np.ndarray, log_probability: float | None) -> Case:
     return Case(cov, np.zeros(len(cov)), np.full(len(cov), np.inf), log_probability)
 
