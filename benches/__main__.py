@@ -6,7 +6,18 @@ import os
 
 from .options import Options
 
-SUITES = ("kernels", "gaussian", "volume", "scale", "batches", "sampling", "oracles", "growth")
+SUITES = (
+    "kernels",
+    "gaussian",
+    "volume",
+    "scale",
+    "batches",
+    "likelihoods",
+
+    "sampling",
+    "oracles",
+    "growth",
+)
 BLAS_THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",

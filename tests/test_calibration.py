@@ -13,10 +13,21 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 from benches.calibration import boxes, kinds, quick, runs, tables, verdict
-from benches.calibration.problem import Problem, Reading
-from benches.cases import balls, bodies, cones, gaussians, limits, lopsided_polytopes, polyhedra
+from benches.calibration.problem import UNNAMED_METHOD, Problem, Reading
+from benches.cases import (
+    balls,
+    bodies,
+    cones,
+    gaussians,
+    limits,
+    lopsided_polytopes,
+    polyhedra,
+    probits,
+)
 from benches.cases.events import independent_rows, with_copies
 from benches.cases.factors import factor_event, one_factor, two_factor
+from benches.cases.observations import with_observed
+from benches.cases.quadrature import log_integral
 from benches.cases.trees import chain, tree, tree_event
 
 INF = np.inf
@@ -89,6 +100,34 @@ def test_a_star_is_one_factor(df, mix, outside):
         factor = factor_event(loadings[:, None], residuals, lower, upper)
         expected = factor.log_probability(df, outside=outside)
         assert star.log_probability(df, outside=outside) == close(expected)
+
+
+@pytest.mark.parametrize("build", [probits.panels, probits.ordered_panels])
+def test_a_panel_is_a_mixture_of_chains(build):
+    (person,) = build(8, 1, seed=3)
+    parents, correlations = np.arange(8) - 1, np.r_[0, [probits.RHO] * 7]
+    effects, weights = special.roots_hermitenorm(30)
+    logs = [
+        tree_event(
+            parents, correlations, person.lower - shift, person.upper - shift
+        ).log_probability()
+        for shift in probits.EFFECT * effects
+    ]
+    assert person.log_probability == close(special.logsumexp(logs, b=weights / weights.sum()))
+
+
+@pytest.mark.parametrize("df", [None, 2.5])
+def test_observed_rows_agree_with_an_integral_of_the_joint_density(df):
+    event = independent_rows(np.array([0.5]), np.array([2.0]))
+    joint, log_density = with_observed(np.random.default_rng(0), event, 2, df)
+    cov = joint.A @ joint.A.T
+    law = stats.multivariate_t(shape=cov, df=df) if df else stats.multivariate_normal(cov=cov)
+
+    def log_f(x):
+        return law.logpdf(np.c_[x, np.tile(joint.lower[1:], (len(x), 1))])
+
+    expected = log_integral(log_f, [joint.lower[0], joint.upper[0]])
+    assert log_density + event.log_probability(df and df + 2) == close(expected)
 
 
 @pytest.mark.parametrize("df", [1, 3.3, 50])
@@ -263,6 +302,16 @@ def test_a_deterministic_result_is_run_a_few_times_and_held_to_its_bound(error, 
     assert len(record.runs) == runs.DETERMINISTIC_SEEDS
     assert verdict.Tally([record]).problems == 0
     assert verdict.fails(record) == fails
+
+
+def test_an_unnamed_method_counts_as_quadrature_only_if_the_seed_has_no_effect():
+    beyond_its_bound = Reading(1.5e-6, 1e-6, (-1, 1), True, UNNAMED_METHOD)
+    steady, random = study(
+        in_turn(beyond_its_bound), lambda rng: fake()(rng)._replace(method=UNNAMED_METHOD)
+    )
+    assert "quadrature is off" in steady.fault
+    assert random.is_random
+    assert len(random.runs) == verdict.FULL_SEEDS
 
 
 def test_a_deterministic_result_must_not_depend_on_the_seed():

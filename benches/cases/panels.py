@@ -8,16 +8,20 @@ from scipy.special import logsumexp
 from .quadrature import log_normal_density
 from .trees import legendre
 
-# Nodes of the trapezoid rule over the standardised effect.
+# Nodes of the trapezoid rule over the standardised effect. They resolve an effect whose
+# deviation is below that of the series.
 EFFECTS, EFFECT_STEP = np.linspace(-8, 8, 33, retstep=True)
 # An interval is cut at this many deviations beyond the furthest limit.
 REACH = 7.0
 
 
+def lags(periods: int) -> np.ndarray:
+    return np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
+
+
 def panel_covariance(periods: int, effect: float, rho: float) -> np.ndarray:
     """`effect` is the deviation of the random effect."""
-    lags = np.abs(np.subtract.outer(np.arange(periods), np.arange(periods)))
-    return effect**2 + rho**lags
+    return effect**2 + rho ** lags(periods)
 
 
 def log_panel_mass(lower: np.ndarray, upper: np.ndarray, effect: float, rho: float) -> float:

@@ -5,13 +5,14 @@ from contextvars import Context
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from scipy.stats import multivariate_normal
 
 import convexmeasure as cm
 
-from ..cases.gaussians import Case, probit_choices
+from ..cases.gaussians import Case, batch_of, probit_choices
 from ..estimates import TIGHTEST_RTOL
 from ..options import Options
 from ..peers import mvn_moments, recorded
@@ -22,12 +23,11 @@ LARGEST_BY_QUADRATURE = 5
 # dimension: (rows per second, RMS error of log p)
 TARGETS = {
     2: (8e6, 1e-12),
-    3: (4e5, 1e-10),
-    4: (1e5, 1e-5),
-    5: (25e3, 9e-5),
+    3: (2.1e6, 1e-12),
+    4: (5e5, 1e-8),
+    5: (1e5, 1e-8),
     10: (5e3, 2e-4),
 }
-TARGET_GRADIENT_RATIO = 4
 TARGET_MICROSECONDS = 30
 # Exact values are slow to compute, so longer batches repeat these rows.
 DISTINCT_ROWS = 200
@@ -40,11 +40,11 @@ POINT_COUNTS = [2**k for k in range(4, 17)]
 class Throughput:
     rows_per_second: float
     error: float
-    setting: float
+    setting: float | None
 
 
 # (copies of the rows, accuracy setting) -> (CPU seconds, log probabilities)
-Solver = Callable[[int, float], tuple[float, np.ndarray]]
+Solver = Callable[[int, Any], tuple[float, np.ndarray]]
 
 
 @cache
@@ -57,10 +57,7 @@ def rows_of(dim: int, options: Options) -> list[Case]:
 
 
 def stacked(rows: list[Case], copies: int) -> dict[str, np.ndarray]:
-    arrays = {
-        key: np.array([getattr(row, key) for row in rows]) for key in ("lower", "upper", "cov")
-    }
-    return {key: np.concatenate([array] * copies) for key, array in arrays.items()}
+    return {name: np.concatenate([array] * copies) for name, array in batch_of(rows).items()}
 
 
 def by_probability(rows: list[Case], copies: int, rtol: float) -> tuple[float, np.ndarray]:
@@ -74,7 +71,7 @@ def by_common_factors(rows: list[Case], copies: int, rtol: float) -> tuple[float
     return Context().run(by_probability, rows, copies, rtol)
 
 
-def by_likelihood(rows: list[Case], copies: int, points: int) -> tuple[float, np.ndarray]:
+def by_likelihood(rows: list[Case], copies: int, points: int | None) -> tuple[float, np.ndarray]:
     batch = stacked(rows, copies)
     seconds, result = cpu_timed(cm.box_loglikelihood, **batch, n_points=points, workers=1)
     return seconds, result.log_value
@@ -90,7 +87,7 @@ def copies_for(duration: Callable[[int], float]) -> int:
 
 
 def throughput(
-    solve: Solver, settings: Iterable[float], rows: list[Case], wanted_error: float
+    solve: Solver, settings: Iterable[float | None], rows: list[Case], wanted_error: float
 ) -> Throughput:
     """At the first setting that reaches the wanted error, or else the last that is affordable."""
     exact = np.array([row.log_probability for row in rows])
@@ -133,50 +130,30 @@ def print_throughput(options: Options) -> None:
                 rates["mvn-moments"] = peer.rows_per_second
         best = max(rates, key=rates.__getitem__)
         rtols = [max(target_error * 2 ** (k / 2), TIGHTEST_RTOL) for k in range(14, -3, -1)]
-        for call, solve, settings in (
+        calls = [
             ("box_probability, rtol", by_probability, rtols),
-            ("box_loglikelihood, n_points", by_likelihood, POINT_COUNTS),
-            ("box_probability with common factors, rtol", by_common_factors, rtols),
-        )[: 3 if dim > LARGEST_BY_QUADRATURE else 2]:
+            ("box_loglikelihood, n_points", by_likelihood, [None]),
+        ]
+        if dim > LARGEST_BY_QUADRATURE:
+            calls += [
+                ("box_loglikelihood, n_points", by_likelihood, POINT_COUNTS),
+                ("box_probability with common factors, rtol", by_common_factors, rtols),
+            ]
+        for call, solve, settings in calls:
             ours = throughput(partial(solve, rows), settings, rows, target_error)
+            is_met = ours.rows_per_second >= target_rate and ours.error <= target_error
+            # The default points aim at an error of their own.
+            is_judged = ours.setting is not None or dim <= LARGEST_BY_QUADRATURE
             table.row(
                 f"probit-{dim}",
-                f"{call}={cell(ours.setting)}",
+                f"{call}={ours.setting and cell(ours.setting)}",
                 ours.rows_per_second,
                 ours.error,
                 shown,
                 attributed(rates["recorded"], record.peer),
                 attributed(ours.rows_per_second / rates[best], best),
                 attributed(target_rate, f"error {cell(target_error)}"),
-                ours.rows_per_second >= target_rate and ours.error <= target_error,
-            )
-
-
-def gradient_microseconds(rows: list[Case]) -> tuple[float, float]:
-    """Per row: without and with the gradients."""
-
-    def duration(copies: int, gradient: bool = True) -> float:
-        batch = stacked(rows, copies)
-        mean = np.zeros_like(batch["upper"])
-        return cpu_timed(cm.box_loglikelihood, **batch, mean=mean, gradient=gradient, workers=1)[0]
-
-    copies = copies_for(duration)
-    scale = 1e6 / (copies * len(rows))
-    return scale * duration(copies, gradient=False), scale * duration(copies)
-
-
-def print_gradients(options: Options) -> None:
-    table = Table(
-        "Gradients",
-        "Microseconds per row of `box_loglikelihood`, with its default points.",
-        ["Case", "Value", "With all gradients", "Ratio", "Target", "Met"],
-    )
-    for dim in TARGETS:
-        if options.wants(name := f"gradient-{dim}"):
-            value, both = gradient_microseconds(rows_of(dim, options))
-            ratio = both / value
-            table.row(
-                name, value, both, ratio, TARGET_GRADIENT_RATIO, ratio <= TARGET_GRADIENT_RATIO
+                is_met if is_judged else None,
             )
 
 
@@ -198,5 +175,4 @@ def print_latency(options: Options) -> None:
 
 def run(options: Options) -> None:
     print_throughput(options)
-    print_gradients(options)
     print_latency(options)
