@@ -107,12 +107,13 @@ def box_probabilities(
     call: Settings,
 ) -> Array: ...
 def box_likelihoods(
-    inputs: tuple[Array, Array, Array],
-    sizes: tuple[int, int],
-    options: tuple[int, int, bool],
+    inputs: tuple[Array | None, ...],
+    values: tuple[Array, Array, Mask],
+    gradient: list[Array | None] | None,
+    scores: list[Array | None] | None,
+    options: tuple[int | None, int, bool],
     call: Settings,
-    mean: Array | None = None,
-) -> list[Array]: ...
+) -> tuple[int, int | None]: ...
 def supporting_equalities(
     constraints: tuple[Array, Array, Array], mean: Array, cov: Array, call: Settings
 ) -> list[tuple[int, float]] | None: ...

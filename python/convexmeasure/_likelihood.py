@@ -2,49 +2,59 @@
 
 from __future__ import annotations
 
-import math
+import functools
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._batches import Boxes
-from ._box_axes import BoxAxes, are_plain
+from ._box_axes import CORE_AXES
 from ._call import Call, positive_integer
-from ._estimate import last_names
+from ._estimate import last_names, warn
 from ._frames import Index
-from ._goal import Rng, seed_from
-from ._labels import Labels, index_of, positions
+from ._goal import Rng, one_of, seed_from
+from ._labels import Labels
+from ._likelihood_inputs import NAMES, Inputs, row_name
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+# An optimiser passes the same integer every time, and a Generator costs more than a small call.
+_seed_from_integer = functools.lru_cache(maxsize=64)(seed_from)
+
 
 @dataclass(frozen=True, eq=False)
 class Gradient:
-    """The gradient of the log probability in each input, shaped like that input.
+    """The derivatives of a log likelihood in each input.
 
-    A labelled input's gradient has that input's type, labels and order.
-    An input that rows share gets the sum over those rows. `cov` is symmetric, with
-    ``d log p = sum(gradient.cov * d_cov)``.
+    A part is None if it was not asked for, as `A` and `df` are unless those were given.
+    `cov` is symmetric, with ``d log p = sum(gradient.cov * d_cov)``.
     """
 
     lower: Any
     upper: Any
     mean: Any
     cov: Any
+    A: Any = None
+    df: Any = None
 
 
 @dataclass(frozen=True, eq=False)
 class LogLikelihood:
-    """Each row's log probability and its standard error, and the gradient if it was asked for."""
+    """Each row's log likelihood and its standard error, and the derivatives that were asked for.
+
+    ``log_value ± 1.96 * log_stderr`` is a 95% interval. From quadrature, `log_stderr` is a bound.
+    """
 
     log_value: Any
     log_stderr: Any
     gradient: Gradient | None
+    scores: Gradient | None = None
+    converged: Any = True
     _indexes: tuple[Index | None, ...] = field(default=(), repr=False)
 
     @property
@@ -59,113 +69,155 @@ def box_loglikelihood(
     *,
     mean: ArrayLike | None = None,
     cov: ArrayLike | None = None,
-    n_points: int = 1024,
+    A: ArrayLike | None = None,
+    df: ArrayLike | None = None,
+    observed: ArrayLike | None = None,
+    invalid: str = "raise",
+    n_points: int | None = None,
     order: ArrayLike | None = None,
     rng: Rng = 0,
-    gradient: bool = False,
+    gradient: bool | Collection[str] = False,
+    weights: ArrayLike | None = None,
+    scores: bool | Collection[str] = False,
     timeout: float | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool | None = None,
 ) -> LogLikelihood:
-    """``log P(lower <= X <= upper)`` for a Gaussian `X`, as a smooth function of the inputs.
+    """``log P(lower <= A @ X <= upper)`` for a Gaussian or Student t `X`, smooth in the inputs.
 
-    Leading axes broadcast into a batch. The points are fixed by `rng`, and nothing is pivoted, so
-    the gradient is exactly that of the value returned. Up to 3 dimensions both are exact.
+    Leading axes broadcast into a batch. Up to 5 limited coordinates (3 with `df`) the values come
+    from quadrature. Beyond, row `i` draws its points from child `i` of `rng`, and the gradient is
+    that of the value returned.
 
     Parameters
     ----------
-    cov
-        Positive definite.
+    lower, upper, mean, cov, A, df
+        As in `box_probability`.
+    observed
+        A mask that broadcasts like `lower`. Those coordinates of ``A @ X`` are known to equal
+        `lower`, and enter by their density; `upper` is ignored there.
+    invalid
+        For a row with a NaN, a `df` that is not positive or a `cov` that is no covariance:
+        "raise" names the row, and "nan" gives it NaN. So is then the gradient in whatever
+        that row uses, unless its weight is 0.
     n_points
-        The most points that a row gets, but at least 248.
+        The most points that a row gets; by default as many as it needs.
     order
-        The order in which the coordinates are integrated, for all rows or for each, as their
-        positions or their labels. The least likely first is best.
+        The order in which the limits are integrated, for all rows or for each, as their
+        positions or their labels.
+    gradient
+        True, or the names of some inputs, for the gradient of ``sum(weights * log_value)``.
+        Each part has its input's shape, type and labels.
+    weights
+        They broadcast to the batch, and act on `gradient` alone.
+    scores
+        Likewise for the gradient of each row: arrays with the batch's axes, and then those
+        that the input has for one row, in that input's order.
 
     Examples
     --------
     >>> fit = box_loglikelihood(upper=[0, 0], cov=[[1, 0.5], [0.5, 1]], gradient=True)
     >>> fit.gradient.upper.round(6).tolist()
     [0.598413, 0.598413]
+
+    The first coordinate is seen to be 1, and the second only to be negative:
+
+    >>> fit = box_loglikelihood([1, -np.inf], 0, cov=[[1, 0.5], [0.5, 1]], observed=[True, False])
+    >>> round(fit.log_value, 4)
+    -2.6853
     """
-    axes = None
-    if not are_plain(lower, upper, mean, cov, order):
-        axes = BoxAxes(lower=lower, upper=upper, mean=mean, cov=cov)
-        lower, upper, mean, cov = axes.inputs.values()
-        order = None if order is None else _order_by_label(order, axes)
-    boxes = Boxes.parse(lower, upper, mean, cov, None).dense()
-    shape, dim, count = boxes.shape, boxes.dim, math.prod(boxes.shape)
-    center = np.zeros(dim) if boxes.mean is None else boxes.mean
-    spread = np.eye(dim) if boxes.cov is None else boxes.cov
-    # The core subtracts the mean, since that can round the ends of a narrow interval together.
-    limits = [np.empty((*shape, dim)) for _ in range(2)]
-    limits[0][...], limits[1][...] = boxes.lower, boxes.upper
-    places = None if order is None else _permutations(order, shape, dim)
-    if places is not None:
-        limits = [_permuted(limit, places, 1) for limit in limits]
-        center, spread = _permuted(center, places, 1), _permuted(spread, places, 2)
-    options = (positive_integer(n_points, "n_points"), seed_from(rng), bool(gradient))
+    one_of(invalid, "invalid", ("raise", "nan"))
+    allows_nan = invalid == "nan"
+    given = (lower, upper, mean, cov, A, df)
+    inputs = Inputs.parse(given, observed, order, allows_nan)
+    arrays = (*inputs.arrays, inputs.observed, inputs.order, inputs.weights(weights, allows_nan))
+    points = None if n_points is None else positive_integer(n_points, "n_points")
+    seed = _seed_from_integer(rng) if type(rng) is int else seed_from(rng)
+
+    shape, axes = inputs.shape, inputs.axes
+    values = (np.empty(shape), np.empty(shape), np.empty(shape, np.bool_))
+    sums = _zeros(gradient, "gradient", given, inputs, None)
+    each = _zeros(scores, "scores", given, inputs, shape)
     with Call(workers, timeout, progress, executor) as call:
-        inputs, mean_rows = (limits[0], limits[1], boxes.spread(spread, 2)), boxes.spread(center, 1)
-        found = _core.box_likelihoods(inputs, (count, dim), options, call.settings(), mean_rows)
-    log_value, log_stderr = (part.reshape(shape) if shape else float(part[0]) for part in found[:2])
-    labels = axes.batch_labels(shape) if axes else ()
-    if not gradient:
-        return LogLikelihood(log_value, log_stderr, None, labels)
-    slopes = []
-    for part, given, core in zip(found[2:], (lower, upper, mean, cov), (1, 1, 1, 2), strict=True):
-        slope = part.reshape(*shape, *[dim] * core)
-        if places is not None:
-            slope = _permuted(slope, np.argsort(places), core)
-        wanted = (dim,) * core if given is None else np.shape(given)
-        slopes.append(
-            _summed(
-                np.trace(slope, axis1=-2, axis2=-1) if core == 2 and not wanted else slope, wanted
-            )
-        )
-    if axes:
-        slopes = list(map(axes.like_input, slopes, axes.inputs))
-    return LogLikelihood(log_value, log_stderr, Gradient(*slopes), labels)
+        options = (points, seed, allows_nan)
+        count, first = _core.box_likelihoods(arrays, values, sums, each, options, call.settings())
+    if first is not None:
+        which = "the likelihood is not converged"
+        if shape:
+            which = f"{count} of {values[0].size} likelihoods are not converged, first in "
+            which += row_name(first, shape)
+        warn(f"{which}; raise n_points, or use box_probability, which adapts to each row")
+
+    log_value, log_stderr, converged = values if shape else (part.item() for part in values)
+    return LogLikelihood(
+        log_value,
+        log_stderr,
+        None if sums is None else _gradient(sums, given, inputs),
+        None if each is None else _scores(each, given, inputs),
+        converged,
+        axes.batch_labels(shape) if axes else (),
+    )
 
 
-def _order_by_label(order: Any, axes: BoxAxes) -> NDArray[Any]:
-    """The order as positions among the matched coordinates, with its rows in the batch's order."""
-    entries: NDArray[Any] = axes.match_batch(order, np.asarray(order), "order", 1)
-    if not entries.ndim:
-        return entries
-    if entries.dtype.kind in "iu" and (np.sort(entries) == np.arange(entries.shape[-1])).all():
-        # The positions that `argsort` finds in a labelled array are among its own labels.
-        own = axes.coordinates.order(index_of(order, -1), "order")
-        return entries if own is None else np.argsort(own)[entries]
-    if axes.coordinates.labels is None:
-        return entries
-    # As objects, since NumPy would turn a list of numbers and strings into strings.
-    given = np.array(order, dtype=object) if isinstance(order, list | tuple) else entries
-    return positions(given.ravel().tolist(), axes.coordinates.labels, "order").reshape(given.shape)
+def _zeros(
+    wanted: Any, keyword: str, given: tuple[Any, ...], inputs: Inputs, batch: tuple[int, ...] | None
+) -> list[Array | None] | None:
+    """Room for the wanted derivatives: in each input as it is, or for each row of the `batch`."""
+    if wanted is False:
+        return None
+    if isinstance(wanted, str):
+        wanted = (wanted,)
+    elif wanted is True or not isinstance(wanted, Collection) or getattr(wanted, "ndim", 1) == 0:
+        if not wanted:
+            return None
+        wanted = NAMES
+    for name in () if wanted is NAMES else wanted:
+        one_of(name, f"each name in {keyword}", NAMES)
+    room: list[Array | None] = []
+    for name, value, array in zip(NAMES, given, inputs.arrays, strict=True):
+        if name not in wanted or (value is None and name in ("A", "df")):
+            room.append(None)
+        elif batch is None:
+            room.append(np.zeros(array.shape))
+        else:
+            room.append(np.zeros(batch + array.shape[array.ndim - CORE_AXES[name] :]))
+    return room
 
 
-def _permutations(order: ArrayLike, shape: tuple[int, ...], dim: int) -> NDArray[np.intp]:
-    places = np.asarray(order)
-    if places.shape not in ((dim,), (*shape, dim)):
-        raise ValueError(f"order must have shape {(dim,)} or {(*shape, dim)}, not {places.shape}")
-    if places.dtype.kind not in "iu" or (np.sort(places) != np.arange(dim)).any():
-        raise ValueError(f"order must be a permutation of the labels, or of 0 to {dim - 1}")
-    return places.astype(np.intp)
+def _gradient(parts: list[Any], given: tuple[Any, ...], inputs: Inputs) -> Gradient:
+    for index, (name, value, part) in enumerate(zip(NAMES, given, parts, strict=True)):
+        if part is None or value is None:
+            continue
+        if part.shape != (shape := np.shape(value)):
+            part = _summed(_with_core_of(shape, name, part), shape)
+        parts[index] = inputs.axes.like_input(part, name) if inputs.axes else part
+    return Gradient(*parts)
 
 
-def _permuted(array: Array, places: NDArray[np.intp], core: int) -> Array:
-    """With each of the last `core` axes in that order."""
-    leading = np.broadcast_shapes(array.shape[:-core], places.shape[:-1])
-    array = np.broadcast_to(array, leading + array.shape[-core:])
-    places = np.broadcast_to(places, leading + places.shape[-1:])
-    if core == 2:
-        array, places = np.take_along_axis(array, places[..., None], -2), places[..., None, :]
-    return np.ascontiguousarray(np.take_along_axis(array, places, -1))
+def _scores(parts: list[Any], given: tuple[Any, ...], inputs: Inputs) -> Gradient:
+    for index, (name, value, part) in enumerate(zip(NAMES, given, parts, strict=True)):
+        if part is not None and value is not None:
+            part = _with_core_of(np.shape(value), name, part)
+            parts[index] = inputs.axes.scores_of(part, name) if inputs.axes else part
+    return Gradient(*parts)
+
+
+def _with_core_of(shape: tuple[int, ...], name: str, slope: Array) -> Array:
+    """Undo, on the last axes of a derivative, how an input of that shape was filled out."""
+    if name == "cov":
+        return slope if shape else np.asarray(slope.trace(axis1=-2, axis2=-1))
+    if name == "A":
+        return slope if len(shape) > 1 else slope.reshape(slope.shape[:-2] + shape)
+    if name == "df" or shape[-1:] == slope.shape[-1:]:
+        return slope
+    return np.asarray(slope.sum(-1, keepdims=bool(shape)))
 
 
 def _summed(slope: Array, shape: tuple[int, ...]) -> Array:
     """The sum over the axes along which an input of that shape was broadcast."""
+    if slope.shape == shape:
+        return slope
     extra = slope.ndim - len(shape)
     axes = (*range(extra), *(extra + axis for axis, length in enumerate(shape) if length == 1))
-    return np.asarray(slope.sum(axes)).reshape(shape) if axes else slope
+    return np.asarray(slope.sum(axes)).reshape(shape)

@@ -1,21 +1,18 @@
 //! Gaussian and Student t boxes.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::arrays::*;
 use super::call::Call;
 use super::estimates::{GivenGoal, choice};
 use crate::body::Polytope;
-use crate::measure::gaussian::{Batch, Boxes, Broadcast, Covariance, Likelihood, Options};
+use crate::measure::gaussian::{Batch, Boxes, Broadcast, Covariance, Options};
 use crate::numeric::linalg::columns;
-use crate::numeric::random::Seed;
-use crate::orthant::likelihood::Likelihoods;
 use crate::{Result, Run, Vector};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_probabilities, module)?)?;
-    module.add_function(wrap_pyfunction!(box_likelihoods, module)?)?;
     module.add_function(wrap_pyfunction!(supporting_equalities, module)?)?;
     module.add_function(wrap_pyfunction!(negligible_share, module)?)?;
     module.add_function(wrap_pyfunction!(covariance_root, module)?)
@@ -77,41 +74,6 @@ fn box_probabilities<'py>(
         (Batch::new(shape, options, goal.into()), borrowed.as_slice_mut()?.as_chunks_mut::<6>().0);
     call.run(py, |run| batch.fill(&boxes, out, &search_interior, run))?;
     Ok(table)
-}
-
-/// The log values, their errors, and the gradients in lower, upper, mean and cov, all flat.
-#[pyfunction]
-#[pyo3(signature = (inputs, sizes, options, call, mean=None))]
-fn box_likelihoods<'py>(
-    py: Python<'py>,
-    inputs: (Input, Input, Input),
-    sizes: (usize, usize),
-    options: (f64, u64, bool),
-    call: Call,
-    mean: Option<Input>,
-) -> PyResult<[Out1<'py>; 6]> {
-    let ((lower, upper, cov), (count, dim), (points, seed, gradient)) = (inputs, sizes, options);
-    let zeros = vec![0.0; dim];
-    let mean = Broadcast {
-        data: mean.as_ref().map_or(Ok(&zeros[..]), |mean| mean.as_slice())?,
-        length: dim,
-    };
-    let inputs =
-        [broadcast(&lower, dim)?, broadcast(&upper, dim)?, mean, broadcast(&cov, dim * dim)?];
-    let likelihood = Likelihood { dim, points, seed: Seed(seed), gradient };
-    let pieces = call.run(py, |run| likelihood.evaluate(count, inputs, run))?;
-    let parts: [fn(&Likelihoods) -> &[f64]; 6] =
-        [|p| &p.log_value, |p| &p.log_stderr, |p| &p.lower, |p| &p.upper, |p| &p.mean, |p| &p.cov];
-    Ok(parts.map(|part| {
-        let joined =
-            PyArray1::zeros(py, pieces.iter().map(|piece| part(piece).len()).sum::<usize>(), false);
-        let mut borrowed = joined.readwrite();
-        let mut rest = borrowed.as_slice_mut().expect("a new array is contiguous");
-        for piece in pieces.iter().map(part) {
-            rest.split_off_mut(..piece.len()).expect("the lengths add up").copy_from_slice(piece);
-        }
-        joined
-    }))
 }
 
 /// As [`Covariance::equalities`], for `lower <= rows @ x <= upper`.

@@ -6,6 +6,7 @@ mod call;
 mod center;
 mod estimates;
 mod gaussian;
+mod likelihood;
 mod polytopes;
 mod remote;
 mod samplers;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(remote::serve, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::first_bad, module)?)?;
     module.add_function(wrap_pyfunction!(estimates::product, module)?)?;
+    module.add_function(wrap_pyfunction!(likelihood::box_likelihoods, module)?)?;
     bodies::register(module)?;
     center::register(module)?;
     gaussian::register(module)

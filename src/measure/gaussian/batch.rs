@@ -172,7 +172,7 @@ impl Batch {
 }
 
 /// The error with the box's place in a batch of that shape.
-fn named(error: Error, mut index: usize, shape: &[usize]) -> Error {
+pub(super) fn named(error: Error, mut index: usize, shape: &[usize]) -> Error {
     let (Error::Invalid(cause), false) = (&error, shape.is_empty()) else { return error };
     let mut place = Vec::new();
     for length in shape.iter().rev() {

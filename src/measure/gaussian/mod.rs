@@ -6,7 +6,7 @@ mod complement;
 mod covariance;
 mod dependence;
 mod deterministic;
-mod likelihood;
+pub mod likelihood;
 mod limits;
 mod multiples;
 mod problem;

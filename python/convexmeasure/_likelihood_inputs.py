@@ -1,0 +1,171 @@
+"""Checks the inputs of a likelihood, and finds the rows that have a NaN."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, as_array
+from ._batches import Boxes
+from ._box_axes import CORE_AXES, are_plain
+from ._boxes import GAUSSIAN
+from ._constraints import Mask
+from ._frames import labelled_like
+from ._likelihood_axes import LikelihoodAxes
+
+# The inputs that have a gradient, in the core's order.
+NAMES = ("lower", "upper", "mean", "cov", "A", "df")
+MAY_BE_INFINITE = ("lower", "upper", "df")
+UNIT_WEIGHT = np.array(1.0)
+
+
+@dataclass(slots=True)
+class Inputs:
+    """As the core takes them. Each array keeps its own leading axes, so none is repeated."""
+
+    # In the order of `NAMES`; only `A` can be None.
+    arrays: list[Any]
+    observed: Array | None
+    order: Array | None
+    shape: tuple[int, ...]
+    axes: LikelihoodAxes | None
+
+    @classmethod
+    def parse(cls, given: tuple[Any, ...], observed: Any, order: Any, allows_nan: bool) -> Inputs:
+        """A row with a NaN is an error, or else gets a `df` of NaN, by which the core knows it."""
+        try:
+            return cls._parse_numbers(given, observed, order)
+        except ValueError:
+            faults = [_faults(value, name) for value, name in zip(given, NAMES, strict=True)]
+            if all(fault is None for fault in faults):
+                raise
+
+        # The faults go through the same matching and broadcasting as the numbers.
+        pairs = list(zip(given, faults, strict=True))
+        cleaned = tuple(_replaced(value, fault, 1.0, value) for value, fault in pairs)
+        inputs = cls._parse_numbers(cleaned, observed, order)
+        marks = tuple(_replaced(value, fault, 1.0, 0.0) for value, fault in pairs)
+        marked = cls._parse_numbers(marks, observed, order)
+        for name, (value, fault), mark in zip(NAMES, pairs, marked.arrays, strict=True):
+            if fault is None:
+                continue
+            entries = mark
+            if name == "upper" and inputs.observed is not None:
+                entries = np.where(inputs.observed, 0.0, mark)
+            rows = entries.any(axis=tuple(range(-CORE_AXES[name], 0)))
+            if not rows.any():
+                continue
+            if not allows_nan:
+                raise _refusal(value, name, rows, inputs.shape)
+            inputs.arrays[-1] = np.where(rows, np.nan, inputs.arrays[-1]).copy()
+        return inputs
+
+    @classmethod
+    def _parse_numbers(cls, given: tuple[Any, ...], observed: Any, order: Any) -> Inputs:
+        axes = None
+        mask = None if observed is None else _mask(observed)
+        if not are_plain(*given, observed, order):
+            axes = LikelihoodAxes(**dict(zip(NAMES, given, strict=True)))
+            given = tuple(axes.inputs.values())
+            mask = None if mask is None else axes.match_other(observed, mask, "observed", 1)
+            order = None if order is None else axes.order_by_label(order)
+        lower, upper, mean, cov, A, df = given
+        df = GAUSSIAN if df is None else as_array(df, "df", infinite=True, copy=False)
+        boxes = Boxes.parse(lower, upper, mean, cov, A, df.shape).dense()
+        mean = np.zeros(boxes.dim) if boxes.mean is None else boxes.mean
+        cov = np.eye(boxes.dim) if boxes.cov is None else boxes.cov
+        shape = boxes.shape
+        if mask is not None:
+            mask, shape = _broadcast_mask(mask, boxes.size, shape)
+        order = None if order is None else _permutations(order, shape, boxes.size)
+        return cls([boxes.lower, boxes.upper, mean, cov, boxes.A, df], mask, order, shape, axes)
+
+    def weights(self, weights: Any, allows_nan: bool) -> Array:
+        """Checked, and in the batch's order."""
+        if weights is None:
+            return UNIT_WEIGHT
+        try:
+            array = as_array(weights, "weights", copy=False)
+        except ValueError:
+            if not allows_nan or _faults(weights, "weights") is None:
+                raise
+            array = np.array(weights, np.float64, order="C")
+        if not are_plain(weights):
+            self.axes = self.axes or LikelihoodAxes(**dict.fromkeys(NAMES))
+            array = self.axes.match_other(weights, array, "weights", 0)
+        lengths = zip(array.shape[::-1], self.shape[::-1], strict=False)
+        if array.ndim > len(self.shape) or any(own not in (1, wanted) for own, wanted in lengths):
+            raise ValueError(
+                f"weights has shape {array.shape}, but the batch has shape {self.shape}"
+            )
+        return array
+
+
+def row_name(index: int, shape: tuple[int, ...]) -> str:
+    """The place in a batch of that shape of the row with that flat index."""
+    return f"row {', '.join(map(str, np.unravel_index(index, shape)))}"
+
+
+def _faults(value: Any, name: str) -> Mask | None:
+    """Which entries are NaN, or wrongly infinite; None if none are, or if it is no plain array."""
+    if value is None or np.any(isinstance(value, np.ma.MaskedArray) and value.mask):
+        return None
+    try:
+        array = np.asarray(value).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        return None
+    faults = np.isnan(array) if name in MAY_BE_INFINITE else ~np.isfinite(array)
+    return faults if faults.any() else None
+
+
+def _replaced(value: Any, faults: Mask | None, at_faults: float, elsewhere: Any) -> Any:
+    """In the value's type and with its labels; the value itself if it has no faults."""
+    return value if faults is None else labelled_like(value, np.where(faults, at_faults, elsewhere))
+
+
+def _refusal(value: Any, name: str, rows: Mask, shape: tuple[int, ...]) -> ValueError:
+    """The error for an input that has faults in those rows."""
+    if not rows.ndim:
+        try:
+            as_array(value, name, infinite=name in MAY_BE_INFINITE)
+        except ValueError as error:
+            return error
+    first = row_name(int(np.broadcast_to(rows, shape).argmax()) if all(shape) else 0, shape)
+    fault = "a nan" if name in MAY_BE_INFINITE else "a nan or an infinity"
+    return ValueError(f"{first} of the batch: {name} has {fault}")
+
+
+def _mask(observed: Any) -> Array:
+    mask = as_array(observed, "observed", copy=False)
+    if getattr(observed, "dtype", None) != np.bool_ and ((mask != 0) & (mask != 1)).any():
+        raise ValueError("observed must be a mask of True and False, with an entry for each limit")
+    return mask
+
+
+def _broadcast_mask(
+    mask: Array, size: int, shape: tuple[int, ...]
+) -> tuple[Array, tuple[int, ...]]:
+    """With an entry for each limit, and the shape of the batch once the mask is part of it."""
+    if mask.shape[-1:] != (size,):
+        if mask.shape[-1:] not in ((), (1,)):
+            raise ValueError(f"observed has length {mask.shape[-1]}, but there are {size} limits")
+        mask = np.repeat(np.atleast_1d(mask), size, axis=-1)
+    if mask.ndim == 1 or mask.shape[:-1] == shape:
+        return mask, shape
+    try:
+        return mask, np.broadcast_shapes(shape, mask.shape[:-1])
+    except ValueError:
+        raise ValueError(
+            f"the leading axes do not broadcast: observed {mask.shape[:-1]}, the others {shape}"
+        ) from None
+
+
+def _permutations(order: Any, shape: tuple[int, ...], size: int) -> Array:
+    places = np.asarray(order)
+    if places.shape not in ((size,), (*shape, size)):
+        raise ValueError(f"order must have shape {(size,)} or {(*shape, size)}, not {places.shape}")
+    if places.dtype.kind not in "iu" or (np.sort(places) != np.arange(size)).any():
+        raise ValueError(f"order must be a permutation of the labels, or of 0 to {size - 1}")
+    return places.astype(np.float64, order="C")

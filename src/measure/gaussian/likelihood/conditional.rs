@@ -1,0 +1,139 @@
+//! The covariance of some variables given the others, and its derivative.
+//!
+//! With `o` the observed variables and `c` the rest, the residuals `T x = x_c - S_co S_oo⁻¹ x_o`
+//! are uncorrelated with `x_o` and have the covariance `C = T S T'`. Since `T` minimises that,
+//! `dC = T dS T'`.
+
+use super::dense::{Factor, accumulate, assign, dot, mirror, multiply};
+use crate::numeric::linalg::{column, transposed, view};
+use crate::numeric::simd::add_scaled;
+use crate::{Error, Matrix, Result, Run};
+
+/// An observed variable is singular if its deviation given the others is below this share of its terms'.
+const LEAST_PIVOT: f64 = 1e-6;
+/// A variance below this share of the square of its terms' deviations is rounding.
+const NOISE: f64 = 4.0 * f64::EPSILON;
+
+/// What conditioning needs of the covariance alone, so rows with one mask can share it.
+#[derive(Default)]
+pub struct Conditional {
+    /// `S`, with the observed variables first. The caller writes this and the next.
+    pub joint: Matrix,
+    /// For each variable, the sum of the deviations of its terms.
+    pub spreads: Vec<f64>,
+    known: usize,
+    /// Of `S_oo`.
+    factor: Factor,
+    /// Half the log determinant of `S_oo`.
+    pub log_root: f64,
+    /// `S_oo⁻¹ S_oc`.
+    regression: Matrix,
+    /// `C`, if any variable is observed.
+    remainder: Matrix,
+    /// `S_oo⁻¹` and `T'`, once a gradient has needed them.
+    precision: Matrix,
+    residuals: Matrix,
+    has_precision: bool,
+    scratch: Matrix,
+}
+
+impl Conditional {
+    /// Conditions on the first `known` variables.
+    pub fn condition(&mut self, known: usize, run: &Run) -> Result<()> {
+        (self.known, self.log_root, self.has_precision) = (known, 0.0, false);
+        if known == 0 {
+            return Ok(());
+        }
+        let (size, joint) = (self.joint.nrows(), self.joint.as_slice());
+        let entry = |i: usize, j: usize| joint[j * size + i];
+        let is_definite = self.factor.factor(known, entry, run)?
+            && (0..known).all(|i| self.factor.pivot(i) > LEAST_PIVOT * self.spreads[i]);
+        if !is_definite {
+            return Err(Error::Invalid(
+                "the covariance of the observed coordinates is singular, so they have no density; \
+                 leave out those that the others determine, or add a small variance"
+                    .into(),
+            ));
+        }
+        self.log_root = (0..known).map(|i| self.factor.pivot(i).ln()).sum();
+        let rest = size - known;
+        assign(&mut self.regression, known, rest, |i, j| entry(i, known + j));
+        self.factor.solve(&mut self.regression, run)?;
+        assign(&mut self.remainder, rest, rest, |i, j| entry(known + i, known + j));
+        let (remainder, whitened) = (self.remainder.as_mut_slice(), &self.regression);
+        accumulate(remainder, -1.0, transposed(whitened), view(whitened), run)?;
+        mirror(remainder, rest);
+        self.factor.solve_transposed(&mut self.regression, run)?;
+        let (of_known, of_rest) = self.spreads.split_at_mut(known);
+        for (j, spread) in of_rest.iter_mut().enumerate() {
+            let terms = column(&self.regression, j).iter().zip(&*of_known);
+            *spread += terms.map(|(slope, spread)| slope.abs() * spread).sum::<f64>();
+        }
+        Ok(())
+    }
+
+    /// `C`.
+    pub fn cov(&self) -> &Matrix {
+        if self.known == 0 { &self.joint } else { &self.remainder }
+    }
+
+    /// Whether that one of the other variables still varies.
+    pub fn varies(&self, index: usize) -> bool {
+        self.cov()[(index, index)] > NOISE * self.spreads[self.known + index].powi(2)
+    }
+
+    /// Takes the observed values less their means, and moves the others' means. Leaves `S_oo⁻¹`
+    /// times the values, and returns their squared Mahalanobis distance.
+    pub fn observe(&self, values: &mut [f64], means: &mut [f64]) -> f64 {
+        for (j, mean) in means.iter_mut().enumerate() {
+            *mean += dot(column(&self.regression, j), values);
+        }
+        self.factor.solve_vector(values);
+        let distance = dot(values, values);
+        self.factor.solve_vector_transposed(values);
+        distance
+    }
+
+    /// Completes the gradient in the means of all variables, given that in the others' moved means.
+    ///
+    /// `solved` is what [`Self::observe`] left, and `by_distance` the derivative in what it returned.
+    pub fn pull_back_means(&self, by_means: &mut [f64], solved: &[f64], by_distance: f64) {
+        let (by_known, by_rest) = by_means.split_at_mut(self.known);
+        add_scaled(by_known, -2.0 * by_distance, solved);
+        for (j, slope) in by_rest.iter().enumerate() {
+            add_scaled(by_known, -slope, column(&self.regression, j));
+        }
+    }
+
+    /// Replaces the gradient in `C` by that in `S`, with the terms of the means, the distance and `-log_root`.
+    pub fn pull_back_cov(
+        &mut self,
+        by_cov: &mut Matrix,
+        by_means: &[f64],
+        solved: &[f64],
+        by_distance: f64,
+        run: &Run,
+    ) -> Result<()> {
+        let (known, size) = (self.known, self.joint.nrows());
+        if !self.has_precision {
+            self.factor.invert(&mut self.precision, run)?;
+            assign(&mut self.residuals, size, size - known, |i, j| match i.checked_sub(known) {
+                Some(other) => f64::from(other == j),
+                None => -self.regression[(i, j)],
+            });
+            self.has_precision = true;
+        }
+        multiply(&mut self.scratch, view(&self.residuals), view(by_cov), run)?;
+        multiply(by_cov, view(&self.scratch), transposed(&self.residuals), run)?;
+        // With a = `solved` and m = `by_means`, the rest is (m a' + a m' - S_oo⁻¹) / 2 + `by_distance` a a'.
+        for (j, out) in by_cov.as_mut_slice().chunks_exact_mut(size).enumerate() {
+            let own = solved.get(j).copied().unwrap_or(0.0);
+            add_scaled(out, 0.5 * by_means[j] + by_distance * own, solved);
+            if j < known {
+                add_scaled(out, 0.5 * own, by_means);
+                add_scaled(out, -0.5, column(&self.precision, j));
+            }
+        }
+        Ok(())
+    }
+}
