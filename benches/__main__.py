@@ -13,7 +13,7 @@ SUITES = (
     "scale",
     "batches",
     "likelihoods",
-
+    "fits",
     "sampling",
     "oracles",
     "growth",

@@ -3,9 +3,10 @@
 Option j has the utility ``constant[j] + features[j] @ slopes + noise[j]``, and the greatest wins.
 Choices show neither the level nor the scale of utility. So option 0 has no constant and no noise,
 and the noise of the others is ``root @ z`` for a lower triangular root whose first entry is 1.
+The parameters are the slopes, the constants and the root's other entries, in that order.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,26 +14,11 @@ from scipy.optimize import minimize
 import convexmeasure as cm
 
 OPTIONS = 5
-# The free entries of the root. Those on the diagonal are fitted as logs, to keep them positive.
-ROWS, COLUMNS = (index[1:] for index in np.tril_indices(OPTIONS - 1))
-ON_DIAGONAL = ROWS == COLUMNS
-
+FEATURES = ["price", "quality"]
 TRUE_SLOPES = [-1.0, 0.6]
 TRUE_CONSTANTS = [0.3, -0.2, 0.1, -0.4]
 TRUE_ROOT = [0.5, -0.1, 0.3, -0.3, 0.0, 0.6, 0.2, 0.4, -0.2]
 TRUTH = np.r_[TRUE_SLOPES, TRUE_CONSTANTS, TRUE_ROOT]
-NAMES = [
-    "price",
-    "quality",
-    *(f"constant[{option}]" for option in range(1, OPTIONS)),
-    *(f"{'log ' * int(i == j)}root[{i}, {j}]" for i, j in zip(ROWS, COLUMNS, strict=True)),
-]
-SLOPES = len(TRUE_SLOPES)
-LINEAR = SLOPES + len(TRUE_CONSTANTS)
-
-# For each option, the rows that take its utility from each rival's.
-UNIT = np.eye(OPTIONS)
-CONTRASTS = np.array([np.delete(UNIT, own, axis=0) - UNIT[own] for own in range(OPTIONS)])
 
 
 class Fit(NamedTuple):
@@ -42,39 +28,61 @@ class Fit(NamedTuple):
     success: bool
 
 
-def noise_root(parameters: np.ndarray) -> np.ndarray:
-    """With a first row of zeros, for option 0."""
-    root = np.eye(OPTIONS, OPTIONS - 1, k=-1)
-    free = parameters[LINEAR:]
-    root[ROWS + 1, COLUMNS] = np.where(ON_DIAGONAL, np.exp(free), free)
-    return root
+def free_entries(options: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the root's fitted entries."""
+    rows, columns = np.tril_indices(options - 1)
+    return rows[1:], columns[1:]
 
 
-def simulate(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def names(options: int) -> list[str]:
+    entries = zip(*free_entries(options), strict=True)
+    return [
+        *FEATURES,
+        *(f"constant[{option}]" for option in range(1, options)),
+        *(f"{'log ' * int(i == j)}root[{i}, {j}]" for i, j in entries),
+    ]
+
+
+def utilities(parameters: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's mean utilities, and the root under a row of zeros for option 0."""
+    _, options, linear = design.shape
+    rows, columns = free_entries(options)
+    root, free = np.eye(options, options - 1, k=-1), parameters[linear:]
+    # The diagonal is fitted as logs, to keep it positive.
+    root[rows + 1, columns] = np.where(rows == columns, np.exp(free), free)
+    return design @ parameters[:linear], root
+
+
+def simulate(
+    count: int, seed: int, options: int = OPTIONS, truth: np.ndarray = TRUTH
+) -> tuple[np.ndarray, np.ndarray]:
     """The design, of shape (person, option, linear parameter), and each person's choice."""
     rng = np.random.default_rng(seed)
-    features = rng.standard_normal((count, OPTIONS, SLOPES))
-    design = np.concatenate([features, np.tile(UNIT[:, 1:], (count, 1, 1))], axis=2)
-    noise = rng.standard_normal((count, OPTIONS - 1)) @ noise_root(TRUTH).T
-    return design, (design @ TRUTH[:LINEAR] + noise).argmax(axis=1)
+    features = rng.standard_normal((count, options, len(FEATURES)))
+    design = np.concatenate([features, np.tile(np.eye(options)[:, 1:], (count, 1, 1))], axis=2)
+    mean, root = utilities(truth, design)
+    noise = rng.standard_normal((count, options - 1)) @ root.T
+    return design, (mean + noise).argmax(axis=1)
+
+
+def boxes(parameters: np.ndarray, design: np.ndarray, choices: np.ndarray) -> dict[str, Any]:
+    """For each person, every rival's utility less that of the choice is at most 0."""
+    mean, root = utilities(parameters, design)
+    unit = np.eye(len(root))
+    contrasts = np.array([np.delete(unit, own, axis=0) - unit[own] for own in range(len(unit))])
+    return {"upper": 0.0, "mean": mean, "cov": root @ root.T, "A": contrasts[choices]}
 
 
 def scores(
     parameters: np.ndarray, design: np.ndarray, choices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's log likelihood and its gradient: every rival's lead is at most 0."""
-    contrasts, root = CONTRASTS[choices], noise_root(parameters)
-    leads, factors = contrasts @ design, contrasts @ root
-    found = cm.box_loglikelihood(
-        upper=0.0,
-        mean=leads @ parameters[:LINEAR],
-        cov=factors @ factors.swapaxes(1, 2),
-        n_points=256,
-        gradient=True,
-    )
-    by_linear = np.einsum("pr,prk->pk", found.gradient.mean, leads)
-    by_root = (2 * contrasts.swapaxes(1, 2) @ found.gradient.cov @ factors)[:, ROWS + 1, COLUMNS]
-    by_root *= np.where(ON_DIAGONAL, root[ROWS + 1, COLUMNS], 1.0)
+    """Each person's log likelihood, and its gradient in the parameters."""
+    found = cm.box_loglikelihood(**boxes(parameters, design, choices), scores=("mean", "cov"))
+    _, root = utilities(parameters, design)
+    rows, columns = free_entries(len(root))
+    by_linear = np.einsum("po,pok->pk", found.scores.mean, design)
+    by_root = (2 * found.scores.cov @ root)[:, rows + 1, columns]
+    by_root *= np.where(rows == columns, root[rows + 1, columns], 1.0)
     return found.log_value, np.hstack([by_linear, by_root])
 
 
@@ -85,7 +93,8 @@ def fit(design: np.ndarray, choices: np.ndarray) -> Fit:
         logs, gradients = scores(parameters, design, choices)
         return -logs.mean(), -gradients.mean(axis=0)
 
-    best = minimize(loss, np.zeros(len(NAMES)), jac=True, method="L-BFGS-B")
+    start = np.zeros(len(names(design.shape[1])))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B")
     logs, gradients = scores(best.x, design, choices)
     stderr = np.sqrt(np.linalg.inv(gradients.T @ gradients).diagonal())
     return Fit(best.x, stderr, float(logs.sum()), bool(best.success))
@@ -97,7 +106,7 @@ def main() -> None:
     print(f"{len(choices)} choices among {OPTIONS} options")
     print(f"log likelihood {found.log_likelihood:.1f}, optimiser converged: {found.success}\n")
     print(f"{'parameter':16}{'true':>8}{'fitted':>8}{'stderr':>8}")
-    for name, *figures in zip(NAMES, TRUTH, found.parameters, found.stderr, strict=True):
+    for name, *figures in zip(names(OPTIONS), TRUTH, found.parameters, found.stderr, strict=True):
         print(f"{name:16}" + "".join(f"{figure:8.3f}" for figure in figures))
 
 

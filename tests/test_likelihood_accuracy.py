@@ -1,0 +1,250 @@
+"""`box_loglikelihood` with default settings: its values, its gradients and its smoothness."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from checks import assert_agrees, equicorrelated
+from scipy.special import roots_sh_legendre
+
+import convexmeasure as cm
+from benches.calibration import boxes
+from benches.cases import gaussians, probits, tails
+from benches.cases.draws import pick
+from benches.cases.factors import two_factor
+from benches.cases.observations import with_observed
+from benches.cases.panels import lags
+
+INF = np.inf
+
+
+def likelihood_of(case, **options):
+    return cm.box_loglikelihood(case.lower, case.upper, cov=case.cov, **options)
+
+
+# Values.
+
+
+def test_the_chance_that_31_variables_are_in_order():
+    case = gaussians.weyl_a(30).as_orthant()
+    assert_agrees(likelihood_of(case), -math.lgamma(32), cap=0.02)
+
+
+def test_a_far_limit_that_comes_last():
+    case = tails.equicorrelated_above(0.9, np.array([0, 0, 0, 5.0]))
+    assert case.log_probability == pytest.approx(-15.064998, abs=1e-6)
+    assert_agrees(likelihood_of(case), case.log_probability, cap=1e-4, slack=1e-9)
+
+
+def test_intervals_cover_in_a_tail():
+    case = tails.equicorrelated_above(0.5, np.full(20, 3.0))
+    # Each row has points of its own. A coverage of 95% gives under 90% once in 50,000.
+    found = cm.box_loglikelihood(np.tile(case.lower, (400, 1)), cov=case.cov)
+    assert np.mean(abs(found.log_value - case.log_probability) <= 1.96 * found.log_stderr) >= 0.9
+    assert found.log_stderr.max() <= 0.02
+
+
+def test_exchangeable_coordinates_have_one_slope():
+    case, below, above = (
+        tails.equicorrelated_above(0.5, np.full(50, level)) for level in (1.0, 0.999, 1.001)
+    )
+    slope = (below.log_probability - above.log_probability) / 0.002 / 50
+    found = likelihood_of(case, mean=np.zeros(50), gradient=True)
+    np.testing.assert_allclose(found.gradient.mean, slope, rtol=0.15)
+    assert_agrees(found, case.log_probability, cap=0.02)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("dim", [1, 2])
+def test_a_gaussian_process_probit_with_a_strong_signal(dim, is_sorted):
+    case = probits.gaussian_process(200, dim, seed=1, is_sorted=is_sorted)
+    reference = cm.box_probability(case.lower, case.upper, cov=case.cov, rtol=0.02, rng=0)
+    slack = 4.5 * reference.log_stderr
+    assert_agrees(likelihood_of(case), reference.log_value, cap=0.1, slack=slack)
+
+
+def test_the_sum_over_many_panels_is_unbiased():
+    people = probits.panels(20, 500, seed=1)
+    found = cm.box_loglikelihood(**gaussians.batch_of(people))
+    error = found.log_value.sum() - sum(person.log_probability for person in people)
+    stderr = np.linalg.norm(found.log_stderr)
+    assert stderr <= 0.1
+    assert abs(error) <= 4.5 * stderr
+
+
+def test_a_covariance_may_be_as_asymmetric_as_single_precision_makes_it():
+    cov = equicorrelated(6) + 1e-7 * np.triu(np.ones((6, 6)), 1)
+    assert_agrees(cm.box_loglikelihood(0.0, cov=cov), -math.log(7), cap=0.01, slack=1e-6)
+
+
+# Gradients.
+
+
+def value_along(inputs, direction, distance):
+    moved = {name: inputs[name] + distance * change for name, change in direction.items()}
+    return cm.box_loglikelihood(**inputs | moved).log_value
+
+
+def slope_along(inputs, direction, distance=0.0):
+    moved = {name: inputs[name] + distance * change for name, change in direction.items()}
+    gradient = cm.box_loglikelihood(**inputs | moved, gradient=True).gradient
+    return sum(np.vdot(getattr(gradient, name), change) for name, change in direction.items())
+
+
+def differenced(inputs, direction):
+    """Richardson's extrapolation of central differences, at the step where it is steadiest."""
+    central, extrapolated = [], []
+    for step in 0.01 / 4.0 ** np.arange(8):
+        above, below = (value_along(inputs, direction, each) for each in (step, -step))
+        central.append((above - below) / (2 * step))
+        extrapolated = [(16 * fine - coarse) / 15 for coarse, fine in itertools.pairwise(central)]
+        changes = np.abs(np.diff(extrapolated))
+        if len(changes) and changes[-1] <= 1e-6 * abs(extrapolated[-1]):
+            return extrapolated[-1]
+    return extrapolated[np.argmin(changes) + 1]
+
+
+def range_root(cov):
+    """A root with as many columns as the covariance has rank."""
+    deviations = np.sqrt(cov.diagonal())
+    values, vectors = np.linalg.eigh(cov / np.outer(deviations, deviations))
+    kept = values > 1e-11
+    return deviations[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+
+
+def random_directions(rng, inputs):
+    """One for each input, as long as the narrowest feature that it moves.
+
+    They keep every linear dependence among the rows, since the value may have a kink there.
+    """
+    root = range_root(inputs["cov"])
+    rank = root.shape[1]
+    rows = inputs["A"] @ root if "A" in inputs else root
+    deviations = np.linalg.norm(rows, axis=1)
+    correlations = rows @ rows.T / np.outer(deviations, deviations)
+    sines = np.sqrt(1 - (correlations - np.eye(len(rows))) ** 2)
+    widths = np.where(inputs.get("observed", False), INF, inputs["upper"] - inputs["lower"])
+    features = np.minimum(widths, deviations * sines.min(axis=1))
+    mixing = rng.standard_normal((rank, rank)) / rank
+    directions = {
+        "lower": features * rng.standard_normal(len(rows)),
+        "upper": features * rng.standard_normal(len(rows)),
+        "mean": root @ rng.standard_normal(rank) / math.sqrt(rank),
+        "cov": root @ (mixing + mixing.T) @ root.T,
+    }
+    if "A" in inputs:
+        stretches = features / deviations * rng.standard_normal(len(rows)) / 10
+        directions["A"] = stretches[:, None] * inputs["A"] + rows @ mixing @ np.linalg.inv(root)
+    if "df" in inputs:
+        directions["df"] = inputs["df"]
+    return directions
+
+
+def lopsided_inputs(rng, models, size, *, student=False, with_A=False, observed=0):
+    df = boxes.degrees_of_freedom(rng) if student else None
+    event = pick(rng, models)(rng, size, pick(rng, boxes.INSIDE))
+    if observed:
+        event, _ = with_observed(rng, event, observed, df)
+    inputs = boxes.disguised(rng, event, as_covariance=not with_A)
+    if observed:
+        inputs["observed"] = inputs["lower"] == inputs["upper"]
+    return inputs | ({"df": df} if student else {})
+
+
+FULL_RANK = (*boxes.SQUARE, two_factor)
+# The models, their sizes, and the options of `lopsided_inputs`.
+FAMILIES = {
+    "gaussian": (FULL_RANK, (2, 3, 4, 5, 6, 9, 15, 30), {}),
+    "A": (FULL_RANK, (2, 4, 7, 20), {"with_A": True}),
+    "t": (FULL_RANK, (2, 3, 5, 12), {"student": True}),
+    "t-A": (FULL_RANK, (3, 8), {"student": True, "with_A": True}),
+    "observed": (FULL_RANK, (2, 5, 10), {"observed": 2}),
+    "observed-t-A": (FULL_RANK, (2, 7), {"observed": 2, "student": True, "with_A": True}),
+    "singular": (boxes.EXTRA_ROWS, (4, 6), {}),
+    "extra-rows": (boxes.EXTRA_ROWS, (4, 5, 7), {"with_A": True}),
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "size"), [(name, size) for name, (_, sizes, _) in FAMILIES.items() for size in sizes]
+)
+def test_gradients_match_differences_on_lopsided_problems(family, size):
+    rng = np.random.default_rng([size, *family.encode()])
+    models, _, options = FAMILIES[family]
+    inputs = lopsided_inputs(rng, models, size, **options)
+    # Differences cannot resolve a slope that is below the rounding of the value.
+    rounding = 1e-11 + 1e-8 * abs(cm.box_loglikelihood(**inputs).log_value)
+    for name, change in random_directions(rng, inputs).items():
+        expected = pytest.approx(differenced(inputs, {name: change}), rel=1e-5, abs=rounding)
+        assert slope_along(inputs, {name: change}) == expected, name
+
+
+# Smoothness.
+
+# A jump from quadrature to sampling, or between numbers of points, would be larger than this.
+MOST_UNEXPLAINED = 2e-7
+MOST_SPLITS = 60
+NODES, WEIGHTS = roots_sh_legendre(8)
+
+
+class Stretch(NamedTuple):
+    """Part of a path, and the change of value there that the gradient does not account for."""
+
+    unexplained: float
+    start: float
+    end: float
+
+
+def assert_smooth(inputs, direction, distances):
+    """The gradient integrates to the change in value. Halving a stretch never hides a jump."""
+
+    def stretch(start, end):
+        slopes = [slope_along(inputs, direction, each) for each in start + (end - start) * NODES]
+        change = value_along(inputs, direction, end) - value_along(inputs, direction, start)
+        return Stretch(abs(change - (end - start) * (WEIGHTS @ slopes)), start, end)
+
+    stretches = [stretch(*ends) for ends in itertools.pairwise(distances)]
+    for _ in range(MOST_SPLITS):
+        if sum(each.unexplained for each in stretches) <= MOST_UNEXPLAINED:
+            break
+        stretches.sort()
+        _, start, end = stretches.pop()
+        stretches += [stretch(start, (start + end) / 2), stretch((start + end) / 2, end)]
+    assert sum(each.unexplained for each in stretches) <= MOST_UNEXPLAINED, max(stretches)
+
+
+def random_orthant(dim):
+    case = gaussians.random_correlation(dim, 0.0, INF, seed=dim)
+    mean = np.random.default_rng(dim).normal(0, 0.5, dim)
+    return {"lower": case.lower, "upper": case.upper, "mean": mean, "cov": case.cov}
+
+
+@pytest.mark.parametrize("dim", [4, 5])
+def test_a_path_into_a_tail_is_smooth(dim):
+    direction = {"mean": -np.linspace(0.3, 1, dim)}
+    assert_smooth(random_orthant(dim), direction, np.linspace(-2, 14, 9))
+
+
+@pytest.mark.parametrize("lost_rank", [1, 2])
+@pytest.mark.parametrize("dim", [4, 5])
+def test_a_path_towards_a_singular_correlation_is_smooth(dim, lost_rank):
+    root = np.random.default_rng(dim).normal(0.5, 1, (dim, dim - lost_rank))
+    inputs = {"upper": np.linspace(0.2, 1, dim), "cov": root @ root.T}
+    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-6, 1, 13))
+
+
+@pytest.mark.parametrize("dim", [4, 5])
+def test_a_path_towards_a_narrow_interval_is_smooth(dim):
+    inputs = random_orthant(dim)
+    inputs["upper"][1] = 0.0
+    assert_smooth(inputs, {"upper": np.eye(dim)[1]}, np.geomspace(1e-8, 3, 19))
+
+
+@pytest.mark.parametrize("dim", [7, 16])
+def test_a_path_from_few_points_to_many_is_smooth(dim):
+    """Independent coordinates need the least points, and a persistent series needs many."""
+    inputs = random_orthant(dim) | {"cov": np.eye(dim)}
+    direction = {"cov": 0.95 ** lags(dim) - np.eye(dim)}
+    assert_smooth(inputs, direction, np.linspace(0.01, 1, 7))
