@@ -177,8 +177,10 @@ def test_gradients_match_differences_on_lopsided_problems(family, size):
     # Differences cannot resolve a slope that is below the rounding of the value.
     rounding = 1e-11 + 1e-8 * abs(cm.box_loglikelihood(**inputs).log_value)
     for name, change in random_directions(rng, inputs).items():
-        expected = pytest.approx(differenced(inputs, {name: change}), rel=1e-5, abs=rounding)
-        assert slope_along(inputs, {name: change}) == expected, name
+        slope, expected = slope_along(inputs, {name: change}), differenced(inputs, {name: change})
+        assert slope == pytest.approx(expected, rel=1e-5, abs=rounding), name
+        # An input that is ignored would agree too. Only a limit may be idle.
+        assert slope or name in ("lower", "upper"), name
 
 
 # Smoothness.

@@ -43,8 +43,8 @@ def main() -> None:
     except ValueError as error:
         parser.error(f"{error}; see --list")
     if given.list:
-        for name, kind in kinds.ALL_KINDS.items():
-            print(name, kind.problems, *([] if name in kinds.KINDS else ["(only when named)"]))
+        for name, kind in kinds.KINDS.items():
+            print(name, kind.problems)
         return
     if given.show:
         print(*(f"# {name}\n{kinds.build(name, given.base_seed)}" for name in names), sep="\n\n")

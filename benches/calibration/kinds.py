@@ -9,14 +9,16 @@ import numpy as np
 from . import batches, bodies, boxes, comparisons, likelihoods, polytopes, sectors
 from .problem import Problem
 
-# Those of the default study.
-KINDS = boxes.KINDS | sectors.KINDS | comparisons.KINDS | polytopes.KINDS | bodies.KINDS
-ALL_KINDS = KINDS | likelihoods.KINDS | batches.KINDS
+KINDS = {
+    name: kind
+    for module in (boxes, batches, likelihoods, sectors, comparisons, polytopes, bodies)
+    for name, kind in module.KINDS.items()
+}
 
 
 def build(name: str, base_seed: int = 0) -> Problem:
     """The problem ``kind/number``. It depends on its name and the base seed alone."""
-    return ALL_KINDS[kind_of(name)].draw(np.random.default_rng(_entropy(name, base_seed, 0)))
+    return KINDS[kind_of(name)].draw(np.random.default_rng(_entropy(name, base_seed, 0)))
 
 
 def seeds_of(name: str, base_seed: int, count: int) -> list[int]:
@@ -37,7 +39,7 @@ def select(patterns: Sequence[str] = (), problems: int | None = None) -> list[st
         kinds, _, numbers = pattern.partition("/")
         found = [
             f"{kind}/{number}"
-            for kind, (_, default) in ALL_KINDS.items()
+            for kind, (_, default) in KINDS.items()
             if fnmatchcase(kind, kinds)
             for number in ([int(numbers)] if numbers.isdecimal() else range(problems or default))
             if numbers.isdecimal() or fnmatchcase(str(number), numbers or "*")
