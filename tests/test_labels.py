@@ -311,11 +311,11 @@ def test_a_polars_series_has_no_labels():
 
 
 def test_the_order_of_integration_by_label():
-    names, cases = list("abcde"), ["u", "v"]
-    upper = np.random.default_rng(0).normal(size=(2, 5))
-    cov, order = (np.eye(5) + 1) / 2 + np.diag(np.arange(5)), upper.argsort()
+    names, cases = list("abcdefg"), ["u", "v"]
+    upper = np.random.default_rng(0).normal(size=(2, 7))
+    cov, order = (np.eye(7) + 1) / 2 + np.diag(np.arange(7)), upper.argsort()
     labelled_cov = pd.DataFrame(cov, names, names)
-    labelled = pd.DataFrame(upper, cases, names)[list("dbeac")]
+    labelled = pd.DataFrame(upper, cases, names)[list("dgbeafc")]
 
     def found(order):
         return cm.box_loglikelihood(
@@ -332,9 +332,9 @@ def test_the_order_of_integration_by_label():
     assert found([names[i] for i in order[0]]) == expected(order[0])
     assert found(labelled.loc["u"].argsort()) == expected(order[0])
     with pytest.raises(ValueError, match="order has 'z'"):
-        found(list("abcdz"))
+        found(list("abcdefz"))
     with pytest.raises(ValueError, match="permutation"):
-        found(list("abcdd"))
+        found(list("abcdeff"))
 
 
 def test_the_maximum_is_in_the_order_of_the_mean():

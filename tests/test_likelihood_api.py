@@ -1,6 +1,7 @@
 """What `box_loglikelihood` does around its integrals: A, df, observed, weights, scores, NaN."""
 
-import tracemalloc
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import mpmath
@@ -260,16 +261,49 @@ def test_the_shapes_of_scores_and_the_choice_of_parts():
     assert [name for name in NAMES if getattr(some.scores, name) is not None] == ["A"]
 
 
+MEMORY = """
+import re, numpy as np, convexmeasure as cm
+
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+rows, dim = 40_000, 40
+upper = np.full((rows, dim), np.inf)
+upper[np.arange(rows), np.arange(rows) % dim] = 0
+before = peak()
+keywords = dict(order=np.arange(dim)[::-1], gradient=("mean", "cov"), workers=2)
+found = cm.box_loglikelihood(upper=upper, cov=np.eye(dim), **keywords)
+print(found.gradient.mean.sum() / rows, (peak() - before) / (8 * rows * dim**2))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_a_shared_gradient_takes_no_memory_for_each_row():
-    rows, dim = 20_000, 30
-    upper = np.full((rows, dim), INF)
-    upper[np.arange(rows), np.arange(rows) % dim] = 0
-    tracemalloc.start()
-    gradient = cm.box_loglikelihood(upper=upper, cov=np.eye(dim), gradient=("mean", "cov")).gradient
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert gradient.mean.sum() == pytest.approx(-rows * np.sqrt(2 / np.pi))
-    assert peak < upper.nbytes / 4
+    output = subprocess.run([sys.executable, "-c", MEMORY], capture_output=True, check=True).stdout
+    slope, share_of_a_matrix_a_row = map(float, output.split())
+    assert slope == pytest.approx(-np.sqrt(2 / np.pi))
+    assert share_of_a_matrix_a_row < 0.05
+
+
+@pytest.mark.parametrize("dim", [None, 45])
+def test_rows_that_share_a_mask_share_their_gradients_work(dim):
+    inputs, mask = problem(40, dim=dim, df=True, observed=0.95, shared=("cov", "A"), batch=(200,))
+    keywords = {"observed": mask[np.arange(200) % 3], "weights": np.arange(200) % 5 - 1}
+    inputs["lower"] = np.maximum(inputs["lower"], -2)
+    summed = cm.box_loglikelihood(**inputs, **keywords, gradient=True).gradient
+    scores = cm.box_loglikelihood(**inputs, **keywords, scores=True).scores
+    for name in {"cov", "A"} & set(inputs):
+        expected = np.tensordot(keywords["weights"], getattr(scores, name), 1)
+        assert np.allclose(getattr(summed, name), expected, atol=1e-10 * abs(expected).max())
+    assert (summed.cov == summed.cov.T).all()
+
+
+def test_unconverged_rows_give_one_warning(monkeypatch):
+    monkeypatch.setattr(cm._core, "box_likelihoods", lambda *_: (2, 4))
+    message = "2 of 6 likelihoods are not converged, first in row 1, 1; raise n_points"
+    with pytest.warns(cm.ConvergenceWarning, match=message) as caught:
+        cm.box_loglikelihood(np.zeros((2, 3, 8)))
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 FAULTS = [

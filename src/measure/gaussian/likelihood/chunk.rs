@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Likelihood;
 use super::inputs::{Inputs, Role, Rows, Source};
-use super::reduction::{BoxSlopes, PlainBoxes, Reduction};
+use super::reduction::{BoxSlopes, PlainBoxes, Reduction, Reverse};
 use super::slopes::{PARTS, Part, Slopes};
 use crate::measure::gaussian::Broadcast;
 use crate::orthant::likelihood::{Batch, Likelihoods, rows};
@@ -84,7 +84,9 @@ impl<'a> Chunk<'a> {
             (found.log_value[row], found.log_stderr[row]) = (f64::NAN, f64::NAN);
             found.slopes.invalidate(row, inputs.weights.get(row)[0]);
         }
-        found.unconverged.retain(|&row| !found.log_value[row].is_nan() || found.invalid.is_empty());
+        let is_valid =
+            |row: &usize| found.invalid.binary_search_by_key(row, |(row, _)| *row).is_err();
+        found.unconverged.retain(is_valid);
         Ok(found)
     }
 
@@ -132,7 +134,8 @@ impl<'a> Chunk<'a> {
     ) -> Result<()> {
         let mut reduction = Reduction::new(inputs, settings.is_cov_checked, run);
         let mut groups = BTreeMap::<(usize, usize), Group>::new();
-        let mut pacer = run.pacer((inputs.cov.length + inputs.lower.length.pow(2)) as f64 * 10.0);
+        let entries = inputs.cov.length + inputs.lower.length.pow(2);
+        let mut pacer = run.pacer(10.0 * entries as f64);
         for row in self.rows_by_mask(inputs) {
             pacer.tick()?;
             match reduction.load(row) {
@@ -152,26 +155,25 @@ impl<'a> Chunk<'a> {
             groups.clear();
         }
         let gradient = found.slopes.wants_any();
+        let mut reverse = Reverse::new(reduction, &mut found.slopes);
         for ((dim, most_rank), Group { members, boxes }) in groups {
-            let mut own = Likelihoods::default();
-            if dim > 0 {
-                let batch = Batch {
-                    dim,
-                    lower: &boxes.lower,
-                    upper: &boxes.upper,
-                    mean: &boxes.mean,
-                    cov: &boxes.cov,
-                    df: &boxes.df,
-                    most_rank,
-                    seed: &|index| settings.seed.child(self.first + members[index]),
-                    points: settings.points,
-                    gradient,
-                };
-                own = rows(&batch, run)?;
-                for (index, &row) in members.iter().enumerate() {
-                    found.log_value[row] += own.log_value[index];
-                    found.log_stderr[row] = own.log_stderr[index];
-                }
+            let batch = Batch {
+                dim,
+                lower: &boxes.lower,
+                upper: &boxes.upper,
+                mean: &boxes.mean,
+                cov: &boxes.cov,
+                df: &boxes.df,
+                most_rank,
+                seed: &|index| settings.seed.child(self.first + members[index]),
+                points: settings.points,
+                gradient,
+            };
+            let own = if dim > 0 { rows(&batch, run)? } else { Likelihoods::default() };
+            for ((&row, value), &stderr) in members.iter().zip(&own.log_value).zip(&own.log_stderr)
+            {
+                found.log_value[row] += value;
+                found.log_stderr[row] = stderr;
             }
             found.unconverged.extend(own.unconverged.iter().map(|&index| members[index]));
             for &(index, _) in &own.invalid {
@@ -183,12 +185,11 @@ impl<'a> Chunk<'a> {
             for (index, &row) in members.iter().enumerate().rev() {
                 if gradient && found.log_value[row].is_finite() {
                     pacer.tick()?;
-                    reduction.load(row)?;
-                    reduction.pull_back(&BoxSlopes::of(&own, index, dim), &mut found.slopes)?;
+                    reverse.add(row, &BoxSlopes::of(&own, index, dim))?;
                 }
             }
         }
-        found.slopes.symmetrize(inputs.mean.length);
+        reverse.finish()?;
         found.unconverged.sort_unstable();
         found.invalid.sort_unstable();
         Ok(())
@@ -197,7 +198,7 @@ impl<'a> Chunk<'a> {
     /// The rows, with those next to each other that can share a factorisation.
     fn rows_by_mask(&self, inputs: &Rows) -> Vec<usize> {
         let mut rows: Vec<usize> = (0..self.count).collect();
-        if inputs.cov.is_shared() && inputs.rows.as_ref().is_none_or(Broadcast::is_shared) {
+        if inputs.share_matrices() {
             // Masks whose keys collide lose only time.
             rows.sort_by_cached_key(|&row| {
                 let digits = (0..inputs.lower.length).map(inputs.roles(row));

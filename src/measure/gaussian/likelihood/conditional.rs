@@ -4,8 +4,8 @@
 //! are uncorrelated with `x_o` and have the covariance `C = T S T'`. Since `T` minimises that,
 //! `dC = T dS T'`.
 
-use super::dense::{Factor, accumulate, assign, dot, mirror, multiply};
-use crate::numeric::linalg::{column, transposed, view};
+use super::dense::{Factor, accumulate, assign, dot, for_pairs, mirror, multiply, reset};
+use crate::numeric::linalg::{column, columns, transposed, view};
 use crate::numeric::simd::add_scaled;
 use crate::{Error, Matrix, Result, Run};
 
@@ -82,39 +82,35 @@ impl Conditional {
         self.cov()[(index, index)] > NOISE * self.spreads[self.known + index].powi(2)
     }
 
-    /// Takes the observed values less their means, and moves the others' means. Leaves `S_oo⁻¹`
-    /// times the values, and returns their squared Mahalanobis distance.
+    /// Takes the observed values less their means, and moves the others' means. Leaves the values
+    /// whitened, and returns their squared Mahalanobis distance.
     pub fn observe(&self, values: &mut [f64], means: &mut [f64]) -> f64 {
         for (j, mean) in means.iter_mut().enumerate() {
             *mean += dot(column(&self.regression, j), values);
         }
         self.factor.solve_vector(values);
-        let distance = dot(values, values);
-        self.factor.solve_vector_transposed(values);
-        distance
+        dot(values, values)
     }
 
-    /// Completes the gradient in the means of all variables, given that in the others' moved means.
-    ///
-    /// `solved` is what [`Self::observe`] left, and `by_distance` the derivative in what it returned.
-    pub fn pull_back_means(&self, by_means: &mut [f64], solved: &[f64], by_distance: f64) {
+    /// Completes the gradient in the means of all variables, given that in the others' moved means
+    /// and that in the distance. Turns the whitened `values` into `S_oo⁻¹` times the observed ones.
+    pub fn pull_back_means(&self, by_means: &mut [f64], values: &mut [f64], by_distance: f64) {
+        self.factor.solve_vector_transposed(values);
         let (by_known, by_rest) = by_means.split_at_mut(self.known);
-        add_scaled(by_known, -2.0 * by_distance, solved);
+        add_scaled(by_known, -2.0 * by_distance, values);
         for (j, slope) in by_rest.iter().enumerate() {
             add_scaled(by_known, -slope, column(&self.regression, j));
         }
     }
 
-    /// Replaces the gradient in `C` by that in `S`, with the terms of the means, the distance and `-log_root`.
-    pub fn pull_back_cov(
-        &mut self,
-        by_cov: &mut Matrix,
-        by_means: &[f64],
-        solved: &[f64],
-        by_distance: f64,
-        run: &Run,
-    ) -> Result<()> {
+    /// Writes the gradient in `S` of the rows' weighted sum.
+    pub fn pull_back_cov(&mut self, terms: &CovTerms, out: &mut Matrix, run: &Run) -> Result<()> {
         let (known, size) = (self.known, self.joint.nrows());
+        reset(out, size, size);
+        if known == 0 {
+            out.copy_from(&terms.by_remainder);
+            return Ok(());
+        }
         if !self.has_precision {
             self.factor.invert(&mut self.precision, run)?;
             assign(&mut self.residuals, size, size - known, |i, j| match i.checked_sub(known) {
@@ -123,17 +119,51 @@ impl Conditional {
             });
             self.has_precision = true;
         }
-        multiply(&mut self.scratch, view(&self.residuals), view(by_cov), run)?;
-        multiply(by_cov, view(&self.scratch), transposed(&self.residuals), run)?;
-        // With a = `solved` and m = `by_means`, the rest is (m a' + a m' - S_oo⁻¹) / 2 + `by_distance` a a'.
-        for (j, out) in by_cov.as_mut_slice().chunks_exact_mut(size).enumerate() {
-            let own = solved.get(j).copied().unwrap_or(0.0);
-            add_scaled(out, 0.5 * by_means[j] + by_distance * own, solved);
-            if j < known {
-                add_scaled(out, 0.5 * own, by_means);
-                add_scaled(out, -0.5, column(&self.precision, j));
-            }
+        // Only the entries on and below the diagonal are right until the end.
+        let count = terms.solved.len() / known;
+        let (slopes, solved) =
+            (columns(&terms.slopes, size, count), columns(&terms.solved, known, count));
+        let entries = out.as_mut_slice();
+        accumulate(&mut entries[..size * known], 1.0, slopes, solved.transpose(), run)?;
+        for_pairs(known, |i, j| entries[j * size + i] += entries[i * size + j]);
+        for j in 0..known {
+            entries[j * size + j] *= 2.0;
+            add_scaled(&mut entries[j * size..], -0.5 * terms.weight, column(&self.precision, j));
         }
+        multiply(&mut self.scratch, view(&self.residuals), view(&terms.by_remainder), run)?;
+        accumulate(entries, 1.0, view(&self.scratch), transposed(&self.residuals), run)?;
+        mirror(entries, size);
         Ok(())
+    }
+}
+
+/// What rows with one [`Conditional`] add to the gradient in `S`. It is
+/// `T' by_remainder T - weight S_oo⁻¹ / 2 + Σ (slopes solved' + solved slopes')`.
+#[derive(Default)]
+pub struct CovTerms {
+    /// The weighted sum of the gradients in `C`.
+    pub by_remainder: Matrix,
+    weight: f64,
+    /// A vector of each for each row.
+    slopes: Vec<f64>,
+    solved: Vec<f64>,
+}
+
+impl CovTerms {
+    /// No rows, with that many variables that are not observed.
+    pub fn clear(&mut self, size: usize) {
+        reset(&mut self.by_remainder, size, size);
+        self.weight = 0.0;
+        self.slopes.clear();
+        self.solved.clear();
+    }
+
+    /// Adds a row's density and moved means, from what [`Conditional::pull_back_means`] left.
+    pub fn add(&mut self, weight: f64, by_means: &[f64], solved: &[f64], by_distance: f64) {
+        let start = self.slopes.len();
+        self.slopes.extend(by_means.iter().map(|slope| 0.5 * weight * slope));
+        add_scaled(&mut self.slopes[start..], 0.5 * weight * by_distance, solved);
+        self.solved.extend_from_slice(solved);
+        self.weight += weight;
     }
 }

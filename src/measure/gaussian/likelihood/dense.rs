@@ -38,17 +38,21 @@ pub fn assign(
     }
 }
 
-/// Replaces the entries above the diagonal by those below.
-pub fn mirror(matrix: &mut [f64], size: usize) {
+/// Calls `task` with each row and column below the diagonal.
+#[inline(always)]
+pub fn for_pairs(size: usize, mut task: impl FnMut(usize, usize)) {
     /// Strips keep both of a mirrored pair in the cache.
     const STRIP: usize = 32;
     for first in (0..size).step_by(STRIP) {
         for i in first..size {
-            for j in first..i.min(first + STRIP) {
-                matrix[i * size + j] = matrix[j * size + i];
-            }
+            (first..i.min(first + STRIP)).for_each(|j| task(i, j));
         }
     }
+}
+
+/// Replaces the entries above the diagonal by those below.
+pub fn mirror(matrix: &mut [f64], size: usize) {
+    for_pairs(size, |i, j| matrix[i * size + j] = matrix[j * size + i]);
 }
 
 /// `out += factor · a b`.
@@ -73,6 +77,10 @@ pub fn accumulate(out: &mut [f64], factor: f64, a: View, b: View, run: &Run) -> 
 /// `out = a b`.
 #[inline(always)]
 pub fn multiply(out: &mut Matrix, a: View, b: View, run: &Run) -> Result<()> {
+    if a.nrows() * a.ncols() * b.ncols() > LARGE_PRODUCT {
+        *out = product(a, b, run)?;
+        return Ok(());
+    }
     reset(out, a.nrows(), b.ncols());
     accumulate(out.as_mut_slice(), 1.0, a, b, run)
 }

@@ -64,6 +64,11 @@ pub enum Role {
 }
 
 impl Rows<'_> {
+    /// Whether one `cov` and one `A` serve all rows.
+    pub(super) fn share_matrices(&self) -> bool {
+        self.cov.is_shared() && self.rows.as_ref().is_none_or(Broadcast::is_shared)
+    }
+
     /// The role of each coordinate of a row, as a function of its index.
     #[inline(always)]
     pub(super) fn roles(&self, row: usize) -> impl Fn(usize) -> Role {

@@ -29,8 +29,9 @@ use crate::orthant::likelihood::cost;
 use crate::run::Work;
 use crate::{Error, Result, Run};
 
-/// The numbers that a chunk's covariances may take, and the chunks that are at an executor at once.
+/// The numbers that the reduced covariances of a chunk may take.
 const CHUNK_ENTRIES: usize = 1 << 22;
+/// The numbers that the chunks which are at an executor together may take.
 const WAVE_ENTRIES: usize = 1 << 25;
 /// The rows from which the cost of a batch is estimated.
 const SAMPLED_ROWS: usize = 32;
@@ -88,6 +89,7 @@ impl Likelihood {
         self.wants_slopes =
             std::array::from_fn(|part| self.wants_scores[part] || out.gradient[part].is_some());
         let mut checked = valid::Covariance::default();
+        // Rebound, so that it can borrow the checked covariance.
         let mut inputs = inputs;
         if inputs.cov.pieces.is_shared() {
             match checked.read(inputs.cov.pieces.data, inputs.mean.pieces.length, run) {
@@ -157,10 +159,14 @@ impl Likelihood {
             if limited > 0 {
                 row_cost += cost(limited, one.df.data[0].is_finite(), self.points);
             }
-            row_cost += 20.0 + width * width;
+            // Beside the integral: reading the row and, for some, a reduction and a check.
+            row_cost += 20.0 + 0.2 * width * width;
             if inputs.rows.is_some() || known > 0 {
                 row_cost += 200.0;
                 factor_cost += 4.0 * PRODUCT_COST * used * width * width;
+            }
+            if !self.is_cov_checked {
+                factor_cost += dim * dim * (2.0 + PRODUCT_COST * dim);
             }
             most_limited = most_limited.max(limited);
         }

@@ -61,6 +61,11 @@ impl Slopes {
         self.0[part as usize].is_some()
     }
 
+    /// Whether that gradient is wanted for each row.
+    pub fn wants_each(&self, part: Part) -> bool {
+        self.0[part as usize].as_ref().is_some_and(|slope| !slope.is_summed)
+    }
+
     pub fn wants_any(&self) -> bool {
         self.0.iter().any(Option::is_some)
     }

@@ -1,19 +1,19 @@
-//! Reduces a row to a plain box times a density, and takes the box's gradient back to the inputs.
+//! Reduces a row to a plain box times a density.
 //!
 //! It applies `A`, drops the coordinates with no limit, conditions on the observed ones and decides
 //! the constant ones. Only the last depends on more than which limits are finite or observed.
 
+mod reverse;
+
+pub use reverse::{BoxSlopes, Reverse};
+
 use super::conditional::Conditional;
-use super::dense::{accumulate, assign, dot, mirror, multiply, reset};
+use super::dense::{assign, dot, mirror, multiply};
 use super::density::Density;
 use super::inputs::{Role, Rows};
-use super::slopes::{Part, Slopes};
 use super::valid::Covariance;
-use crate::measure::gaussian::Broadcast;
 use crate::measure::gaussian::limits::{Cancellation, Centered, RowMean};
 use crate::numeric::linalg::{column, columns, transposed, view};
-use crate::numeric::simd::add_scaled;
-use crate::orthant::likelihood::Likelihoods;
 use crate::{Error, Matrix, Result, Run};
 
 /// Boxes of one dimension, as the kernel takes them.
@@ -25,28 +25,6 @@ pub struct PlainBoxes {
     /// One for all, for as long as they are the same.
     pub cov: Vec<f64>,
     pub df: Vec<f64>,
-}
-
-/// The gradient of one plain box.
-pub struct BoxSlopes<'a> {
-    lower: &'a [f64],
-    upper: &'a [f64],
-    mean: &'a [f64],
-    cov: &'a [f64],
-    df: f64,
-}
-
-impl<'a> BoxSlopes<'a> {
-    pub fn of(found: &'a Likelihoods, index: usize, dim: usize) -> Self {
-        let piece = |all: &'a [f64], length: usize| &all[index * length..][..length];
-        Self {
-            lower: piece(&found.lower, dim),
-            upper: piece(&found.upper, dim),
-            mean: piece(&found.mean, dim),
-            cov: piece(&found.cov, dim * dim),
-            df: if dim == 0 { 0.0 } else { found.df[index] },
-        }
-    }
 }
 
 /// The coordinates that matter to a row: the observed ones, then the limited ones.
@@ -87,13 +65,10 @@ struct Workspace {
     varying: Vec<usize>,
     /// Of the selected coordinates; for the limited, given the observed.
     means: Vec<f64>,
-    /// As [`Conditional::observe`] leaves and returns them.
-    solved: Vec<f64>,
+    /// Of the observed coordinates, as [`Conditional::observe`] leaves and returns them.
+    residuals: Vec<f64>,
     distance: f64,
     density: Density,
-    by_means: Vec<f64>,
-    by_joint: Matrix,
-    scratch: Matrix,
 }
 
 /// The reduction of one row at a time. It keeps what the next row can share.
@@ -112,20 +87,27 @@ impl<'a> Reduction<'a> {
 
     /// Reduces that row, and returns the log of the factor on its plain box.
     pub fn load(&mut self, row: usize) -> Result<f64> {
-        let (inputs, df) = (self.inputs, self.inputs.df.get(row)[0]);
+        let is_factored = self.select(row);
+        self.reduce(row, is_factored)
+    }
+
+    /// Reads the next selection from that row, and says whether the present factorisation serves it.
+    fn select(&mut self, row: usize) -> bool {
+        let own = &mut self.own;
+        own.next_selection.read(self.inputs, row);
+        let is_alike = self.inputs.share_matrices() && own.selection == own.next_selection;
+        own.factored_row.is_some_and(|other| other == row || is_alike)
+    }
+
+    fn reduce(&mut self, row: usize, is_factored: bool) -> Result<f64> {
+        let df = self.inputs.df.get(row)[0];
         if df.is_nan() || df <= 0.0 {
             return Err(Error::Invalid(format!("df must be positive, not {df}")));
         }
         self.row = row;
-        let own = &mut self.own;
-        own.next_selection.read(inputs, row);
-        let is_shared =
-            inputs.cov.is_shared() && inputs.rows.as_ref().is_none_or(Broadcast::is_shared);
-        let serves =
-            |other: usize| other == row || (is_shared && own.selection == own.next_selection);
-        if !own.factored_row.is_some_and(serves) {
-            own.factored_row = None;
-            std::mem::swap(&mut own.selection, &mut own.next_selection);
+        if !is_factored {
+            self.own.factored_row = None;
+            std::mem::swap(&mut self.own.selection, &mut self.own.next_selection);
             self.check_cov()?;
             self.factor()?;
             self.own.factored_row = Some(row);
@@ -201,7 +183,7 @@ impl<'a> Reduction<'a> {
         if (own.density.df, own.density.dim) != (df, known as f64) {
             own.density = Density::new(df, known as f64);
         }
-        own.solved.clear();
+        own.residuals.clear();
         own.distance = 0.0;
         let mut log_density = 0.0;
         if known > 0 {
@@ -210,8 +192,9 @@ impl<'a> Reduction<'a> {
                 return Err(Error::Invalid(cause));
             }
             let (of_known, of_rest) = own.means.split_at_mut(known);
-            own.solved.extend(coordinates.iter().zip(&*of_known).map(|(&i, mean)| lower[i] - mean));
-            own.distance = own.conditional.observe(&mut own.solved, of_rest);
+            own.residuals
+                .extend(coordinates.iter().zip(&*of_known).map(|(&i, mean)| lower[i] - mean));
+            own.distance = own.conditional.observe(&mut own.residuals, of_rest);
             log_density = own.density.log_value(own.distance) - own.conditional.log_root;
         }
         if !own.distance.is_finite() {
@@ -276,98 +259,5 @@ impl<'a> Reduction<'a> {
             boxes.cov.extend(last);
         }
         boxes.df.push(own.density.df + own.density.dim);
-    }
-
-    /// Adds the row's gradient to `out`, given that of its plain box.
-    pub fn pull_back(&mut self, slopes: &BoxSlopes, out: &mut Slopes) -> Result<()> {
-        let (own, row, weight) = (&mut self.own, self.row, self.inputs.weights.get(self.row)[0]);
-        let (coordinates, known) = (&own.selection.coordinates, own.selection.known);
-        let (limited, dim) = (coordinates.len() - known, own.varying.len());
-
-        own.by_means.clear();
-        own.by_means.resize(coordinates.len(), 0.0);
-        reset(&mut own.by_joint, limited, limited);
-        let scale = own.density.scale(own.distance);
-        let mut by_scale = 0.0;
-        for (position, &j) in own.varying.iter().enumerate() {
-            own.by_means[known + j] = slopes.mean[position];
-            let cov = column(own.conditional.cov(), j);
-            for (&i, slope) in own.varying.iter().zip(&slopes.cov[position * dim..]) {
-                own.by_joint[(i, j)] = scale * slope;
-                by_scale += slope * cov[i];
-            }
-        }
-        let needs_cov = out.wants(Part::Cov) || out.wants(Part::Rows);
-        if known > 0 {
-            let by_distance = own.density.by_distance(own.distance, by_scale);
-            own.conditional.pull_back_means(&mut own.by_means, &own.solved, by_distance);
-            if needs_cov {
-                let Workspace { conditional, by_joint, by_means, solved, .. } = own;
-                conditional.pull_back_cov(by_joint, by_means, solved, by_distance, self.run)?;
-            }
-        }
-
-        for (part, by_limit) in [(Part::Lower, slopes.lower), (Part::Upper, slopes.upper)] {
-            let Some((target, factor)) = out.target(part, row, weight) else { continue };
-            for (&index, slope) in own.varying.iter().zip(by_limit) {
-                target[coordinates[known + index]] += factor * slope;
-            }
-        }
-        if let Some((target, factor)) = out.target(Part::Lower, row, weight) {
-            for (&i, slope) in coordinates[..known].iter().zip(&own.by_means) {
-                target[i] -= factor * slope;
-            }
-        }
-        if let Some((target, factor)) = out.target(Part::Df, row, weight) {
-            let of_density =
-                if known > 0 { own.density.by_df(own.distance, by_scale) } else { 0.0 };
-            target[0] += factor * (slopes.df + of_density);
-        }
-        match self.inputs.rows {
-            Some(_) => self.pull_back_rows(weight, out)?,
-            None => self.scatter(weight, out),
-        }
-        Ok(())
-    }
-
-    /// From the mean and the covariance of the selected coordinates to those of all.
-    fn scatter(&self, weight: f64, out: &mut Slopes) {
-        let (own, dim) = (&self.own, self.inputs.mean.length);
-        let add = |target: &mut [f64], factor: f64, slopes: &[f64]| {
-            for (&i, slope) in own.selection.coordinates.iter().zip(slopes) {
-                target[i] += factor * slope;
-            }
-        };
-        if let Some((target, factor)) = out.target(Part::Mean, self.row, weight) {
-            add(target, factor, &own.by_means);
-        }
-        if let Some((target, factor)) = out.target(Part::Cov, self.row, weight) {
-            for (position, &j) in own.selection.coordinates.iter().enumerate() {
-                add(&mut target[j * dim..], factor, column(&own.by_joint, position));
-            }
-        }
-    }
-
-    /// From `A mean` and `A cov A'` to their factors.
-    fn pull_back_rows(&mut self, weight: f64, out: &mut Slopes) -> Result<()> {
-        let (own, run, mean) = (&mut self.own, self.run, self.inputs.mean.get(self.row));
-        if let Some((target, factor)) = out.target(Part::Mean, self.row, weight) {
-            for (j, slope) in own.by_means.iter().enumerate() {
-                add_scaled(target, factor * slope, column(&own.normals, j));
-            }
-        }
-        if let Some((target, factor)) = out.target(Part::Cov, self.row, weight) {
-            multiply(&mut own.scratch, view(&own.normals), view(&own.by_joint), run)?;
-            accumulate(target, factor, view(&own.scratch), transposed(&own.normals), run)?;
-        }
-        if let Some((target, factor)) = out.target(Part::Rows, self.row, weight) {
-            multiply(&mut own.scratch, view(&own.cov_normals), view(&own.by_joint), run)?;
-            for (j, &i) in own.selection.coordinates.iter().enumerate() {
-                let target = &mut target[i * mean.len()..];
-                add_scaled(target, 2.0 * factor, column(&own.scratch, j));
-                add_scaled(target, factor * own.by_means[j], mean);
-            }
-        }
-        Ok(())
     }
 }
