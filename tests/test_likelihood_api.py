@@ -356,6 +356,24 @@ def test_an_invalid_shared_input(entry, dim):
     assert single.converged is False
 
 
+def test_missing_entries_of_lists_and_sparse_matrices():
+    found = cm.box_loglikelihood([[0, None], [0, 0]], invalid="nan")
+    assert found.converged.tolist() == [False, True]
+    cov = sparse.csr_array(np.diag([1, np.nan]))
+    assert np.isnan(cm.box_loglikelihood(0, cov=cov, invalid="nan").log_value)
+
+
+def test_a_singular_covariance_has_no_density_however_it_rounds():
+    roots = np.random.default_rng(0).normal(size=(20_000, 4, 3))
+    cov = roots @ roots.swapaxes(-1, -2)
+    assert not cm.box_loglikelihood(0, cov=cov, observed=True, invalid="nan").converged.any()
+    times = np.linspace(0, 1, 300)
+    smooth = np.exp(-(np.subtract.outer(times, times) ** 2) / 0.02) + 1e-10 * np.eye(300)
+    expected = -np.linalg.slogdet(2 * np.pi * smooth)[1] / 2
+    found = cm.box_loglikelihood(0, cov=smooth, observed=True)
+    assert found.log_value == pytest.approx(expected, rel=1e-5)
+
+
 def test_upper_is_ignored_where_a_value_is_observed():
     found = cm.box_loglikelihood([[1, 0]] * 3, [[np.nan, 1], [-5, 1], [1, 1]], observed=[1, 0])
     assert found.log_value == pytest.approx(stats.norm.logpdf(1) + np.log(stats.norm.cdf(1) - 0.5))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, check_dense_size, is_sparse
 from ._batches import Boxes
 from ._box_axes import CORE_AXES, are_plain
 from ._boxes import GAUSSIAN
@@ -43,12 +43,14 @@ class Inputs:
                 raise
 
         # The faults go through the same matching and broadcasting as the numbers.
-        pairs = list(zip(given, faults, strict=True))
-        cleaned = tuple(_replaced(value, fault, 1.0, value) for value, fault in pairs)
-        inputs = cls._parse_numbers(cleaned, observed, order)
-        marks = tuple(_replaced(value, fault, 1.0, 0.0) for value, fault in pairs)
-        marked = cls._parse_numbers(marks, observed, order)
-        for name, (value, fault), mark in zip(NAMES, pairs, marked.arrays, strict=True):
+        cleaned, marks = list(given), list(given)
+        for index, (name, value, fault) in enumerate(zip(NAMES, given, faults, strict=True)):
+            if fault is not None:
+                cleaned[index] = labelled_like(value, np.where(fault, 1.0, _dense(value, name)))
+                marks[index] = labelled_like(value, fault.astype(np.float64))
+        inputs = cls._parse_numbers(tuple(cleaned), observed, order)
+        marked = cls._parse_numbers(tuple(marks), observed, order)
+        for name, value, fault, mark in zip(NAMES, given, faults, marked.arrays, strict=True):
             if fault is None:
                 continue
             entries = mark
@@ -58,7 +60,7 @@ class Inputs:
             if not rows.any():
                 continue
             if not allows_nan:
-                raise _refusal(value, name, rows, inputs.shape)
+                raise _refusal(value, name, rows, inputs)
             inputs.arrays[-1] = np.where(rows, np.nan, inputs.arrays[-1]).copy()
         return inputs
 
@@ -109,32 +111,38 @@ def row_name(index: int, shape: tuple[int, ...]) -> str:
 
 
 def _faults(value: Any, name: str) -> Mask | None:
-    """Which entries are NaN, or wrongly infinite; None if none are, or if it is no plain array."""
-    if value is None or np.any(isinstance(value, np.ma.MaskedArray) and value.mask):
+    """Which entries are NaN, or wrongly infinite; None if none are, or if they are no numbers."""
+    if value is None or np.ma.is_masked(value):
         return None
     try:
-        array = np.asarray(value).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
+        array = _dense(value, name)
+        array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
+    except (TypeError, ValueError, OverflowError):
         return None
     faults = np.isnan(array) if name in MAY_BE_INFINITE else ~np.isfinite(array)
     return faults if faults.any() else None
 
 
-def _replaced(value: Any, faults: Mask | None, at_faults: float, elsewhere: Any) -> Any:
-    """In the value's type and with its labels; the value itself if it has no faults."""
-    return value if faults is None else labelled_like(value, np.where(faults, at_faults, elsewhere))
+def _dense(value: Any, name: str) -> Array:
+    if is_sparse(value) and not np.isfinite(value.tocoo().data).all():
+        check_dense_size(value.shape, name)
+        value = value.toarray()
+    return np.asarray(value)
 
 
-def _refusal(value: Any, name: str, rows: Mask, shape: tuple[int, ...]) -> ValueError:
+def _refusal(value: Any, name: str, rows: Mask, inputs: Inputs) -> ValueError:
     """The error for an input that has faults in those rows."""
-    if not rows.ndim:
+    fault = f"{name} has a nan" + ("" if name in MAY_BE_INFINITE else " or an infinity")
+    if rows.ndim and all(inputs.shape):
+        first = int(np.broadcast_to(rows, inputs.shape).argmax())
+        return ValueError(f"{row_name(first, inputs.shape)} of the batch: {fault}")
+    # This names the first such entry, which in `upper` may be one that is ignored.
+    if name != "upper" or inputs.observed is None:
         try:
             as_array(value, name, infinite=name in MAY_BE_INFINITE)
         except ValueError as error:
             return error
-    first = row_name(int(np.broadcast_to(rows, shape).argmax()) if all(shape) else 0, shape)
-    fault = "a nan" if name in MAY_BE_INFINITE else "a nan or an infinity"
-    return ValueError(f"{first} of the batch: {name} has {fault}")
+    return ValueError(fault)
 
 
 def _mask(observed: Any) -> Array:

@@ -9,8 +9,8 @@ use crate::numeric::linalg::{column, columns, transposed, view};
 use crate::numeric::simd::add_scaled;
 use crate::{Error, Matrix, Result, Run};
 
-/// An observed variable is singular if its deviation given the others is below this share of its terms'.
-const LEAST_PIVOT: f64 = 1e-6;
+/// A deviation above this share of its variable's terms is plainly no rounding.
+const PLAIN_PIVOT: f64 = 1e-3;
 /// A variance below this share of the square of its terms' deviations is rounding.
 const NOISE: f64 = 4.0 * f64::EPSILON;
 
@@ -46,9 +46,9 @@ impl Conditional {
         }
         let (size, joint) = (self.joint.nrows(), self.joint.as_slice());
         let entry = |i: usize, j: usize| joint[j * size + i];
-        let is_definite = self.factor.factor(known, entry, run)?
-            && (0..known).all(|i| self.factor.pivot(i) > LEAST_PIVOT * self.spreads[i]);
-        if !is_definite {
+        if !self.factor.factor(known, entry, run)?
+            || is_rounding(&self.factor, &self.spreads[..known])
+        {
             return Err(Error::Invalid(
                 "the covariance of the observed coordinates is singular, so they have no density; \
                  leave out those that the others determine, or add a small variance"
@@ -135,6 +135,22 @@ impl Conditional {
         mirror(entries, size);
         Ok(())
     }
+}
+
+/// Whether some combination of the factored variables varies by no more than rounding.
+fn is_rounding(factor: &Factor, spreads: &[f64]) -> bool {
+    let is_small = |&i: &usize| factor.pivot(i) < PLAIN_PIVOT * spreads[i];
+    let share = |&i: &usize| factor.pivot(i) / spreads[i];
+    let small = (0..spreads.len()).filter(is_small);
+    let Some(least) = small.min_by(|a, b| share(a).total_cmp(&share(b))) else { return false };
+    // One step of inverse iteration from the least pivot finds the combination that varies least.
+    let mut terms = vec![0.0; spreads.len()];
+    terms[least] = spreads[least];
+    factor.solve_vector(&mut terms);
+    let variance = dot(&terms, &terms);
+    factor.solve_vector_transposed(&mut terms);
+    let spread: f64 = terms.iter().zip(spreads).map(|(term, spread)| term.abs() * spread).sum();
+    variance <= NOISE * spread * spread
 }
 
 /// What rows with one [`Conditional`] add to the gradient in `S`. It is
