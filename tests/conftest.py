@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("checks")
@@ -26,3 +27,28 @@ def flux_space():
         return bodies[name]
 
     return load
+
+
+@pytest.fixture
+def numpy_calls(monkeypatch):
+    """The keywords of each call with rows that JAX or PyTorch makes of `box_loglikelihood`."""
+    from convexmeasure import _frameworks
+
+    made, real = [], _frameworks.box_loglikelihood
+
+    def spy(**keywords):
+        fit = real(**keywords)
+        if np.size(fit.log_value):
+            made.append(keywords)
+        return fit
+
+    monkeypatch.setattr(_frameworks, "box_loglikelihood", spy)
+    return made
+
+
+@pytest.fixture(params=["scores", "weights"])
+def route(request, monkeypatch):
+    """JAX and PyTorch keep each row's scores, or find those of any shared input too large."""
+    if request.param == "weights":
+        monkeypatch.setattr("convexmeasure._frameworks.MAX_EXTRA_ENTRIES", 0)
+    return request.param

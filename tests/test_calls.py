@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -207,6 +206,8 @@ print(-calls(5000) + calls(100_000))
 
 def test_sizes_beyond_the_limits_are_refused_under_a_memory_cap():
     code = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 import numpy as np, convexmeasure as cm
 for call in (
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**9),
@@ -220,10 +221,7 @@ for call in (
     except (ValueError, MemoryError) as error:
         print(error)
 """
-    cap = lambda: resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))  # noqa: E731
-    lines = run_python(
-        code, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    ).stdout.splitlines()
+    lines = run_python(code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).stdout.splitlines()
     assert len(lines) == 5 and all("GB" in line or "GiB" in line for line in lines)
 
 

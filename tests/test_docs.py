@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ import convexmeasure as cm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# PyTorch is too large for the `test` extra.
+HAS_TORCH = find_spec("torch") is not None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -20,13 +23,15 @@ def test_page(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S):
-        exec(compile(block, str(page), "exec"), namespace)
+        if HAS_TORCH or "import torch" not in block:
+            exec(compile(block, str(page), "exec"), namespace)
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
 
 
 def test_docstrings():
     names = [found.name for found in pkgutil.walk_packages(cm.__path__, "convexmeasure.")]
+    names = [name for name in names if HAS_TORCH or "torch" not in name]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.failed for result in results) == 0
