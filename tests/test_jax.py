@@ -292,6 +292,28 @@ for _ in range(5):
     assert finished.returncode == 0, finished.stderr
 
 
+def test_rows_on_several_devices():
+    code = """
+import jax, numpy as np
+from jax.sharding import Mesh, PartitionSpec as P
+from convexmeasure import _frameworks
+from convexmeasure.jax import box_loglikelihood
+def rows(upper, cov):
+    return box_loglikelihood(-1, upper, cov=cov)
+def gradient(f):
+    return jax.jit(jax.grad(lambda *x: f(*x) @ np.arange(4), (0, 1)))(upper, cov)
+upper, cov = np.arange(8.0).reshape(4, 2) / 8, (np.eye(2) + 1) / 2
+mesh = Mesh(jax.devices(), "i")
+for _frameworks.MAX_EXTRA_ENTRIES in (100, 0):
+    sharded = jax.shard_map(rows, mesh=mesh, in_specs=(P("i"), P()), out_specs=P("i"))
+    for found, expected in zip(gradient(sharded), gradient(rows)):
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+    jax.clear_caches()
+"""
+    finished = run_alone(code, XLA_FLAGS="--xla_force_host_platform_device_count=2")
+    assert finished.returncode == 0, finished.stderr
+
+
 @pytest.mark.parametrize("framework", ["jax", "torch"])
 def test_the_frameworks_are_optional(framework):
     code = f"""

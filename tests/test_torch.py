@@ -122,6 +122,18 @@ def test_func_transformations(route, numpy_calls):
     assert_gradient(compiled(inputs), fit.scores)
 
 
+def test_the_vectorized_jacobian_of_autograd():
+    arrays = boxes(4, 3)
+
+    def rows(upper, mean):
+        return log_p(arrays | {"upper": upper, "mean": mean})
+
+    inputs = torch.tensor(arrays["upper"]), torch.tensor(arrays["mean"])
+    upper, mean = torch.autograd.functional.jacobian(rows, inputs, vectorize=True)
+    scores = cm.box_loglikelihood(**arrays, scores=True).scores
+    assert_gradient({"upper": upper.sum(0), "mean": mean}, scores)
+
+
 def test_mapped_chains_get_a_gradient_each(route):
     arrays = boxes(3, 6)
     means = arrays["mean"] * np.array([[1], [-2]])

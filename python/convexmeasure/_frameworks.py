@@ -44,7 +44,7 @@ class Options(NamedTuple):
 
 def fixed_seed(rng: Rng) -> int:
     """A seed that fits an int64, so that a value and its gradient get the same points."""
-    if isinstance(rng, int | np.integer) and 0 <= rng < 2**63:
+    if isinstance(rng, (int, np.integer)) and 0 <= rng < 2**63:
         return int(rng)
     return seed_from(rng) >> 1
 
@@ -52,7 +52,8 @@ def fixed_seed(rng: Rng) -> int:
 def given(**arguments: Any) -> Inputs:
     """Those that are not None. Labels are refused, since nothing would match them."""
     for name, value in arguments.items():
-        if not isinstance(value, np.ndarray) and indexes(value):
+        # The first test keeps `torch.compile` out of `indexes`, which it cannot always trace.
+        if hasattr(value, "to_numpy") and indexes(value):
             raise TypeError(f"{name} has labels, which would be ignored: pass a plain array")
     return {name: value for name, value in arguments.items() if value is not None}
 

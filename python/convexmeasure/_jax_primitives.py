@@ -18,6 +18,7 @@ import numpy as np
 from jax.core import ShapedArray
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
 
 from . import _frameworks as shared
 from ._frameworks import Inputs, Names, Options
@@ -49,16 +50,34 @@ scores_p.multiple_results = gradient_p.multiple_results = True
 
 def log_values(inputs: Inputs, dtype: Any, options: Options) -> jax.Array:
     """For inputs that have their core axes."""
+    if jax.sharding.get_abstract_mesh().manual_axes:
+        inputs = _varying_alike(inputs)
     task = Task(tuple(inputs), (), np.dtype(dtype), options)
     values: jax.Array = scores_p.bind(*inputs.values(), task=task)[0]
     return values
+
+
+def _varying_alike(inputs: Inputs) -> Inputs:
+    """The same values, but under `shard_map` each has the type of one that differs by device.
+
+    JAX then sums a shared input's gradient over the devices.
+    """
+    never = jnp.array([x.ravel()[:0].any() for x in inputs.values()]).any()
+    return {name: jnp.where(never, jnp.zeros_like(x), x) for name, x in inputs.items()}
+
+
+def _result_type(shape: shared.Shape, operands: Sequence[Any], task: Task) -> Any:
+    """Not sharded, but differing between the devices of a `shard_map` as the operands do."""
+    like = operands[0] if operands else ShapedArray((), task.dtype)
+    whole = NamedSharding(like.sharding.mesh, PartitionSpec())
+    return like.update(shape=shape, dtype=task.dtype, weak_type=False, sharding=whole)
 
 
 def _scores_types(*operands: Any, task: Task) -> list[ShapedArray]:
     inputs = task.named(operands)
     batch = shared.batch_shape(inputs)
     shapes = [batch, *(batch + shared.core_shape(inputs, name) for name in task.wanted)]
-    return [ShapedArray(shape, task.dtype) for shape in shapes]
+    return [_result_type(shape, operands, task) for shape in shapes]
 
 
 def _checked_scores_types(*operands: Any, task: Task) -> list[ShapedArray]:
@@ -143,7 +162,7 @@ def _gradient_by_scores(*operands: Any, task: Task) -> Any:
 
 def _gradient_types(*operands: Any, task: Task) -> list[ShapedArray]:
     inputs = task.named(operands)
-    return [ShapedArray(inputs[name].shape, task.dtype) for name in task.wanted]
+    return [_result_type(inputs[name].shape, operands, task) for name in task.wanted]
 
 
 def _gradient_batched(operands: Any, axes: Any, *, task: Task) -> tuple[Any, list[int]]:
@@ -185,7 +204,7 @@ def _run_by_numpy(primitive: Primitive, function: Any, types: Any) -> None:
         def host(*arrays: Any) -> Any:
             return function(task.named(arrays), task.wanted, options)
 
-        return caller(host, types(*operands, task=task), operands)
+        return caller(host, types(*map(jax.typeof, operands), task=task), operands)
 
     primitive.def_impl(partial(run, eagerly))
     mlir.register_lowering(primitive, mlir.lower_fun(partial(run, by_copies)))

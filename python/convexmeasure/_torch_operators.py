@@ -6,6 +6,7 @@ Both are words joined by spaces, since a schema has no list of strings.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -160,11 +161,17 @@ def _gradients(ctx: Any, weights: Tensor | None, needs: Sequence[bool]) -> list[
 
 def _summed(scores: Tensor, weights: Tensor, inputs: Inputs, name: str) -> Tensor:
     """The weighted sum over the rows that share that input. `weights` may have axes in front."""
-    shape, rank = inputs[name].shape, scores.ndim - shared.RANKS[name]
-    axes = list(range(scores.ndim))
-    own = [axis for axis, length in enumerate(shape, scores.ndim - len(shape)) if length != 1]
-    total = torch.einsum(scores, axes, weights, [..., *axes[:rank]], [..., *own])
-    return total.reshape(weights.shape[: weights.ndim - rank] + shape)
+    shape, core = inputs[name].shape, shared.core_shape(inputs, name)
+    batch = scores.shape[: scores.ndim - len(core)]
+    front = weights.shape[: weights.ndim - len(batch)]
+    if math.prod(shape) == math.prod(core):
+        # One product serves all sets of weights, with no copy of the scores for each.
+        rows = math.prod(batch)
+        total = weights.reshape(math.prod(front), rows) @ scores.reshape(rows, math.prod(core))
+    else:
+        terms = weights.reshape(weights.shape + (1,) * len(core)) * scores
+        total = terms.sum_to_size(front + (1,) * (scores.ndim - len(shape)) + shape)
+    return total.reshape(front + shape)
 
 
 def _scores_backward(ctx: Any, grads: Sequence[Tensor | None]) -> Any:

@@ -63,6 +63,8 @@ def box_loglikelihood(
     dtype = jnp.result_type(float, *real.values())
     if not jnp.issubdtype(dtype, jnp.floating):
         raise ValueError(f"the inputs must be real numbers, not {dtype}")
-    inputs |= {name: array.astype(dtype) for name, array in real.items()}
+    # NumPy has no bfloat16.
+    working = jnp.float64 if dtype == jnp.float64 else jnp.float32
+    inputs |= {name: array.astype(working) for name, array in real.items()}
     options = Options(invalid, n_points, fixed_seed(rng), workers)
-    return log_values(with_core_axes(jnp, inputs), dtype, options)
+    return log_values(with_core_axes(jnp, inputs), working, options).astype(dtype)

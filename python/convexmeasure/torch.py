@@ -56,7 +56,7 @@ def box_loglikelihood(
     >>> upper.grad
     tensor([0.5984, 0.5984])
     """
-    if isinstance(rng, torch.Generator | torch.Tensor):
+    if isinstance(rng, (torch.Generator, torch.Tensor)):
         raise TypeError(f"rng must be an integer or a NumPy generator, not {type(rng)}")
     arguments = given(
         lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df, observed=observed, order=order
