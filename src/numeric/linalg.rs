@@ -58,6 +58,12 @@ pub fn add_product(out: &mut [f64], factor: f64, a: View, b: View) {
     matmul(out, Accum::Add, a, b, factor, Par::Seq);
 }
 
+/// Adds `a b` at once to the block of `out` that starts at that row and column.
+pub fn add_block_product(out: &mut Matrix, (row, column): (usize, usize), a: View, b: View) {
+    let block = view_mut(out).submatrix_mut(row, column, a.nrows(), b.ncols());
+    matmul(block, Accum::Add, a, b, 1.0, Par::Seq);
+}
+
 /// `out = a b` at once, in either precision.
 pub fn set_product<T: faer::traits::RealField>(out: &mut [T], a: MatRef<T>, b: MatRef<T>) {
     let out = MatMut::from_column_major_slice_mut(out, a.nrows(), b.ncols());
@@ -242,6 +248,20 @@ impl Triangle {
         in_pieces(view_mut(right), work, run, |_, piece| {
             solve_upper_triangular_in_place(transposed(&self.0), piece, Par::Seq);
         })
+    }
+
+    /// The symmetric gradient in `L L'` from the gradient `G` in the lower triangle of `L`.
+    ///
+    /// It is `L'⁻¹ S L⁻¹ / 2`, where `S` is the symmetric matrix with the lower triangle of `L' G`.
+    pub fn pull_back(&self, by_factor: &Matrix, run: &Run) -> Result<Matrix> {
+        let mut gradient = product(transposed(&self.0), view(by_factor), run)?;
+        gradient.fill_upper_triangle_with_lower_triangle();
+        gradient *= 0.5;
+        self.solve_transposed(&mut gradient, run)?;
+        gradient.transpose_mut();
+        self.solve_transposed(&mut gradient, run)?;
+        gradient.fill_upper_triangle_with_lower_triangle();
+        Ok(gradient)
     }
 
     /// `(L L')⁻¹ right`.

@@ -12,3 +12,4 @@ pub mod quadrature;
 pub mod random;
 pub mod simd;
 pub mod singles;
+pub mod tape;

@@ -11,11 +11,11 @@ pub const GROUPS: usize = 4;
 /// Points in a block.
 pub const BLOCK: usize = GROUPS * LANES;
 /// Masses are multiplied for this many stages before their log is taken.
-const STAGES_PER_LOG: usize = 8;
+pub const STAGES_PER_LOG: usize = 8;
 
 /// One number for each point of a block.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub struct Across(pub [f64; BLOCK]);
 
 impl Across {

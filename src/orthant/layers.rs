@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::drift::Drift;
 use super::guide::Guide;
 use super::ordering::Staircase;
+use crate::body::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::{log_masses, tail_quantile};
 use crate::numeric::simd::*;
@@ -39,6 +40,22 @@ struct Limit {
     earlier: f64,
     /// The greatest that its tails may show.
     widest: f64,
+}
+
+/// How a row of unit variance depends on the stages before its own.
+pub struct Dependence {
+    /// Its limits.
+    pub limits: [f64; 2],
+    /// Its mean under the fit, and the part of that which the earlier stages add.
+    pub mean: f64,
+    /// See `mean`.
+    pub earlier_mean: f64,
+    /// The deviation of its own stage.
+    pub own: f64,
+    /// That of what the earlier stages add to it, under the fit.
+    pub earlier: f64,
+    /// Whether it is the first row of its stage.
+    pub is_first: bool,
 }
 
 /// The thin layers of a set, for points that are drawn stage by stage.
@@ -69,32 +86,37 @@ impl Layers {
             return Self::of_unknown_measure(rows > rank);
         }
         let df = guide.drift.as_ref().map_or(f64::INFINITY, Drift::df);
-        let (mut sharp, mut limits) = (Vec::new(), Vec::new());
-        for (row, interval) in staircase.slabs.intervals.iter().enumerate() {
+        let dependence = |(row, interval): (usize, &Interval)| {
             let stage = staircase.ends.partition_point(|&end| end <= row);
             let first = stage.checked_sub(1).map_or(0, |before| staircase.ends[before]);
-            // Its own stage is cut exactly, so only what the earlier ones add to the row can be missed.
             let normal = column(&staircase.slabs.normals, row);
-            let (own, loadings) = (normal[rank - 1 - stage].abs(), &normal[rank - stage..]);
             let whitened = &column(&fit.whitened, row)[rank - stage..];
-            let earlier = dot(whitened, whitened).sqrt();
-            let gaps = |mean: f64| [scale * interval.upper - mean, mean - scale * interval.lower];
-            if earlier == 0.0 {
-                continue;
+            Dependence {
+                limits: [scale * interval.lower, scale * interval.upper],
+                mean: fit.sites[row].center,
+                earlier_mean: dot(&normal[rank - stage..], &fit.mean.as_slice()[rank - stage..]),
+                own: normal[rank - 1 - stage].abs(),
+                earlier: dot(whitened, whitened).sqrt(),
+                is_first: row == first,
             }
-            if own < SHARP || row > first {
+        };
+        Self::of_rows(staircase.slabs.intervals.iter().enumerate().map(dependence), df)
+    }
+
+    /// A row's own stage is cut exactly, so only what the earlier ones add to it can be missed.
+    pub fn of_rows(rows: impl Iterator<Item = Dependence>, df: f64) -> Self {
+        let (mut sharp, mut limits) = (Vec::new(), Vec::new());
+        for row in rows.filter(|row| row.earlier > 0.0) {
+            let Dependence { limits: [lower, upper], own, earlier, .. } = row;
+            let gaps = |mean: f64| [upper - mean, mean - lower];
+            if own < SHARP || !row.is_first {
                 // Cutting a Gaussian by a convex set leaves no tail about the mean heavier than it was.
-                sharp.extend(gaps(fit.sites[row].center).map(|gap| as_gaussian(gap, df)));
+                sharp.extend(gaps(row.mean).map(|gap| as_gaussian(gap, df)));
                 continue;
             }
-            let widest = dot(loadings, loadings).sqrt().min(WIDER * earlier).max(earlier);
-            let gaps = gaps(dot(loadings, &fit.mean.as_slice()[rank - stage..])).into_iter();
-            limits.extend(gaps.filter(|gap| gap.is_finite()).map(|gap| Limit {
-                gap,
-                own,
-                earlier,
-                widest,
-            }));
+            let widest = (1.0 - own * own).max(0.0).sqrt().min(WIDER * earlier).max(earlier);
+            let gaps = gaps(row.earlier_mean).into_iter().filter(|gap| gap.is_finite());
+            limits.extend(gaps.map(|gap| Limit { gap, own, earlier, widest }));
         }
         Self { unknown: tails(sharp.into_iter()).iter().sum(), limits, df }
     }

@@ -13,6 +13,7 @@ const MARGIN: f64 = f64::EPSILON / 2.0;
 /// The tent `u = |2x - 1|` needs no weight, so it suits any dimension. The quintic
 /// `u = 10x³ - 15x⁴ + 6x⁵` has a weight that adds variance in every dimension, but its errors fall
 /// far faster, so it wins once there are enough points. It also crowds the points towards both ends.
+#[derive(Clone)]
 pub struct ShiftedLattice {
     /// The number of points.
     pub size: usize,
@@ -21,6 +22,7 @@ pub struct ShiftedLattice {
     is_weighted: bool,
 }
 
+#[derive(Clone)]
 struct Coordinate {
     /// From one point to the next.
     step: f64,

@@ -7,25 +7,33 @@ use std::ops::{Add, Div, Mul};
 use serde::{Deserialize, Serialize};
 
 use crate::Vector;
-use crate::numeric::density::log_chi_peak;
+use crate::numeric::density::{log_chi_peak, log_chi_peak_slope};
 use crate::numeric::simd::*;
 
 /// The tail scale of a logistic distribution that is close to the standard normal.
-const LOGISTIC: f64 = 0.6;
+pub const LOGISTIC: f64 = 0.6;
 /// The left tail is this much heavier than the target's seems, which flattens further out.
-const HEAVIER: f64 = 1.6;
+pub const HEAVIER: f64 = 1.6;
 /// Beyond this the scale would underflow or overflow, and the box no longer changes.
 const LOG_RANGE: f64 = 300.0;
 
-/// Draws `ln s = location + left · ln(u) - right · ln(1 - u)`: smooth in `u`, with tails at least
-/// as heavy as the target's.
+/// The law `ln s = location + left · ln(u) - right · ln(1 - u)` for a uniform `u`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tails<T> {
+    /// Moves `ln s`.
+    pub location: T,
+    /// The length of its left tail.
+    pub left: T,
+    /// That of its right tail.
+    pub right: T,
+}
+
+/// Draws the scale smoothly in `u`, with tails at least as heavy as the target's.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
     /// The degrees of freedom.
     pub df: f64,
-    location: f64,
-    left: f64,
-    right: f64,
+    tails: Tails<f64>,
     /// The scale at which the sites were fitted.
     pub reference: f64,
     /// The log density of `ln s` at 0.
@@ -42,12 +50,15 @@ impl Scale {
         let right = (LOGISTIC * deviation).min(0.5);
         let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
         let location = mode - left * at_mode.ln() + right * (1.0 - at_mode).ln();
+        Self::with_tails(df, Tails { location, left, right }, mode.exp())
+    }
+
+    /// The scale with that law, for sites that were fitted at `reference`.
+    pub fn with_tails(df: f64, tails: Tails<f64>, reference: f64) -> Self {
         Self {
             df,
-            location,
-            left,
-            right,
-            reference: mode.exp(),
+            tails,
+            reference,
             log_peak: log_chi_peak(df),
             with_mean: [0.0; 2],
             of_rates: [[0.0; 2]; 2],
@@ -76,15 +87,10 @@ impl Scale {
     /// The scale at this share, and its log weight.
     #[inline(always)]
     pub fn draw<S: Simd>(&self, share: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-        /// `(e^x - 1 - x) / x²`.
-        const SERIES: [f64; 5] = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0];
-        let rest = -share + 1.0;
-        let log_scale = ln(share) * self.left - ln(rest) * self.right + self.location;
+        let (Tails { left, right, .. }, rest) = (self.tails, -share + 1.0);
+        let log_scale = self.log_scale(ln(share), ln(rest));
         let scale = exp(log_scale.clamp(-LOG_RANGE, LOG_RANGE));
-        let x = log_scale * 2.0;
-        let excess =
-            x.abs().simd_lt(0.01).select(x * x * polynomial(x, &SERIES), scale * scale - 1.0 - x);
-        let stretch = (rest * self.left + share * self.right) / (share * rest);
+        let stretch = (rest * left + share * right) / (share * rest);
         let mut log_weight = ln(stretch) + self.log_peak;
         let [linear, bent] = self.shifts(scale);
         for (term, shift) in [linear, bent].into_iter().enumerate() {
@@ -92,6 +98,44 @@ impl Scale {
             log_weight -=
                 shift * ((linear * with_linear + bent * with_bent) * 0.5 + self.with_mean[term]);
         }
-        (scale, excess.mul_add(-self.df / 2.0, log_weight))
+        (scale, excess(scale, log_scale).mul_add(-self.df / 2.0, log_weight))
     }
+
+    /// The gradient in the law and in `df` of draws that are not [`Self::moving`], summed over the lanes.
+    /// It is of their log weights times `factor`, plus their scales times `by_scale`.
+    #[inline(always)]
+    pub fn slopes<S: Simd>(
+        &self,
+        share: Lanes<S>,
+        scale: Lanes<S>,
+        factor: Lanes<S>,
+        by_scale: Lanes<S>,
+    ) -> (Tails<f64>, f64) {
+        let (Tails { left, right, .. }, rest) = (self.tails, -share + 1.0);
+        let (log_share, log_rest) = (ln(share), ln(rest));
+        let by_log = (by_scale - factor * self.df * scale).mul_add(scale, factor * self.df);
+        let by_stretch = factor / (rest * left + share * right);
+        let tails = Tails {
+            location: by_log.reduce_sum(),
+            left: by_log.mul_add(log_share, by_stretch * rest).reduce_sum(),
+            right: by_log.mul_add(-log_rest, by_stretch * share).reduce_sum(),
+        };
+        let by_df = excess(scale, self.log_scale(log_share, log_rest))
+            .mul_add(-0.5, log_chi_peak_slope(self.df));
+        (tails, (by_df * factor).reduce_sum())
+    }
+
+    #[inline(always)]
+    fn log_scale<S: Simd>(&self, log_share: Lanes<S>, log_rest: Lanes<S>) -> Lanes<S> {
+        log_share * self.tails.left - log_rest * self.tails.right + self.tails.location
+    }
+}
+
+/// `s² - 1 - ln s²`.
+#[inline(always)]
+fn excess<S: Simd>(scale: Lanes<S>, log_scale: Lanes<S>) -> Lanes<S> {
+    /// `(e^x - 1 - x) / x²`.
+    const SERIES: [f64; 5] = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0];
+    let x = log_scale * 2.0;
+    x.abs().simd_lt(0.01).select(x * x * polynomial(x, &SERIES), scale * scale - 1.0 - x)
 }

@@ -3,7 +3,7 @@
 //! Nothing is pivoted and the points are fixed, so an optimiser sees one differentiable function.
 
 mod exact;
-mod genz;
+mod guided;
 mod sampled;
 #[cfg(test)]
 mod tests;
@@ -71,7 +71,7 @@ pub fn cost(dim: usize, is_student: bool, points: Option<f64>) -> f64 {
     let size = dim as f64;
     match dim {
         ..=MAX_EXACT_DIM => super::low::cost(dim) * if is_student { 200.0 } else { 1.0 },
-        _ => points.unwrap_or(2048.0) * size * (4.0 + 0.05 * size) + size.powi(3),
+        _ => points.unwrap_or(2048.0) * guided::point_cost(dim, dim) + size.powi(3),
     }
 }
 
@@ -95,7 +95,7 @@ pub fn rows(batch: &Batch, run: &Run) -> Result<Likelihoods> {
         1 => exact::fill::<1>(batch, &mut out, run)?,
         2 => exact::fill::<2>(batch, &mut out, run)?,
         MAX_EXACT_DIM => exact::fill::<MAX_EXACT_DIM>(batch, &mut out, run)?,
-        _ => sampled::fill(batch, &mut out, run)?,
+        _ => (0..count).try_for_each(|row| sampled::fill(batch, row, &mut out, run))?,
     }
     Ok(out)
 }
@@ -108,6 +108,10 @@ impl Batch<'_> {
         let mean = self.mean[if self.mean.len() > self.dim { at } else { variable }];
         let Interval { lower, upper, width } = Interval::new(self.lower[at], self.upper[at]);
         [lower - mean, upper - mean, width]
+    }
+
+    fn df(&self, row: usize) -> f64 {
+        self.df[if self.df.len() > 1 { row } else { 0 }]
     }
 
     /// Whether the row's covariance is other than that of the row before.

@@ -1,78 +1,91 @@
-//! Likelihoods in four or more dimensions: from covariances to the integrator's terms and back.
+//! One row's likelihood from the guided integrator: from the user's terms to a standard box and back.
 
-use super::genz::{Problem, Variable, integrate};
+use super::guided::{BoxSlopes, Slab, StandardBox};
 use super::{Batch, Likelihoods};
-use crate::numeric::linalg::{Triangle, product, transposed, view};
-use crate::numeric::simd::{dot, vectorized};
-use crate::{Matrix, Result, Run};
+use crate::numeric::linalg::column;
+use crate::numeric::simd::dot;
+use crate::orthant::semidefinite::{Root, correlations};
+use crate::{Error, Matrix, Result, Run};
 
-/// Fills in the results of a batch.
-pub fn fill(batch: &Batch, out: &mut Likelihoods, run: &Run) -> Result<()> {
-    let (dim, run) = (batch.dim, &run.single_threaded());
-    let lattice = crate::numeric::lattice::Lattice::at_most(batch.points.unwrap_or(1024.0) / 8.0);
-    let (size, generator) = (lattice.size, &lattice.generator(dim)[..]);
-    let (mut cov, mut deviations) = (Matrix::zeros(dim, dim), vec![0.0; dim]);
-    let mut factor;
-    let mut problem = Problem { variables: Vec::new(), loadings: Vec::new(), size, generator };
-    for row in 0..out.log_value.len() {
-        run.check()?;
-        {
-            let read = batch.read_cov(row, cov.as_mut_slice(), &mut deviations);
-            let (Ok(()), Some(found)) = (&read, Triangle::cholesky(cov.clone(), run)?) else {
-                let error = read.err().unwrap_or_else(|| batch.not_definite(cov.as_slice(), run));
-                out.invalid.push((row, error.to_string()));
-                continue;
-            };
-            factor = found;
-            let l = &factor.0;
-            problem.loadings.clear();
-            problem
-                .loadings
-                .extend((0..dim).flat_map(|i| (0..i).map(move |j| l[(i, j)] / l[(i, i)])));
-        }
-        if (0..dim).any(|i| batch.limits(row, i)[2] == 0.0) {
-            continue;
-        }
-        problem.variables.clear();
-        problem.variables.extend((0..dim).map(|i| {
-            let [lower, upper, width] = batch.limits(row, i).map(|x| x / factor.0[(i, i)]);
-            Variable { lower, upper, width }
-        }));
-        let seed = (batch.seed)(row);
-        let found = vectorized!(simd => integrate(simd, &problem, seed, batch.gradient, run))?;
-        (out.log_value[row], out.log_stderr[row]) = (found.log_value, found.log_stderr);
-        if found.slopes.is_empty() {
-            continue;
-        }
-        let mut by_factor = Matrix::zeros(dim, dim);
-        for (i, (slopes, variable)) in found.slopes.iter().zip(&problem.variables).enumerate() {
-            let scale = 1.0 / factor.0[(i, i)];
-            slopes.write(row * dim + i, scale, out);
-            let by_loading = &found.by_loading[Problem::loadings_of(i)];
-            for (j, slope) in by_loading.iter().enumerate() {
-                by_factor[(i, j)] = slope * scale;
-            }
-            // The diagonal entry divides the limits and the loadings alike.
-            let stretch = slopes.stretch(variable.lower, variable.upper, variable.width)
-                + dot(by_loading, &problem.loadings[Problem::loadings_of(i)]);
-            by_factor[(i, i)] = -stretch * scale;
-        }
-        let by_cov = through_cholesky(&factor, &by_factor, run)?;
-        out.cov[row * dim * dim..][..dim * dim].copy_from_slice(by_cov.as_slice());
+/// The variables of a row that have a limit and are not constant.
+struct Limited {
+    /// The index and the standard deviation of each.
+    variables: Vec<(usize, f64)>,
+    standard: StandardBox,
+}
+
+/// Fills in the results of one row, which are still those of probability zero.
+pub fn fill(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
+    run.check()?;
+    match integrate(batch, row, out, run) {
+        Err(Error::Invalid(cause)) => out.invalid.push((row, cause)),
+        other => other?,
     }
     Ok(())
 }
 
-/// The symmetric gradient in `L L'` from the gradient `G` in `L`.
-///
-/// It is `L'⁻¹ S L⁻¹ / 2`, where `S` is the symmetric matrix with the lower triangle of `L' G`.
-fn through_cholesky(factor: &Triangle, by_factor: &Matrix, run: &Run) -> Result<Matrix> {
-    let mut gradient = product(transposed(&factor.0), view(by_factor), run)?;
-    gradient.fill_upper_triangle_with_lower_triangle();
-    gradient *= 0.5;
-    factor.solve_transposed(&mut gradient, run)?;
-    gradient.transpose_mut();
-    factor.solve_transposed(&mut gradient, run)?;
-    gradient.fill_upper_triangle_with_lower_triangle();
-    Ok(gradient)
+fn integrate(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
+    let Some(limited) = Limited::new(batch, row, run)? else { return Ok(()) };
+    if limited.variables.is_empty() {
+        out.log_value[row] = 0.0;
+        return Ok(());
+    }
+    let found = limited.standard.integrate(batch.points, (batch.seed)(row), batch.gradient, run)?;
+    // Noise can take a probability that is all but 1 beyond it.
+    (out.log_value[row], out.log_stderr[row]) = (found.log_value.min(0.0), found.log_stderr);
+    if !found.is_converged {
+        out.unconverged.push(row);
+    }
+    if let Some(slopes) = found.slopes.filter(|_| found.log_value <= 0.0) {
+        limited.write_gradient(batch.dim, row, &slopes, out);
+    }
+    Ok(())
+}
+
+impl Limited {
+    /// `None` if some variable is never within its limits.
+    fn new(batch: &Batch, row: usize, run: &Run) -> Result<Option<Self>> {
+        let (mut cov, mut deviations) = (Matrix::zeros(batch.dim, batch.dim), vec![0.0; batch.dim]);
+        batch.read_cov(row, cov.as_mut_slice(), &mut deviations)?;
+        let mut correlation = correlations(&cov);
+        let (mut variables, mut slabs, mut is_empty) = (Vec::new(), Vec::new(), false);
+        for (variable, &deviation) in deviations.iter().enumerate() {
+            let limits @ [lower, upper, width] = batch.limits(row, variable);
+            if deviation == 0.0 {
+                is_empty |= lower > 0.0 || upper < 0.0;
+            } else if width == 0.0 {
+                is_empty = true;
+            } else if let Some(slab) = Slab::new(limits.map(|limit| limit / deviation)) {
+                variables.push((variable, deviation));
+                slabs.push(slab);
+            }
+        }
+        if is_empty || variables.len() < batch.dim {
+            // No factor of the rest would show that the whole is no covariance.
+            Root::new(&correlation, run)?;
+            let size = variables.len();
+            correlation =
+                Matrix::from_fn(size, size, |i, j| correlation[(variables[i].0, variables[j].0)]);
+        }
+        let standard =
+            StandardBox { slabs, correlation, df: batch.df(row), most_rank: batch.most_rank };
+        Ok((!is_empty).then_some(Self { variables, standard }))
+    }
+
+    fn write_gradient(&self, dim: usize, row: usize, slopes: &BoxSlopes, out: &mut Likelihoods) {
+        for (j, &(variable, deviation)) in self.variables.iter().enumerate() {
+            let (slab, by_slab) = (self.standard.slabs[j], slopes.slabs[j]);
+            let (at, by_correlation) = (row * dim + variable, column(&slopes.correlation, j));
+            slab.end_slopes(by_slab).write(at, 1.0 / deviation, out);
+            let by_cov = &mut out.cov[at * dim..][..dim];
+            for (&(other, other_deviation), slope) in self.variables.iter().zip(by_correlation) {
+                by_cov[other] = slope / (deviation * other_deviation);
+            }
+            // A variance divides the variable's limits and its correlations alike.
+            let stretch = 0.5 * (slab.anchor * by_slab.anchor + slab.widening(by_slab.width))
+                + dot(by_correlation, column(&self.standard.correlation, j));
+            by_cov[variable] -= stretch / (deviation * deviation);
+        }
+        out.df[row] = slopes.df;
+    }
 }

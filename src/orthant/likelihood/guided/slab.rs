@@ -1,0 +1,51 @@
+//! The limits of one variable, in a form whose derivatives do not cancel however narrow they are.
+
+use super::super::Slopes;
+
+/// A limit beyond this many deviations is no limit.
+const FAR: f64 = 1e30;
+
+/// An interval as its end nearer to zero, and its width.
+#[derive(Clone, Copy, Debug)]
+pub struct Slab {
+    pub anchor: f64,
+    /// 1 if the anchor is the lower end, and -1 if it is the upper.
+    pub side: f64,
+    /// Infinite if there is no other end.
+    pub width: f64,
+}
+
+/// The derivatives in a slab's anchor, which slides it, and in its width.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlabSlopes {
+    pub anchor: f64,
+    pub width: f64,
+}
+
+impl Slab {
+    /// From the lower end, the upper end and the width, unless that is the whole line.
+    pub fn new([lower, upper, width]: [f64; 3]) -> Option<Self> {
+        let (anchor, side) = if lower > -upper { (lower, 1.0) } else { (upper, -1.0) };
+        let width = if width < FAR.max(anchor * side) { width } else { f64::INFINITY };
+        (anchor * side > -FAR).then_some(Self { anchor, side, width })
+    }
+
+    /// The lower and the upper end.
+    pub fn ends(&self) -> [f64; 2] {
+        let far = self.anchor + self.side * self.width;
+        [self.anchor.min(far), self.anchor.max(far)]
+    }
+
+    /// The derivative in the log of a factor on the width.
+    pub fn widening(&self, by_width: f64) -> f64 {
+        if self.width.is_finite() { self.width * by_width } else { 0.0 }
+    }
+
+    /// The derivatives in the two ends.
+    pub fn end_slopes(&self, slopes: SlabSlopes) -> Slopes {
+        let far = self.side * slopes.width;
+        let near = slopes.anchor - far;
+        let (lower, upper) = if self.side > 0.0 { (near, far) } else { (far, near) };
+        Slopes { lower, upper, slide: slopes.anchor }
+    }
+}
