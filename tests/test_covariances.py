@@ -145,9 +145,3 @@ def test_coordinates_without_limits_must_fit_too(dim):
     with pytest.raises(ValueError, match="not positive semidefinite"):
         cm.box_probability(lower, cov=np.eye(dim) - 1.001 / dim)
     assert cm.box_probability(lower, cov=np.eye(dim) - 1 / dim).value == pytest.approx(0.5)
-
-
-@pytest.mark.parametrize("dim", [1, 2, 5])
-def test_a_likelihood_says_why_it_refuses_a_singular_covariance(dim):
-    with pytest.raises(ValueError, match=r"singular to rounding.*box_probability"):
-        cm.box_loglikelihood(0, cov=np.full((dim, dim), float(dim > 1)))

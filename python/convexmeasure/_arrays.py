@@ -37,7 +37,7 @@ def as_array(
     if hasattr(type(value), "toarray"):
         check_dense_size(value.shape, name)
         value, copy = value.toarray(), False
-    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
         raise ValueError(f"{name} has masked entries")
     try:
         given = np.asarray(value)

@@ -62,7 +62,7 @@ fn quadrature(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Qua
         let mut found = [Quadrature::ZERO];
         return at_scales(slabs, &[1.0], &mut found, run).map(|()| Some(found[0]));
     }
-    low::student(df, |scales, out| at_scales(slabs, scales, out, run)).map(Some)
+    low::student(df, |scales, out| at_scales(slabs, scales, out, run)).map(|(found, _)| Some(found))
 }
 
 fn scaled(slabs: &Slabs, scale: f64) -> impl Iterator<Item = Interval> {

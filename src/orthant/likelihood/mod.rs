@@ -3,20 +3,22 @@
 //! Nothing is pivoted and the points are fixed, so an optimiser sees one differentiable function.
 
 mod exact;
+mod faces;
 mod guided;
+mod handover;
+mod mixture;
 mod sampled;
+mod standard;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::semidefinite::{Root, check_entries, correlations};
+use super::low::{self, MAX_DIM};
+use super::semidefinite::check_entries;
 use crate::body::Interval;
 use crate::numeric::random::Seed;
-use crate::{Error, Matrix, Result, Run};
-
-/// Up to this dimension the values come from quadrature, and the lattice is not read.
-pub const MAX_EXACT_DIM: usize = 3;
+use crate::{Result, Run};
 
 /// The results for consecutive rows. The gradients are empty unless they were asked for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -70,7 +72,7 @@ pub struct Batch<'a> {
 pub fn cost(dim: usize, is_student: bool, points: Option<f64>) -> f64 {
     let size = dim as f64;
     match dim {
-        ..=MAX_EXACT_DIM => super::low::cost(dim) * if is_student { 200.0 } else { 1.0 },
+        ..=MAX_DIM => low::cost(dim) * if is_student { 200.0 } else { 1.0 },
         _ => points.unwrap_or(2048.0) * guided::point_cost(dim, dim) + size.powi(3),
     }
 }
@@ -80,24 +82,41 @@ pub fn cost(dim: usize, is_student: bool, points: Option<f64>) -> f64 {
 /// A large row is spread over the threads of the run.
 pub fn rows(batch: &Batch, run: &Run) -> Result<Likelihoods> {
     let (dim, count) = (batch.dim, batch.lower.len() / batch.dim);
-    let per_row = |length: usize| vec![0.0; if batch.gradient { count * length } else { 0 }];
-    let mut out = Likelihoods {
-        log_value: vec![f64::NEG_INFINITY; count],
-        log_stderr: vec![0.0; count],
-        lower: per_row(dim),
-        upper: per_row(dim),
-        mean: per_row(dim),
-        cov: per_row(dim * dim),
-        df: per_row(1),
-        ..Likelihoods::default()
-    };
+    let mut out = Likelihoods::of_empty_boxes(dim, count, batch.gradient);
     match dim {
         1 => exact::fill::<1>(batch, &mut out, run)?,
         2 => exact::fill::<2>(batch, &mut out, run)?,
-        MAX_EXACT_DIM => exact::fill::<MAX_EXACT_DIM>(batch, &mut out, run)?,
+        3 => exact::fill::<3>(batch, &mut out, run)?,
+        4 => exact::fill::<4>(batch, &mut out, run)?,
+        MAX_DIM => exact::fill::<MAX_DIM>(batch, &mut out, run)?,
         _ => (0..count).try_for_each(|row| sampled::fill(batch, row, &mut out, run))?,
     }
+    out.unconverged.sort_unstable();
+    out.invalid.sort();
     Ok(out)
+}
+
+impl Likelihoods {
+    fn of_empty_boxes(dim: usize, count: usize, gradient: bool) -> Self {
+        let per_row = |length: usize| vec![0.0; if gradient { count * length } else { 0 }];
+        Self {
+            log_value: vec![f64::NEG_INFINITY; count],
+            log_stderr: vec![0.0; count],
+            lower: per_row(dim),
+            upper: per_row(dim),
+            mean: per_row(dim),
+            cov: per_row(dim * dim),
+            df: per_row(1),
+            ..Self::default()
+        }
+    }
+
+    /// One row's gradients in the lower limits, the upper limits, the mean and the covariance.
+    fn gradients(&mut self, dim: usize, row: usize) -> [&mut [f64]; 4] {
+        let [lower, upper, mean] = [&mut self.lower, &mut self.upper, &mut self.mean]
+            .map(|all| &mut all[row * dim..][..dim]);
+        [lower, upper, mean, &mut self.cov[row * dim * dim..][..dim * dim]]
+    }
 }
 
 impl Batch<'_> {
@@ -129,11 +148,6 @@ impl Batch<'_> {
     fn read_cov(&self, row: usize, cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
         cov.copy_from_slice(self.cov(row));
         check_entries(cov, deviations)
-    }
-
-    fn not_definite(&self, cov: &[f64], run: &Run) -> Error {
-        let correlation = correlations(&Matrix::from_column_slice(self.dim, self.dim, cov));
-        Root::new(&correlation, run).err().unwrap_or(Error::Invalid("cov is singular to rounding, and a smooth likelihood needs it positive definite; add a small variance to its diagonal, or use box_probability".into()))
     }
 }
 

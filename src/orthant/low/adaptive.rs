@@ -140,18 +140,38 @@ fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(
 
 /// The log of the integral, and its error.
 pub fn integrate(plan: &Plan, integrand: Integrand) -> Result<Quadrature> {
+    integrate_with_nodes(plan, integrand).map(|(found, _)| found)
+}
+
+/// The same, and the nodes and weights of the rule that it ended with.
+pub fn integrate_with_nodes(
+    plan: &Plan,
+    integrand: Integrand,
+) -> Result<(Quadrature, impl Iterator<Item = (f64, f64)> + use<>)> {
+    let (mut found, mut panels) = (Quadrature::ZERO, Vec::new());
     for &window in plan.windows {
         let (span, peak) = locate(plan.support, window, integrand)?;
         if peak > f64::NEG_INFINITY {
-            return refine(plan, span, peak, integrand);
+            found = refine(plan, span, peak, integrand, &mut panels)?;
+            break;
         }
     }
-    Ok(Quadrature::ZERO)
+    let nodes = |Panel { span, .. }| {
+        let rule = RULE.nodes.iter().zip(&RULE.weights);
+        rule.map(move |(&node, weight)| (between(span, node), weight * (span.1 - span.0)))
+    };
+    Ok((found, panels.into_iter().flat_map(nodes)))
 }
 
 /// Halves the worst panel until the error is within the tolerance or lost in the noise.
-fn refine(plan: &Plan, span: Span, peak: f64, integrand: Integrand) -> Result<Quadrature> {
-    let mut panels = Vec::with_capacity(8);
+fn refine(
+    plan: &Plan,
+    span: Span,
+    peak: f64,
+    integrand: Integrand,
+    panels: &mut Vec<Panel>,
+) -> Result<Quadrature> {
+    panels.reserve(8);
     let inside = plan.breaks.iter().copied().filter(|&point| span.0 < point && point < span.1);
     let mut start = span.0;
     for end in inside.chain([span.1]) {
@@ -160,7 +180,7 @@ fn refine(plan: &Plan, span: Span, peak: f64, integrand: Integrand) -> Result<Qu
     }
     let total = |panels: &[Panel], part: fn(&Panel) -> f64| panels.iter().map(part).sum::<f64>();
     while panels.len() < MOST_PANELS
-        && total(&panels, Panel::excess) > plan.tolerance * total(&panels, |panel| panel.value)
+        && total(panels, Panel::excess) > plan.tolerance * total(panels, |panel| panel.value)
     {
         let by_excess = |&a: &usize, &b: &usize| panels[a].excess().total_cmp(&panels[b].excess());
         let worst = (0..panels.len()).max_by(by_excess).unwrap_or(0);
@@ -172,13 +192,13 @@ fn refine(plan: &Plan, span: Span, peak: f64, integrand: Integrand) -> Result<Qu
         panels[worst] = Panel::new((whole.0, middle), peak, integrand)?;
         panels.push(Panel::new((middle, whole.1), peak, integrand)?);
     }
-    let value = total(&panels, |panel| panel.value);
+    let value = total(panels, |panel| panel.value);
     if value <= 0.0 {
         // The peak is narrower than the spacing of doubles, so its height is all that is known.
         return Ok(Quadrature { log_value: peak, error: f64::INFINITY });
     }
     let log_value = peak + value.ln();
     let rounding = f64::EPSILON * (4.0 + peak.abs() + log_value.abs());
-    let error = total(&panels, |panel| panel.truncation + panel.noise) / value + rounding;
+    let error = total(panels, |panel| panel.truncation + panel.noise) / value + rounding;
     Ok(Quadrature { log_value, error })
 }

@@ -22,11 +22,11 @@ const SIXTH_POWER_PER_STIFFNESS: f64 = 1500.0;
 /// Tolerances below this are seldom met by the two smallest rules, so those are skipped.
 const FINE_TOLERANCE: f64 = 1e-8;
 /// Further out, an integrand can be too peaked for small rules to notice.
-const LEAST_PROBABILITY: f64 = 1e-40;
+pub const LEAST_PROBABILITY: f64 = 1e-40;
 /// The tail beyond this limit is lost in the rounding of [`LEAST_PROBABILITY`].
 const FAR: f64 = 16.0;
 /// A larger trace of the inverse correlation lets steps hide between the nodes.
-const MOST_STIFFNESS: f64 = 1e5;
+pub const MOST_STIFFNESS: f64 = 1e5;
 /// Boxes in work at once: enough to keep the lanes full as they finish, and within the cache.
 const BLOCK: usize = 128;
 
@@ -57,6 +57,31 @@ struct Tally {
     finished: bool,
 }
 
+/// What the rules made of one box, whether or not they reached the tolerance.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt {
+    /// The last value, which cancellation may have left negative.
+    pub value: f64,
+    /// A bound on its absolute error, and the part of that which is rounding. Infinite if unknown.
+    pub error: f64,
+    /// See `error`.
+    pub rounding: f64,
+    /// The trace of the inverse correlation.
+    pub stiffness: f64,
+    /// The result, if its relative error is within the tolerance.
+    pub proven: Option<Quadrature>,
+}
+
+impl Attempt {
+    const EMPTY: Self = Self {
+        value: 0.0,
+        error: 0.0,
+        rounding: 0.0,
+        stiffness: 0.0,
+        proven: Some(Quadrature::ZERO),
+    };
+}
+
 /// The probabilities of boxes of one dimension, from 1 to [`MAX_DIM`], by Plackett's identity.
 ///
 /// An entry of `out` is `None` where the relative error cannot be brought within `tolerance`:
@@ -74,8 +99,21 @@ pub fn boxes(dim: usize, boxes: &[SmallBox], tolerance: f64, out: &mut [Option<Q
         }
         return;
     }
-    for (boxes, out) in boxes.chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
+    attempts(dim, boxes, tolerance, |index, attempt| out[index] = attempt.proven);
+}
+
+/// As [`boxes`] from two dimensions on, but reports the attempt at each box, with the box's index.
+pub fn attempts(
+    dim: usize,
+    boxes: &[SmallBox],
+    tolerance: f64,
+    mut report: impl FnMut(usize, Attempt),
+) {
+    let mut out = [Attempt::EMPTY; BLOCK];
+    for (block, boxes) in boxes.chunks(BLOCK).enumerate() {
+        let out = &mut out[..boxes.len()];
         vectorized!(simd => climb(simd, dim, boxes, tolerance, out));
+        out.iter().enumerate().for_each(|(index, attempt)| report(block * BLOCK + index, *attempt));
     }
 }
 
@@ -86,14 +124,13 @@ pub(super) fn climb<S: Simd>(
     dim: usize,
     boxes: &[SmallBox],
     tolerance: f64,
-    out: &mut [Option<Quadrature>],
+    out: &mut [Attempt],
 ) {
     let mut terms = Vec::with_capacity(boxes.len());
     let mut tallies = vec![Tally::default(); boxes.len()];
     for (row, small) in boxes.iter().enumerate() {
-        let empty = small.width[..dim].contains(&0.0);
-        out[row] = empty.then_some(Quadrature::ZERO);
-        if !empty {
+        out[row] = Attempt::EMPTY;
+        if !small.width[..dim].contains(&0.0) {
             push_corners(dim, row, small, &mut terms);
         }
     }
@@ -198,9 +235,9 @@ fn stiffness<S: Simd, const N: usize>(corner: &Corner<S>) -> Lanes<S> {
 }
 
 impl Tally {
-    /// The result if the rules before `end` prove it. Marks a hopeless box as finished too.
+    /// What the rules before `end` show. Marks a hopeless box as finished too.
     #[inline(always)]
-    fn judge(&mut self, end: usize, tolerance: f64) -> Option<Quadrature> {
+    fn judge(&mut self, end: usize, tolerance: f64) -> Attempt {
         let [coarse, middle, value] = [3, 2, 1].map(|back| self.values[end - back]);
         let (integrals, corners) = (self.integrals, self.corners);
         (self.integrals, self.corners) = (0.0, 0.0);
@@ -215,15 +252,28 @@ impl Tally {
         let blind = squared_nodes < SQUARED_NODES_PER_SLOPE * self.slope
             || squared_nodes.powi(3) < SIXTH_POWER_PER_STIFFNESS * self.stiffness;
         if !sound || blind || truncation > (tolerance * value).max(f64::EPSILON * integrals) {
-            return None;
+            let is_tiny = !sound && self.stiffness <= MOST_STIFFNESS;
+            let error = if is_tiny {
+                f64::EPSILON.sqrt() * (corners + integrals) + 2.0 * LEAST_PROBABILITY
+            } else {
+                f64::INFINITY
+            };
+            return Attempt {
+                value,
+                error,
+                rounding: error,
+                stiffness: self.stiffness,
+                proven: None,
+            };
         }
         // An exponential inherits the absolute error of its argument.
-        let log_value = value.ln();
+        let log_value = value.max(LEAST_PROBABILITY).ln();
         let size = corners + integrals * (1.0 + 0.25 * self.stiffness.sqrt());
-        let rounding = f64::EPSILON * (8.0 - 3.0 * log_value) * size / value;
-        let error = truncation / value + rounding;
-        let proven = value > LEAST_PROBABILITY && error <= tolerance;
-        self.finished = proven || rounding.is_nan() || rounding > tolerance;
-        proven.then_some(Quadrature { log_value, error }.capped())
+        let rounding = f64::EPSILON * (8.0 - 3.0 * log_value) * size;
+        let error = truncation + rounding;
+        let is_proven = value > LEAST_PROBABILITY && error <= tolerance * value;
+        self.finished = is_proven || rounding.is_nan() || rounding > tolerance * value;
+        let proven = is_proven.then_some(Quadrature { log_value, error: error / value }.capped());
+        Attempt { value, error, rounding, stiffness: self.stiffness, proven }
     }
 }

@@ -13,11 +13,11 @@ mod student;
 #[cfg(test)]
 pub(super) mod tests;
 
-pub use batch::boxes;
+pub use batch::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts, boxes};
 pub use interval::intervals;
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
 pub use slab::nearest_parallel;
-pub use student::student;
+pub use student::{ScaleNode, log_scale_density, student};
 
 /// The most dimensions that [`boxes`] takes.
 pub const MAX_DIM: usize = 5;

@@ -3,7 +3,8 @@
 use std::f64::consts::{LN_2, TAU};
 
 use super::Quadrature;
-use super::adaptive::{NODES, Plan, integrate};
+use super::adaptive::{NODES, Plan, integrate_with_nodes};
+use crate::numeric::density::log_chi_peak_slope;
 use crate::{Error, Result};
 
 /// Smaller scales count as this one, so that none turns an infinite limit into NaN.
@@ -13,14 +14,29 @@ const TOLERANCE: f64 = 1e-12;
 /// The first window holds the density of the scale down to this many e-folds below its peak.
 const WINDOW_DEPTH: f64 = 45.0;
 
+/// One node of a rule over the scale.
+pub struct ScaleNode {
+    /// The scale.
+    pub scale: f64,
+    /// The log of the rule's weight times the scale's density.
+    pub log_weight: f64,
+    /// The derivative of that in `df`.
+    pub by_df: f64,
+}
+
+/// The log density of `ln s`, but for a constant.
+pub fn log_scale_density(df: f64, scale: f64) -> f64 {
+    -df * fall(scale.ln())
+}
+
 /// `ln E[P(s)]` for `s = sqrt(chi²_df / df)`, given `ln P` and its error at several `s` at once.
 ///
 /// `P(s)` must be the Gaussian mass of a convex set scaled by `s`. That is log-concave in `s`, so the
-/// integrand has a single peak.
+/// integrand has a single peak. The rule comes too, for other means over the same law.
 pub fn student(
     df: f64,
     mut log_probability: impl FnMut(&[f64], &mut [Quadrature]) -> Result<()>,
-) -> Result<Quadrature> {
+) -> Result<(Quadrature, impl Iterator<Item = ScaleNode>)> {
     if !(df > 0.0 && df.is_finite()) {
         return Err(Error::Invalid(format!("df must be positive and finite, not {df}")));
     }
@@ -34,10 +50,11 @@ pub fn student(
         tolerance: TOLERANCE,
     };
     let log_peak = log_peak_density(df / 2.0);
-    let found = integrate(&plan, &mut |log_scales, out| {
+    let scale_at = |log_scale: f64| log_scale.exp().clamp(LEAST_SCALE, 1.0 / LEAST_SCALE);
+    let (found, nodes) = integrate_with_nodes(&plan, &mut |log_scales, out| {
         let mut scales = [0.0; NODES];
         for (scale, log_scale) in scales.iter_mut().zip(log_scales) {
-            *scale = log_scale.exp().clamp(LEAST_SCALE, 1.0 / LEAST_SCALE);
+            *scale = scale_at(*log_scale);
         }
         log_probability(&scales[..log_scales.len()], out)?;
         for (out, &log_scale) in out.iter_mut().zip(log_scales) {
@@ -46,7 +63,13 @@ pub fn student(
         }
         Ok(())
     })?;
-    Ok(found.capped())
+    let peak_slope = log_chi_peak_slope(df);
+    let node = move |(log_scale, weight): (f64, f64)| ScaleNode {
+        scale: scale_at(log_scale),
+        log_weight: weight.ln() + log_peak - df * fall(log_scale),
+        by_df: peak_slope - fall(log_scale),
+    };
+    Ok((found.capped(), nodes.map(node)))
 }
 
 /// `(exp(2u) - 1 - 2u) / 2`: how far the log density of `u = ln s` is below its peak, per degree.
