@@ -13,10 +13,10 @@ use crate::numeric::tape::smooth_step;
 use crate::orthant::low::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts};
 use crate::{Matrix, Result, Run};
 
-/// The relative error asked of the rule.
-const TOLERANCE: f64 = 1e-8;
+/// The bound asked of the rule, whose errors are in fact about 1e-11.
+const TOLERANCE: f64 = 1e-7;
 /// More rounding than this would show in differences of the value.
-const MOST_ROUNDING: f64 = 0.5 * TOLERANCE;
+const MOST_ROUNDING: f64 = 5e-9;
 /// The rule bounds its error only well above [`LEAST_PROBABILITY`].
 const LEAST_VALUE: f64 = 10.0 * LEAST_PROBABILITY;
 

@@ -10,6 +10,10 @@ use crate::{Result, Run};
 const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
 /// A greater standard error makes the log of the mean skewed.
 const MOST_STDERR: f64 = 0.15;
+/// The factor on the variance of eight passes, with which 1.96 errors cover as Student's t does.
+/// That takes 1.46 alone, and the other allowances give the rest.
+const FEW_PASSES: f64 = 1.3;
+const ROUNDING: f64 = 1e-13;
 
 /// A function of a proposal, and its gradient if that was asked for.
 pub struct Smooth {
@@ -38,7 +42,13 @@ impl Average {
         let (mean, variance) = mean_and_variance(passes.iter().map(|pass| unit(pass) * pass.mean));
         if mean == 0.0 {
             let log = Smooth { value: f64::NEG_INFINITY, slopes: None };
-            return Ok(Self { log, stderr: f64::INFINITY, is_converged: false });
+            // With nothing to draw, one point shows that the box is empty.
+            let is_converged = proposal.stages.len() == 1;
+            return Ok(Self {
+                log,
+                stderr: if is_converged { 0.0 } else { f64::INFINITY },
+                is_converged,
+            });
         }
         // The log of a mean is low by half its relative variance, which would add up over rows.
         let variance = variance / (count * mean * mean);
@@ -58,22 +68,14 @@ impl Average {
         let second_moment = squares.sum::<f64>() / (count * mean * mean);
         let largest =
             passes.iter().map(|pass| unit(pass) * pass.largest).fold(0.0, f64::max) / mean;
-        let unseen = layers.unseen(points.count(), points.quintic >= proposal.coordinates());
-        if std::env::var_os("DUMP").is_some() {
-            println!(
-                "{value:e} {variance:e} {second_moment:e} {largest:e} {unseen:e} {} {} {} {}",
-                points.count(),
-                points.quintic,
-                proposal.coordinates(),
-                passes
-                    .iter()
-                    .map(|pass| (unit(pass) * pass.mean / mean - 1.0).powi(3))
-                    .sum::<f64>()
-            );
-        }
-        let stderr = (1.5 * variance).max(unseen * unseen).sqrt() + 1e-13 * (1.0 + value.abs());
-        let is_converged =
-            points.count() / second_moment >= LEAST_EFFECTIVE_SIZE && stderr <= MOST_STDERR;
+        let is_smooth = points.is_quintic || proposal.coordinates() == 0;
+        let unseen = layers.unseen(points.count(), is_smooth);
+        // A weight like the largest may as well have been missed. A smooth fold's own weights say nothing of that.
+        let missed = if is_smooth { 0.0 } else { (largest - 1.0) / points.count() };
+        let rounding = ROUNDING * (1.0 + value.abs());
+        let stderr = (FEW_PASSES * variance + unseen.powi(2) + missed.powi(2)).sqrt() + rounding;
+        let is_even = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
+        let is_converged = is_even && stderr <= MOST_STDERR;
         Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
     }
 

@@ -4,14 +4,16 @@
 //! over boxes its least variance for the work. Between two lattices the estimate passes smoothly from
 //! one to the other. The pilot's points are no part of it, so the choice biases nothing.
 
+use std::f64::consts::LN_2;
+
 use super::average::{Average, Smooth};
-use super::knob;
 use super::pass::{Moment, Points};
-use super::proposal::Proposal;
+use super::proposal::{Proposal, ProposalSlopes};
 use crate::numeric::lattice::Lattice;
 use crate::numeric::random::Seed;
 use crate::numeric::tape::smooth_step;
 use crate::orthant::layers::Layers;
+use crate::orthant::low::MAX_DIM;
 use crate::orthant::points::suits_quintic;
 use crate::{Result, Run};
 
@@ -24,8 +26,9 @@ const LEAST_POINTS: f64 = 1024.0;
 const MOST_POINTS: f64 = 131_072.0;
 /// The share of each doubling over which two lattices are blended.
 const BLENDED: f64 = 0.3;
-/// Up to this many coordinates a smooth fold comes near to quadrature.
-const FEW_COORDINATES: usize = 4;
+/// With as few stages as quadrature takes, a smooth fold and this factor for each coordinate give
+/// errors near 1e-8 unless the box is nearly singular.
+const PER_COORDINATE: f64 = 2.5;
 
 /// The estimate from at most that many points, or else from as many as the weights call for.
 pub fn average(
@@ -38,42 +41,64 @@ pub fn average(
 ) -> Result<Average> {
     let coordinates = proposal.coordinates();
     let with_at_most = |count: f64| {
-        let shifts = knob("SHIFTS", SHIFTS as f64) as usize;
-        let lattice = Lattice::at_most(count / shifts as f64);
-        let quintic = if suits_quintic(lattice, coordinates) { coordinates } else { 0 };
-        let points = Points { lattice, shifts, quintic, seed: seed.child(lattice.size as usize) };
-        Average::new(proposal, layers, points, gradient, run)
+        let lattice = Lattice::at_most(count / SHIFTS as f64);
+        let (is_quintic, seed) =
+            (suits_quintic(lattice, coordinates), seed.child(lattice.size as usize));
+        Average::new(
+            proposal,
+            layers,
+            Points { lattice, shifts: SHIFTS, is_quintic, seed },
+            gradient,
+            run,
+        )
     };
     if let Some(points) = points {
         return with_at_most(points);
     }
-    if coordinates <= FEW_COORDINATES {
-        return with_at_most(LEAST_POINTS * 2.5f64.powi(coordinates as i32));
+    if proposal.stages.len() <= MAX_DIM {
+        return with_at_most(LEAST_POINTS * PER_COORDINATE.powi(coordinates as i32));
     }
-    let pilot = Points { lattice: Lattice::at_most(PILOT_POINTS), shifts: 1, quintic: 0, seed };
-    let moments = |moment| Ok::<_, crate::Error>(proposal.passes(pilot, moment, run)?.remove(0));
-    let seen = moments(None)?;
-    // With no weight at all, take the limit of one weight that fades.
-    let second_moment = (seen.mean_square / (seen.mean * seen.mean)).min(pilot.count());
-    let variance = (second_moment - 1.0).max(0.0);
-    let wanted = (POINTS_PER_DEVIATION * variance.sqrt()).clamp(LEAST_POINTS, MOST_POINTS);
+    let pilot = Pilot::new(proposal, seed, run)?;
+    let wanted = (POINTS_PER_DEVIATION * pilot.variance.sqrt()).clamp(LEAST_POINTS, MOST_POINTS);
     let doublings = (wanted / LEAST_POINTS).log2();
     let fewer = LEAST_POINTS * doublings.floor().exp2();
-    let (share, steepness) = smooth_step(doublings.fract() / BLENDED);
+    let (share, slope) = smooth_step(doublings.fract() / BLENDED);
     if share == 0.0 || share == 1.0 {
         return with_at_most(fewer * (1.0 + share));
     }
-    let mut share = Smooth { value: share, slopes: None };
-    if gradient && seen.mean > 0.0 {
-        let by_log_moment =
-            steepness / BLENDED * second_moment / (2.0 * std::f64::consts::LN_2 * variance);
-        share.slopes = moments(Some(Moment::Second))?.slopes;
-        if let (Some(slopes), Some(by_mean)) =
-            (&mut share.slopes, moments(Some(Moment::First))?.slopes)
-        {
-            slopes.scale(2.0 * by_log_moment / seen.mean_square);
-            slopes.add_scaled(-2.0 * by_log_moment / seen.mean, &by_mean);
-        }
+    let by_log_variance = slope / (BLENDED * 2.0 * LN_2);
+    let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
+    Ok(with_at_most(fewer)?.blend(with_at_most(2.0 * fewer)?, Smooth { value: share, slopes }))
+}
+
+struct Pilot<'a> {
+    proposal: &'a Proposal,
+    points: Points,
+    /// Of one weight, relative to the squared mean.
+    variance: f64,
+}
+
+impl<'a> Pilot<'a> {
+    fn new(proposal: &'a Proposal, seed: Seed, run: &Run) -> Result<Self> {
+        let points =
+            Points { lattice: Lattice::at_most(PILOT_POINTS), shifts: 1, is_quintic: false, seed };
+        let pass = &proposal.passes(points, None, run)?[0];
+        // With no weight at all, take the limit of one weight that fades.
+        let second_moment = (pass.mean_square / pass.mean.powi(2)).min(points.count());
+        Ok(Self { proposal, points, variance: (second_moment - 1.0).max(0.0) })
     }
-    Ok(with_at_most(fewer)?.blend(with_at_most(2.0 * fewer)?, share))
+
+    /// The gradient of the log of the variance, times that factor.
+    fn log_variance_slopes(&self, factor: f64, run: &Run) -> Result<ProposalSlopes> {
+        let factor = 2.0 * factor * (1.0 + self.variance) / self.variance;
+        let mut total = ProposalSlopes::zeros(self.proposal);
+        for moment in [Moment::First, Moment::Second] {
+            let pass = &self.proposal.passes(self.points, Some(moment), run)?[0];
+            let divisor = if moment == Moment::First { -pass.mean } else { pass.mean_square };
+            if let Some(slopes) = pass.slopes.as_ref().filter(|_| divisor != 0.0) {
+                total.add_scaled(factor / divisor, slopes);
+            }
+        }
+        Ok(total)
+    }
 }

@@ -12,24 +12,18 @@ mod proposal;
 mod root;
 mod sites;
 mod slab;
+mod steps;
 mod student;
 
-use self::proposal::{Proposal, ProposalSlopes, Steps};
-use self::sites::{Fit, Site};
+pub use self::pass::point_cost;
+use self::proposal::Proposal;
+use self::sites::Fit;
 pub use self::slab::{Slab, SlabSlopes};
-use crate::numeric::linalg::column;
+use self::steps::Steps;
 use crate::numeric::random::Seed;
-use crate::numeric::simd::dot;
 use crate::numeric::tape::Tape;
-use crate::orthant::layers::{Dependence, Layers};
-use crate::orthant::scale::{Scale, Tails};
 use crate::orthant::semidefinite::Root;
 use crate::{Error, Matrix, Result, Run};
-pub use pass::point_cost;
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
 
 /// Slabs, none of them empty, on variables of mean zero and variance one.
 pub struct StandardBox {
@@ -66,103 +60,47 @@ impl StandardBox {
         run: &Run,
     ) -> Result<Found> {
         let root = Root::in_order(&self.correlation, self.most_rank, run)?;
-        let steps = Steps::new(&root.vectors, &self.slabs);
-        let correlation = Matrix::from_fn(self.slabs.len(), self.slabs.len(), |i, j| {
-            self.correlation[(steps.order[i], steps.order[j])]
-        });
-        let own_variances: Vec<f64> =
-            steps.own_loadings().map(|place| steps.loadings[place].powi(2)).collect();
+        let steps = Steps::new(&root, &self.slabs);
         let tape = Tape::new(gradient);
-        let fit = Fit::new(&steps.slabs, &own_variances, correlation, self.df, &tape, run)?;
-        let sites: Vec<Site<f64>> = fit
-            .sites
-            .iter()
-            .map(|site| Site {
-                precision: site.precision.value,
-                shift: site.shift.map(|term| term.value),
-            })
-            .collect();
-        let tails = fit.scale.as_ref().map(|scale| (scale.tails(), scale.likeliest.value));
-        let scale = tails.map(|(Tails { location, left, right }, likeliest)| {
-            let tails = Tails { location: location.value, left: left.value, right: right.value };
-            Scale::with_tails(self.df, tails, likeliest)
-        });
-        let proposal =
-            Proposal::new(&steps, &sites, scale, run)?.ok_or_else(Error::ill_conditioned)?;
+        let mut fit = Fit::new(&steps, &self.correlation, self.df, &tape);
+        fit.converge(run)?;
+        let guided = Proposal::new(&steps, &fit.sites(), fit.scale(), run)?;
+        let is_guided = guided.is_some();
+        let proposal = match guided {
+            Some(proposal) => proposal,
+            None => {
+                fit = Fit::new(&steps, &self.correlation, self.df, &tape);
+                Proposal::new(&steps, &fit.sites(), fit.scale(), run)?
+                    .ok_or_else(Error::ill_conditioned)?
+            }
+        };
 
-        let layers = self.layers(&steps, &proposal, &fit.means, run)?;
+        let layers = proposal.layers(&steps, &fit.means, run)?;
         let average = effort::average(&proposal, &layers, points, seed, gradient, run)?;
         let mut found = Found {
             log_value: average.log.value,
             log_stderr: average.stderr,
-            is_converged: average.is_converged,
+            is_converged: average.is_converged && is_guided,
             slopes: None,
         };
-        let Some(slopes) = average.log.slopes else { return Ok(found) };
+        let Some(by_proposal) = average.log.slopes else { return Ok(found) };
 
-        let mut by_steps = proposal.pull_back(&steps, &sites, &slopes, run)?;
-        for (site, slopes) in fit.sites.iter().zip(&by_steps.sites) {
-            site.precision.add_adjoint(slopes.precision);
-            site.shift[0].add_adjoint(slopes.shift[0]);
-            site.shift[1].add_adjoint(slopes.shift[1]);
-        }
-        let ProposalSlopes { tails: by_tails, df: by_df, .. } = slopes;
-        if let Some((tails, _)) = tails {
-            tails.location.add_adjoint(by_tails.location);
-            tails.left.add_adjoint(by_tails.left);
-            tails.right.add_adjoint(by_tails.right);
-        }
-        let by_fit = fit.pull_back(run)?;
-        for (place, slope) in steps.own_loadings().zip(&by_fit.own_variances) {
-            by_steps.loadings[place] += 2.0 * slope * steps.loadings[place];
-        }
-        let mut correlation = root.pull_back(&steps.pull_back(&by_steps.loadings), run)?;
-        let mut slabs = vec![SlabSlopes::default(); self.slabs.len()];
+        let by_steps = proposal.pull_back(&steps, &fit.sites(), &by_proposal, run)?;
+        let by_fit = fit.pull_back(&by_steps.sites, by_proposal.tails, run)?;
+        let mut slopes = BoxSlopes {
+            slabs: vec![SlabSlopes::default(); self.slabs.len()],
+            correlation: root
+                .pull_back(&steps.pull_back(&by_steps.loadings, &by_fit.blurs), run)?,
+            df: by_proposal.df + by_fit.df,
+        };
         for (j, &other) in steps.order.iter().enumerate() {
-            let (direct, through_fit) = (by_steps.slabs[j], by_fit.slabs[j]);
-            slabs[other] = SlabSlopes {
-                anchor: direct.anchor + through_fit.anchor,
-                width: direct.width + through_fit.width,
-            };
+            slopes.slabs[other].anchor = by_steps.slabs[j].anchor + by_fit.slabs[j].anchor;
+            slopes.slabs[other].width = by_steps.slabs[j].width + by_fit.slabs[j].width;
             for (i, &own) in steps.order.iter().enumerate() {
-                correlation[(own, other)] += by_fit.correlation[(i, j)];
+                slopes.correlation[(own, other)] += by_fit.correlation[(i, j)];
             }
         }
-        found.slopes = Some(BoxSlopes { slabs, correlation, df: by_df + by_fit.df });
+        found.slopes = Some(slopes);
         Ok(found)
-    }
-
-    /// `means` are those of the variables under the fit.
-    fn layers(
-        &self,
-        steps: &Steps,
-        proposal: &Proposal,
-        means: &[f64],
-        run: &Run,
-    ) -> Result<Layers> {
-        let (rank, length) = (steps.stages.len(), proposal.forms.nrows());
-        let scale = proposal.scale.map_or(1.0, |scale| scale.reference);
-        let mut whitened = steps.loadings.clone().resize_vertically(length, 0.0);
-        proposal.factor.solve(&mut whitened, run)?;
-        let (mut center, mut rows) = (vec![0.0; rank], Vec::with_capacity(means.len()));
-        for (place, own) in steps.places() {
-            for slab in own.clone() {
-                let (loadings, earlier) =
-                    (column(&steps.loadings, slab), &column(&whitened, slab)[place + 1..rank]);
-                let earlier_mean = dot(&loadings[place + 1..], &center[place + 1..]);
-                if slab == own.start {
-                    center[place] = (means[slab] - earlier_mean) / loadings[place];
-                }
-                rows.push(Dependence {
-                    limits: steps.slabs[slab].ends().map(|end| scale * end),
-                    mean: means[slab],
-                    earlier_mean,
-                    own: loadings[place].abs(),
-                    earlier: dot(earlier, earlier).sqrt(),
-                    is_first: slab == own.start,
-                });
-            }
-        }
-        Ok(Layers::of_rows(rows.into_iter(), self.df))
     }
 }

@@ -20,8 +20,8 @@ pub struct Points {
     pub lattice: Lattice,
     /// The independent shifts of the lattice.
     pub shifts: usize,
-    /// The leading coordinates that are folded by the quintic, and not by the tent.
-    pub quintic: usize,
+    /// Whether the coordinates are folded by the quintic, and not by the tent.
+    pub is_quintic: bool,
     pub seed: Seed,
 }
 
@@ -59,7 +59,7 @@ impl Proposal {
     pub fn passes(&self, points: Points, moment: Option<Moment>, run: &Run) -> Result<Vec<Pass>> {
         let readers = moment.map(|_| self.forms.transpose());
         let lattice =
-            ShiftedLattice::new(points.lattice, self.coordinates(), |index| index < points.quintic);
+            ShiftedLattice::new(points.lattice, self.coordinates(), |_| points.is_quintic);
         let cost = points.count() * point_cost(self.stages.len(), self.slabs.len());
         let at_once = if cost < WORTH_SPLITTING { points.shifts } else { 1 };
         let perform = |first: usize, run: &Run| {

@@ -11,70 +11,15 @@ use std::ops::Range;
 
 use super::sites::Site;
 use super::slab::{Slab, SlabSlopes};
+use super::steps::Steps;
 use crate::numeric::linalg::{Triangle, column, column_mut, product, transposed, view};
 use crate::numeric::simd::{add_scaled, dot};
+use crate::orthant::layers::{Dependence, Layers};
 use crate::orthant::scale::{Scale, Tails};
 use crate::{Matrix, Result, Run};
 
 /// Stands on the diagonal for the scale and the constant, whose columns are never read.
 const UNREAD_PIVOT: f64 = 1e200;
-/// A smaller loading is rounding.
-const LEAST_LOADING: f64 = 1e-7;
-
-/// Slabs in the order of the last stage that each loads on.
-pub struct Steps {
-    /// The index of each in the given order.
-    pub order: Vec<usize>,
-    pub slabs: Vec<Slab>,
-    /// A column for each, over the stages from last to first.
-    pub loadings: Matrix,
-    /// Those of each stage.
-    pub stages: Vec<Range<usize>>,
-}
-
-impl Steps {
-    /// From unit vectors over the stages from first to last.
-    pub fn new(vectors: &Matrix, slabs: &[Slab]) -> Self {
-        let (rank, count) = vectors.shape();
-        let last = |index| column(vectors, index).iter().rposition(|x| x.abs() > LEAST_LOADING);
-        let stage_of: Vec<usize> = (0..count).map(|index| last(index).unwrap_or(0)).collect();
-        let mut order: Vec<usize> = (0..count).collect();
-        order.sort_by_key(|&index| stage_of[index]);
-        let loading = |place: usize, slab: usize| match rank - 1 - place {
-            stage if stage <= stage_of[order[slab]] => vectors[(stage, order[slab])],
-            _ => 0.0,
-        };
-        let start = |stage: usize| order.partition_point(|&index| stage_of[index] < stage);
-        Self {
-            slabs: order.iter().map(|&index| slabs[index]).collect(),
-            loadings: Matrix::from_fn(rank, count, loading),
-            stages: (0..rank).map(|stage| start(stage)..start(stage + 1)).collect(),
-            order,
-        }
-    }
-
-    /// Each stage's place in a vector, and its slabs.
-    pub fn places(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
-        (0..self.stages.len()).rev().zip(self.stages.iter().cloned())
-    }
-
-    /// The row and the column of each slab's loading on its own stage.
-    pub fn own_loadings(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.places().flat_map(|(place, slabs)| slabs.map(move |slab| (place, slab)))
-    }
-
-    /// The gradient in the vectors from that in the loadings.
-    pub fn pull_back(&self, by_loadings: &Matrix) -> Matrix {
-        let (rank, count) = self.loadings.shape();
-        let mut by_vectors = Matrix::zeros(rank, count);
-        for (own, slab) in self.own_loadings() {
-            for place in own..rank {
-                by_vectors[(rank - 1 - place, self.order[slab])] = by_loadings[(place, slab)];
-            }
-        }
-        by_vectors
-    }
-}
 
 /// One stage's Gaussian before the cut.
 #[derive(Clone)]
@@ -97,7 +42,7 @@ pub struct Proposal {
     /// For each site, minus the gradient of its log in its variable, as a form.
     pulls: Matrix,
     /// Of the precision of `z` under all sites.
-    pub factor: Triangle,
+    factor: Triangle,
 }
 
 /// A gradient in what the kernel reads of a proposal.
@@ -203,10 +148,43 @@ impl Proposal {
             }
             stages.push(Stage { form, deviation: 1.0 / root, slabs: own });
         }
+        if !forms.iter().all(|entry| entry.is_finite()) {
+            return Ok(None);
+        }
         let log_constant = stages.iter().map(|stage| stage.deviation.ln()).sum();
         Ok(Some(Self { stages, forms, slabs, scale, log_constant, pulls, factor }))
     }
 
+    /// `means` are those of the variables under the fit.
+    pub fn layers(&self, steps: &Steps, means: &[f64], run: &Run) -> Result<Layers> {
+        let (rank, length) = (steps.stages.len(), self.forms.nrows());
+        let (df, scale) =
+            self.scale.map_or((f64::INFINITY, 1.0), |scale| (scale.df, scale.reference));
+        let mut whitened = steps.loadings.clone().resize_vertically(length, 0.0);
+        self.factor.solve(&mut whitened, run)?;
+        let (mut center, mut rows) = (vec![0.0; rank], Vec::with_capacity(means.len()));
+        for (place, own) in steps.places() {
+            for slab in own.clone() {
+                let loadings = column(&steps.loadings, slab);
+                let earlier = &column(&whitened, slab)[place + 1..rank];
+                let earlier_mean = dot(&loadings[place + 1..], &center[place + 1..]);
+                if slab == own.start {
+                    center[place] = (means[slab] - earlier_mean) / loadings[place];
+                }
+                rows.push(Dependence {
+                    limits: steps.slabs[slab].ends().map(|end| scale * end),
+                    mean: means[slab],
+                    earlier_mean,
+                    own: loadings[place].abs(),
+                    earlier: dot(earlier, earlier).sqrt(),
+                    is_first: slab == own.start,
+                });
+            }
+        }
+        Ok(Layers::of_rows(rows.into_iter(), df))
+    }
+
+    /// The gradient in what it was made of.
     pub fn pull_back(
         &self,
         steps: &Steps,

@@ -5,10 +5,12 @@
 
 use super::posterior::{Marginal, Posterior};
 use super::slab::{Slab, SlabSlopes};
+use super::steps::Steps;
 use super::student::{ScaleFit, Stretch};
 use crate::numeric::normal::Moments;
 use crate::numeric::simd::*;
 use crate::numeric::tape::{Tape, Var, smooth_step};
+use crate::orthant::scale::{Scale, Tails};
 use crate::{Matrix, Result, Run};
 
 const MOST_SWEEPS: usize = 24;
@@ -16,10 +18,10 @@ const MOST_SWEEPS: usize = 24;
 /// [`FADING`] times as much on, a whole one does.
 const SETTLED: f64 = 2e-3;
 const FADING: f64 = 30.0;
-/// A site is at least this wide in variance, as a share of its stage's own and of the whole.
-/// A narrower one guides no better, and its cavity would be lost to rounding.
-const LEAST_OF_OWN: f64 = 1e-4;
-const LEAST_OF_WHOLE: f64 = 1e-10;
+/// A site's variance is at least the first share of its blur times its cavity's, and the second of the
+/// prior's. A narrower one guides no better, and its cavity would be lost to rounding.
+const LEAST_OF_BLUR: f64 = 1e-4;
+const LEAST_OF_PRIOR: f64 = 1e-12;
 
 /// `exp(shift · x - precision · x² / 2)`, where the shift is `shift[0] + s · shift[1]` at scale `s`.
 #[derive(Clone, Copy)]
@@ -34,54 +36,54 @@ struct Limits<'t> {
     anchor: Var<'t>,
     side: f64,
     width: Var<'t>,
-    /// The variance of the variable given those before its stage.
-    own_variance: Var<'t>,
+    /// See [`Steps::blurs`].
+    blur: Var<'t>,
 }
 
 pub struct Fit<'t> {
+    tape: &'t Tape,
     limits: Vec<Limits<'t>>,
     posterior: Posterior<'t>,
-    /// Tempered, for a proposal.
-    pub sites: Vec<Site<Var<'t>>>,
+    sites: Vec<Site<Var<'t>>>,
+    scale: Option<ScaleFit<'t>>,
     /// Of each variable, at the likeliest scale.
     pub means: Vec<f64>,
-    pub scale: Option<ScaleFit<'t>>,
 }
 
-/// The gradient in the inputs of a fit.
+/// The gradient in the inputs of a fit, in the order of the steps.
 pub struct FitSlopes {
     pub slabs: Vec<SlabSlopes>,
-    pub own_variances: Vec<f64>,
+    pub blurs: Vec<f64>,
     pub correlation: Matrix,
     pub df: f64,
 }
 
 impl<'t> Fit<'t> {
-    pub fn new(
-        slabs: &[Slab],
-        own_variances: &[f64],
-        correlation: Matrix,
-        df: f64,
-        tape: &'t Tape,
-        run: &Run,
-    ) -> Result<Self> {
-        let on_tape = |(slab, &own_variance): (&Slab, &f64)| Limits {
+    /// With sites that do nothing.
+    pub fn new(steps: &Steps, correlation: &Matrix, df: f64, tape: &'t Tape) -> Self {
+        let on_tape = |(slab, blur): (&Slab, f64)| Limits {
             anchor: tape.input(slab.anchor),
             side: slab.side,
             width: tape.input(slab.width),
-            own_variance: tape.input(own_variance),
+            blur: tape.input(blur),
         };
-        let zero = tape.constant(0.0);
-        let mut fit = Self {
-            limits: slabs.iter().zip(own_variances).map(on_tape).collect(),
-            posterior: Posterior::new(correlation, tape),
-            sites: vec![Site { precision: zero, shift: [zero; 2] }; slabs.len()],
-            means: Vec::with_capacity(slabs.len()),
-            scale: df.is_finite().then(|| ScaleFit::new(df, slabs, tape)),
-        };
-        let mut step = tape.constant(1.0);
+        let (count, zero) = (steps.slabs.len(), tape.constant(0.0));
+        let in_order = |i: usize, j: usize| correlation[(steps.order[i], steps.order[j])];
+        Self {
+            tape,
+            limits: steps.slabs.iter().zip(steps.blurs()).map(on_tape).collect(),
+            posterior: Posterior::new(Matrix::from_fn(count, count, in_order), tape),
+            sites: vec![Site { precision: zero, shift: [zero; 2] }; count],
+            scale: df.is_finite().then(|| ScaleFit::new(df, tape)),
+            means: vec![0.0; count],
+        }
+    }
+
+    /// Sweeps until the sites have settled, and tempers them for a proposal.
+    pub fn converge(&mut self, run: &Run) -> Result<()> {
+        let mut step = self.tape.constant(1.0);
         for _ in 0..MOST_SWEEPS {
-            let divergence = vectorized!(simd => sweep(simd, &mut fit, step, zero, run))?;
+            let divergence = vectorized!(simd => sweep(simd, self, step, run))?;
             let unsettled = (divergence.at_least(SETTLED) / SETTLED).ln() / FADING.ln();
             let (value, slope) = smooth_step(unsettled.value);
             step = unsettled.map(value, slope);
@@ -89,32 +91,48 @@ impl<'t> Fit<'t> {
                 break;
             }
         }
-        fit.temper();
-        Ok(fit)
-    }
-
-    /// Keeps the mean, and a share of each site's precision: a one-sided limit leaves the other tail
-    /// as it was, and a whole site would make that too light.
-    fn temper(&mut self) {
-        let least = least_share(self.sites.len());
         let scale = self.scale.as_ref().map_or(1.0, |scale| scale.likeliest.value);
-        for (variable, site) in self.sites.iter_mut().enumerate() {
+        for (variable, (site, limits)) in self.sites.iter_mut().zip(&self.limits).enumerate() {
             let Marginal { mean, variance } = self.posterior.marginal(variable);
-            let sharpness = site.precision * variance;
-            let kept = sharpness.squared() * super::knob("SHARP", 0.0);
-            let removed = site.precision * (1.0 - least) * (1.0 - kept);
+            let kept =
+                kept_share(site.precision * variance, limits.blur / variance, self.limits.len());
+            let removed = site.precision * (1.0 - kept);
             site.precision = site.precision - removed;
             site.shift = [0, 1].map(|term| site.shift[term] - removed * mean[term]);
-            self.means.push(mean[0].value + scale * mean[1].value);
+            self.means[variable] = mean[0].value + scale * mean[1].value;
         }
+        Ok(())
     }
 
-    /// Once the adjoints of the sites and of the scale are set.
-    pub fn pull_back(self, run: &Run) -> Result<FitSlopes> {
+    pub fn sites(&self) -> Vec<Site<f64>> {
+        let plain = |site: &Site<Var>| Site {
+            precision: site.precision.value,
+            shift: site.shift.map(|term| term.value),
+        };
+        self.sites.iter().map(plain).collect()
+    }
+
+    pub fn scale(&self) -> Option<Scale> {
+        self.scale.as_ref().map(ScaleFit::proposal)
+    }
+
+    /// From the gradient in the sites and in the scale's law.
+    pub fn pull_back(
+        self,
+        by_sites: &[Site<f64>],
+        by_tails: Tails<f64>,
+        run: &Run,
+    ) -> Result<FitSlopes> {
         #[simd]
         fn unwind<S: Simd>(_simd: S, posterior: Posterior, run: &Run) -> Result<Matrix> {
             posterior.pull_back(run)
         }
+        for (site, slopes) in self.sites.iter().zip(by_sites) {
+            site.precision.add_adjoint(slopes.precision);
+            site.shift[0].add_adjoint(slopes.shift[0]);
+            site.shift[1].add_adjoint(slopes.shift[1]);
+        }
+        self.scale.iter().for_each(|scale| scale.add_adjoints(by_tails));
         let posterior = self.posterior;
         let correlation = vectorized!(simd => unwind(simd, posterior, run))?;
         let slopes = |limits: &Limits| SlabSlopes {
@@ -123,27 +141,31 @@ impl<'t> Fit<'t> {
         };
         Ok(FitSlopes {
             slabs: self.limits.iter().map(slopes).collect(),
-            own_variances: self.limits.iter().map(|limits| limits.own_variance.adjoint()).collect(),
+            blurs: self.limits.iter().map(|limits| limits.blur.adjoint()).collect(),
             correlation,
             df: self.scale.map_or(0.0, |scale| scale.df.adjoint()),
         })
     }
 }
 
-fn least_share(_size: usize) -> f64 {
-    super::knob("SHARE", 0.45)
+/// The share of a site's precision that the proposal keeps, about the same mean.
+///
+/// A limit leaves the other tail as it was, which a whole site makes too light. That matters least if
+/// the site is most of its variable's precision (`sharpness` near 1), and most if the limit is a step
+/// (a `blur` far below the variable's variance). Among many slabs the loss from tempering adds up. The
+/// numbers gave the least error on 680 probits and lopsided boxes of 6 to 200 slabs.
+fn kept_share<'t>(sharpness: Var<'t>, blur: Var<'t>, slabs: usize) -> Var<'t> {
+    let of_weak_site = 0.15 + 0.25 * slabs as f64 / (slabs as f64 + 20.0);
+    let if_blurred = of_weak_site + (1.0 - of_weak_site) * sharpness.squared();
+    let (blurred, of_step) = (blur / (blur + 0.15), 0.2 + 0.15 * sharpness);
+    if_blurred * (blurred + (1.0 - blurred) * of_step)
 }
 
 /// Moves each site that `step` of the way to its update. Returns about how far the marginals moved,
 /// as a sum of Kullback-Leibler divergences.
 #[simd]
-fn sweep<'t, S: Simd>(
-    _simd: S,
-    fit: &mut Fit<'t>,
-    step: Var<'t>,
-    zero: Var<'t>,
-    run: &Run,
-) -> Result<Var<'t>> {
+fn sweep<'t, S: Simd>(_simd: S, fit: &mut Fit<'t>, step: Var<'t>, run: &Run) -> Result<Var<'t>> {
+    let zero = fit.tape.constant(0.0);
     let scale = fit.scale.as_ref().map(|scale| scale.likeliest);
     let at_scale =
         |terms: [Var<'t>; 2]| scale.map_or(terms[0], |scale| terms[0] + scale * terms[1]);
@@ -200,9 +222,8 @@ impl<'t> Limits<'t> {
         let (mean, variance) = cut_moments(start, width);
 
         let (offset, lost) = (mean * self.side, 1.0 - variance);
-        let least_variance = self.own_variance * LEAST_OF_OWN + LEAST_OF_WHOLE;
-        let gained = precision * lost;
-        let own = gained / (variance + gained * least_variance);
+        let floor = self.blur * LEAST_OF_BLUR + precision * LEAST_OF_PRIOR;
+        let own = precision * lost / (variance + lost * floor);
         let shift = own * (center + offset / root) + offset * root;
         let Some(scale) = scale else {
             return (Site { precision: own, shift: [shift, zero] }, None);

@@ -3,9 +3,8 @@
 //! With the sites tied to their limits, the box scaled by `s` has a log probability of about
 //! `K ln s - B s - Q s² / 2`. Adding the scale's own `df (ln s - s² / 2)` gives a mode in closed form.
 
-use super::slab::Slab;
 use crate::numeric::tape::{Tape, Var};
-use crate::orthant::scale::{HEAVIER, LOGISTIC, Tails};
+use crate::orthant::scale::{HEAVIER, LOGISTIC, Scale, Tails};
 
 /// How one variable's probability follows the scale.
 #[derive(Clone, Copy)]
@@ -24,14 +23,16 @@ pub struct ScaleFit<'t> {
     /// The slope of the log density of `ln s` far to the left, and its curvature at the mode.
     left_slope: Var<'t>,
     curvature: Var<'t>,
+    tails: Tails<Var<'t>>,
     zero: Var<'t>,
 }
 
 impl<'t> ScaleFit<'t> {
-    pub fn new(df: f64, _slabs: &[Slab], tape: &'t Tape) -> Self {
-        let df = tape.input(df);
-        let (likeliest, zero) = (tape.constant(1.0), tape.constant(0.0));
-        Self { df, likeliest, left_slope: df, curvature: df * 2.0, zero }
+    /// For the whole space.
+    pub fn new(df: f64, tape: &'t Tape) -> Self {
+        let (df, likeliest, zero) = (tape.input(df), tape.constant(1.0), tape.constant(0.0));
+        let tails = tails(likeliest, df, df * 2.0);
+        Self { df, likeliest, left_slope: df, curvature: df * 2.0, tails, zero }
     }
 
     /// Moves that `step` of the way to the mode, and returns the divergence of the move. Each variable
@@ -60,17 +61,29 @@ impl<'t> ScaleFit<'t> {
         self.likeliest = self.likeliest * log_move.exp();
         self.left_slope = self.left_slope + step * (power - self.left_slope);
         self.curvature = self.curvature + step * (curvature - self.curvature);
+        self.tails = tails(self.likeliest, self.left_slope, self.curvature);
         log_move.squared() * curvature * 0.5
     }
 
-    /// As `Scale::new` chooses them, with smooth bounds.
-    pub fn tails(&self) -> Tails<Var<'t>> {
-        let spread = LOGISTIC / self.curvature.sqrt();
-        let heavy = super::knob("HEAVIER", HEAVIER) / self.left_slope;
-        let left = (spread.squared().squared() + heavy.squared().squared()).sqrt().sqrt();
-        let right = spread / (1.0 + spread.squared() * 4.0).sqrt();
-        let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
-        let location = self.likeliest.ln() - left * at_mode.ln() + right * (1.0 - at_mode).ln();
-        Tails { location, left, right }
+    pub fn proposal(&self) -> Scale {
+        let Tails { location, left, right } = self.tails;
+        let tails = Tails { location: location.value, left: left.value, right: right.value };
+        Scale::with_tails(self.df.value, tails, self.likeliest.value)
     }
+
+    pub fn add_adjoints(&self, slopes: Tails<f64>) {
+        self.tails.location.add_adjoint(slopes.location);
+        self.tails.left.add_adjoint(slopes.left);
+        self.tails.right.add_adjoint(slopes.right);
+    }
+}
+
+/// As [`Scale::new`] chooses them, but with smooth bounds.
+fn tails<'t>(likeliest: Var<'t>, left_slope: Var<'t>, curvature: Var<'t>) -> Tails<Var<'t>> {
+    let (spread, heavy) = (LOGISTIC / curvature.sqrt(), HEAVIER / left_slope);
+    let left = spread * (1.0 + (heavy / spread).squared().squared()).sqrt().sqrt();
+    let right = spread / (1.0 + spread.squared() * 4.0).sqrt();
+    let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
+    let location = likeliest.ln() - left * at_mode.ln() + right * (1.0 - at_mode).ln();
+    Tails { location, left, right }
 }

@@ -1,0 +1,80 @@
+//! Gives each slab to the last stage that it loads on, which then cuts its draw by that slab.
+
+use std::ops::Range;
+
+use super::slab::Slab;
+use crate::Matrix;
+use crate::numeric::linalg::column;
+use crate::orthant::semidefinite::Root;
+
+/// A smaller loading is rounding.
+const LEAST_LOADING: f64 = 1e-7;
+
+/// Slabs in the order of the last stage that each loads on.
+pub struct Steps {
+    /// The index of each in the given order.
+    pub order: Vec<usize>,
+    pub slabs: Vec<Slab>,
+    /// A column for each, over the stages from last to first.
+    pub loadings: Matrix,
+    /// Those of each stage.
+    pub stages: Vec<Range<usize>>,
+}
+
+impl Steps {
+    pub fn new(Root { vectors, pivots }: &Root, slabs: &[Slab]) -> Self {
+        let (rank, count) = vectors.shape();
+        let last = |index| column(vectors, index).iter().rposition(|x| x.abs() > LEAST_LOADING);
+        let mut stage_of: Vec<usize> = (0..count).map(|index| last(index).unwrap_or(0)).collect();
+        pivots.iter().enumerate().for_each(|(stage, &pivot)| stage_of[pivot] = stage);
+        let mut order: Vec<usize> = (0..count).collect();
+        order.sort_by_key(|&index| stage_of[index]);
+        let loading = |place: usize, slab: usize| match rank - 1 - place {
+            stage if stage <= stage_of[order[slab]] => vectors[(stage, order[slab])],
+            _ => 0.0,
+        };
+        let start = |stage: usize| order.partition_point(|&index| stage_of[index] < stage);
+        Self {
+            slabs: order.iter().map(|&index| slabs[index]).collect(),
+            loadings: Matrix::from_fn(rank, count, loading),
+            stages: (0..rank).map(|stage| start(stage)..start(stage + 1)).collect(),
+            order,
+        }
+    }
+
+    /// Each stage's place in a vector, and its slabs.
+    pub fn places(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        (0..self.stages.len()).rev().zip(self.stages.iter().cloned())
+    }
+
+    /// The place of each slab's stage, the slab, and the share of its own variance that blurs it.
+    ///
+    /// Slabs that share a stage shut each other's room however wide its law is, so little blurs them.
+    fn own_places(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        self.places().flat_map(|(place, slabs)| {
+            let share = (slabs.len() as f64).powi(-4);
+            slabs.map(move |slab| (place, slab, share))
+        })
+    }
+
+    /// For each slab, the variance by which its own stage blurs its limits for the earlier ones.
+    pub fn blurs(&self) -> Vec<f64> {
+        self.own_places()
+            .map(|(place, slab, share)| share * self.loadings[(place, slab)].powi(2))
+            .collect()
+    }
+
+    /// The gradient in the root's vectors from those in the loadings and the blurs.
+    pub fn pull_back(&self, by_loadings: &Matrix, by_blurs: &[f64]) -> Matrix {
+        let (rank, count) = self.loadings.shape();
+        let mut by_vectors = Matrix::zeros(rank, count);
+        for (own, slab, share) in self.own_places() {
+            for place in own..rank {
+                by_vectors[(rank - 1 - place, self.order[slab])] = by_loadings[(place, slab)];
+            }
+            let through_blur = 2.0 * share * self.loadings[(own, slab)] * by_blurs[slab];
+            by_vectors[(rank - 1 - own, self.order[slab])] += through_blur;
+        }
+        by_vectors
+    }
+}
