@@ -93,10 +93,10 @@ def slope_along(inputs, direction, distance=0.0):
     return sum(np.vdot(getattr(gradient, name), change) for name, change in direction.items())
 
 
-def differenced(inputs, direction):
+def differenced(inputs, direction, longest_step):
     """Richardson's extrapolation of central differences, at the step where it is steadiest."""
     central, extrapolated = [], []
-    for step in 0.01 / 4.0 ** np.arange(8):
+    for step in longest_step / 4.0 ** np.arange(8):
         above, below = (value_along(inputs, direction, each) for each in (step, -step))
         central.append((above - below) / (2 * step))
         extrapolated = [(16 * fine - coarse) / 15 for coarse, fine in itertools.pairwise(central)]
@@ -176,9 +176,12 @@ def test_gradients_match_differences_on_lopsided_problems(family, size):
     inputs = lopsided_inputs(rng, models, size, **options)
     # Differences cannot resolve a slope that is below the rounding of the value.
     rounding = 1e-11 + 1e-8 * abs(cm.box_loglikelihood(**inputs).log_value)
+    # Where rows share a stage, each point has a slight kink at which another row takes over.
+    step, tolerance = (1e-4, 1e-3) if models is boxes.EXTRA_ROWS else (1e-2, 1e-5)
     for name, change in random_directions(rng, inputs).items():
-        slope, expected = slope_along(inputs, {name: change}), differenced(inputs, {name: change})
-        assert slope == pytest.approx(expected, rel=1e-5, abs=rounding), name
+        slope = slope_along(inputs, {name: change})
+        expected = differenced(inputs, {name: change}, step)
+        assert slope == pytest.approx(expected, rel=tolerance, abs=rounding), name
         # An input that is ignored would agree too. Only a limit may be idle.
         assert slope or name in ("lower", "upper"), name
 

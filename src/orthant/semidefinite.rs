@@ -10,7 +10,7 @@ use crate::{Error, Matrix, Result, Run};
 /// The error that arithmetic in single precision can leave in a correlation.
 pub const ROUNDING: f64 = 1e-6;
 /// A factorisation that reproduces every correlation this well needs no further check.
-const HARMLESS: f64 = 1e-8;
+pub const HARMLESS: f64 = 1e-8;
 
 /// Whether two mirrored entries agree, given the product of their deviations.
 #[inline(always)]

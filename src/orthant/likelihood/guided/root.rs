@@ -3,14 +3,14 @@
 //! A variable that the earlier ones determine gets no axis of its own.
 
 use crate::numeric::linalg::{Triangle, column, column_mut, gram, product, transposed, view};
-use crate::numeric::simd::dot;
-use crate::orthant::semidefinite::Root;
+use crate::numeric::simd::{add_scaled, dot};
+use crate::orthant::semidefinite::{HARMLESS, Root};
 use crate::{Matrix, Result, Run};
 
-/// A conditional variance below this is rounding.
-const LEAST_PIVOT: f64 = 1e-13;
-/// A factor that misses a correlation by more than this has lost it to a small pivot.
-const MOST_MISFIT: f64 = 1e-11;
+/// A conditional variance above this is no rounding.
+const CLEAR_PIVOT: f64 = 1e-6;
+/// The error of a correlation, with a margin.
+const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
 impl Root {
     /// Pivots only if the given order is unstable, since a change of order is a jump in an estimate.
@@ -18,13 +18,13 @@ impl Root {
         let size = correlation.nrows();
         if size <= most_rank
             && let Some(factor) = Triangle::cholesky(correlation.clone(), run)?
-            && factor.0.diagonal().min().powi(2) > LEAST_PIVOT
+            && factor.0.diagonal().min().powi(2) > CLEAR_PIVOT
         {
             return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
         }
         let root = Self::skipping(correlation, most_rank.min(size), run)?;
         let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
-        if misfit <= MOST_MISFIT { Ok(root) } else { Self::new(correlation, run) }
+        if misfit <= HARMLESS { Ok(root) } else { Self::new(correlation, run) }
     }
 
     fn skipping(correlation: &Matrix, most_rank: usize, run: &Run) -> Result<Self> {
@@ -39,10 +39,11 @@ impl Root {
                 vectors[(axis, variable)] =
                     (correlation[(pivot, variable)] - explained) / other[axis];
             }
-            let own = column_mut(&mut vectors, variable);
+            let own = &column(&vectors, variable)[..pivots.len()];
             let variance = 1.0 - dot(own, own);
-            if variance > MOST_MISFIT && pivots.len() < most_rank {
-                own[pivots.len()] = variance.sqrt();
+            let is_new = variance > CLEAR_PIVOT || variance > rounding_of(own, &vectors, &pivots);
+            if is_new && pivots.len() < most_rank {
+                vectors[(pivots.len(), variable)] = variance.sqrt();
                 pivots.push(variable);
             }
         }
@@ -77,4 +78,16 @@ impl Root {
         }
         Ok(gradient)
     }
+}
+
+/// The error of a variable's conditional variance: that of a correlation, times the square of the
+/// size of its regression on the pivots.
+fn rounding_of(loadings: &[f64], vectors: &Matrix, pivots: &[usize]) -> f64 {
+    let (mut rest, mut size) = (loadings.to_vec(), 1.0);
+    for (axis, &pivot) in pivots.iter().enumerate().rev() {
+        let coefficient = rest[axis] / vectors[(axis, pivot)];
+        add_scaled(&mut rest[..axis], -coefficient, column(vectors, pivot));
+        size += coefficient.abs();
+    }
+    ROUNDING * size * size
 }
