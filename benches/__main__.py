@@ -14,6 +14,7 @@ SUITES = (
     "batches",
     "likelihoods",
     "fits",
+    "frameworks",
     "sampling",
     "oracles",
     "growth",

@@ -66,7 +66,8 @@ fn box_probabilities<'py>(
         rows: rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
         df: broadcast(df, 1)?,
     };
-    let options = Options { choice: choice(&method)?, complement, no_shortcuts };
+    let options =
+        Options { choice: choice(&method)?, complement, no_shortcuts, ..Options::default() };
     // NumPy's allocator gets large arrays from the system faster than ours.
     let table = PyArray2::zeros(py, [boxes.count, 6], false);
     let mut borrowed = table.readwrite();

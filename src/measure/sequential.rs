@@ -29,6 +29,18 @@ pub struct Sequential {
     pub layers: Layers,
     /// See [`Profile::has_fallback`].
     pub has_fallback: bool,
+    /// Those of a final run.
+    pub replicas: usize,
+}
+
+impl Sequential {
+    /// With no fallback, and with enough replicas for any set.
+    pub fn new(integrator: Integrator, method: Method, layers: Layers) -> Self {
+        // What a lattice leaves of the variance lies near the cube's boundary, which skews the
+        // replicas unless the coordinates that matter are folded smoothly.
+        let replicas = if integrator.proposal.dominant > 0 { REPLICAS } else { 2 * REPLICAS };
+        Self { integrator, method, layers, has_fallback: false, replicas }
+    }
 }
 
 impl Estimator for Sequential {
@@ -42,11 +54,8 @@ impl Estimator for Sequential {
             STAGE_ROUNDING * proposal.dim() as f64 + f64::EPSILON * proposal.cancellation;
         let most_variance =
             if self.integrator.resamples { RESAMPLED_VARIANCE } else { plain.most_variance };
-        // What a lattice leaves of the variance lies near the cube's boundary, which skews the
-        // replicas unless the coordinates that matter are folded smoothly.
-        let replicas = if self.integrator.proposal.dominant > 0 { REPLICAS } else { 2 * REPLICAS };
         Profile {
-            replicas,
+            replicas: self.replicas,
             most_variance,
             has_fallback: self.has_fallback,
             quasi_random: !self.integrator.resamples,

@@ -49,6 +49,7 @@ impl Batch {
         if boxes.count <= FEW {
             return self.solve(boxes, out, 0, search, run);
         }
+        self.options.is_one_of_many = true;
         if [&boxes.cov, &boxes.rows].into_iter().flatten().all(Broadcast::is_shared) {
             self.covariance = Some(boxes.covariance(0, run)?);
         }

@@ -52,6 +52,8 @@ pub struct Options {
     pub complement: bool,
     /// Neither independent blocks nor common factors are looked for, for measuring the general method.
     pub no_shortcuts: bool,
+    /// The box is a row of a batch, where a pilot for each would cost more than it saves.
+    pub is_one_of_many: bool,
 }
 
 /// Finds a strictly interior point of a polyhedron, or that there is none.

@@ -32,13 +32,7 @@ impl Solver<'_> {
         let plain = |proposal: Proposal, staircase: &Staircase| {
             let layers = Layers::unguided(staircase, df);
             let integrator = Integrator::new(proposal, false).aiming();
-            estimate(
-                &Sequential { integrator, method: Method::Genz, layers, has_fallback: false },
-                &(),
-                goal,
-                0.0,
-                run,
-            )
+            estimate(&Sequential::new(integrator, Method::Genz, layers), &(), goal, 0.0, run)
         };
         if choice == Choice::Genz && is_square && df.is_infinite() {
             return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None), &staircase);
@@ -60,6 +54,9 @@ impl Solver<'_> {
             Choice::Genz => plain(guide.proposal(None), &guide.staircase),
             Choice::Sequential => Tuned::new(guide, goal, true, run)?.estimate(goal, run),
             Choice::Annealing => self.annealed(&guide, goal, 0.0),
+            Choice::Auto if self.options.is_one_of_many => {
+                self.fastest(Tuned::by_rule(guide, goal, run)?, polytope, goal)
+            }
             Choice::Auto => self.fastest(Tuned::new(guide, goal, true, run)?, polytope, goal),
         }
     }
