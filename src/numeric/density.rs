@@ -1,10 +1,9 @@
 //! The densities that can weight a body.
 
-use std::f64::consts::LN_2;
-
 use serde::{Deserialize, Serialize};
 
 use super::affine::Affine;
+use super::gamma::log_chi_peak;
 use super::normal::LN_SQRT_2PI;
 use super::simd::dot;
 use crate::{Result, Run, Vector};
@@ -86,30 +85,5 @@ impl Density {
                 }
             }
         }
-    }
-}
-
-/// The derivative of [`log_chi_peak`]: `(ln h - ψ(h)) / 2` for `h = df / 2`.
-pub fn log_chi_peak_slope(df: f64) -> f64 {
-    /// From here the asymptotic series of the digamma function ψ has 14 digits.
-    const LARGE: f64 = 15.0;
-    const SERIES: [f64; 5] = [1.0 / 12.0, -1.0 / 120.0, 1.0 / 252.0, -1.0 / 240.0, 1.0 / 132.0];
-    let half = df / 2.0;
-    let steps = (LARGE - half).ceil().max(0.0);
-    let large = half + steps;
-    let series = SERIES.iter().rev().fold(0.0, |rest, term| (term + rest) / (large * large));
-    let recurrence: f64 = (0..steps as usize).map(|step| 1.0 / (half + step as f64)).sum();
-    (0.5 / large + series + recurrence + (half / large).ln()) / 2.0
-}
-
-/// The log density at 0 of `ln s`, for `s = √(χ²_df / df)`. Elsewhere it is less by
-/// `df (s² - 1 - ln s²) / 2`.
-pub fn log_chi_peak(df: f64) -> f64 {
-    let half = df / 2.0;
-    // For a large df, Stirling's series does not cancel.
-    LN_2 + if half < 1e3 {
-        half * half.ln() - half - libm::lgamma(half)
-    } else {
-        half.ln() / 2.0 - LN_SQRT_2PI - (1.0 - 1.0 / (30.0 * half * half)) / (12.0 * half)
     }
 }

@@ -5,6 +5,7 @@ mod coefficients;
 pub mod components;
 pub mod density;
 pub mod double_double;
+pub mod gamma;
 pub mod lattice;
 pub mod linalg;
 pub mod normal;

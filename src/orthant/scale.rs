@@ -7,7 +7,7 @@ use std::ops::{Add, Div, Mul};
 use serde::{Deserialize, Serialize};
 
 use crate::Vector;
-use crate::numeric::density::{log_chi_peak, log_chi_peak_slope};
+use crate::numeric::gamma::{log_chi_peak, log_chi_peak_slope};
 use crate::numeric::simd::*;
 
 /// The tail scale of a logistic distribution that is close to the standard normal.
@@ -38,6 +38,8 @@ pub struct Scale {
     pub reference: f64,
     /// The log density of `ln s` at 0.
     log_peak: f64,
+    /// Its derivative in `df`.
+    log_peak_slope: f64,
     /// The inner products of a fit's mean with its rates, and of the rates with each other.
     with_mean: [f64; 2],
     of_rates: [[f64; 2]; 2],
@@ -60,6 +62,7 @@ impl Scale {
             tails,
             reference,
             log_peak: log_chi_peak(df),
+            log_peak_slope: log_chi_peak_slope(df),
             with_mean: [0.0; 2],
             of_rates: [[0.0; 2]; 2],
         }
@@ -120,8 +123,8 @@ impl Scale {
             left: by_log.mul_add(log_share, by_stretch * rest).reduce_sum(),
             right: by_log.mul_add(-log_rest, by_stretch * share).reduce_sum(),
         };
-        let by_df = excess(scale, self.log_scale(log_share, log_rest))
-            .mul_add(-0.5, log_chi_peak_slope(self.df));
+        let by_df =
+            excess(scale, self.log_scale(log_share, log_rest)).mul_add(-0.5, self.log_peak_slope);
         (tails, (by_df * factor).reduce_sum())
     }
 

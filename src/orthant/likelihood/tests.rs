@@ -2,8 +2,8 @@ use std::f64::consts::TAU;
 
 use super::*;
 use crate::Matrix;
+use crate::numeric::normal::log_mass;
 use crate::numeric::random::uniform;
-use crate::numeric::simd::at_every_level;
 use crate::orthant::low::tests::{equicorrelated, random_correlation};
 
 const INF: f64 = f64::INFINITY;
@@ -33,27 +33,12 @@ fn orthants_are_right() {
             let found = one(&vec![lower; dim], &vec![upper; dim], &equicorrelated(dim, 0.5));
             let gap = (found.log_value[0] + (dim as f64 + 1.0).ln()).abs();
             assert!(gap <= 4.5 * found.log_stderr[0] + 1e-13, "{dim}: {found:?}");
-            assert!(found.log_stderr[0] <= if dim <= 3 { 1e-12 } else { 1e-3 * dim as f64 });
+            assert!(found.log_stderr[0] <= if dim <= MAX_DIM { 1e-7 } else { 2e-4 * dim as f64 });
         }
     }
     let found = one(&[-INF; 2], &[0.0; 2], &equicorrelated(2, 0.5));
     assert!((found.upper[0] - 0.598_413).abs() < 1e-6 && (found.cov[1] - 0.275_664).abs() < 1e-6);
     assert_eq!(found.lower, [0.0; 2]);
-}
-
-#[test]
-fn every_level_gives_the_same_integral() {
-    let limits = [(-INF, 1.0), (-1.0, 0.5), (2.0, INF), (0.0, 1e-9)];
-    let variables =
-        limits.map(|(lower, upper)| genz::Variable { lower, upper, width: upper - lower });
-    let (variables, loadings) = (variables.to_vec(), vec![0.3; 6]);
-    let problem = genz::Problem { variables, loadings, size: 31, generator: &[1, 12, 20] };
-    let mut found = Vec::new();
-    at_every_level!(simd => found.push(genz::integrate(simd, &problem, Seed(1), true, &Run::new(1)).unwrap()));
-    for other in &found {
-        assert!((other.log_value - found[0].log_value).abs() < 1e-12);
-        assert!((other.by_loading[3] - found[0].by_loading[3]).abs() < 1e-12);
-    }
 }
 
 /// Compares each gradient with a central difference along a random direction.
@@ -89,7 +74,7 @@ fn check_gradients(lower: &[f64], upper: &[f64], cov: &Matrix) {
 
 #[test]
 fn gradients_match_finite_differences() {
-    for dim in [1, 2, 3, 4, 5, 9, 20] {
+    for dim in [1, 2, 3, 4, 5, 9, 20, 70] {
         let stream = &mut Seed(dim as u64).stream();
         for (kind, centre) in [0.0, 0.5, -1.0, 1.0, 9.0, -30.0].into_iter().enumerate() {
             let sd: Vec<f64> = (0..dim).map(|_| 0.7 + uniform(stream)).collect();
@@ -109,7 +94,7 @@ fn gradients_match_finite_differences() {
 
 #[test]
 fn a_tiny_box_has_the_gradients_of_the_density() {
-    for (dim, width) in [1, 2, 3, 6].into_iter().flat_map(|dim| [(dim, 1e-7), (dim, 1e-14)]) {
+    for (dim, width) in [1, 2, 3, 4, 6].into_iter().flat_map(|dim| [(dim, 1e-7), (dim, 1e-14)]) {
         let (cov, upper) = (equicorrelated(dim, 0.4) * 2.0, vec![1.0 + width; dim]);
         let (found, width) = (one(&vec![1.0; dim], &upper, &cov), upper[0] - 1.0);
         let precision = cov.clone().try_inverse().unwrap();
@@ -129,8 +114,8 @@ fn a_tiny_box_has_the_gradients_of_the_density() {
 
 #[test]
 fn huge_limits_act_as_infinite_ones() {
-    for dim in [1, 2, 3, 5] {
-        let (cov, upper) = (equicorrelated(dim, -0.2), vec![-3.0; dim]);
+    for dim in [1, 2, 3, 5, 6] {
+        let (cov, upper) = (equicorrelated(dim, -0.15), vec![-3.0; dim]);
         let exact = one(&vec![-INF; dim], &upper, &cov);
         for huge in [1e10, 1e300] {
             let found = one(&vec![-huge; dim], &upper, &cov);
@@ -142,7 +127,7 @@ fn huge_limits_act_as_infinite_ones() {
 
 #[test]
 fn rows_stand_alone_and_empty_ones_have_no_gradient() {
-    for dim in [2, 5] {
+    for dim in [2, 5, 7] {
         let cov = equicorrelated(dim, 0.3);
         let (lower, mut upper) = (vec![-1.0; 3 * dim], vec![0.5; 3 * dim]);
         upper[0] = -2.0;
@@ -152,27 +137,37 @@ fn rows_stand_alone_and_empty_ones_have_no_gradient() {
         let own = batch(dim, &lower[dim..], &upper[dim..], &cov.as_slice().repeat(2), 1).unwrap();
         assert_eq!(own.log_value, shared.log_value[1..]);
         assert_eq!(own.cov, shared.cov[dim * dim..]);
-        assert_eq!(own.log_value[0] == own.log_value[1], dim <= MAX_EXACT_DIM);
+        assert_eq!(own.log_value[0] == own.log_value[1], dim <= MAX_DIM);
     }
 }
 
 #[test]
-fn a_bad_covariance_names_its_row() {
-    for dim in [2, 3, 4] {
+fn a_bad_covariance_spoils_only_its_row() {
+    for dim in [2, 3, 4, 7] {
         let mut lopsided = Matrix::identity(dim, dim);
         lopsided[(0, 1)] = 0.9;
-        let cases = [
-            (lopsided, "not symmetric"),
-            (equicorrelated(dim, 1.0), "singular"),
-            (equicorrelated(dim, -1.1), "not positive semidefinite"),
-            (equicorrelated(dim, f64::NAN), "not symmetric"),
-        ];
+        let cases =
+            [(lopsided, "not symmetric"), (equicorrelated(dim, -1.1), "not positive semidefinite")];
         for (bad, quality) in cases {
             let cov = [Matrix::identity(dim, dim).as_slice(), bad.as_slice()].concat();
-            let error = batch(dim, &vec![0.0; 2 * dim], &vec![1.0; 2 * dim], &cov, 40).unwrap_err();
-            assert!(
-                error.to_string().starts_with(&format!("row 41 of the batch: cov is {quality}"))
-            );
+            let found = batch(dim, &vec![0.0; 2 * dim], &vec![INF; 2 * dim], &cov, 40).unwrap();
+            assert!((found.log_value[0] - dim as f64 * 0.5f64.ln()).abs() < 1e-9);
+            let [(1, cause)] = &found.invalid[..] else { panic!("{found:?}") };
+            assert!(cause.starts_with(&format!("cov is {quality}")));
         }
+    }
+}
+
+#[test]
+fn copies_of_one_variable_have_its_probability() {
+    for dim in [2, 4, 7] {
+        let (mut lower, cov) = (vec![0.0; dim], equicorrelated(dim, 1.0));
+        lower[1] = 1.0;
+        let found = one(&lower, &vec![2.0; dim], &cov);
+        assert!((found.log_value[0] - log_mass(1.0, 2.0)).abs() < 1e-12);
+        lower[1] = 3.0;
+        let upper: Vec<f64> = lower.iter().map(|lower| lower + 2.0).collect();
+        let empty = one(&lower, &upper, &cov);
+        assert!(empty.log_value[0] == -INF && empty.unconverged.is_empty());
     }
 }

@@ -73,7 +73,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    const EMPTY: Self = Self {
+    pub(super) const EMPTY: Self = Self {
         value: 0.0,
         error: 0.0,
         rounding: 0.0,

@@ -1,10 +1,8 @@
 //! Student's t as a mixture of Gaussians over the log of their scale.
 
-use std::f64::consts::{LN_2, TAU};
-
 use super::Quadrature;
 use super::adaptive::{NODES, Plan, integrate_with_nodes};
-use crate::numeric::density::log_chi_peak_slope;
+use crate::numeric::gamma::{log_chi_peak, log_chi_peak_slope};
 use crate::{Error, Result};
 
 /// Smaller scales count as this one, so that none turns an infinite limit into NaN.
@@ -49,7 +47,7 @@ pub fn student(
         breaks: &[0.0],
         tolerance: TOLERANCE,
     };
-    let log_peak = log_peak_density(df / 2.0);
+    let log_peak = log_chi_peak(df);
     let scale_at = |log_scale: f64| log_scale.exp().clamp(LEAST_SCALE, 1.0 / LEAST_SCALE);
     let (found, nodes) = integrate_with_nodes(&plan, &mut |log_scales, out| {
         let mut scales = [0.0; NODES];
@@ -80,17 +78,4 @@ fn fall(u: f64) -> f64 {
         return 0.5 * (2.0 * u).exp_m1() - u;
     }
     u * u * (3..=TERMS).rev().fold(1.0, |rest, k| 1.0 + rest * 2.0 * u / f64::from(k))
-}
-
-/// `ln(2 hʰ exp(-h) / Γ(h))`, the log density of `ln s` at zero for `h = df / 2`.
-fn log_peak_density(half: f64) -> f64 {
-    /// From here Stirling's series is exact, and the direct form starts to cancel.
-    const LARGE: f64 = 15.0;
-    const STIRLING: [f64; 5] =
-        [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
-    if half < LARGE {
-        return LN_2 + half * half.ln() - half - libm::lgamma(half);
-    }
-    let series = STIRLING.iter().rev().fold(0.0, |rest, term| term + rest / (half * half));
-    LN_2 + 0.5 * (half / TAU).ln() - series / half
 }

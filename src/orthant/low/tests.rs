@@ -76,9 +76,9 @@ fn assert_bounded(found: Quadrature, exact: f64, most_error: f64) {
 fn orthants_are_exact_at_every_level() {
     at_every_level!(simd => for dim in 2..=MAX_DIM {
         let small = small_box(&equicorrelated(dim, 0.5), &vec![0.0; dim], &vec![INF; dim]);
-        let mut out = [None];
+        let mut out = [Attempt::EMPTY];
         batch::climb(simd, dim, &[small], 1e-12, &mut out);
-        assert_bounded(out[0].unwrap(), -(dim as f64 + 1.0).ln(), 1e-12);
+        assert_bounded(out[0].proven.unwrap(), -(dim as f64 + 1.0).ln(), 1e-12);
     });
 }
 
@@ -273,7 +273,7 @@ fn student_tail(df: f64, limit: f64) -> Quadrature {
         }
         Ok(())
     };
-    student(df, tails).unwrap()
+    student(df, tails).unwrap().0
 }
 
 #[test]

@@ -4,12 +4,8 @@
 //! Student t with `df + k` degrees of freedom and a scale matrix `(df + q) / (df + k)` times the
 //! Gaussian one (Ding 2016, The American Statistician 70).
 
+use crate::numeric::gamma::{log_excess, log_gamma_ratio, log_gamma_ratio_slope};
 use crate::numeric::normal::LN_SQRT_2PI;
-
-/// From here on, five terms of Stirling's series are exact to rounding.
-const STIRLING_FROM: f64 = 16.0;
-/// The coefficients of `1 / x`, `1 / x³` and so on in `ln Γ(x)`.
-const STIRLING: [f64; 5] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
 
 /// The standard normal or Student t density in some dimension, as a function of `q`.
 #[derive(Clone, Copy, Default)]
@@ -49,42 +45,8 @@ impl Density {
             return 0.0;
         }
         let share = q / (df + q);
-        let bend = if share < 0.5 { excess(-share) } else { (q / df).ln_1p() - share };
+        let bend = if share < 0.5 { log_excess(-share) } else { (q / df).ln_1p() - share };
         let of_density = log_gamma_ratio_slope(df / 2.0, dim / 2.0) - bend + dim * share / df;
         0.5 * of_density + by_scale * (dim - q) / (df + dim) / (df + dim)
     }
-}
-
-/// `x - ln(1 + x)`.
-fn excess(x: f64) -> f64 {
-    if x.abs() > 0.01 {
-        return x - x.ln_1p();
-    }
-    x * x * (2..10).rev().fold(0.0, |sum, power| 1.0 / f64::from(power) - x * sum)
-}
-
-/// `ln Γ(a + b) - ln Γ(a) - b ln a`, which tends to 0 as `a` grows.
-fn log_gamma_ratio(a: f64, b: f64) -> f64 {
-    if a < STIRLING_FROM {
-        return libm::lgamma(a + b) - libm::lgamma(a) - b * a.ln();
-    }
-    let series = |x: f64| STIRLING.iter().rev().fold(0.0, |sum, term| term + sum / (x * x)) / x;
-    (b - 0.5) * (b / a).ln_1p() - a * excess(b / a) + series(a + b) - series(a)
-}
-
-/// Its derivative in `a`.
-fn log_gamma_ratio_slope(a: f64, b: f64) -> f64 {
-    // The digamma function's recurrence leads to where the series holds.
-    let (mut far, mut steps) = (a, 0.0);
-    while far < STIRLING_FROM {
-        steps += b / (far * (far + b));
-        far += 1.0;
-    }
-    let series = |x: f64| {
-        let inverse_square = (x * x).recip();
-        let terms = STIRLING.iter().enumerate().rev();
-        terms.fold(0.0, |sum, (index, term)| (sum - (2 * index + 1) as f64 * term) * inverse_square)
-    };
-    let at_far = 0.5 * b / (far * (far + b)) - excess(b / far) + (series(far + b) - series(far));
-    at_far + (steps + (b / far - b / a))
 }

@@ -1,8 +1,9 @@
 //! Gives a box the points that it needs, without a jump where their number changes.
 //!
-//! A pilot measures the relative variance `V` of a weight. Points in proportion to `√V` give a sum
-//! over boxes its least variance for the work. Between two lattices the estimate passes smoothly from
-//! one to the other. The pilot's points are no part of it, so the choice biases nothing.
+//! A pilot measures the relative variance `V` of a weight. A lattice's squared error is about
+//! `V / points²`, so points in proportion to `∛V` give a sum over boxes its least error for the work.
+//! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
+//! part of it, so the choice biases nothing.
 
 use std::f64::consts::LN_2;
 
@@ -21,13 +22,12 @@ use crate::{Result, Run};
 const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
 /// The points at `V = 1`.
-const POINTS_PER_DEVIATION: f64 = 8192.0;
+const USUAL_POINTS: f64 = 8192.0;
 const LEAST_POINTS: f64 = 1024.0;
-const MOST_POINTS: f64 = 131_072.0;
 /// The share of each doubling over which two lattices are blended.
 const BLENDED: f64 = 0.3;
 /// With as few stages as quadrature takes, a smooth fold and this factor for each coordinate give
-/// errors near 1e-8 unless the box is nearly singular.
+/// errors of 1e-6 to 1e-10 unless the box is nearly singular.
 const PER_COORDINATE: f64 = 2.5;
 
 /// The estimate from at most that many points, or else from as many as the weights call for.
@@ -59,14 +59,14 @@ pub fn average(
         return with_at_most(LEAST_POINTS * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
-    let wanted = (POINTS_PER_DEVIATION * pilot.variance.sqrt()).clamp(LEAST_POINTS, MOST_POINTS);
+    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(LEAST_POINTS);
     let doublings = (wanted / LEAST_POINTS).log2();
     let fewer = LEAST_POINTS * doublings.floor().exp2();
     let (share, slope) = smooth_step(doublings.fract() / BLENDED);
     if share == 0.0 || share == 1.0 {
         return with_at_most(fewer * (1.0 + share));
     }
-    let by_log_variance = slope / (BLENDED * 2.0 * LN_2);
+    let by_log_variance = slope / (BLENDED * 3.0 * LN_2);
     let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
     Ok(with_at_most(fewer)?.blend(with_at_most(2.0 * fewer)?, Smooth { value: share, slopes }))
 }

@@ -82,7 +82,7 @@ pub fn point_cost(stages: usize, slabs: usize) -> f64 {
 }
 
 #[simd]
-pub(super) fn pass<S: Simd>(
+fn pass<S: Simd>(
     simd: S,
     proposal: &Proposal,
     kernel: &mut Kernel,
@@ -137,4 +137,41 @@ pub(super) fn pass<S: Simd>(
         largest: largest.reduce_max(),
         slopes,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::sites::Fit;
+    use super::super::slab::Slab;
+    use super::super::steps::Steps;
+    use super::*;
+    use crate::numeric::tape::Tape;
+    use crate::orthant::low::tests::random_correlation;
+    use crate::orthant::semidefinite::Root;
+
+    #[test]
+    fn every_level_gives_the_same_pass() {
+        let limits =
+            [(f64::NEG_INFINITY, 1.0), (-1.0, 0.5), (0.2, f64::INFINITY), (0.0, 1e-6), (-2.0, 2.0)];
+        let slabs = limits.map(|(lower, upper)| Slab::new([lower, upper, upper - lower]).unwrap());
+        let (correlation, run) = (random_correlation(5, 8, &mut Seed(1).stream()), &Run::new(1));
+        let steps = Steps::new(&Root::in_order(&correlation, 5, run).unwrap(), &slabs);
+        let tape = Tape::new(false);
+        let mut fit = Fit::new(&steps, &correlation, 4.0, &tape);
+        fit.converge(run).unwrap();
+        let proposal = Proposal::new(&steps, &fit.sites(), fit.scale(), run).unwrap().unwrap();
+        let mut lattice = ShiftedLattice::new(Lattice::at_most(64.0), 5, |_| false);
+        lattice.shift(&mut Seed(2).stream());
+        let (readers, mut found) = (proposal.forms.transpose(), Vec::new());
+        at_every_level!(simd => {
+            let (kernel, block) = (&mut Kernel::new(&proposal, Some(&readers)), &mut Block::new(5));
+            found.push(pass(simd, &proposal, kernel, &lattice, block, Some(Moment::First), run).unwrap());
+        });
+        let forms = |pass: &Pass| pass.slopes.as_ref().unwrap().forms.clone() / pass.mean;
+        let log = |pass: &Pass| pass.log_unit + pass.mean.ln();
+        for other in &found {
+            assert!((log(other) - log(&found[0])).abs() < 1e-10);
+            assert!((forms(other) - forms(&found[0])).amax() < 1e-8 && forms(other).amax() > 0.1);
+        }
+    }
 }
