@@ -14,6 +14,8 @@ use crate::orthant::kernel::{Across, BLOCK, Block, GROUPS, STAGES_PER_LOG};
 const NARROW: f64 = 1e-4;
 /// The forms whose gradients one matrix product takes.
 const STRIP: usize = 48;
+/// The draws whose gradients one pass over the later forms gathers, in registers.
+const PANEL: usize = 4;
 
 type Groups<S> = [Lanes<S>; GROUPS];
 
@@ -147,16 +149,27 @@ impl<'a> Kernel<'a> {
         let (proposal, rank, zero) =
             (self.proposal, self.proposal.stages.len(), Lanes::splat(simd, 0.0));
         let (scales, mut by_scales) = (load(simd, &self.draws[rank]), [zero; GROUPS]);
+        let (mut panel, mut after_panel) = ([[zero; GROUPS]; PANEL], 0);
         for (place, (index, stage)) in proposal.stages.iter().enumerate().rev().enumerate() {
             let (trace, later) = (&self.traces[index], stage.form + 1 + stage.slabs.len());
             let mut by_points = [zero; GROUPS];
+            if place.is_multiple_of(PANEL) {
+                let places: [usize; PANEL] = std::array::from_fn(|step| rank.min(place + step));
+                let readers = places.map(|place| &column(readers, place)[later..]);
+                (panel, after_panel) = (combine(simd, readers, &self.by_forms[later..]), later);
+            }
             if place > 0 {
-                let [by_draws] =
-                    combine(simd, [&column(readers, place)[later..]], &self.by_forms[later..]);
+                let within = later..after_panel;
+                let [by_draws] = combine(
+                    simd,
+                    [&column(readers, place)[within.clone()]],
+                    &self.by_forms[within],
+                );
                 let mut by_deviation = zero;
                 for group in 0..GROUPS {
                     let (point, factor) = (trace.point.load(simd, group), factors[group]);
-                    let by_draw = by_draws[group] - factor * self.draws[place].load(simd, group);
+                    let by_draw = by_draws[group] + panel[place % PANEL][group]
+                        - factor * self.draws[place].load(simd, group);
                     self.by_forms[stage.form].store(group, by_draw);
                     by_points[group] = by_draw.mul_add(stage.deviation, factor * point);
                     by_deviation += by_draw.mul_add(point, factor / stage.deviation);
@@ -339,7 +352,7 @@ fn combine<S: Simd, const N: usize>(
     terms: &[Across],
 ) -> [Groups<S>; N] {
     // Only AVX-512 has the registers for a whole block.
-    let at_once = if S::f64s::LEN == LANES { GROUPS } else { GROUPS / 2 };
+    let at_once = if S::f64s::LEN == LANES { GROUPS } else { GROUPS / N };
     let mut values = [[Lanes::splat(simd, 0.0); GROUPS]; N];
     assert!(forms.iter().all(|form| form.len() == terms.len()));
     for first in (0..GROUPS).step_by(at_once) {
