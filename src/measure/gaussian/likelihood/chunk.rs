@@ -10,7 +10,7 @@ use super::inputs::{Inputs, Role, Rows, Source};
 use super::reduction::{BoxSlopes, PlainBoxes, Reduction, Reverse};
 use super::slopes::{PARTS, Part, Slopes};
 use crate::measure::gaussian::Broadcast;
-use crate::orthant::likelihood::{Batch, Likelihoods, rows};
+use crate::orthant::likelihood::{Batch, rows};
 use crate::orthant::low::MAX_DIM;
 use crate::{Error, Result, Run};
 
@@ -132,30 +132,37 @@ impl<'a> Chunk<'a> {
         found: &mut Found,
         run: &Run,
     ) -> Result<()> {
-        let mut reduction = Reduction::new(inputs, settings.is_cov_checked, run);
+        let gradient = found.slopes.wants_any();
+        let reduction = Reduction::new(inputs, settings.is_cov_checked, run);
+        let mut reverse = Reverse::new(reduction, &mut found.slopes);
         let mut groups = BTreeMap::<(usize, usize), Group>::new();
         let entries = inputs.cov.length + inputs.lower.length.pow(2);
         let mut pacer = run.pacer(10.0 * entries as f64);
         for row in self.rows_by_mask(inputs) {
             pacer.tick()?;
-            match reduction.load(row) {
-                Err(Error::Invalid(cause)) => found.invalid.push((row, cause)),
-                Err(error) => return Err(error),
-                Ok(log_factor) => {
-                    found.log_value[row] = log_factor;
-                    if log_factor > f64::NEG_INFINITY {
-                        let group = groups.entry(reduction.dim_and_rank()).or_default();
-                        group.members.push(row);
-                        reduction.append_to(&mut group.boxes);
-                    }
+            found.log_value[row] = match reverse.load(row) {
+                Err(Error::Invalid(cause)) => {
+                    found.invalid.push((row, cause));
+                    continue;
                 }
+                log_factor => log_factor?,
+            };
+            if found.log_value[row] == f64::NEG_INFINITY {
+                continue;
+            }
+            let (dim, most_rank) = reverse.reduction.dim_and_rank();
+            if dim > 0 {
+                let group = groups.entry((dim, most_rank)).or_default();
+                group.members.push(row);
+                reverse.reduction.append_to(&mut group.boxes);
+            } else if gradient {
+                // With nothing to integrate, the row need not be factored a second time.
+                reverse.add(&BoxSlopes::default());
             }
         }
         if !found.invalid.is_empty() && !settings.allows_invalid {
             groups.clear();
         }
-        let gradient = found.slopes.wants_any();
-        let mut reverse = Reverse::new(reduction, &mut found.slopes);
         for ((dim, most_rank), Group { members, boxes }) in groups {
             let batch = Batch {
                 dim,
@@ -169,7 +176,7 @@ impl<'a> Chunk<'a> {
                 points: settings.points,
                 gradient,
             };
-            let own = if dim > 0 { rows(&batch, run)? } else { Likelihoods::default() };
+            let own = rows(&batch, run)?;
             for ((&row, value), &stderr) in members.iter().zip(&own.log_value).zip(&own.log_stderr)
             {
                 found.log_value[row] += value;
@@ -185,7 +192,8 @@ impl<'a> Chunk<'a> {
             for (index, &row) in members.iter().enumerate().rev() {
                 if gradient && found.log_value[row].is_finite() {
                     pacer.tick()?;
-                    reverse.add(row, &BoxSlopes::of(&own, index, dim))?;
+                    reverse.load(row)?;
+                    reverse.add(&BoxSlopes::of(&own, index, dim));
                 }
             }
         }

@@ -172,12 +172,24 @@ impl Factor {
 
     /// Writes `(L L')⁻¹`.
     pub fn invert(&self, out: &mut Matrix, run: &Run) -> Result<()> {
-        assign(out, self.size(), self.size(), |i, j| f64::from(i == j));
-        self.solve(out, run)?;
-        if self.size() <= SMALL {
-            return self.solve_transposed(out, run);
+        let size = self.size();
+        if size > SMALL {
+            assign(out, size, size, |i, j| f64::from(i == j));
+            self.solve(out, run)?;
+            *out = gram(transposed(out), run)?;
+            return Ok(());
         }
-        *out = gram(transposed(out), run)?;
+        // `L' out = L⁻¹` is zero above the diagonal, which gives each column from the later ones.
+        reset(out, size, size);
+        let inverse = out.as_mut_slice();
+        for j in (0..size).rev() {
+            let (scale, below) = (self.pivot(j).recip(), &column(&self.0.0, j)[j + 1..]);
+            for i in (j..size).rev() {
+                let later = dot(below, &inverse[i * size + j + 1..][..below.len()]);
+                let entry = scale * (if i == j { scale } else { 0.0 } - later);
+                (inverse[i * size + j], inverse[j * size + i]) = (entry, entry);
+            }
+        }
         Ok(())
     }
 }

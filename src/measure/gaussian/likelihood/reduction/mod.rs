@@ -85,12 +85,6 @@ impl<'a> Reduction<'a> {
         Self { inputs, is_cov_checked, run, row: 0, own: Workspace::default() }
     }
 
-    /// Reduces that row, and returns the log of the factor on its plain box.
-    pub fn load(&mut self, row: usize) -> Result<f64> {
-        let is_factored = self.select(row);
-        self.reduce(row, is_factored)
-    }
-
     /// Reads the next selection from that row, and says whether the present factorisation serves it.
     fn select(&mut self, row: usize) -> bool {
         let own = &mut self.own;

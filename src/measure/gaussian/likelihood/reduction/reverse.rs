@@ -12,7 +12,8 @@ use crate::numeric::simd::add_scaled;
 use crate::orthant::likelihood::Likelihoods;
 use crate::{Matrix, Result};
 
-/// The gradient of one plain box.
+/// The gradient of one plain box; by default, of one with no coordinates.
+#[derive(Default)]
 pub struct BoxSlopes<'a> {
     lower: &'a [f64],
     upper: &'a [f64],
@@ -29,14 +30,14 @@ impl<'a> BoxSlopes<'a> {
             upper: piece(&found.upper, dim),
             mean: piece(&found.mean, dim),
             cov: piece(&found.cov, dim * dim),
-            df: if dim == 0 { 0.0 } else { found.df[index] },
+            df: found.df[index],
         }
     }
 }
 
 /// Adds the gradients of one row after another to `out`.
 pub struct Reverse<'a, 'b> {
-    reduction: Reduction<'a>,
+    pub reduction: Reduction<'a>,
     out: &'b mut Slopes,
     /// Whether the matrices need no gradient for each row.
     is_summed: bool,
@@ -56,13 +57,18 @@ impl<'a, 'b> Reverse<'a, 'b> {
         Self { reduction, out, is_summed, terms, has_terms: false, by_means, by_joint, scratch }
     }
 
-    /// Takes a valid row of positive likelihood, with the gradient of its plain box.
-    pub fn add(&mut self, row: usize, slopes: &BoxSlopes) -> Result<()> {
+    /// Reduces that row, and returns the log of the factor on its plain box.
+    pub fn load(&mut self, row: usize) -> Result<f64> {
         let is_factored = self.reduction.select(row);
         if !(is_factored && self.is_summed) {
             self.pass_matrices()?;
         }
-        self.reduction.reduce(row, is_factored)?;
+        self.reduction.reduce(row, is_factored)
+    }
+
+    /// Takes the gradient of the plain box of the loaded row, whose likelihood is positive.
+    pub fn add(&mut self, slopes: &BoxSlopes) {
+        let row = self.reduction.row;
         let weight = self.reduction.inputs.weights.get(row)[0];
         let own = &mut self.reduction.own;
         let (known, size) = (own.selection.known, own.selection.coordinates.len());
@@ -91,7 +97,6 @@ impl<'a, 'b> Reverse<'a, 'b> {
         self.add_limits(slopes, weight);
         self.add_mean(weight);
         self.keep_terms(slopes, by_distance, if self.is_summed { weight } else { 1.0 });
-        Ok(())
     }
 
     /// Completes the gradients.
