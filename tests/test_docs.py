@@ -13,8 +13,8 @@ import convexmeasure as cm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# PyTorch is too large for the `test` extra.
-HAS_TORCH = find_spec("torch") is not None
+# These are too large for the `test` extra.
+MISSING = [name for name in ("torch", "pymc") if find_spec(name) is None]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -23,7 +23,7 @@ def test_page(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S):
-        if HAS_TORCH or "import torch" not in block:
+        if not any(f"import {name}" in block for name in MISSING):
             exec(compile(block, str(page), "exec"), namespace)
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
@@ -31,7 +31,7 @@ def test_page(page, tmp_path, monkeypatch):
 
 def test_docstrings():
     names = [found.name for found in pkgutil.walk_packages(cm.__path__, "convexmeasure.")]
-    names = [name for name in names if HAS_TORCH or "torch" not in name]
+    names = [name for name in names if not any(missing in name for missing in MISSING)]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.failed for result in results) == 0
