@@ -13,6 +13,7 @@ import pytest
 from checks import equicorrelated
 from framework_cases import boxes, every_input
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import convexmeasure as cm
 from convexmeasure import _frameworks, _jax_callbacks
@@ -270,6 +271,28 @@ def test_value_and_gradient_share_their_points(rng, route, numpy_calls):
     jax.grad(two_rows)(np.zeros(2), rng)
     (seed,) = {call["rng"] for call in numpy_calls}
     assert isinstance(seed, int)
+
+
+def test_vmap_over_the_order_alone():
+    orders, box = np.array([np.arange(6), np.arange(6)[::-1]]), {"upper": np.arange(6) / 3}
+    box["cov"] = equicorrelated(6)
+    mapped = jax.vmap(lambda order: log_p(box | {"order": order}))(orders)
+    assert_array_equal(mapped, log_p(box | {"order": orders, "mean": np.zeros((2, 6))}))
+
+
+def test_a_mask_of_floats_has_no_gradient():
+    found = jax.grad(total)({"lower": np.ones(2), "observed": np.ones(2)})
+    assert_allclose([found["lower"], found["observed"]], [[-1, -1], [0, 0]])
+
+
+def test_a_sparse_input_is_refused():
+    with pytest.raises(TypeError, match="cov is sparse"):
+        box_loglikelihood(0, cov=sparse.eye(2))
+
+
+def test_n_points_may_be_an_array():
+    count = jnp.array(100)
+    assert_allclose(jax.jit(lambda x: box_loglikelihood(x, n_points=count))(0.0), np.log(0.5))
 
 
 def test_the_callback_for_accelerators():

@@ -220,6 +220,17 @@ def test_a_row_keeps_its_points_whatever_the_others_are():
     assert cm.box_loglikelihood(**inputs).log_value[3:] == pytest.approx(before[3:], rel=1e-13)
 
 
+def test_an_order_broadcasts_with_the_batch():
+    rng = np.random.default_rng(0)
+    boxes = {"upper": rng.standard_normal((3, 6)), "cov": np.eye(6) + 1, "gradient": True}
+    order = rng.permuted(np.tile(np.arange(6), (2, 1, 1)), axis=-1)
+    found = cm.box_loglikelihood(**boxes, order=order)
+    expected = cm.box_loglikelihood(**boxes, order=np.broadcast_to(order, (2, 3, 6)))
+    assert found.log_value.shape == (2, 3)
+    np.testing.assert_array_equal(found.log_value, expected.log_value)
+    np.testing.assert_array_equal(found.gradient.upper, expected.gradient.upper)
+
+
 def test_an_order_is_a_permutation_of_the_inputs():
     inputs, _ = problem(8, shared=("mean", "cov"), batch=())
     inputs["upper"] = np.minimum(inputs["upper"], 3)
@@ -300,7 +311,7 @@ def test_rows_that_share_a_mask_share_their_gradients_work(dim):
 
 def test_unconverged_rows_give_one_warning(monkeypatch):
     monkeypatch.setattr(cm._core, "box_likelihoods", lambda *_: (2, 4))
-    message = "2 of 6 likelihoods are not converged, first in row 1, 1; raise n_points"
+    message = "2 of 6 likelihoods are not converged, first in row 1, 1; try n_points=1_000_000"
     with pytest.warns(cm.ConvergenceWarning, match=message) as caught:
         cm.box_loglikelihood(np.zeros((2, 3, 8)))
     assert [warning.filename for warning in caught] == [__file__]

@@ -230,7 +230,20 @@ def test_an_overflowed_weight_is_no_error(route):
     assert not mean.grad.isfinite().any()
 
 
+def test_a_mask_of_floats_has_no_gradient():
+    inputs = tensors({"lower": np.ones(2), "observed": np.ones(2)}, requires_grad=True)
+    total(inputs).backward()
+    assert_allclose(inputs["lower"].grad, -1)
+    assert inputs["observed"].grad is None
+
+
 def test_bad_input():
+    with pytest.raises(ValueError, match="upper has masked entries"):
+        box_loglikelihood(upper=np.ma.masked_equal([0.0, 1], 1))
+    with pytest.raises(TypeError, match="cov is sparse"):
+        box_loglikelihood(upper=0, cov=torch.eye(2).to_sparse())
+    with pytest.raises(ValueError, match="invalid must be"):
+        box_loglikelihood(upper=0, invalid=None)
     cov = torch.tensor([[[2.0, 1], [1, 2]], [[1, 2], [2, 1]]])
     with pytest.raises(ValueError, match=r"\b1\b"):
         box_loglikelihood(upper=0, cov=cov)

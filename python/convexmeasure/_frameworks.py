@@ -14,8 +14,9 @@ import numpy as np
 from ._arrays import Array
 from ._batches import _common_length, _common_shape
 from ._box_axes import CORE_AXES
+from ._call import positive_integer
 from ._frames import indexes
-from ._goal import Rng, seed_from
+from ._goal import Rng, one_of, seed_from
 from ._likelihood import box_loglikelihood
 
 Inputs = dict[str, Any]
@@ -42,7 +43,18 @@ class Options(NamedTuple):
     workers: int | None
 
 
-def fixed_seed(rng: Rng) -> int:
+def checked_options(invalid: Any, n_points: Any, rng: Rng, workers: Any) -> Options:
+    """As plain Python values, which JAX can hash and an operator's schema accepts."""
+    one_of(invalid, "invalid", ("raise", "nan"))
+    return Options(
+        invalid,
+        None if n_points is None else positive_integer(n_points, "n_points"),
+        _fixed_seed(rng),
+        None if workers is None else positive_integer(workers, "workers"),
+    )
+
+
+def _fixed_seed(rng: Rng) -> int:
     """A seed that fits an int64, so that a value and its gradient get the same points."""
     if isinstance(rng, (int, np.integer)) and 0 <= rng < 2**63:
         return int(rng)
@@ -50,11 +62,15 @@ def fixed_seed(rng: Rng) -> int:
 
 
 def given(**arguments: Any) -> Inputs:
-    """Those that are not None. Labels are refused, since nothing would match them."""
+    """Those that are not None. What a conversion would lose or fail on is refused."""
     for name, value in arguments.items():
         # The first test keeps `torch.compile` out of `indexes`, which it cannot always trace.
         if hasattr(value, "to_numpy") and indexes(value):
             raise TypeError(f"{name} has labels, which would be ignored: pass a plain array")
+        if hasattr(value, "toarray"):
+            raise TypeError(f"{name} is sparse: pass a dense array")
+        if hasattr(value, "filled") and np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked entries")
     return {name: value for name, value in arguments.items() if value is not None}
 
 
@@ -158,9 +174,6 @@ def weighted_gradient(inputs: Inputs, wanted: Names, options: Options) -> list[A
 
 
 def _evaluate(inputs: Inputs, options: Options, **derivatives: Any) -> Any:
-    if "order" in inputs and inputs["order"].ndim > 1:
-        rows = np.broadcast_to(inputs["order"], batch_shape(inputs) + core_shape(inputs, "order"))
-        inputs = inputs | {"order": rows}
     return box_loglikelihood(**inputs, **options._asdict(), **derivatives, progress=False)
 
 

@@ -147,7 +147,8 @@ def box_loglikelihood(
         if shape:
             which = f"{count} of {values[0].size} likelihoods are not converged, first in "
             which += row_name(first, shape)
-        warn(f"{which}; raise n_points, or use box_probability, which adapts to each row")
+        more = "raise n_points" if points else "try n_points=1_000_000"
+        warn(f"{which}; {more}, or use box_probability, which adapts to each row")
 
     log_value, log_stderr, converged = values if shape else (part.item() for part in values)
     return LogLikelihood(

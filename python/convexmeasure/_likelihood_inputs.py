@@ -80,8 +80,11 @@ class Inputs:
         cov = np.eye(boxes.dim) if boxes.cov is None else boxes.cov
         shape = boxes.shape
         if mask is not None:
-            mask, shape = _broadcast_mask(mask, boxes.size, shape)
-        order = None if order is None else _permutations(order, shape, boxes.size)
+            mask = _for_each_limit(mask, boxes.size)
+            shape = _joined(shape, mask, "observed")
+        if order is not None:
+            order = _permutations(order, boxes.size)
+            shape = _joined(shape, order, "order")
         return cls([boxes.lower, boxes.upper, mean, cov, boxes.A, df], mask, order, shape, axes)
 
     def weights(self, weights: Any, allows_nan: bool) -> Array:
@@ -152,28 +155,31 @@ def _mask(observed: Any) -> Array:
     return mask
 
 
-def _broadcast_mask(
-    mask: Array, size: int, shape: tuple[int, ...]
-) -> tuple[Array, tuple[int, ...]]:
-    """With an entry for each limit, and the shape of the batch once the mask is part of it."""
-    if mask.shape[-1:] != (size,):
-        if mask.shape[-1:] not in ((), (1,)):
-            raise ValueError(f"observed has length {mask.shape[-1]}, but there are {size} limits")
-        mask = np.repeat(np.atleast_1d(mask), size, axis=-1)
-    if mask.ndim == 1 or mask.shape[:-1] == shape:
-        return mask, shape
+def _for_each_limit(mask: Array, size: int) -> Array:
+    if mask.shape[-1:] == (size,):
+        return mask
+    if mask.shape[-1:] not in ((), (1,)):
+        raise ValueError(f"observed has length {mask.shape[-1]}, but there are {size} limits")
+    return np.repeat(np.atleast_1d(mask), size, axis=-1)
+
+
+def _joined(shape: tuple[int, ...], vectors: Array, name: str) -> tuple[int, ...]:
+    """The shape of the batch once those vectors are part of it."""
+    own = vectors.shape[:-1]
+    if own in ((), shape):
+        return shape
     try:
-        return mask, np.broadcast_shapes(shape, mask.shape[:-1])
+        return np.broadcast_shapes(shape, own)
     except ValueError:
         raise ValueError(
-            f"the leading axes do not broadcast: observed {mask.shape[:-1]}, the others {shape}"
+            f"the leading axes do not broadcast: {name} {own}, the others {shape}"
         ) from None
 
 
-def _permutations(order: Any, shape: tuple[int, ...], size: int) -> Array:
+def _permutations(order: Any, size: int) -> Array:
     places = np.asarray(order)
-    if places.shape not in ((size,), (*shape, size)):
-        raise ValueError(f"order must have shape {(size,)} or {(*shape, size)}, not {places.shape}")
+    if places.shape[-1:] != (size,):
+        raise ValueError(f"order must have shape {(size,)} for each row, not {places.shape[-1:]}")
     if places.dtype.kind not in "iu" or (np.sort(places) != np.arange(size)).any():
         raise ValueError(f"order must be a permutation of the labels, or of 0 to {size - 1}")
     return places.astype(np.float64, order="C")

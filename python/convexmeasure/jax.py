@@ -12,7 +12,7 @@ except ImportError as error:
         "convexmeasure.jax needs JAX: install convexmeasure with its extra, convexmeasure[jax]"
     ) from error
 
-from ._frameworks import DISCRETE, Options, fixed_seed, given, with_core_axes
+from ._frameworks import DISCRETE, checked_options, given, with_core_axes
 from ._goal import Rng
 from ._jax_primitives import log_values
 
@@ -65,6 +65,9 @@ def box_loglikelihood(
         raise ValueError(f"the inputs must be real numbers, not {dtype}")
     # NumPy has no bfloat16.
     working = jnp.float64 if dtype == jnp.float64 else jnp.float32
-    inputs |= {name: array.astype(working) for name, array in real.items()}
-    options = Options(invalid, n_points, fixed_seed(rng), workers)
+    inputs = {
+        name: array.astype(working) if name in real else jax.lax.stop_gradient(array)
+        for name, array in inputs.items()
+    }
+    options = checked_options(invalid, n_points, rng, workers)
     return log_values(with_core_axes(jnp, inputs), working, options).astype(dtype)

@@ -15,8 +15,7 @@ except ImportError as error:
         "install convexmeasure with its extra, convexmeasure[torch]"
     ) from error
 
-from ._call import positive_integer
-from ._frameworks import DISCRETE, Options, fixed_seed, given, with_core_axes
+from ._frameworks import DISCRETE, checked_options, given, with_core_axes
 from ._goal import Rng
 from ._torch_operators import log_values
 
@@ -62,9 +61,7 @@ def box_loglikelihood(
         lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df, observed=observed, order=order
     )
     inputs = {name: _on_cpu(name, value) for name, value in arguments.items()}
-    # An operator's schema refuses the whole floats that the NumPy call takes.
-    points = None if n_points is None else positive_integer(n_points, "n_points")
-    options = Options(invalid, points, fixed_seed(rng), workers)
+    options = checked_options(invalid, n_points, rng, workers)
     values = log_values(with_core_axes(torch, inputs), options)
 
     tensors = [value for value in arguments.values() if isinstance(value, torch.Tensor)]
@@ -77,6 +74,8 @@ def box_loglikelihood(
 def _on_cpu(name: str, value: Any) -> torch.Tensor:
     # Unlike `torch.tensor`, NumPy keeps every digit, and refuses a list that would lose gradients.
     tensor = value.cpu() if isinstance(value, torch.Tensor) else torch.from_numpy(np.array(value))
+    if tensor.layout != torch.strided:
+        raise TypeError(f"{name} is sparse: pass a dense array")
     if tensor.is_complex():
         raise ValueError(f"{name} must hold real numbers, not {tensor.dtype}")
-    return tensor if name in DISCRETE else tensor.double()
+    return tensor.detach() if name in DISCRETE else tensor.double()
