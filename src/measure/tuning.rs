@@ -232,6 +232,7 @@ impl Tuned {
         let integrator = Integrator::new(proposal, false).aiming();
         let mut estimator = Sequential::new(integrator, Method::Sequential, Layers::guided(&guide));
         estimator.replicas = REPLICAS_BY_RULE;
+        // Only a set with extra rows is ever compared with annealing, by its variance.
         Ok(Self { guide, share, estimator, variance: 0.0, evaluations: 0.0 })
     }
 

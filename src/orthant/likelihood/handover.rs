@@ -33,7 +33,7 @@ impl Share {
     fn new(attempt: &Attempt) -> Self {
         let fade =
             |strain: f64| if strain > 0.1 { smooth_step(1.0 + strain.log10()) } else { (0.0, 0.0) };
-        // The size of the terms changes far more slowly than their sum does.
+        // The size of the terms changes far more slowly than their sum, so its derivative is left out.
         let tail = fade((attempt.rounding / MOST_ROUNDING).max(LEAST_VALUE) / attempt.value);
         let stiff = fade(attempt.stiffness / MOST_STIFFNESS);
         Self {

@@ -20,6 +20,10 @@ use crate::body::Interval;
 use crate::numeric::random::Seed;
 use crate::{Result, Run};
 
+/// A row with a greater error is not converged: the log of a mean is then skewed, and a gradient from
+/// quadrature has lost its digits.
+const MOST_STDERR: f64 = 0.15;
+
 /// The results for consecutive rows. The gradients are empty unless they were asked for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Likelihoods {
@@ -62,7 +66,7 @@ pub struct Batch<'a> {
     pub most_rank: usize,
     /// The seed of each row's points.
     pub seed: &'a dyn Fn(usize) -> Seed,
-    /// The most points that a row gets; by default as many as it needs.
+    /// The most points that a row gets, but at least 248; by default as many as it needs.
     pub points: Option<f64>,
     /// Whether gradients are wanted.
     pub gradient: bool,
@@ -91,7 +95,9 @@ pub fn rows(batch: &Batch, run: &Run) -> Result<Likelihoods> {
         MAX_DIM => exact::fill::<MAX_DIM>(batch, &mut out, run)?,
         _ => (0..count).try_for_each(|row| sampled::fill(batch, row, &mut out, run))?,
     }
+    out.unconverged.extend((0..count).filter(|&row| out.log_stderr[row] > MOST_STDERR));
     out.unconverged.sort_unstable();
+    out.unconverged.dedup();
     out.invalid.sort();
     Ok(out)
 }

@@ -7,6 +7,9 @@ use crate::numeric::simd::dot;
 use crate::orthant::semidefinite::{Root, correlations};
 use crate::{Error, Matrix, Result, Run};
 
+/// From here on a Student t is a Gaussian to rounding, and its fit could overflow.
+const GAUSSIAN_DF: f64 = 1e50;
+
 /// The variables of a row that have a limit and are not constant.
 struct Limited {
     /// The index and the standard deviation of each.
@@ -14,7 +17,7 @@ struct Limited {
     standard: StandardBox,
 }
 
-/// Fills in the results of one row, which are still those of probability zero.
+/// Writes the results of one row, unless it is invalid or has probability zero.
 pub fn fill(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
     run.check()?;
     match integrate(batch, row, out, run) {
@@ -48,6 +51,7 @@ impl Limited {
         let (mut cov, mut deviations) = (Matrix::zeros(batch.dim, batch.dim), vec![0.0; batch.dim]);
         batch.read_cov(row, cov.as_mut_slice(), &mut deviations)?;
         let mut correlation = correlations(&cov);
+        let df = if batch.df(row) < GAUSSIAN_DF { batch.df(row) } else { f64::INFINITY };
         let (mut variables, mut slabs, mut is_empty) = (Vec::new(), Vec::new(), false);
         for (variable, &deviation) in deviations.iter().enumerate() {
             let limits @ [lower, upper, width] = batch.limits(row, variable);
@@ -55,7 +59,7 @@ impl Limited {
                 is_empty |= lower > 0.0 || upper < 0.0;
             } else if width == 0.0 {
                 is_empty = true;
-            } else if let Some(slab) = Slab::new(limits.map(|limit| limit / deviation)) {
+            } else if let Some(slab) = Slab::new(limits.map(|limit| limit / deviation), df) {
                 variables.push((variable, deviation));
                 slabs.push(slab);
             }
@@ -67,8 +71,7 @@ impl Limited {
             correlation =
                 Matrix::from_fn(size, size, |i, j| correlation[(variables[i].0, variables[j].0)]);
         }
-        let standard =
-            StandardBox { slabs, correlation, df: batch.df(row), most_rank: batch.most_rank };
+        let standard = StandardBox { slabs, correlation, df, most_rank: batch.most_rank };
         Ok((!is_empty).then_some(Self { variables, standard }))
     }
 

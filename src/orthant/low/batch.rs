@@ -10,7 +10,7 @@ use crate::numeric::quadrature::gauss_legendre;
 use crate::numeric::simd::*;
 
 /// The sizes of the Gauss-Legendre rules. Two steps about double the correct digits.
-const LADDER: [usize; 9] = [3, 4, 6, 8, 11, 15, 20, 27, 36];
+const LADDER: [usize; 12] = [3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 85];
 /// A verdict rests on this many successive rules, since two can agree by chance.
 const WITNESSES: usize = 3;
 /// The factor on the differences between rules, calibrated on random boxes.
@@ -62,9 +62,9 @@ struct Tally {
 pub struct Attempt {
     /// The last value, which cancellation may have left negative.
     pub value: f64,
-    /// A bound on its absolute error, and the part of that which is rounding. Infinite if unknown.
+    /// A bound on its absolute error; infinite if there is none.
     pub error: f64,
-    /// See `error`.
+    /// A bound on the part of that which is rounding.
     pub rounding: f64,
     /// The trace of the inverse correlation.
     pub stiffness: f64,

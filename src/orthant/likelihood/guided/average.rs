@@ -8,12 +8,11 @@ use crate::{Result, Run};
 
 /// A sum of weights that is worth fewer even ones than this has no reliable error.
 const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
-/// A greater standard error makes the log of the mean skewed.
-const MOST_STDERR: f64 = 0.15;
 /// The factor on the variance of eight passes, with which 1.96 errors cover as Student's t does.
 /// That takes 1.46 alone, and the other allowances give the rest.
 const FEW_PASSES: f64 = 1.3;
-const ROUNDING: f64 = 1e-13;
+/// What rounding leaves of the error, relative to the size of the log.
+const LEAST_STDERR: f64 = 1e-13;
 
 /// A function of a proposal, and its gradient if that was asked for.
 pub struct Smooth {
@@ -69,13 +68,14 @@ impl Average {
         let largest =
             passes.iter().map(|pass| unit(pass) * pass.largest).fold(0.0, f64::max) / mean;
         let is_smooth = points.is_quintic || proposal.coordinates() == 0;
-        let unseen = layers.unseen(points.count(), is_smooth);
+        // The quintic thins out the points in the middle, so a layer there weighs more.
+        let thinning = if is_smooth { second_moment } else { 1.0 };
+        let unseen = thinning * layers.unseen(points.count(), is_smooth);
         // A weight like the largest may as well have been missed. A smooth fold's own weights say nothing of that.
         let missed = if is_smooth { 0.0 } else { (largest - 1.0) / points.count() };
-        let rounding = ROUNDING * (1.0 + value.abs());
+        let rounding = LEAST_STDERR * (1.0 + value.abs());
         let stderr = (FEW_PASSES * variance + unseen.powi(2) + missed.powi(2)).sqrt() + rounding;
-        let is_even = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
-        let is_converged = is_even && stderr <= MOST_STDERR;
+        let is_converged = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
         Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
     }
 

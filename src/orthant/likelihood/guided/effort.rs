@@ -30,7 +30,7 @@ const BLENDED: f64 = 0.3;
 /// errors of 1e-6 to 1e-10 unless the box is nearly singular.
 const PER_COORDINATE: f64 = 2.5;
 
-/// The estimate from at most that many points, or else from as many as the weights call for.
+/// The estimate from the largest rule within that many points, or from as many as the weights call for.
 pub fn average(
     proposal: &Proposal,
     layers: &Layers,

@@ -83,6 +83,8 @@ impl<'a> Kernel<'a> {
                 [earlier(stage.form), earlier(stage.form + 1)],
                 &self.draws[place + 1..],
             );
+            let no_limit = [Lanes::splat(simd, f64::INFINITY); GROUPS];
+            let anchors = if stage.slabs.is_empty() { no_limit } else { anchors };
             let trace = &mut self.traces[if self.readers.is_some() { index } else { 0 }];
             let shares = &block.coordinates[index];
             let zero = Lanes::splat(simd, 0.0);
@@ -177,6 +179,9 @@ impl<'a> Kernel<'a> {
                 slopes.deviations[index] += by_deviation.reduce_sum();
             }
             let shares = &block.coordinates[index];
+            if stage.slabs.is_empty() {
+                continue;
+            }
             let by_anchors = &mut self.by_forms[stage.form + 1..later];
             if let Some(side) = proposal.sole_side(stage) {
                 for group in 0..GROUPS {
@@ -243,11 +248,14 @@ impl<'a> Kernel<'a> {
 }
 
 impl Proposal {
-    /// The side of a stage that has one slab with one end.
+    /// The side of a stage that has one slab with one end. Without a slab, that end is at infinity.
     #[inline(always)]
     fn sole_side(&self, stage: &Stage) -> Option<f64> {
-        let slab = self.slabs[stage.slabs.start];
-        (stage.slabs.len() == 1 && slab.width.is_infinite()).then_some(slab.side)
+        match self.slabs[stage.slabs.clone()] {
+            [] => Some(-1.0),
+            [slab] if slab.width.is_infinite() => Some(slab.side),
+            _ => None,
+        }
     }
 }
 

@@ -51,7 +51,7 @@ pub struct Found {
 }
 
 impl StandardBox {
-    /// From at most that many points, or else from as many as it needs.
+    /// From the largest rule within that many points, or else from as many as it needs.
     pub fn integrate(
         &self,
         points: Option<f64>,

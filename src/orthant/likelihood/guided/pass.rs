@@ -153,7 +153,8 @@ mod tests {
     fn every_level_gives_the_same_pass() {
         let limits =
             [(f64::NEG_INFINITY, 1.0), (-1.0, 0.5), (0.2, f64::INFINITY), (0.0, 1e-6), (-2.0, 2.0)];
-        let slabs = limits.map(|(lower, upper)| Slab::new([lower, upper, upper - lower]).unwrap());
+        let slabs =
+            limits.map(|(lower, upper)| Slab::new([lower, upper, upper - lower], 4.0).unwrap());
         let (correlation, run) = (random_correlation(5, 8, &mut Seed(1).stream()), &Run::new(1));
         let steps = Steps::new(&Root::in_order(&correlation, 5, run).unwrap(), &slabs);
         let tape = Tape::new(false);

@@ -182,7 +182,9 @@ impl Adjoints {
         }
     }
 
-    /// Undoes one change. `image` is `cov` times its direction.
+    /// Undoes one change. With `G` the gradient in the whole covariance and `g` that in the means, the
+    /// gradients are `d' G d` in `Δvariance`, `g' d` in `Δmean`, and `2 Δvariance G d + Δmean g` in `d`.
+    /// `image` is `cov` times `d`.
     #[inline(always)]
     fn change(
         &mut self,

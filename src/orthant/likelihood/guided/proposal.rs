@@ -184,7 +184,12 @@ impl Proposal {
         Ok(Layers::of_rows(rows.into_iter(), df))
     }
 
-    /// The gradient in what it was made of.
+    /// The gradient in what it was made of. With `F` the factor, `l` a slab's loadings and `k` its stage:
+    ///
+    /// ```text
+    /// row = Σ l[k] pull - F[k, k] F[.., k]      precision = -row[k]      mean = row / precision
+    /// unit = √precision / l[k]                  anchor = unit (limit - l) - √precision mean
+    /// ```
     pub fn pull_back(
         &self,
         steps: &Steps,

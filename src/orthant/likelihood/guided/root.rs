@@ -1,16 +1,19 @@
 //! The Cholesky factor of a correlation matrix in the given order, and its derivative.
 //!
-//! A variable that the earlier ones determine gets no axis of its own.
+//! A variable that the earlier ones all but determine is taken at once, so that it loads on no later
+//! axis. If they determine it wholly, it gets no axis of its own.
 
 use crate::numeric::linalg::{Triangle, column, column_mut, gram, product, transposed, view};
 use crate::numeric::simd::{add_scaled, dot};
-use crate::orthant::semidefinite::{HARMLESS, Root};
+use crate::orthant::semidefinite::{self, HARMLESS, Root};
 use crate::{Matrix, Result, Run};
 
-/// A conditional variance above this is no rounding.
-const CLEAR_PIVOT: f64 = 1e-6;
-/// The error of a correlation, with a margin.
-const ROUNDING: f64 = 16.0 * f64::EPSILON;
+/// A variable with no more conditional variance than this is all but determined.
+pub const FAINT_VARIANCE: f64 = semidefinite::ROUNDING;
+/// The error of a correlation in double precision, with a margin.
+const ENTRY_ERROR: f64 = 16.0 * f64::EPSILON;
+/// A factor is stable if it misses no correlation by more than single precision explains.
+const MOST_MISFIT: f64 = 10.0 * semidefinite::ROUNDING;
 
 impl Root {
     /// Pivots only if the given order is unstable, since a change of order is a jump in an estimate.
@@ -18,33 +21,40 @@ impl Root {
         let size = correlation.nrows();
         if size <= most_rank
             && let Some(factor) = Triangle::cholesky(correlation.clone(), run)?
-            && factor.0.diagonal().min().powi(2) > CLEAR_PIVOT
+            && factor.0.diagonal().min().powi(2) > FAINT_VARIANCE
         {
             return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
         }
         let root = Self::skipping(correlation, most_rank.min(size), run)?;
         let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
-        if misfit <= HARMLESS { Ok(root) } else { Self::new(correlation, run) }
+        if misfit <= HARMLESS {
+            return Ok(root);
+        }
+        // This also refuses a matrix that is no covariance.
+        let pivoted = Self::new(correlation, run)?;
+        Ok(if misfit <= MOST_MISFIT { root } else { pivoted })
     }
 
     fn skipping(correlation: &Matrix, most_rank: usize, run: &Run) -> Result<Self> {
         let size = correlation.nrows();
         let (mut vectors, mut pivots) = (Matrix::zeros(most_rank, size), Vec::new());
-        let mut pacer = run.pacer((most_rank * most_rank) as f64 / 8.0);
-        for variable in 0..size {
+        let (mut left, mut variances): (Vec<usize>, _) = ((0..size).collect(), vec![1.0; size]);
+        let mut pacer = run.pacer((most_rank * size) as f64 / 8.0);
+        while !left.is_empty() && pivots.len() < most_rank {
             pacer.tick()?;
-            for (axis, &pivot) in pivots.iter().enumerate() {
-                let (own, other) = (column(&vectors, variable), column(&vectors, pivot));
-                let explained = dot(&own[..axis], &other[..axis]);
-                vectors[(axis, variable)] =
-                    (correlation[(pivot, variable)] - explained) / other[axis];
+            let faint = left.iter().position(|&variable| variances[variable] <= FAINT_VARIANCE);
+            let (pivot, axis) = (left.remove(faint.unwrap_or(0)), pivots.len());
+            let own = column(&vectors, pivot)[..axis].to_vec();
+            if faint.is_some() && variances[pivot] <= rounding_of(&own, &vectors, &pivots) {
+                continue;
             }
-            let own = &column(&vectors, variable)[..pivots.len()];
-            let variance = 1.0 - dot(own, own);
-            let is_new = variance > CLEAR_PIVOT || variance > rounding_of(own, &vectors, &pivots);
-            if is_new && pivots.len() < most_rank {
-                vectors[(pivots.len(), variable)] = variance.sqrt();
-                pivots.push(variable);
+            let deviation = variances[pivot].sqrt();
+            vectors[(axis, pivot)] = deviation;
+            pivots.push(pivot);
+            for &other in &left {
+                let explained = dot(&own, &column(&vectors, other)[..axis]);
+                vectors[(axis, other)] = (correlation[(other, pivot)] - explained) / deviation;
+                variances[other] -= vectors[(axis, other)].powi(2);
             }
         }
         Ok(Self { vectors: vectors.resize_vertically(pivots.len(), 0.0), pivots })
@@ -89,5 +99,5 @@ fn rounding_of(loadings: &[f64], vectors: &Matrix, pivots: &[usize]) -> f64 {
         add_scaled(&mut rest[..axis], -coefficient, column(vectors, pivot));
         size += coefficient.abs();
     }
-    ROUNDING * size * size
+    ENTRY_ERROR * size * size
 }

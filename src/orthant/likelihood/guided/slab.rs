@@ -2,8 +2,9 @@
 
 use super::super::Slopes;
 
-/// A limit beyond this many deviations is no limit.
+/// A limit beyond this many deviations is no limit; the second is for a Student t with `df` below 1.
 const FAR: f64 = 1e30;
+const FAR_IN_HEAVY_TAILS: f64 = 1e100;
 
 /// An interval as its end nearer to zero, and its width.
 #[derive(Clone, Copy, Debug)]
@@ -24,10 +25,11 @@ pub struct SlabSlopes {
 
 impl Slab {
     /// From the lower end, the upper end and the width, unless that is the whole line.
-    pub fn new([lower, upper, width]: [f64; 3]) -> Option<Self> {
+    pub fn new([lower, upper, width]: [f64; 3], df: f64) -> Option<Self> {
+        let far = if df < 1.0 { FAR_IN_HEAVY_TAILS } else { FAR };
         let (anchor, side) = if lower > -upper { (lower, 1.0) } else { (upper, -1.0) };
-        let width = if width < FAR.max(anchor * side) { width } else { f64::INFINITY };
-        (anchor * side > -FAR).then_some(Self { anchor, side, width })
+        let width = if width < far.max(anchor * side) { width } else { f64::INFINITY };
+        (anchor * side > -far).then_some(Self { anchor, side, width })
     }
 
     /// The lower and the upper end.

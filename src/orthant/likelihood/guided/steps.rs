@@ -1,10 +1,13 @@
 //! Gives each slab to the last stage that it loads on, which then cuts its draw by that slab.
+//!
+//! The faint axis of a variable that is all but determined would make its limits a step that few points
+//! meet, and hide them from the gradient. So such axes are drawn first, and an earlier stage cuts by them.
 
 use std::ops::Range;
 
+use super::root::FAINT_VARIANCE;
 use super::slab::Slab;
 use crate::Matrix;
-use crate::numeric::linalg::column;
 use crate::orthant::semidefinite::Root;
 
 /// A smaller loading is rounding.
@@ -17,20 +20,25 @@ pub struct Steps {
     pub slabs: Vec<Slab>,
     /// A column for each, over the stages from last to first.
     pub loadings: Matrix,
-    /// Those of each stage.
+    /// Those of each stage. That of a faint axis may have none.
     pub stages: Vec<Range<usize>>,
+    /// The root's axis at each place.
+    axes: Vec<usize>,
 }
 
 impl Steps {
     pub fn new(Root { vectors, pivots }: &Root, slabs: &[Slab]) -> Self {
         let (rank, count) = vectors.shape();
-        let last = |index| column(vectors, index).iter().rposition(|x| x.abs() > LEAST_LOADING);
-        let mut stage_of: Vec<usize> = (0..count).map(|index| last(index).unwrap_or(0)).collect();
-        pivots.iter().enumerate().for_each(|(stage, &pivot)| stage_of[pivot] = stage);
+        let mut axes: Vec<usize> = (0..rank).rev().collect();
+        axes.sort_by_key(|&axis| vectors[(axis, pivots[axis])].powi(2) <= FAINT_VARIANCE);
+        let own_place =
+            |index| axes.iter().position(|&axis| vectors[(axis, index)].abs() > LEAST_LOADING);
+        let stage_of: Vec<usize> =
+            (0..count).map(|index| own_place(index).map_or(0, |place| rank - 1 - place)).collect();
         let mut order: Vec<usize> = (0..count).collect();
         order.sort_by_key(|&index| stage_of[index]);
         let loading = |place: usize, slab: usize| match rank - 1 - place {
-            stage if stage <= stage_of[order[slab]] => vectors[(stage, order[slab])],
+            stage if stage <= stage_of[order[slab]] => vectors[(axes[place], order[slab])],
             _ => 0.0,
         };
         let start = |stage: usize| order.partition_point(|&index| stage_of[index] < stage);
@@ -39,6 +47,7 @@ impl Steps {
             loadings: Matrix::from_fn(rank, count, loading),
             stages: (0..rank).map(|stage| start(stage)..start(stage + 1)).collect(),
             order,
+            axes,
         }
     }
 
@@ -70,10 +79,10 @@ impl Steps {
         let mut by_vectors = Matrix::zeros(rank, count);
         for (own, slab, share) in self.own_places() {
             for place in own..rank {
-                by_vectors[(rank - 1 - place, self.order[slab])] = by_loadings[(place, slab)];
+                by_vectors[(self.axes[place], self.order[slab])] = by_loadings[(place, slab)];
             }
             let through_blur = 2.0 * share * self.loadings[(own, slab)] * by_blurs[slab];
-            by_vectors[(rank - 1 - own, self.order[slab])] += through_blur;
+            by_vectors[(self.axes[own], self.order[slab])] += through_blur;
         }
         by_vectors
     }
