@@ -1,10 +1,12 @@
 //! Likelihoods in up to five dimensions, by quadrature wherever it serves.
 
 use super::faces::differentiate;
+use super::guided::FAINT_VARIANCE;
 use super::standard::{Standard, probabilities};
 use super::{Batch, Likelihoods, handover, mixture, sampled};
 use crate::orthant::low::MAX_RANK;
-use crate::{Result, Run};
+use crate::orthant::semidefinite::Root;
+use crate::{Matrix, Result, Run};
 
 /// Rows in work at once.
 const BLOCK: usize = 128;
@@ -30,7 +32,7 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
         block.scales.clear();
         for row in start..count.min(start + BLOCK) {
             if batch.has_new_cov(row) {
-                scale = read_correlation(batch, row, &mut case);
+                scale = read_correlation(batch, row, &mut case, run)?;
             }
             let is_student = batch.df(row).is_finite();
             let Some(scale) = scale.filter(|_| N <= MAX_RANK || !is_student) else {
@@ -57,9 +59,23 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
         }
         if batch.gradient {
             differentiate(&block.rows, &block.cases, &block.scales, out, run)?;
+            for (&row, case) in block.rows.iter().zip(&block.cases) {
+                if has_rounded_faces(case, out.log_value[row]) {
+                    sampled::fill_gradient(batch, row, out, run)?;
+                }
+            }
         }
     }
     Ok(())
+}
+
+/// Whether a face's share of the probability has lost its digits: it is the exponential of a difference
+/// of two huge logs. That far out, the guided integrator's gradient has all but no noise.
+fn has_rounded_faces<const N: usize>(case: &Standard<N>, log_value: f64) -> bool {
+    const FAR_LOG: f64 = -1e3;
+    const MOST_ERROR: f64 = 1e-6;
+    let error = || -log_value * f64::EPSILON / case.volume().powi(2);
+    log_value < FAR_LOG && log_value.is_finite() && error() > MOST_ERROR
 }
 
 /// Writes a row's correlations, and gives the factors that standardise it if they are definite.
@@ -68,9 +84,13 @@ fn read_correlation<const N: usize>(
     batch: &Batch,
     row: usize,
     case: &mut Standard<N>,
-) -> Option<[f64; N]> {
+    run: &Run,
+) -> Result<Option<[f64; N]>> {
     let (mut cov, mut deviations) = ([[0.0; N]; N], [0.0; N]);
-    batch.read_cov(row, cov.as_flattened_mut(), &mut deviations).ok()?;
+    let is_read = batch.read_cov(row, cov.as_flattened_mut(), &mut deviations).is_ok();
+    if !is_read || batch.most_rank < N || deviations.contains(&0.0) {
+        return Ok(None);
+    }
     let scale = deviations.map(f64::recip);
     for i in 0..N {
         for j in 0..i {
@@ -78,5 +98,12 @@ fn read_correlation<const N: usize>(
             (case.correlation[i][j], case.correlation[j][i]) = (r, r);
         }
     }
-    (N <= batch.most_rank && case.volume() > 0.0 && !deviations.contains(&0.0)).then_some(scale)
+    let determinant = case.volume().powi(2);
+    let is_definite = determinant > FAINT_VARIANCE
+        || determinant > 0.0 && {
+            // Rounding alone can make a singular matrix definite.
+            let correlation = Matrix::from_fn(N, N, |i, j| case.correlation[i][j]);
+            Root::without_pivoting(&correlation, N, run)?.pivots.len() == N
+        };
+    Ok(is_definite.then_some(scale))
 }

@@ -82,7 +82,10 @@ impl<const N: usize> Terms<'_, N> {
                 return Ok(found);
             }
             if log_density + (error / TOLERANCE).ln() < self.log_greatest {
-                let value = value.max(error);
+                // The cap lets the terms fall with a small scale, so that they keep a single peak.
+                let narrowest =
+                    case.limits.iter().fold(1.0, |least: f64, limits| least.min(limits[2]));
+                let (value, error) = (value.max(error).min(narrowest), error.min(narrowest));
                 return Ok(Quadrature { log_value: value.ln(), error: error / value });
             }
             let found = case.careful_probability(&normals(0), self.run)?;

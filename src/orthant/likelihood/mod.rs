@@ -20,9 +20,10 @@ use crate::body::Interval;
 use crate::numeric::random::Seed;
 use crate::{Result, Run};
 
-/// A row with a greater error is not converged: the log of a mean is then skewed, and a gradient from
-/// quadrature has lost its digits.
+/// A row with a greater error is not converged: the log of a mean is then skewed.
 const MOST_STDERR: f64 = 0.15;
+/// But this relative error is enough for a log so huge that rounding moves it by more.
+const HUGE_LOG_ERROR: f64 = 1e-9;
 
 /// The results for consecutive rows. The gradients are empty unless they were asked for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -95,7 +96,10 @@ pub fn rows(batch: &Batch, run: &Run) -> Result<Likelihoods> {
         MAX_DIM => exact::fill::<MAX_DIM>(batch, &mut out, run)?,
         _ => (0..count).try_for_each(|row| sampled::fill(batch, row, &mut out, run))?,
     }
-    out.unconverged.extend((0..count).filter(|&row| out.log_stderr[row] > MOST_STDERR));
+    let is_vague =
+        |row: usize| out.log_stderr[row] > MOST_STDERR.max(-HUGE_LOG_ERROR * out.log_value[row]);
+    let vague: Vec<usize> = (0..count).filter(|&row| is_vague(row)).collect();
+    out.unconverged.extend(vague);
     out.unconverged.sort_unstable();
     out.unconverged.dedup();
     out.invalid.sort();

@@ -27,6 +27,17 @@ pub fn fill(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Resu
     Ok(())
 }
 
+/// Replaces only the gradient of a row.
+pub fn fill_gradient(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
+    let Some(limited) = Limited::new(batch, row, run)? else { return Ok(()) };
+    if let Some(slopes) =
+        limited.standard.integrate(batch.points, (batch.seed)(row), true, run)?.slopes
+    {
+        limited.write_gradient(batch.dim, row, &slopes, out);
+    }
+    Ok(())
+}
+
 fn integrate(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
     let Some(limited) = Limited::new(batch, row, run)? else { return Ok(()) };
     if limited.variables.is_empty() {

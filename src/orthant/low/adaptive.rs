@@ -121,8 +121,10 @@ fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(
             std::array::from_fn(|i| between(window, i as f64 / (SCOUTS - 1) as f64));
         let mut found = [Quadrature::ZERO; SCOUTS];
         integrand(&points, &mut found)?;
-        peak = found.iter().fold(peak, |peak, found| peak.max(found.log_value));
-        let matters = |at: &Quadrature| at.log_value.is_finite() && at.log_value >= peak - DEPTH;
+        // A narrow peak that an earlier round met can lie far above all of this round's points.
+        let highest = found.iter().fold(f64::NEG_INFINITY, |high, found| high.max(found.log_value));
+        peak = peak.max(highest);
+        let matters = |at: &Quadrature| at.log_value.is_finite() && at.log_value >= highest - DEPTH;
         let (Some(first), Some(last)) =
             (found.iter().position(matters), found.iter().rposition(matters))
         else {

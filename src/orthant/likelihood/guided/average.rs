@@ -41,13 +41,7 @@ impl Average {
         let (mean, variance) = mean_and_variance(passes.iter().map(|pass| unit(pass) * pass.mean));
         if mean == 0.0 {
             let log = Smooth { value: f64::NEG_INFINITY, slopes: None };
-            // With nothing to draw, one point shows that the box is empty.
-            let is_converged = proposal.stages.len() == 1;
-            return Ok(Self {
-                log,
-                stderr: if is_converged { 0.0 } else { f64::INFINITY },
-                is_converged,
-            });
+            return Ok(Self { log, stderr: f64::INFINITY, is_converged: false });
         }
         // The log of a mean is low by half its relative variance, which would add up over rows.
         let variance = variance / (count * mean * mean);

@@ -17,6 +17,7 @@ mod student;
 
 pub use self::pass::point_cost;
 use self::proposal::Proposal;
+pub use self::root::FAINT_VARIANCE;
 use self::sites::Fit;
 pub use self::slab::{Slab, SlabSlopes};
 use self::steps::Steps;
@@ -83,6 +84,9 @@ impl StandardBox {
             is_converged: average.is_converged && is_guided,
             slopes: None,
         };
+        if found.log_value == f64::NEG_INFINITY && steps.is_plainly_empty(run)? {
+            (found.log_stderr, found.is_converged) = (0.0, true);
+        }
         let Some(by_proposal) = average.log.slopes else { return Ok(found) };
 
         let by_steps = proposal.pull_back(&steps, &fit.sites(), &by_proposal, run)?;

@@ -25,7 +25,7 @@ impl Root {
         {
             return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
         }
-        let root = Self::skipping(correlation, most_rank.min(size), run)?;
+        let root = Self::without_pivoting(correlation, most_rank.min(size), run)?;
         let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
         if misfit <= HARMLESS {
             return Ok(root);
@@ -35,7 +35,8 @@ impl Root {
         Ok(if misfit <= MOST_MISFIT { root } else { pivoted })
     }
 
-    fn skipping(correlation: &Matrix, most_rank: usize, run: &Run) -> Result<Self> {
+    /// In the given order but for determined variables, however unstable that is.
+    pub fn without_pivoting(correlation: &Matrix, most_rank: usize, run: &Run) -> Result<Self> {
         let size = correlation.nrows();
         let (mut vectors, mut pivots) = (Matrix::zeros(most_rank, size), Vec::new());
         let (mut left, mut variances): (Vec<usize>, _) = ((0..size).collect(), vec![1.0; size]);

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use super::root::FAINT_VARIANCE;
 use super::slab::Slab;
-use crate::Matrix;
+use crate::orthant::low::{MAX_RANK, MAX_ROWS, Quadrature, polyhedron};
 use crate::orthant::semidefinite::Root;
+use crate::{Matrix, Result, Run};
 
 /// A smaller loading is rounding.
 const LEAST_LOADING: f64 = 1e-7;
@@ -49,6 +50,17 @@ impl Steps {
             order,
             axes,
         }
+    }
+
+    /// Whether the first slabs, as many as quadrature takes, leave no room.
+    pub fn is_plainly_empty(&self, run: &Run) -> Result<bool> {
+        let (rank, stages) = (self.stages.len(), self.stages.len().min(MAX_RANK));
+        let slabs = &self.slabs[..self.stages[stages - 1].end.min(MAX_ROWS)];
+        let normals = self.loadings.view((rank - stages, 0), (stages, slabs.len())).into_owned();
+        let [lower, upper]: [Vec<f64>; 2] =
+            [0, 1].map(|end| slabs.iter().map(|slab| slab.ends()[end]).collect());
+        let widths: Vec<f64> = slabs.iter().map(|slab| slab.width).collect();
+        Ok(polyhedron(&normals, &lower, &upper, &widths, run)? == Quadrature::ZERO)
     }
 
     /// Each stage's place in a vector, and its slabs.
