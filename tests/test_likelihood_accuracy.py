@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from checks import assert_agrees, equicorrelated
-from scipy.special import roots_sh_legendre
+from scipy.special import ndtr, roots_sh_legendre, stdtr
 
 import convexmeasure as cm
 from benches.calibration import boxes
@@ -77,6 +77,57 @@ def test_the_sum_over_many_panels_is_unbiased():
 def test_a_covariance_may_be_as_asymmetric_as_single_precision_makes_it():
     cov = equicorrelated(6) + 1e-7 * np.triu(np.ones((6, 6)), 1)
     assert_agrees(cm.box_loglikelihood(0.0, cov=cov), -math.log(7), cap=0.01, slack=1e-6)
+
+
+def test_a_far_box_with_an_idle_limit_has_the_value_and_slope_of_its_corner():
+    cov = np.array([[1.715, -0.702, 0.018], [-0.702, 0.775, 0.92], [0.018, 0.92, 2.353]])
+    box, corner = {"lower": [-INF, 308, -241], "upper": [84, INF, -239], "cov": cov}, [308, -239]
+    slope = np.linalg.solve(cov[1:, 1:], corner)
+    scale = 2 * np.pi * math.sqrt(np.linalg.det(cov[1:, 1:])) * abs(slope.prod())
+    laplace = -slope @ corner / 2 - math.log(scale)
+    found = cm.box_loglikelihood(**box, gradient=True)
+    assert found.log_value == pytest.approx(laplace, abs=1e-4)
+    assert cm.box_probability(**box).log_value == pytest.approx(laplace, abs=1e-4)
+    assert found.gradient.mean == pytest.approx([0, *slope], rel=1e-4)
+
+
+@pytest.mark.parametrize("gap", [1e-6, 1e-8, 1e-10])
+def test_the_gradient_stays_right_across_a_nearly_singular_direction(gap):
+    found = cm.box_loglikelihood(np.ones(3), cov=np.eye(3) - (1 - gap) / 3, gradient=True)
+    assert found.converged
+    assert found.gradient.mean == pytest.approx(np.full(3, 1 / gap), rel=1e-4)
+
+
+@pytest.mark.parametrize("dim", [2, 3, 4])
+def test_an_empty_box_under_a_singular_covariance_has_no_mass(dim):
+    found = cm.box_loglikelihood(0.1, cov=np.eye(dim) - 1 / dim, gradient=True)
+    assert (found.log_value, found.converged) == (-INF, True)
+    assert not found.gradient.mean.any()
+
+
+@pytest.mark.parametrize("dim", [4, 7])
+@pytest.mark.parametrize("gap", [1e-8, 1e-12])
+def test_the_tighter_of_two_near_copies_takes_the_gradient(dim, gap):
+    cov, upper = np.eye(dim), np.r_[1, np.zeros(dim - 2), 0.3]
+    cov[0, -1] = cov[-1, 0] = 1 - gap
+    found = cm.box_loglikelihood(upper=upper, cov=cov, gradient=True)
+    assert_agrees(found, math.log(ndtr(upper[1:]).prod()), 5e-3)
+    hazard = math.exp(-(0.3**2) / 2) / math.sqrt(2 * math.pi) / ndtr(0.3)
+    assert found.gradient.upper[[0, -1]] == pytest.approx([0, hazard], abs=1e-3)
+
+
+@pytest.mark.parametrize("df", [0.06, 0.1, 0.11, 0.5])
+def test_a_band_under_very_heavy_tails(df):
+    found = cm.box_loglikelihood([-1, 0], [1, INF], cov=np.eye(2), df=df)
+    assert_agrees(found, math.log(stdtr(df, 1) - 0.5), 1e-9)
+
+
+def test_a_row_with_too_few_points_is_not_converged():
+    case = probits.gaussian_process(300, 3, seed=0)
+    cov = case.cov - 0.999 * np.eye(300)
+    with pytest.warns(cm.ConvergenceWarning, match="raise n_points"):
+        found = cm.box_loglikelihood(case.lower, case.upper, cov=cov, n_points=256)
+    assert not found.converged
 
 
 # Gradients.
@@ -232,12 +283,30 @@ def test_a_path_into_a_tail_is_smooth(dim):
     assert_smooth(random_orthant(dim), direction, np.linspace(-2, 14, 9))
 
 
+def test_quadrature_never_gives_way_at_once_on_a_stiff_path_into_a_tail():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        root, upper = rng.standard_normal((4, 3)), rng.standard_normal(4)
+        inputs = {"upper": upper, "cov": root @ root.T + 0.002 * np.eye(4)}
+        direction, start, end = {"upper": -np.ones(4)}, 0.0, 8.0
+        # Find where the value starts to depend on the points.
+        for _ in range(30):
+            middle = (start + end) / 2
+            values = {value_along(inputs | {"rng": each}, direction, middle) for each in (0, 1)}
+            start, end = (middle, end) if len(values) == 1 else (start, middle)
+        before, at, after = (
+            value_along(inputs, direction, x) for x in (2 * start - end, start, end)
+        )
+        assert abs(after - 2 * at + before) < 1e-6, seed
+
+
 @pytest.mark.parametrize("lost_rank", [1, 2])
 @pytest.mark.parametrize("dim", [4, 5])
 def test_a_path_towards_a_singular_correlation_is_smooth(dim, lost_rank):
     root = np.random.default_rng(dim).normal(0.5, 1, (dim, dim - lost_rank))
     inputs = {"upper": np.linspace(0.2, 1, dim), "cov": root @ root.T}
-    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-6, 1, 13))
+    # Below a conditional variance of 1e-6 the points are laid out anew.
+    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-5, 1, 11))
 
 
 @pytest.mark.parametrize("dim", [4, 5])

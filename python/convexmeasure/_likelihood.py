@@ -102,7 +102,7 @@ def box_loglikelihood(
         "raise" names the row, and "nan" gives it NaN. So is then the gradient in whatever
         that row uses, unless its weight is 0.
     n_points
-        The most points that a row gets; by default as many as it needs.
+        The most points that a row gets, but at least 248; by default as many as it needs.
     order
         The order in which the limits are integrated, for all rows or for each, as their
         positions or their labels.
@@ -148,7 +148,7 @@ def box_loglikelihood(
             which = f"{count} of {values[0].size} likelihoods are not converged, first in "
             which += row_name(first, shape)
         more = "raise n_points" if points else "try n_points=1_000_000"
-        warn(f"{which}; {more}, or use box_probability, which adapts to each row")
+        warn(f"{which}; {more}, or use box_probability, which also finds empty sets")
 
     log_value, log_stderr, converged = values if shape else (part.item() for part in values)
     return LogLikelihood(

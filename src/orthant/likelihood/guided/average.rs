@@ -8,9 +8,10 @@ use crate::{Result, Run};
 
 /// A sum of weights that is worth fewer even ones than this has no reliable error.
 const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
-/// The factor on the variance of eight passes, with which 1.96 errors cover as Student's t does.
-/// That takes 1.46 alone, and the other allowances give the rest.
-const FEW_PASSES: f64 = 1.3;
+/// The factor on the variance of eight passes with which 1.96 errors cover as Student's t does.
+const FEW_PASSES: f64 = 1.46;
+/// A lattice of `N` points leaves at least about this share of `V / N^1.5`, for weights of variance `V`.
+const LEAST_VARIANCE: f64 = 0.3;
 /// What rounding leaves of the error, relative to the size of the log.
 const LEAST_STDERR: f64 = 1e-13;
 
@@ -65,10 +66,13 @@ impl Average {
         // The quintic thins out the points in the middle, so a layer there weighs more.
         let thinning = if is_smooth { second_moment } else { 1.0 };
         let unseen = thinning * layers.unseen(points.count(), is_smooth);
-        // A weight like the largest may as well have been missed. A smooth fold's own weights say nothing of that.
-        let missed = if is_smooth { 0.0 } else { (largest - 1.0) / points.count() };
-        let rounding = LEAST_STDERR * (1.0 + value.abs());
-        let stderr = (FEW_PASSES * variance + unseen.powi(2) + missed.powi(2)).sqrt() + rounding;
+        // A weight like the largest may as well have been missed, and the passes can agree by chance.
+        // The quintic's own weights say nothing of either.
+        let missed = ((largest - 1.0) / points.count()).powi(2);
+        let least = LEAST_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
+        let measured = FEW_PASSES * variance + if is_smooth { 0.0 } else { missed + least };
+        // A layer that some points met shows in the variance instead.
+        let stderr = measured.sqrt().max(unseen) + LEAST_STDERR * (1.0 + value.abs());
         let is_converged = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
         Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
     }
