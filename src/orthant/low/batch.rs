@@ -109,7 +109,7 @@ pub fn attempts(
     tolerance: f64,
     mut report: impl FnMut(usize, Attempt),
 ) {
-    let mut out = [Attempt::EMPTY; BLOCK];
+    let mut out = vec![Attempt::EMPTY; BLOCK.min(boxes.len())];
     for (block, boxes) in boxes.chunks(BLOCK).enumerate() {
         let out = &mut out[..boxes.len()];
         vectorized!(simd => climb(simd, dim, boxes, tolerance, out));

@@ -5,8 +5,6 @@
 //! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
 //! part of it, so the choice biases nothing.
 
-use std::f64::consts::LN_2;
-
 use super::average::{Average, Smooth};
 use super::pass::{Moment, Points};
 use super::proposal::{Proposal, ProposalSlopes};
@@ -21,14 +19,16 @@ use crate::{Result, Run};
 /// More shifts give a steadier error bar, and fewer a smaller error.
 const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
-/// The points at `V = 1`.
-const USUAL_POINTS: f64 = 8192.0;
-const LEAST_POINTS: f64 = 1024.0;
-/// The share of each doubling over which two lattices are blended.
-const BLENDED: f64 = 0.3;
+/// The points at `V = 1`. They are rounded up to [`LEAST_POINTS`] times a power of [`GROWTH`].
+const USUAL_POINTS: f64 = 12_000.0;
+const LEAST_POINTS: f64 = 1536.0;
+const GROWTH: f64 = 4.0;
+/// The part of each step in points, in log scale, over which two lattices are blended.
+const BLENDED: f64 = 0.15;
 /// With as few stages as quadrature takes, a smooth fold and this factor for each coordinate give
 /// errors of 1e-6 to 1e-10 unless the box is nearly singular.
 const PER_COORDINATE: f64 = 2.5;
+const WITHOUT_COORDINATES: f64 = 1024.0;
 
 /// The estimate from the largest rule within that many points, or from as many as the weights call for.
 pub fn average(
@@ -56,19 +56,19 @@ pub fn average(
         return with_at_most(points);
     }
     if proposal.stages.len() <= MAX_DIM {
-        return with_at_most(LEAST_POINTS * PER_COORDINATE.powi(coordinates as i32));
+        return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
     let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(LEAST_POINTS);
-    let doublings = (wanted / LEAST_POINTS).log2();
-    let fewer = LEAST_POINTS * doublings.floor().exp2();
-    let (share, slope) = smooth_step(doublings.fract() / BLENDED);
+    let level = (wanted / LEAST_POINTS).log(GROWTH);
+    let fewer = LEAST_POINTS * GROWTH.powf(level.floor());
+    let (share, slope) = smooth_step(level.fract() / BLENDED);
     if share == 0.0 || share == 1.0 {
-        return with_at_most(fewer * (1.0 + share));
+        return with_at_most(fewer * GROWTH.powf(share));
     }
-    let by_log_variance = slope / (BLENDED * 3.0 * LN_2);
+    let by_log_variance = slope / (BLENDED * 3.0 * GROWTH.ln());
     let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
-    Ok(with_at_most(fewer)?.blend(with_at_most(2.0 * fewer)?, Smooth { value: share, slopes }))
+    Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: share, slopes }))
 }
 
 struct Pilot<'a> {
