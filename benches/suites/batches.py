@@ -100,7 +100,9 @@ def throughput(
         # The margin keeps the longer run, with other random points, under the wanted error too.
         if error(logs) <= 0.9 * wanted_error or seconds > RUN_SECONDS:
             break
-    seconds, logs = solve(copies_for(lambda copies: solve(copies, setting)[0]), setting)
+    copies = copies_for(lambda copies: solve(copies, setting)[0])
+    # The first touch of fresh memory can cost more than the work, so the faster of two runs counts.
+    seconds, logs = min((solve(copies, setting) for _ in range(2)), key=lambda run: run[0])
     return Throughput(len(logs) / seconds, error(logs), setting)
 
 
@@ -135,15 +137,10 @@ def print_throughput(options: Options) -> None:
             ("box_loglikelihood, n_points", by_likelihood, [None]),
         ]
         if dim > LARGEST_BY_QUADRATURE:
-            calls += [
-                ("box_loglikelihood, n_points", by_likelihood, POINT_COUNTS),
-                ("box_probability with common factors, rtol", by_common_factors, rtols),
-            ]
+            calls.append(("box_probability with common factors, rtol", by_common_factors, rtols))
         for call, solve, settings in calls:
             ours = throughput(partial(solve, rows), settings, rows, target_error)
             is_met = ours.rows_per_second >= target_rate and ours.error <= target_error
-            # The default points aim at an error of their own.
-            is_judged = ours.setting is not None or dim <= LARGEST_BY_QUADRATURE
             table.row(
                 f"probit-{dim}",
                 f"{call}={ours.setting and cell(ours.setting)}",
@@ -153,7 +150,7 @@ def print_throughput(options: Options) -> None:
                 attributed(rates["recorded"], record.peer),
                 attributed(ours.rows_per_second / rates[best], best),
                 attributed(target_rate, f"error {cell(target_error)}"),
-                is_met if is_judged else None,
+                is_met,
             )
 
 
