@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import convexmeasure as cm
-from convexmeasure import _shortcuts
+from convexmeasure._runtime import shortcuts
 
 
 @contextmanager
 def general_methods() -> Iterator[None]:
     """Turn off shortcuts for special structure. The tables report convergence themselves."""
-    with _shortcuts.disabled(), warnings.catch_warnings():
+    with shortcuts.disabled(), warnings.catch_warnings():
         warnings.simplefilter("ignore", cm.ConvergenceWarning)
         yield

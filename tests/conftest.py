@@ -7,9 +7,9 @@ pytest.register_assert_rewrite("checks")
 @pytest.fixture
 def general():
     """Closed forms and the splitting of products are off."""
-    from convexmeasure import _shortcuts
+    from convexmeasure._runtime import shortcuts
 
-    with _shortcuts.disabled():
+    with shortcuts.disabled():
         yield
 
 
@@ -32,9 +32,9 @@ def flux_space():
 @pytest.fixture
 def numpy_calls(monkeypatch):
     """The keywords of each call with rows that JAX or PyTorch makes of `box_loglikelihood`."""
-    from convexmeasure import _frameworks
+    from convexmeasure._frameworks import shared
 
-    made, real = [], _frameworks.box_loglikelihood
+    made, real = [], shared.box_loglikelihood
 
     def spy(**keywords):
         fit = real(**keywords)
@@ -42,7 +42,7 @@ def numpy_calls(monkeypatch):
             made.append(keywords)
         return fit
 
-    monkeypatch.setattr(_frameworks, "box_loglikelihood", spy)
+    monkeypatch.setattr(shared, "box_loglikelihood", spy)
     return made
 
 
@@ -50,5 +50,5 @@ def numpy_calls(monkeypatch):
 def route(request, monkeypatch):
     """JAX and PyTorch keep each row's scores, or find those of any shared input too large."""
     if request.param == "weights":
-        monkeypatch.setattr("convexmeasure._frameworks.MAX_EXTRA_ENTRIES", 0)
+        monkeypatch.setattr("convexmeasure._frameworks.shared.MAX_EXTRA_ENTRIES", 0)
     return request.param

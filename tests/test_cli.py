@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import convexmeasure as cm
-from convexmeasure import _sample
 from convexmeasure._cli import main
 
 TRIANGLE = "begin\n3 3 integer\n0 1 0\n0 0 1\n2 -1 -1\nend\n"
@@ -224,7 +223,9 @@ def test_names_reach_the_output_as_text(run):
 
 @pytest.mark.parametrize("output", ["absent/out.csv", "out.xlsx", "folder.csv", "corners.csv"])
 def test_the_output_is_checked_before_the_work(run, monkeypatch, output):
-    monkeypatch.setattr(_sample, "sample", lambda *_, **__: pytest.fail("sampled"))
+    monkeypatch.setattr(
+        "convexmeasure._cli.commands.points_of", lambda *_, **__: pytest.fail("sampled")
+    )
     os.mkdir("folder.csv")
     status, _, err = run(f"sample --points corners.csv -o {output}")
     assert status == 1

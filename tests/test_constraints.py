@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from convexmeasure._call import Call
-from convexmeasure._constraints import Constraints
-from convexmeasure._snap import snap
+from convexmeasure._bodies.constraints import Constraints
+from convexmeasure._bodies.image import image as image_of
+from convexmeasure._runtime.call import Call
+from convexmeasure._sampling.snap import snap
 
 parse = Constraints.parse
 MATRIX = np.array([[1, 0, 2], [0, 3, 0]])
@@ -105,7 +106,7 @@ def test_image_with_wild_units(height, seed):
     matrix = rows[:, None] * rng.standard_normal((height, 3)) / units
     given, shift = parse(1 / units, 2, lower=0, upper=units), rows * rng.standard_normal(height)
     points = units * rng.uniform(-0.2, 1.2, (200, 3))
-    image, mapped = given.image(matrix, shift), points @ matrix.T + shift
+    image, mapped = image_of(given, matrix, shift), points @ matrix.T + shift
     assert np.array_equal(image.contains(mapped), given.contains(points))
     assert len(image.b_eq) == height - 3
     assert image.contains(mapped * (1 + 1e-6)).any() == (height == 3)
@@ -113,7 +114,7 @@ def test_image_with_wild_units(height, seed):
 
 def test_image_needs_full_rank():
     with pytest.raises(ValueError, match="full column rank"):
-        parse(lower=[0, 0]).image(np.array([[0.1, 0.3], [0.7, 2.1]]), np.zeros(2))
+        image_of(parse(lower=[0, 0]), np.array([[0.1, 0.3], [0.7, 2.1]]), np.zeros(2))
 
 
 def test_factors():

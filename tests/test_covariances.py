@@ -8,7 +8,7 @@ from scipy import linalg, stats
 
 import convexmeasure as cm
 from convexmeasure import _core, compat
-from convexmeasure._call import Call
+from convexmeasure._runtime.call import Call
 
 
 def simplex(dim):

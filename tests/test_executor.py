@@ -1,6 +1,9 @@
-"""A Dask client as the executor."""
+"""Executors: a Dask client, a worker of another version, and the deadline."""
+
+from concurrent.futures import Executor, Future
 
 import numpy as np
+import pytest
 from distributed import Client, LocalCluster
 
 import convexmeasure as cm
@@ -22,3 +25,36 @@ def test_a_dask_client_gives_the_same_answers():
     ):
         assert answers(client) == answers(None)
         assert cluster.scheduler.n_tasks > 0
+
+
+class Altering(Executor):
+    """Runs each task at once, with the arguments that `alter` makes of those it was given."""
+
+    def __init__(self, alter):
+        self.alter = alter
+
+    def submit(self, function, *arguments):
+        future = Future()
+        future.set_result(function(*self.alter(*arguments)))
+        return future
+
+
+ROWS = {"upper": np.zeros((4, 30)), "cov": (np.eye(30) + 1) / 2}
+
+
+def test_a_worker_of_another_version_is_refused():
+    executor = Altering(lambda _, *rest: ("0.0.1", *rest))
+    with pytest.raises(RuntimeError, match=r"caller runs 0\.0\.1; install the same version"):
+        cm.box_loglikelihood(**ROWS, executor=executor)
+
+
+def test_a_worker_gives_up_at_the_deadline():
+    told = []
+
+    def hurry(version, seconds_left, task):
+        told.append(seconds_left)
+        return version, 1e-9, task
+
+    with pytest.raises(TimeoutError):
+        cm.box_loglikelihood(**ROWS, executor=Altering(hurry), timeout=1000)
+    assert 0 < told[0] < 1000

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import convexmeasure as cm
-from convexmeasure import _frameworks, _jax_callbacks
+from convexmeasure._frameworks import jax_callbacks, shared
 from convexmeasure.jax import box_loglikelihood
 
 # Beyond quadrature, and with so few points that other points would show.
@@ -251,7 +251,7 @@ def test_a_warning_does_not_break_compiled_code(monkeypatch):
             warnings.warn("unconverged", cm.ConvergenceWarning, stacklevel=1)
         return fit
 
-    monkeypatch.setattr(_frameworks, "box_loglikelihood", unconverged)
+    monkeypatch.setattr(shared, "box_loglikelihood", unconverged)
     with warnings.catch_warnings(record=True, action="error") as shown:
         assert_allclose(jax.jit(lambda x: box_loglikelihood(upper=x))(0.0), np.log(0.5))
         assert [warning.category for warning in shown] == [cm.ConvergenceWarning]
@@ -297,7 +297,7 @@ def test_n_points_may_be_an_array():
 
 def test_the_callback_for_accelerators():
     types = [jax.ShapeDtypeStruct((2,), np.float32)]
-    doubled = jax.jit(lambda x: _jax_callbacks.by_copies(lambda y: [2 * y], types, [x]))
+    doubled = jax.jit(lambda x: jax_callbacks.by_copies(lambda y: [2 * y], types, [x]))
     assert_array_equal(doubled(np.array([1.0, 2]))[0], np.float32([2, 4]), strict=True)
 
 
@@ -319,7 +319,7 @@ def test_rows_on_several_devices():
     code = """
 import jax, numpy as np
 from jax.sharding import Mesh, PartitionSpec as P
-from convexmeasure import _frameworks
+from convexmeasure._frameworks import shared
 from convexmeasure.jax import box_loglikelihood
 def rows(upper, cov):
     return box_loglikelihood(-1, upper, cov=cov)
@@ -327,7 +327,7 @@ def gradient(f):
     return jax.jit(jax.grad(lambda *x: f(*x) @ np.arange(4), (0, 1)))(upper, cov)
 upper, cov = np.arange(8.0).reshape(4, 2) / 8, (np.eye(2) + 1) / 2
 mesh = Mesh(jax.devices(), "i")
-for _frameworks.MAX_EXTRA_ENTRIES in (100, 0):
+for shared.MAX_EXTRA_ENTRIES in (100, 0):
     sharded = jax.shard_map(rows, mesh=mesh, in_specs=(P("i"), P()), out_specs=P("i"))
     for found, expected in zip(gradient(sharded), gradient(rows)):
         np.testing.assert_allclose(found, expected, rtol=1e-5)

@@ -276,7 +276,7 @@ def test_the_complement_of_many_independent_coordinates_needs_no_matrix():
 
 
 def test_rounding_in_the_rows_does_not_empty_an_unbounded_set():
-    from convexmeasure._geometry import interior_point
+    from convexmeasure._bodies.geometry import interior_point
 
     rng = np.random.default_rng(0)
     for _ in range(30):

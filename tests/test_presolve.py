@@ -17,11 +17,11 @@ from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 from benches.cases import polytopes
 from convexmeasure import EmptyBodyError, Polytope
-from convexmeasure._call import Call
-from convexmeasure._constraints import Constraints
-from convexmeasure._presolve import presolve
-from convexmeasure._presolve.highs import MarginProgram
-from convexmeasure._snap import snap
+from convexmeasure._bodies.constraints import Constraints
+from convexmeasure._bodies.presolve import presolve
+from convexmeasure._bodies.presolve.highs import MarginProgram
+from convexmeasure._runtime.call import Call
+from convexmeasure._sampling.snap import snap
 
 
 def reduce(*args, **kwargs):
@@ -281,9 +281,9 @@ def test_results_repeat_and_pickle():
 def test_small_bodies_need_no_solver():
     script = """
 import sys
-from convexmeasure._call import Call
-from convexmeasure._constraints import Constraints
-from convexmeasure._presolve import presolve
+from convexmeasure._runtime.call import Call
+from convexmeasure._bodies.constraints import Constraints
+from convexmeasure._bodies.presolve import presolve
 presolve(Constraints.parse(A_eq=[1] * 10, b_eq=1, lower=0, upper=0.2), Call())
 assert not {"scipy", "highspy", "pandas"} & set(sys.modules)
 """
@@ -321,8 +321,8 @@ def test_no_solver_thread_outlives_a_timeout():
 def test_a_script_may_end_just_after_a_timeout():
     script = """
 import numpy as np
-from convexmeasure._call import Call
-from convexmeasure._presolve.highs import MarginProgram
+from convexmeasure._runtime.call import Call
+from convexmeasure._bodies.presolve.highs import MarginProgram
 program = MarginProgram(np.random.default_rng(0).normal(size=(2000, 500)), np.ones(2000), Call())
 program._call = Call(timeout=0.01)
 try:

@@ -281,3 +281,11 @@ def test_balls_are_drawn_directly(p):
     assert_distributed(np.linalg.norm(samples.points, p, axis=1) ** 40, stats.uniform.cdf)
     share = stats.beta(1 / p, 39 / p + 1)
     assert_distributed(abs(samples.points[:, 0]), lambda x: np.where(x**p > 0, share.cdf(x**p), x))
+
+
+def test_an_unknown_kind_of_density_is_refused():
+    class Cauchy(cm.Exponential.__base__):
+        names, _parameters = None, ()
+
+    with pytest.raises(TypeError, match="not a Cauchy"):
+        cm.sample(cm.Box([0], [1]), 10, density=Cauchy())

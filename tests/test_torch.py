@@ -10,7 +10,7 @@ import convexmeasure as cm
 
 torch = pytest.importorskip("torch")
 
-from convexmeasure import _torch_operators  # noqa: E402
+from convexmeasure._frameworks import torch_operators  # noqa: E402
 from convexmeasure.torch import box_loglikelihood  # noqa: E402
 
 # Beyond quadrature, and with so few points that other points would show.
@@ -91,10 +91,8 @@ def test_opcheck(route):
     scores = (list(inputs.values()), names, names, *options)
     weighted = [*tensors(boxes(3, 2)).values(), torch.ones(3, dtype=torch.float64)]
     gradient = (weighted, f"{names} weights", "mean cov", *options)
-    assert set(torch.library.opcheck(_torch_operators.scores_op, scores).values()) == {"SUCCESS"}
-    assert set(torch.library.opcheck(_torch_operators.gradient_op, gradient).values()) == {
-        "SUCCESS"
-    }
+    assert set(torch.library.opcheck(torch_operators.scores_op, scores).values()) == {"SUCCESS"}
+    assert set(torch.library.opcheck(torch_operators.gradient_op, gradient).values()) == {"SUCCESS"}
 
 
 def test_only_the_needed_derivatives_are_computed(numpy_calls):
@@ -164,7 +162,7 @@ def test_nested_maps_over_scalars_and_inner_axes():
 
 def test_the_operator_is_mapped_by_itself():
     def values(upper):
-        return _torch_operators.scores_op([upper], "upper", "", "raise", None, 0, None)[0]
+        return torch_operators.scores_op([upper], "upper", "", "raise", None, 0, None)[0]
 
     upper = torch.tensor([[0.0, 1, 2], [3, 1, 0]], dtype=torch.float64)
     assert_array_equal(torch.vmap(values, 1)(upper), values(upper.T))

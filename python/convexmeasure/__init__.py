@@ -3,26 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._body import Body
-from ._boxes import box_probability, orthant_probability, sector_fraction
-from ._combinations import Hull, Zonotope
-from ._comparisons import CriticalValue, critical_value, probability_of_maximum
+from ._bodies.body import Body
+from ._bodies.combinations import Hull, Zonotope
+from ._bodies.curved import Ball, Ellipsoid, Spectrahedron
+from ._bodies.oracle import Oracle
+from ._bodies.polytope import Box, Polytope
+from ._bodies.sector import Sector
 from ._core import __version__
-from ._curved import Ball, Ellipsoid, Spectrahedron
-from ._densities import Exponential, Gaussian, StudentT
+from ._densities.elliptical import Gaussian, StudentT
+from ._densities.exponential import Exponential
 from ._errors import ConvergenceWarning, EmptyBodyError, FlatBodyError, UnboundedBodyError
-from ._estimate import Estimate
-from ._likelihood import Gradient, LogLikelihood, box_loglikelihood
-from ._oracle import Oracle
-from ._polytope import Box, Polytope
-from ._probability import probability
-from ._read import read
-from ._rounding import Rounding, round_body
-from ._sample import sample
-from ._samplers import GridWalk
-from ._samples import Samples
-from ._sector import Sector
-from ._volume import fraction, volume
+from ._files.read import read
+from ._gaussian.boxes import box_probability, orthant_probability, sector_fraction
+from ._gaussian.comparisons import CriticalValue, critical_value, probability_of_maximum
+from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
+from ._measure.probability import probability
+from ._measure.rounding import Rounding, round_body
+from ._measure.volume import fraction, volume
+from ._results.estimate import Estimate
+from ._results.samples import Samples
+from ._sampling.choice import GridWalk
+from ._sampling.sample import sample
 
 __all__ = [
     "Ball",
@@ -63,6 +64,11 @@ __all__ = [
     "sector_fraction",
     "volume",
 ]
+
+# Reprs, tracebacks and pickles then name what users import, wherever it is defined.
+for _name in __all__:
+    if isinstance(_public := globals()[_name], type):
+        _public.__module__ = __name__
 
 
 if TYPE_CHECKING:

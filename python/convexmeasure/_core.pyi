@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._arrays import Array
-from ._call import Settings
-from ._constraints import Mask
-from ._goal import Goal
-from ._shapes import Shape
+from ._bodies.constraints import Mask
+from ._bodies.shapes import Shape
+from ._inputs.arrays import Array
+from ._runtime.call import Settings
+from ._runtime.goal import Goal
 
 __version__: str
 TOLERANCE: float

@@ -20,12 +20,13 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from . import _core
-from ._arrays import Array, as_array
-from ._batches import Boxes
-from ._boxes import default_rtol, degrees_of_freedom, probabilities
-from ._call import Call
-from ._estimate import warn
-from ._goal import Goal, seed_from
+from ._gaussian.batches import Boxes
+from ._gaussian.boxes import default_rtol, probabilities
+from ._inputs.arrays import Array, as_array
+from ._inputs.freedom import degrees_of_freedom
+from ._results.estimate import warn
+from ._runtime.call import Call
+from ._runtime.goal import Goal, seed_from
 
 __all__ = ["multivariate_normal", "multivariate_t", "mvnun"]
 

@@ -12,9 +12,9 @@ except ImportError as error:
         "convexmeasure.jax needs JAX: install convexmeasure with its extra, convexmeasure[jax]"
     ) from error
 
-from ._frameworks import DISCRETE, checked_options, given, with_core_axes
-from ._goal import Rng
-from ._jax_primitives import log_values
+from ._frameworks.jax_primitives import log_values
+from ._frameworks.shared import DISCRETE, checked_options, given, with_core_axes
+from ._runtime.goal import Rng
 
 __all__ = ["box_loglikelihood"]
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._call import positive_integer
-from ._panels import Coordinate, choose
-from ._samples import Samples
+from ._results.panels import Coordinate, choose
+from ._results.samples import Samples
+from ._runtime.call import positive_integer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -15,9 +15,9 @@ except ImportError as error:
         "install convexmeasure with its extra, convexmeasure[torch]"
     ) from error
 
-from ._frameworks import DISCRETE, checked_options, given, with_core_axes
-from ._goal import Rng
-from ._torch_operators import log_values
+from ._frameworks.shared import DISCRETE, checked_options, given, with_core_axes
+from ._frameworks.torch_operators import log_values
+from ._runtime.goal import Rng
 
 __all__ = ["box_loglikelihood"]
 

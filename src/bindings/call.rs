@@ -37,7 +37,7 @@ impl From<Error> for PyErr {
     }
 }
 
-/// The settings that `convexmeasure._call.Call.settings` gives.
+/// The settings that `convexmeasure._runtime.call.Call.settings` gives.
 #[derive(FromPyObject)]
 pub struct Call(usize, Option<f64>, Option<Py<PyAny>>, Option<Py<PyAny>>, usize);
 

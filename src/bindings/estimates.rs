@@ -28,7 +28,7 @@ pub fn choice(name: &str) -> PyResult<Choice> {
     })
 }
 
-/// The fields in the order of `convexmeasure._estimate.Fields`.
+/// The fields in the order of `convexmeasure._results.estimate.Fields`.
 impl From<Estimate> for [f64; 6] {
     fn from(estimate: Estimate) -> Self {
         let shortfall = estimate.shortfall.map_or(0, |shortfall| shortfall as u8 + 1);

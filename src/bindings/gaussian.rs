@@ -35,7 +35,7 @@ pub fn search_interior(polytope: &Polytope, run: &Run) -> Result<Option<Vector>>
             run.time_left().map(|left| left.as_secs_f64()),
         );
         let found =
-            py.import("convexmeasure._geometry")?.call_method1("interior_point", arguments)?;
+            py.import("convexmeasure._bodies.geometry")?.call_method1("interior_point", arguments)?;
         Ok(found.extract::<Option<In1>>()?.as_ref().map(vector))
     })?)
 }

@@ -1,4 +1,4 @@
-//! Bodies and densities from the tuples that `convexmeasure._shapes` describes them by.
+//! Bodies and densities from the tuples that `convexmeasure._bodies.shapes` describes them by.
 
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;

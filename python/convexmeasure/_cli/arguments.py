@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .. import _boxes, _sample, _volume
 from .._core import __version__
+from .._gaussian.boxes import METHODS as BOX_METHODS
+from .._measure.volume import METHODS as VOLUME_METHODS
+from .._sampling.sample import WALKS
 from . import commands
 from .inputs import option
 
@@ -73,7 +75,7 @@ def make_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     add = _command(subparsers, commands.volume, BODY_FILE, SET)
-    _add_accuracy(add, _volume.METHODS)
+    _add_accuracy(add, VOLUME_METHODS)
     add(
         "--measure",
         choices=("declared", "hull", "ambient"),
@@ -87,18 +89,18 @@ def make_parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, help="a .csv or .npy file (default: CSV on standard output)")
     add("--gaussian", action="store_true", help="a Gaussian density; implied by --mean and --cov")
     add("--df", type=float, help="a Student t density with these degrees of freedom")
-    add("--walk", choices=_sample.WALKS, default="auto")
+    add("--walk", choices=WALKS, default="auto")
     add("--n-chains", type=whole_number, metavar="N", help="the number of chains")
     add("--thin", type=whole_number, metavar="N", help="the steps from one draw to the next")
 
     add = _command(subparsers, commands.probability, BODY_FILE, SET | ELLIPTICAL)
-    _add_accuracy(add, _boxes.METHODS)
+    _add_accuracy(add, BOX_METHODS)
     add("--df", type=float, help="use a Student t with these degrees of freedom")
     add("--complement", action="store_true", help="the mass outside --lower and --upper")
 
     cone_file = "an .ine or .ext file of a cone at the origin, or an .npz"
     add = _command(subparsers, commands.sector, cone_file, SECTOR)
-    _add_accuracy(add, _boxes.METHODS)
+    _add_accuracy(add, BOX_METHODS)
     add("--surface", action="store_true", help="the surface measure in place of the share")
     return parser
 

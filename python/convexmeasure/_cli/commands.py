@@ -7,8 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .. import _boxes, _probability, _sample, _volume
 from .._files.tables import check_destination, write_csv, write_points
+from .._gaussian.boxes import box_probability, sector_fraction
+from .._measure.probability import probability as mass_of
+from .._measure.volume import volume as volume_of
+from .._sampling.sample import sample as points_of
 from . import problem, report
 from .inputs import read_inputs
 
@@ -16,7 +19,7 @@ from .inputs import read_inputs
 def volume(options: Namespace) -> None:
     """The volume of a convex set."""
     body = problem.body_from(read_inputs(options))
-    found = _volume.volume(body, measure=options.measure, walk=options.walk, **_accuracy(options))
+    found = volume_of(body, measure=options.measure, walk=options.walk, **_accuracy(options))
     report.print_estimate("volume", found, options.json)
 
 
@@ -25,7 +28,7 @@ def sample(options: Namespace) -> None:
     inputs = read_inputs(options)
     if options.output:
         _check_output(options)
-    samples = _sample.sample(
+    samples = points_of(
         problem.sector_from(inputs) if problem.is_sector(inputs) else problem.body_from(inputs),
         options.n,
         density=problem.density_from(inputs, options.df, options.gaussian),
@@ -48,13 +51,13 @@ def probability(options: Namespace) -> None:
     inputs = read_inputs(options)
     body, density = problem.body_from(inputs), problem.elliptical_from(inputs, options.df)
     if not options.complement:
-        found = _probability.probability(body, density, **_accuracy(options))
+        found = mass_of(body, density, **_accuracy(options))
     elif inputs.body or inputs.arrays.keys() - {"lower", "upper", "mean", "cov"}:
         raise ValueError("--complement needs a box, given by --lower and --upper alone")
     else:
         mean, cov = density._fitted(inputs.dim, None)
         limits = inputs.arrays.get("lower"), inputs.arrays.get("upper")
-        found = _boxes.box_probability(
+        found = box_probability(
             *limits, mean=mean, cov=cov, df=options.df, complement=True, **_accuracy(options)
         )
     report.print_estimate("probability", found, options.json)
@@ -64,9 +67,9 @@ def sector(options: Namespace) -> None:
     """The share of the unit sphere that lies in a cone."""
     region = problem.sector_from(read_inputs(options))
     if options.surface:
-        found = _volume.volume(region, **_accuracy(options))
+        found = volume_of(region, **_accuracy(options))
     else:
-        found = _boxes.sector_fraction(region.normals, **_accuracy(options))
+        found = sector_fraction(region.normals, **_accuracy(options))
     report.print_estimate("surface" if options.surface else "fraction", found, options.json)
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .._arrays import Array
-from .._body import Body
+from .._bodies.body import Body
+from .._files.read import read
 from .._files.spreadsheet import Names
 from .._files.tables import Table, read_arrays, read_table
-from .._labels import Axis, Labels, listing
-from .._read import read
+from .._inputs.arrays import Array
+from .._inputs.labels import Axis, Labels, listing
 from .sbml import is_sbml, read_sbml
 
 VECTORS = ("b", "b_eq", "lower", "upper", "mean", "rate")

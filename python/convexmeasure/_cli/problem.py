@@ -7,11 +7,13 @@ from functools import reduce
 
 import numpy as np
 
-from .._body import Body
-from .._combinations import Hull
-from .._densities import Density, Exponential, Gaussian, StudentT
-from .._polytope import Polytope
-from .._sector import Sector
+from .._bodies.body import Body
+from .._bodies.combinations import Hull
+from .._bodies.polytope import Polytope
+from .._bodies.sector import Sector
+from .._densities.density import Density
+from .._densities.elliptical import Gaussian, StudentT
+from .._densities.exponential import Exponential
 from .inputs import Inputs
 
 CONSTRAINTS = ("A", "b", "A_eq", "b_eq", "lower", "upper")

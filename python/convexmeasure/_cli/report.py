@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._estimate import Estimate
-from .._samples import Samples
+from .._results.estimate import Estimate
+from .._results.samples import Samples
 
 ESTIMATE_FIELDS = ("value", "log_value", "log_stderr", "converged", "method", "evaluations", "dim")
 SAMPLES_FIELDS = ("converged", "walk", "thin", "evaluations", "ess", "ess_tail", "rhat")

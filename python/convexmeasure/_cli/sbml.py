@@ -12,8 +12,8 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from xml.etree import ElementTree
 
+from .._bodies.polytope import Polytope
 from .._files.sbml import unread_by_cobra
-from .._polytope import Polytope
 
 _DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError, ElementTree.ParseError)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .._arrays import Array
+from .._inputs.arrays import Array
 from .listing import Exact, Listing, Row, read_listing
 
 # A body counts as flat where its width is below this share of its position.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array
+from .._inputs.arrays import Array
 
 Names = tuple[str, ...]
 

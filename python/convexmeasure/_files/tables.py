@@ -19,7 +19,7 @@ from typing import IO
 
 import numpy as np
 
-from .._arrays import Array, as_array
+from .._inputs.arrays import Array, as_array
 from .spreadsheet import LineError, Names, as_text_cell, parse_table
 
 # What NumPy and zipfile raise on damaged files. A damaged header can ask for any amount of memory.

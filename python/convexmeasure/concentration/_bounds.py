@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._call import positive_integer
+from .._runtime.call import positive_integer
 from ._inputs import as_length
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Array
-from .._body import Body, as_points
-from .._call import Call, positive_integer
-from .._constraints import Mask
-from .._diagnostics import by_coordinate, effective_size
-from .._form import nearest
-from .._goal import Rng, seed_from
-from .._sample import _draw
-from .._samplers import user_axes
-from .._shapes import Affine, preimage
+from .._bodies.body import Body, as_points
+from .._bodies.constraints import Mask
+from .._bodies.form import nearest
+from .._bodies.shapes import Affine, preimage
+from .._inputs.arrays import Array
+from .._results.diagnostics import by_coordinate, effective_size
+from .._runtime.call import Call, positive_integer
+from .._runtime.goal import Rng, seed_from
+from .._sampling.choice import user_axes
+from .._sampling.sample import _draw
 
 # Many chains give a steady error bar, and large batches to a vectorized membership test.
 CHAINS, DRAWS = 128, 256

@@ -7,9 +7,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, as_array
-from .._body import Body, require_body
-from .._labels import Axis
+from .._bodies.body import Body, require_body
+from .._inputs.arrays import Array, as_array
+from .._inputs.labels import Axis
 
 
 def as_length(value: ArrayLike, name: str, ndim: int | None = None, *, zero: bool = False) -> Array:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array
-from .._estimate import half_width, warn
+from .._inputs.arrays import Array
+from .._results.estimate import half_width, warn
 from ._chains import CHAINS, Chains
 
 # The plan is this much longer than the pilot asks, so that it seldom needs extending.

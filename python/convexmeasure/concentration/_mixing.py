@@ -7,11 +7,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
-from .._body import Body, require_body
-from .._call import Call
-from .._goal import Rng, one_of
-from .._samplers import GridWalk
+from .._bodies.body import Body, require_body
+from .._inputs.arrays import Array
+from .._runtime.call import Call
+from .._runtime.goal import Rng, one_of
+from .._sampling.choice import GridWalk
 from ._chains import DRAWS, Chains, GridChains, SamplerChains
 from ._inputs import as_length, as_plane
 from ._measurement import Measurement, measure

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import as_array
-from .._body import Body
-from .._call import positive_integer
-from .._estimate import Estimate, Fields
-from .._polytope import Polytope
-from .._volume import fraction
+from .._bodies.body import Body
+from .._bodies.polytope import Polytope
+from .._inputs.arrays import as_array
+from .._measure.volume import fraction
+from .._results.estimate import Estimate, Fields
+from .._runtime.call import positive_integer
 from ._inputs import as_length, as_plane
 
 # Below this log a cap's share is near underflow, and far enough out for Laguerre's rule.

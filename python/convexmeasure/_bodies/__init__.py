@@ -1,0 +1,1 @@
+"""Convex sets, and how they are located."""

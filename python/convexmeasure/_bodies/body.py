@@ -1,0 +1,186 @@
+"""What all bodies share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._errors import EmptyBodyError
+from .._inputs.arrays import Array, as_array
+from .._inputs.labels import Axis, Dimensions, Labels
+from .._runtime.call import Call
+from .constraints import Mask
+from .form import Form
+from .geometry import Geometry, locate
+from .image import RankError
+from .shapes import Affine
+
+T = TypeVar("T")
+
+# Preparations are kept for this many densities and walks; the oldest goes first.
+MAX_KEPT = 16
+
+
+class Immutable:
+    """Attributes are set once, through `_set`."""
+
+    def _set(self, **attributes: Any) -> None:
+        for value in attributes.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        self.__dict__.update(attributes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+
+
+def as_points(
+    points: Any, dim: int, names: Labels | None = None, dimensions: Dimensions | None = None
+) -> Array:
+    """Points along the last axis. Labelled ones are put in the order of `names`."""
+    array = as_array(points, "points", infinite=True, copy=False)
+    array = Axis(names, dimensions=dimensions).match(points, array, "points")
+    if array.ndim == 0 or array.shape[-1] != dim:
+        raise ValueError(f"points must have {dim} coordinates, but have shape {array.shape}")
+    return array
+
+
+class Body(Immutable):
+    """A convex set. Bodies are immutable and can be pickled.
+
+    Preparation (the affine hull, a centre, rounding, tuned walks) runs on first need and is kept.
+    """
+
+    _form: Form
+    _dimensions: Dimensions | None = None
+    _kept: dict[Hashable, Any]
+    # The class of images and intersections that have no curved part.
+    _linear_kind: ClassVar[type[Body]]
+
+    def __init_subclass__(cls, is_linear_kind: bool = False) -> None:
+        if is_linear_kind:
+            Body._linear_kind = cls
+
+    def __init__(
+        self,
+        form: Form,
+        names: Labels | None = None,
+        dimensions: Dimensions | None = None,
+        **attributes: Any,
+    ) -> None:
+        if names is not None:
+            form = replace(form, constraints=replace(form.constraints, names=names))
+        self._set(_form=form, _dimensions=dimensions, _kept={}, **attributes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kept": {}}
+
+    def _keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Preparation is deterministic, so two threads that both make it agree."""
+        kept: T | None = self._kept.get(key)
+        if kept is None:
+            kept = self._kept[key] = make()
+            for old in [key for key in list(self._kept) if isinstance(key, tuple)][:-MAX_KEPT]:
+                self._kept.pop(old, None)
+        return kept
+
+    def _geometry(self, call: Call) -> Geometry:
+        return self._keep("geometry", lambda: locate(self._form, call))
+
+    @property
+    def ambient_dim(self) -> int:
+        """The number of coordinates of a point."""
+        return self._form.constraints.ambient_dim
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the affine hull; -1 for the empty set."""
+        try:
+            return self._geometry(Call()).dim
+        except EmptyBodyError:
+            return -1
+
+    @property
+    def names(self) -> Labels | None:
+        """The labels of the coordinates, if they have any."""
+        return self._form.constraints.names
+
+    def contains(self, points: ArrayLike) -> Any:
+        """Whether each point, along the last axis, is in the body, up to rounding error."""
+        array = as_points(points, self.ambient_dim, self.names, self._dimensions)
+        inside: Mask = self._form.contains(array.reshape(-1, self.ambient_dim))
+        return bool(inside[0]) if array.ndim == 1 else inside.reshape(array.shape[:-1])
+
+    def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
+        """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""
+        inputs = Axis(self.names, dimensions=self._dimensions)
+        linear = inputs.match(matrix, as_array(matrix, "matrix", 2), "matrix")
+        if linear.shape[1] != self.ambient_dim:
+            raise ValueError(
+                f"matrix must have {self.ambient_dim} columns, but has shape {linear.shape}"
+            )
+        outputs = Axis.of(matrix, -2, "the rows of matrix")
+        offset = outputs.vector(0.0 if shift is None else shift, "shift")
+        if offset.shape not in ((), linear.shape[:1]):
+            raise ValueError(f"shift must have length {len(linear)}, but has shape {offset.shape}")
+        forward = Affine(linear, offset + np.zeros(len(linear)))
+        try:
+            form = self._form.image(forward)
+        except RankError as error:
+            raise ValueError(str(error)) from None
+        return body_of(form, outputs.names, outputs.dimensions)
+
+    def intersect(self, other: Body, *, interior_point: ArrayLike | None = None) -> Body:
+        """The points that both bodies share; also written ``a & b``.
+
+        If one of them is an `Oracle`, an interior point is looked for among their known points and
+        between them. Give `interior_point` where that fails.
+        """
+        if not isinstance(other, Body):
+            raise TypeError(
+                f"a body can only be intersected with a body, not a {type(other).__name__}"
+            )
+        shared = Axis(dimensions=self._dimensions)
+        shared.join(other._dimensions or {})
+        form = self._form.intersect(other._form, ())
+        if interior_point is None:
+            return body_of(form, None, shared.dimensions)
+        point = as_points(
+            interior_point, self.ambient_dim, form.constraints.names, shared.dimensions
+        )
+        point = point.reshape(self.ambient_dim).copy()
+        body = body_of(self._form.intersect(other._form, (point,)), None, shared.dimensions)
+        if not body.contains(point):
+            raise ValueError("interior_point is outside the intersection")
+        return body
+
+    def __and__(self, other: Body) -> Body:
+        return self.intersect(other) if isinstance(other, Body) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(ambient_dim={self.ambient_dim})"
+
+
+def body_of(form: Form, names: Labels | None = None, dimensions: Dimensions | None = None) -> Body:
+    """A `Polytope` if the form has no curved part."""
+    body = object.__new__(Body if form.parts else Body._linear_kind)
+    Body.__init__(body, form, names, dimensions)
+    return body
+
+
+def require_body(value: Any, name: str) -> None:
+    """Refuse anything but a body."""
+    if not isinstance(value, Body):
+        raise TypeError(
+            f"{name} must be a body, such as Polytope(A, b), not a {type(value).__name__}"
+        )

@@ -1,0 +1,129 @@
+"""Bodies given by points or generators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._inputs.arrays import Array, as_array, is_sparse
+from .._inputs.labels import Axis
+from .._runtime.call import Call
+from .body import Body
+from .constraints import TOLERANCE
+from .curved import as_center
+from .form import Form, Part, unconstrained
+from .image import RankError, left_inverse
+from .parse import check_size
+from .shapes import Affine, least_squares
+
+# Extents that count as rounding error must be this many times smaller than all that do not.
+RANK_GAP = 1e3
+
+
+def as_rows(value: ArrayLike, name: str) -> Array:
+    """A checked matrix with at least one row and one column."""
+    if is_sparse(value):
+        check_size(max(np.shape(value)), np.shape(value)[-1])
+    rows = as_array(value, name, 2)
+    if not rows.size:
+        raise ValueError(
+            f"{name} must have at least one row and one column, not shape {rows.shape}"
+        )
+    check_size(max(rows.shape), rows.shape[1])
+    return rows
+
+
+def spanning_rows(vectors: Array, sizes: Array) -> Array:
+    """Some of the rows that span all of them, up to rounding of coordinates of those sizes.
+
+    Raises `RankError` if their extents fade into the rounding error with no gap to mark the rank.
+    """
+    from scipy.linalg import qr
+
+    scaled = vectors / np.where(sizes > 0, sizes, 1.0)
+    triangle, order = qr(scaled.T, mode="r", pivoting=True)
+    extents = np.abs(triangle.diagonal())
+    rank = np.count_nonzero(extents > TOLERANCE)
+    if 0 < rank < len(extents) and extents[rank - 1] < RANK_GAP * extents[rank]:
+        raise RankError
+    return np.asarray(vectors[order[:rank]])
+
+
+@contextmanager
+def clear_rank(name: str) -> Iterator[None]:
+    """Words a doubtful rank in terms of the user's input."""
+    try:
+        yield
+    except RankError:
+        raise ValueError(
+            f"the {name} are so nearly flat that double precision cannot tell how many dimensions "
+            "they span; give them in coordinates that are better conditioned"
+        ) from None
+
+
+def _in_span(
+    origin: Array, vectors: Array, sizes: Array, name: str, make: Callable[[Array], Part]
+) -> Form:
+    """The body that `make` builds from the vectors' coordinates in their own span."""
+    with clear_rank(name):
+        basis = spanning_rows(vectors, sizes).T
+        dim, rank = basis.shape
+        if rank == 0:
+            form = Form(replace(unconstrained(dim), A_eq=np.eye(dim), b_eq=origin.copy()))
+        else:
+            part = make(vectors @ left_inverse(basis)[0].T)
+            form = Form(unconstrained(rank), (part,)).image(Affine(basis, origin))
+    if rank == dim:
+        return form
+    # The user declared no equality, so these are stated as pairs of inequalities.
+    A, b = form.constraints.A_eq, form.constraints.b_eq
+    flat = replace(unconstrained(dim), A=np.vstack([A, -A]), b=np.concatenate([b, -b]))
+    return Form(flat, form.parts, flat_cause=f"the {name} span only {rank} dimensions")
+
+
+class Hull(Body):
+    """The convex hull of `points`, one a row. Repeated and interior points do no harm."""
+
+    points: Array
+
+    def __init__(self, points: ArrayLike) -> None:
+        def part(coordinates: Array) -> Part:
+            into = Affine(*_core.enclosing_frame(coordinates, Call().settings())).inverse()
+            images = into(coordinates)
+            return Part(("hull", images), into, float(np.linalg.norm(images, axis=1).max()))
+
+        rows = as_rows(points, "points")
+        form = _in_span(rows[0], rows - rows[0], np.abs(rows).max(axis=0), "points", part)
+        coordinates = Axis.of(points, -1, "points")
+        super().__init__(form, coordinates.names, coordinates.dimensions, points=rows)
+
+
+class Zonotope(Body):
+    """The points ``center + c @ generators`` with every coefficient in [-1, 1]."""
+
+    generators: Array
+    center: Array
+
+    def __init__(self, generators: ArrayLike, center: ArrayLike | None = None) -> None:
+        def part(coordinates: Array) -> Part:
+            white = least_squares([Affine(coordinates, np.zeros(len(coordinates)))])[0].matrix
+            # The whitened generators have singular values of 1, which bounds every combination.
+            into = Affine(white.T, np.zeros(len(white)))
+            return Part(("zonotope", coordinates @ white), into, len(coordinates) ** 0.5)
+
+        rows = as_rows(generators, "generators")
+        coordinates = Axis.of(generators, -1, "generators")
+        point = np.zeros(rows.shape[1]) if center is None else as_center(center, coordinates)
+        if len(point) != rows.shape[1]:
+            raise ValueError(
+                f"center has length {len(point)}, but a generator has length {rows.shape[1]}"
+            )
+        form = _in_span(point, rows, np.abs(rows).max(axis=0), "generators", part)
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, generators=rows, center=point
+        )

@@ -1,0 +1,135 @@
+"""Balls, ellipsoids and spectrahedra."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._inputs.arrays import Array, as_array
+from .._inputs.labels import Axis
+from .._runtime.call import Call
+from .body import Body
+from .form import Form, Part, unconstrained
+from .parse import check_size
+from .shapes import Affine, Dilation, is_diagonal
+
+
+def as_center(center: ArrayLike, coordinates: Axis, name: str = "center") -> Array:
+    """A checked point that sets a body's dimension, in the order of its coordinates."""
+    point = coordinates.vector(center, name)
+    if point.ndim != 1:
+        raise ValueError(f"{name} must be 1-dimensional, but has shape {point.shape}")
+    if not len(point):
+        raise ValueError(f"{name} must have at least one coordinate")
+    check_size(len(point), len(point))
+    return point
+
+
+class Ball(Body):
+    """The points within `radius` of `center` in the `p`-norm, for any ``p >= 1`` up to infinity."""
+
+    center: Array
+    radius: float
+    p: float
+
+    def __init__(self, center: ArrayLike, radius: float = 1.0, p: float = 2) -> None:
+        coordinates = Axis()
+        point, size = as_center(center, coordinates), float(as_array(radius, "radius", 0))
+        power, dim = float(as_array(p, "p", 0, infinite=True)), len(point)
+        if size < 0:
+            raise ValueError(f"radius must not be negative, but is {radius}")
+        if power < 1:
+            raise ValueError(f"p must be at least 1 for the ball to be convex, not {p}")
+        if power == math.inf or size == 0:
+            # Bounds that round to the same number would declare an equality.
+            half = np.maximum(size, np.spacing(np.abs(point))) if size else 0.0
+            form = Form(replace(unconstrained(dim), lower=point - half, upper=point + half))
+        else:
+            if math.isinf(max(float(np.abs(point).max()), 1.0) / size):
+                raise ValueError(f"radius {radius} is too small for double precision")
+            reach = max(1.0, dim ** (1 / 2 - 1 / power))
+            into = Dilation.of(size, point).inverse()
+            form = Form(unconstrained(dim), (Part(("ball", dim, power), into, reach),))
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, center=point, radius=size, p=power
+        )
+
+
+class Ellipsoid(Body):
+    """The points with ``(x - center) @ inv(matrix) @ (x - center) <= 1``."""
+
+    center: Array
+    matrix: Array
+
+    def __init__(self, center: ArrayLike, matrix: ArrayLike) -> None:
+        coordinates = Axis()
+        point = as_center(center, coordinates)
+        square = coordinates.match_square(matrix, as_array(matrix, "matrix", 2), "matrix")
+        dim = len(point)
+        if square.shape != (dim, dim):
+            raise ValueError(
+                f"matrix must have shape {(dim, dim)} to match center, not {square.shape}"
+            )
+        root = _root(square)
+        if root.shape[1] < dim:
+            raise ValueError(
+                "matrix must be positive definite; a flat ellipsoid is a Ball's transform"
+            )
+        form = Form(
+            unconstrained(dim), (Part(("ball", dim, 2.0), Affine(root, point).inverse(), 1.0),)
+        )
+        super().__init__(
+            form, coordinates.names, coordinates.dimensions, center=point, matrix=square
+        )
+
+
+def _root(square: Array) -> Array:
+    if is_diagonal(square) and (square.diagonal() > 0).all():
+        return np.diag(np.sqrt(square.diagonal()))
+    try:
+        return _core.covariance_root(square, Call().settings())
+    except ValueError as error:
+        raise ValueError(str(error).replace("cov", "matrix")) from None
+
+
+class Spectrahedron(Body):
+    """The points `x` for which ``F0 + sum(x[i] * F[i])`` is positive semidefinite."""
+
+    F0: Array
+    F: Array
+
+    def __init__(self, F0: ArrayLike, F: ArrayLike) -> None:
+        entries = Axis()
+        constant = entries.match_square(F0, as_array(F0, "F0", 2), "F0")
+        slopes = entries.match_square(F, as_array(F, "F", 3), "F")
+        order, dim = len(constant), len(slopes)
+        if (
+            not order
+            or not dim
+            or constant.shape != (order, order)
+            or slopes.shape[1:] != constant.shape
+        ):
+            raise ValueError(
+                "F0 must have shape (k, k) and F (dim, k, k), "
+                f"not {constant.shape} and {slopes.shape}"
+            )
+        check_size(dim, dim)
+        every = np.concatenate([constant[None], slopes])
+        gaps = np.abs(every - every.swapaxes(1, 2)).max(axis=(1, 2))
+        if (lopsided := gaps > 1e-8 * np.abs(every).max(axis=(1, 2))).any():
+            first = int(lopsided.argmax())
+            raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
+        every = every / 2 + every.swapaxes(1, 2) / 2
+        part = Part(("spectrahedron", every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
+        coordinates = Axis.of(F, -3, "F")
+        super().__init__(
+            Form(unconstrained(dim), (part,)),
+            coordinates.names,
+            coordinates.dimensions,
+            F0=constant,
+            F=slopes,
+        )

@@ -1,0 +1,270 @@
+"""A body in its affine hull, with an interior point: where measuring and sampling start."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import _core
+from .._errors import EmptyBodyError, FlatBodyError, UnboundedBodyError
+from .._inputs.arrays import Array
+from .._runtime.call import Call
+from .constraints import Constraints, Mask
+from .form import Form, Part, nearest, unconstrained
+from .pencils import (
+    as_one_pencil,
+    as_rows,
+    centered_at,
+    equilibrated,
+    has_spectrahedron,
+    is_badly_centered,
+)
+from .presolve import Reduced, presolve
+from .presolve.interior import widths
+from .scales import UnresolvedError, presolve_near_parts, require_resolved
+from .shapes import Affine, Shape, intersection, least_squares, preimage
+
+# Without a bounded part, a common point is sought this far away, in the parts' own scales.
+SEARCH_RADIUS = 1e8
+# The interior of a standardised polyhedron is first sought within this multiple of its limits.
+FIRST_REACH = 100.0
+# Segments between known points are tried at this many places.
+SEGMENT_POINTS = 64
+# Where they all miss, this many rays are tried.
+SEARCH_RAYS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """The body is the image of `shape` under `output`, and `start` is interior to `shape`."""
+
+    reduced: Reduced
+    # The curved parts, in the coordinates of `shape`.
+    parts: tuple[Part, ...]
+    shape: Shape
+    start: Array
+    output: Affine
+    # The log of the factor by which `output` multiplies volumes.
+    log_jacobian: float
+    flat_cause: str
+
+    @property
+    def dim(self) -> int:
+        """The dimension of the affine hull."""
+        return self.reduced.dim
+
+    @property
+    def sole_part(self) -> Part | None:
+        """The one part that the body is an affine copy of, if it is that."""
+        if len(self.parts) != 1 or len(self.reduced.b):
+            return None
+        return self.parts[0] if len(self.parts[0].into.shift) == self.dim else None
+
+    def seen_through(self, frame: Affine) -> Geometry:
+        """The same body in the coordinates that the map leads from."""
+        return replace(
+            self,
+            parts=tuple(part.pull_back(frame) for part in self.parts),
+            shape=preimage(self.shape, frame),
+            start=nearest(frame, self.start),
+            output=self.output.after(frame),
+            log_jacobian=self.log_jacobian + frame.log_determinant(),
+        )
+
+    def require_bounded(self) -> None:
+        """Refuse a polytope that is unbounded. Curved bodies show that when they are rounded."""
+        if not self.parts and self.reduced.unbounded_cause is not None:
+            raise UnboundedBodyError(f"the body is unbounded: {self.reduced.unbounded_cause}")
+
+
+def locate(form: Form, call: Call) -> Geometry:
+    """Raises `EmptyBodyError`, or `FlatBodyError` if a curved part leaves no interior."""
+    if not has_spectrahedron(form.parts):
+        return _locate_by_parts(form, call)
+    try:
+        geometry = _locate_by_parts(form, call)
+    except (FlatBodyError, UnresolvedError):
+        if (joint := locate_jointly(form, form.constraints, call)) is None:
+            raise
+        return joint
+    if any(is_badly_centered(part, geometry.start, call) for part in geometry.parts):
+        return locate_jointly(form, form.constraints, call) or geometry
+    return geometry
+
+
+def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | None:
+    """The whole body, centred where its parts meet the region; None if no interior shows there."""
+    rows = as_rows(replace(form, constraints=region))
+    every = np.ones(len(rows.b), bool)
+    # Far rows can spoil the balance of the matrices, or be too many. Then only near ones are taken.
+    found = _center_with(form, rows, every, call) or _center_with(form, rows, ~every, call)
+    if found is None:
+        return None
+    # The joint inequality is slow to walk in, so only its coordinates are kept.
+    parts = tuple(centered_at(part, found.output) for part in form.parts)
+    shapes = [preimage(part.shape, part.into) for part in parts]
+    own = Form(form.constraints).pull_back(found.output).constraints
+    if (varying := own.A.any(axis=1)).any():
+        shapes.append(("polytope", own.A[varying], own.b[varying]))
+    return replace(found, parts=parts, shape=intersection(shapes))
+
+
+def _center_with(form: Form, rows: Constraints, chosen: Mask, call: Call) -> Geometry | None:
+    """Of the parts and the chosen rows. Other rows join them until none is near the centre."""
+    # This is a second attempt, so any refusal leaves the outcome of the first.
+    with suppress(ValueError):
+        while joint := as_one_pencil(form, rows, chosen):
+            found = _locate_by_parts(joint, call)
+            slacks = rows.b - rows.A @ found.output(found.start)
+            near = ~chosen & (slacks <= widths(rows.A @ found.output.matrix))
+            if not near.any():
+                return found
+            chosen = chosen | near
+    return None
+
+
+def _locate_by_parts(form: Form, call: Call) -> Geometry:
+    """Centres each part by itself, and then seeks a point that they share."""
+    dim = form.constraints.ambient_dim
+    if form.parts and _is_whole_space(form.constraints):
+        same, no_rows = Affine.identity(dim), form.constraints
+        reduced = Reduced(same.shift, same.matrix, no_rows.A, no_rows.b, 0.0, dim, "", "")
+        part, *others = form.parts
+        if not others and part.radius < math.inf and len(part.into.shift) == dim:
+            # An affine copy of a shape that is round already.
+            alone, output = (replace(part, into=same),), part.into.inverse()
+            log_jacobian = -part.into.log_determinant()
+            return Geometry(
+                reduced, alone, part.shape, same.shift, output, log_jacobian, form.flat_cause
+            )
+        if part.is_test and not others and all(map(np.array_equal, part.into, same)):
+            # Asked in the user's own coordinates, so that refusals can name them.
+            return Geometry(reduced, form.parts, part.shape, form.hints[0], same, 0.0, "")
+    else:
+        reduced = presolve_near_parts(form, call)
+    hull, polytope = Affine(reduced.basis, reduced.origin), ("polytope", reduced.A, reduced.b)
+    flat_cause = form.flat_cause or reduced.flat_cause
+    if reduced.dim == 0 and not all(part.contains(reduced.origin[None])[0] for part in form.parts):
+        raise EmptyBodyError("the one point that meets the linear constraints is outside the rest")
+    if not form.parts or reduced.dim == 0:
+        return Geometry(
+            reduced, (), polytope, np.zeros(reduced.dim), hull, reduced.log_jacobian, flat_cause
+        )
+
+    parts = [_centered(part.pull_back(hull), call) for part in form.parts]
+    known = [part for part in parts if not part.is_test]
+    if len(reduced.b):
+        known.append(Part(polytope, Affine.identity(reduced.dim)))
+    frame = _common_frame(known, call) if known else Affine.identity(reduced.dim)
+    output, parts = hull.after(frame), [part.pull_back(frame) for part in parts]
+    shapes = [preimage(part.shape, part.into) for part in parts]
+    shape = intersection(shapes + ([preimage(polytope, frame)] if len(reduced.b) else []))
+    start = np.zeros(reduced.dim)
+    if any(part.is_test for part in parts):
+        start = _search(shape, [*(nearest(output, hint) for hint in form.hints), start], call)
+    log_jacobian = reduced.log_jacobian + frame.log_determinant()
+    return Geometry(reduced, tuple(parts), shape, start, output, log_jacobian, flat_cause)
+
+
+def _is_whole_space(given: Constraints) -> bool:
+    has_rows = len(given.b) or len(given.b_eq)
+    return bool(not has_rows and (given.lower == -np.inf).all() and (given.upper == np.inf).all())
+
+
+def _centered(part: Part, call: Call) -> Part:
+    """The same set with the origin of its shape in the interior, and no idle dimensions."""
+    match part.shape:
+        case ("spectrahedron", _, _):
+            # Restricted first, since the hull may miss the interior of the whole.
+            constant, coefficients = part.restricted_matrices()
+            frame = Affine(*_core.spectrahedron_frame(constant, coefficients, call.settings()))
+            constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
+            matrices = equilibrated(constant, frame.matrix.T @ coefficients)
+            return Part(("spectrahedron", *matrices), frame.inverse())
+        case ("ball", dim, 2.0) if dim > part.into.matrix.shape[1]:
+            # A section of an ellipsoid is an ellipsoid.
+            frame, rest = least_squares([part.into])
+            if rest > 1 + 1e-12:
+                raise EmptyBodyError("the equalities miss the ball or ellipsoid")
+            if rest > 1 - 1e-12:
+                raise FlatBodyError("the equalities only touch the ball or ellipsoid")
+            frame = Affine(frame.matrix * math.sqrt(1 - rest), frame.shift)
+            return Part(("ball", len(frame.shift), 2.0), frame.inverse(), 1.0)
+    return part
+
+
+def _common_frame(parts: list[Part], call: Call) -> Affine:
+    """A frame at about the scale of the intersection, whose origin is interior."""
+    frame = least_squares([part.into for part in parts])[0]
+    bounded = [part for part in parts if part.radius < math.inf]
+    with np.errstate(over="ignore"):
+        nearby = Affine(frame.matrix * SEARCH_RADIUS, frame.shift)
+
+    def common_point(search: Affine) -> Affine:
+        shapes = [(part.shape, part.into) for part in parts]
+        return Affine(frame.matrix, _core.common_point(shapes, search, call.settings()))
+
+    if not bounded:
+        return common_point(nearby)
+    search = least_squares(
+        [Affine(p.into.matrix / p.radius, p.into.shift / p.radius) for p in bounded]
+    )[0]
+    if (widths(search.matrix) > widths(nearby.matrix)).all():
+        # At the scale of the bounded parts, the others would round away.
+        with suppress(EmptyBodyError, FlatBodyError):
+            return common_point(nearby)
+    try:
+        return common_point(Affine(search.matrix * math.sqrt(len(bounded)) * 1.001, search.shift))
+    except FlatBodyError:
+        require_resolved(float(widths(part.into.matrix @ frame.matrix).max()) for part in bounded)
+        raise
+
+
+def _search(shape: Shape, points: list[Array], call: Call) -> Array:
+    """A point of the shape, near the middle of the first line that meets it."""
+    for line in _lines(points):
+        inside = line[_core.contains(shape, line, call.settings())]
+        if len(inside):
+            middle = (inside[0] + inside[-1]) / 2
+            return np.asarray(
+                middle if _core.contains(shape, middle[None], call.settings())[0] else inside[0]
+            )
+    raise ValueError(
+        "no interior point was found that the Oracle shares with the other body, or with the space "
+        "that a singular density lives in; if there is one, make it the Oracle's interior_point, "
+        "or give it with a.intersect(b, interior_point=...)"
+    )
+
+
+def _lines(points: list[Array]) -> Iterator[Array]:
+    """Places on the segments between the points, and then on rays from the last."""
+    shares = (np.arange(SEGMENT_POINTS)[:, None] + 0.5) / SEGMENT_POINTS
+    # Towards either end too, where one part may be far smaller than the distance to the other.
+    close = 0.5 ** np.arange(8, 48)[:, None]
+    shares = np.vstack([close[::-1], shares, 1 - close])
+    for first, second in itertools.combinations(points, 2):
+        yield first + shares * (second - first)
+    # The known parts have about unit size in these coordinates.
+    distances = np.geomspace(1 / 16, 64, SEGMENT_POINTS)[:, None]
+    directions = np.random.default_rng(0).standard_normal((SEARCH_RAYS, len(points[-1])))
+    for direction in directions / widths(directions)[:, None]:
+        yield points[-1] + distances * direction
+
+
+def interior_point(A: Array, b: Array, seconds_left: float | None) -> Array | None:
+    """A strictly interior point of `A @ x <= b`, if there is one. The core calls this."""
+    call = Call(1, None if seconds_left is None else max(seconds_left, 1e-9))
+    whole = replace(unconstrained(A.shape[1]), A=A, b=b)
+    # Coefficients that are mere rounding close an unbounded set, so far out that it seems flat.
+    reach = np.full(A.shape[1], FIRST_REACH * (1 + np.abs(b).max()))
+    for constraints in (replace(whole, lower=-reach, upper=reach), whole):
+        with suppress(EmptyBodyError):
+            reduced = presolve(constraints, call)
+            if reduced.dim == A.shape[1]:
+                return reduced.origin
+    return None

@@ -1,0 +1,97 @@
+"""Bodies given by linear constraints."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from .._inputs.arrays import Array
+from .body import Body, body_of
+from .constraints import Constraints
+from .form import Form
+from .parse import variable_dimensions
+
+
+class Polytope(Body, is_linear_kind=True):
+    """The points with ``A @ x <= b``, ``A_eq @ x == b_eq`` and ``lower <= x <= upper``.
+
+    No bound is implied. Inputs may be lists, NumPy arrays, sparse matrices, data frames or xarray
+    arrays, whose labels become `names` and are matched to each other.
+
+    Examples
+    --------
+    >>> mixture = Polytope(A_eq=[[1, 1, 1]], b_eq=[1], lower=0)
+    >>> mixture.ambient_dim, mixture.dim
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        A: Any = None,
+        b: Any = None,
+        *,
+        A_eq: Any = None,
+        b_eq: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        names: Sequence[Hashable] | None = None,
+    ) -> None:
+        dimensions = variable_dimensions({"A": A, "A_eq": A_eq}, {"lower": lower, "upper": upper})
+        given = Constraints.parse(A, b, A_eq=A_eq, b_eq=b_eq, lower=lower, upper=upper, names=names)
+        super().__init__(Form(given), None, dimensions)
+
+    # With `Any`, type checkers allow `.A` and `.b`, which all but the rare plain `Body` have.
+    @staticmethod
+    def from_cobra(model: Any) -> Polytope | Any:
+        """The flux space of a `cobra.Model`: what its solver allows, in the net fluxes.
+
+        Under an upper limit on the total of more than eight reversible fluxes, the set may have
+        too many facets to list. It is then a plain `Body`, without `A` and `b`.
+        """
+        from .cobra import flux_space
+
+        return body_of(flux_space(model))
+
+    @property
+    def A(self) -> Array:
+        """The inequalities' rows."""
+        return self._form.constraints.A
+
+    @property
+    def b(self) -> Array:
+        """The inequalities' limits."""
+        return self._form.constraints.b
+
+    @property
+    def A_eq(self) -> Array:
+        """The equalities' rows."""
+        return self._form.constraints.A_eq
+
+    @property
+    def b_eq(self) -> Array:
+        """The equalities' values."""
+        return self._form.constraints.b_eq
+
+    @property
+    def lower(self) -> Array:
+        """The lower bounds; minus infinity where there is none."""
+        return self._form.constraints.lower
+
+    @property
+    def upper(self) -> Array:
+        """The upper bounds; infinite where there is none."""
+        return self._form.constraints.upper
+
+
+class Box(Polytope):
+    """The points with ``lower <= x <= upper``."""
+
+    def __init__(self, lower: Any, upper: Any) -> None:
+        super().__init__(lower=lower, upper=upper)
+
+
+def polytope_of(constraints: Constraints) -> Polytope:
+    """From constraints that are already checked."""
+    body = body_of(Form(constraints))
+    assert isinstance(body, Polytope)
+    return body

@@ -1,0 +1,89 @@
+"""The presolve's loop: solve the equalities, look for the centre, and else for more equalities."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._inputs.arrays import Array
+from ..._runtime.call import Call
+from ..constraints import TOLERANCE, Constraints, Indices
+from .interior import Interior, is_roomy, quick_interior, thorough_interior, widths
+from .reduced import Reduced, assemble, lift_frame
+from .section import Section
+from .system import System, times
+from .tight import push_inside
+
+# From this many variables on, a body with some hidden equalities is searched for more before
+# Newton's method is tried, since a failed try costs more than the linear program.
+LARGE = 200
+# A variable that is a sum of terms this much larger than itself carries too much rounding error.
+MAX_CANCELLATION = 16.0
+# A row's greatest slack is a few times its slack at the centre.
+SLIVER = TOLERANCE / 10
+
+
+def presolve(constraints: Constraints, call: Call) -> Reduced:
+    """The constraints in their true affine hull. Raises `EmptyBodyError` if no point meets them."""
+    # Bounds near the largest float stand for infinity, and sums of them may well become it.
+    with np.errstate(over="ignore"):
+        system = System(constraints, call)
+        section, interior = _find_interior(system, system.start, searched=False)
+        origin, basis = lift_frame(section, interior)
+        if _cancels(section, origin, basis):
+            section, interior = _find_interior(system, origin, searched=True)
+            origin, basis = lift_frame(section, interior)
+        return assemble(section, interior, origin, basis)
+
+
+def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Section, Interior]:
+    """Every round but the last finds an equality, so there are finitely many."""
+    while True:
+        system.call.check()
+        section = Section(system)
+        if section.merge_parallel():
+            continue
+        start, interior = section.project(point), None
+        suspect = system.hidden and len(start) >= LARGE and len(section.b) and not searched
+        if not suspect and (interior := quick_interior(section, start)):
+            if is_roomy(section, interior):
+                return section, interior
+            start = interior.center if interior.outer_radius < np.inf else start
+        known = len(system.hidden)
+        start, searched = _search_equalities(section, start)
+        if len(system.hidden) > known:
+            point = section.lift(start)
+            continue
+        if suspect and (interior := quick_interior(section, start)) and is_roomy(section, interior):
+            return section, interior
+        interior = thorough_interior(section, start)
+        if interior is None:
+            raise ValueError("the polytope is too thin or too skewed for double precision")
+        # Rows that cancel only up to rounding enclose a sliver, which has no certificate.
+        sizes = section.sizes(np.arange(len(section.b)), interior.center)
+        slivers = np.flatnonzero(interior.b <= SLIVER * sizes)
+        if not slivers.size:
+            return section, interior
+        system.tighten(int(section.rows[slivers[0]]))
+
+
+def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
+    """Record the equalities that linear programs find; return a point, and whether that is all."""
+
+    def judge(rows: Indices, weights: Array, point: Array) -> bool:
+        if certificate := section.certify(rows, weights, point):
+            section.system.accept(certificate)
+        return certificate is not None
+
+    return push_inside(section.A, section.b, start, judge, section.system.call)
+
+
+def _cancels(section: Section, origin: Array, basis: Array) -> bool:
+    """Whether other free variables would be more accurate. If so, the real scales are adopted."""
+    if not section.dependent.any():
+        return False
+    sizes = np.abs(origin) + widths(basis)
+    terms = np.abs(section.shift) + times(np.abs(section.basis), section.project(sizes))
+    if (terms <= MAX_CANCELLATION * sizes).all():
+        return False
+    section.system.scales = np.ldexp(0.5, np.frexp(sizes)[1])
+    return True

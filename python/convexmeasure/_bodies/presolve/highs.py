@@ -1,0 +1,98 @@
+"""The one linear program that the presolve needs, kept warm in HiGHS."""
+
+from __future__ import annotations
+
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+
+from ..._inputs.arrays import Array
+from ..._runtime.call import Call
+from ..constraints import Indices
+
+POLL_SECONDS = 0.05
+OPTIONS = {
+    "output_flag": False,
+    "threads": 1,
+    "solver": "simplex",
+    # Primal, with no scaling beyond ours: ten times faster than the default on flux models.
+    "simplex_strategy": 4,
+    "simplex_scale_strategy": 0,
+    # Its presolve cannot be interrupted, and has little left to find.
+    "presolve": "off",
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    # The least that HiGHS allows; it treats smaller entries as zeros.
+    "small_matrix_value": 1e-12,
+}
+# The simplex method takes a few iterations for each row and column, unless it cycles.
+ITERATIONS_PER_LINE = 50
+# HiGHS's tolerance on the multipliers is absolute, so a larger objective resolves smaller ones.
+# At an optimum of a genome-scale model they range from 1 down to 1e-12.
+SHARPENING = 1e3
+MAX_COST = 1e6
+
+
+class MarginProgram:
+    """Maximises `margin <= 1` subject to `matrix @ step + margin <= slacks`."""
+
+    def __init__(self, matrix: Array, slacks: Array, call: Call) -> None:
+        import highspy
+
+        self._call, self._dim = call, matrix.shape[1]
+        self._optimal = highspy.HighsModelStatus.kOptimal
+        self._stop = stop = threading.Event()
+        solver: Any = highspy.Highs
+        self._highs = solver()
+        limit = 1000 + ITERATIONS_PER_LINE * sum(matrix.shape)
+        for option, value in (OPTIONS | {"simplex_iteration_limit": limit}).items():
+            self._highs.setOptionValue(option, value)
+        self._highs.cbSimplexInterrupt.subscribe(lambda event: stop.is_set() and event.interrupt())
+
+        free = np.full(self._dim + 1, np.inf)
+        self._highs.addVars(len(free), -free, np.append(free[1:], 1.0))
+        self._cost = 1.0
+        self._highs.changeColCost(self._dim, -self._cost)
+        entries = np.column_stack([matrix, np.ones(len(matrix))])
+        rows, columns = (indices.astype(np.int32) for indices in entries.nonzero())
+        starts = np.searchsorted(rows, np.arange(len(matrix))).astype(np.int32)
+        below, values = np.full(len(matrix), -np.inf), entries[rows, columns]
+        self._highs.addRows(len(matrix), below, slacks, len(rows), starts, columns, values)
+
+    def exempt(self, rows: Indices) -> None:
+        """Ask for no margin on these rows."""
+        for row in rows.tolist():
+            self._highs.changeCoeff(row, self._dim, 0.0)
+
+    def sharpen(self) -> bool:
+        """Ask for more accurate multipliers, unless they are at the limit of rounding already."""
+        if self._cost >= MAX_COST:
+            return False
+        self._cost *= SHARPENING
+        self._highs.changeColCost(self._dim, -self._cost)
+        return True
+
+    def solve(self) -> tuple[Array, float, Array] | None:
+        """The step, the margin and the rows' multipliers, or None if the solver fails."""
+        self._run()
+        if self._highs.getModelStatus() != self._optimal:
+            return None
+        solution = self._highs.getSolution()
+        values = np.array(solution.col_value)
+        return values[:-1], float(values[-1]), -np.array(solution.row_dual) / self._cost
+
+    def _run(self) -> None:
+        # HiGHS keeps a scheduler for each thread. A fresh thread has none that a fork or another
+        # user of HiGHS could have left, and this one stays free to hear signals.
+        # Leaving the block waits for the thread: one still in HiGHS as Python exits aborts it.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                running = thread.submit(self._highs.run)
+                while not wait([running], POLL_SECONDS).done:
+                    self._call.check()
+            except BaseException:
+                self._stop.set()
+                raise
+        running.result()

@@ -1,0 +1,177 @@
+"""The inequalities, in coordinates of the affine space that the known equalities leave."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ... import _core
+from ..._inputs.arrays import Array
+from ..._runtime.call import Call
+from ..constraints import TOLERANCE, Indices, Mask
+from .system import OUTWARD, Certificate, System, times
+
+# Rows whose entries agree this closely, after scaling, differ by rounding alone.
+PARALLEL = 2e-14
+# A row that a ray approaches at under this share of its terms runs along it.
+ALONG = 1e-14
+# Up to this size, slopes lose no digits that matter in a determinant.
+GENTLE_SLOPE = 1e3
+# A row that follows from rows this much heavier than itself magnifies their rounding too much.
+LIGHT = 1e-2
+
+
+class Section:
+    """`A @ z <= b` for `x = shift + basis @ z`, where `z * units` are the free variables.
+
+    Each row's largest entry is near 1. `rows` has their numbers in the system.
+    """
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+        inequalities, count = system.inequalities, len(system.scales)
+        fixed = list(system.fixed.items())
+        free, table, constants, magnitudes, _ = system.forms.eliminate(
+            system.equalities, fixed, inequalities, system.scales, system.call.settings()
+        )
+        self.free, self.units = free, system.scales[free]
+        table *= self.units
+        self.basis, self.shift = table[:count], constants[:count]
+        self.dependent = np.asarray(self.basis.any(axis=1))
+        self.dependent[free] = False
+        for at in np.flatnonzero(constants[len(table) :]).tolist():
+            self._doubt_equality(at, constants[len(table) + at])
+
+        bounds = np.flatnonzero(system.active_bounds)
+        forms = np.concatenate([count + np.arange(len(inequalities)), bounds // 2])
+        signs = np.concatenate([np.ones(len(inequalities)), OUTWARD[bounds % 2]])
+        rows = np.concatenate([np.array(inequalities, np.intp), system.first_bound + bounds])
+        limits = np.where(rows < system.first_bound, 0.0, system.limits[rows])
+        b, noise = limits - signs * constants[forms], np.abs(limits) + magnitudes[forms]
+        largest = np.abs(table).max(axis=1, initial=0.0)[forms]
+        for at in np.flatnonzero((largest == 0) & (b < -TOLERANCE * noise)).tolist():
+            system.doubt(Certificate(rows[at : at + 1], np.ones(1), b[at], int(rows[at]), 0.0))
+        system.active[rows[largest == 0]] = False
+
+        kept = np.flatnonzero(largest)
+        self.rows = rows[kept]
+        self.row_scales = np.ldexp(1.0, -np.frexp(largest[kept])[1])
+        self.A = table[forms[kept]]
+        self.A *= (signs[kept] * self.row_scales)[:, None]
+        self.b, self.magnitudes = b[kept] * self.row_scales, noise[kept] * self.row_scales
+
+    def _doubt_equality(self, position: int, residual: float) -> None:
+        system = self.system
+        if position < len(system.equalities):
+            row = system.equalities[position]
+        else:
+            variable, value = list(system.fixed.items())[position - len(system.equalities)]
+            row = system.first_bound + 2 * variable + int(value != system.bounds[variable, 0])
+        system.doubt(Certificate(np.array([row]), np.ones(1), -abs(residual), row, 0.0))
+
+    def lift(self, z: Array) -> Array:
+        """The point in the user's variables."""
+        return self.shift + times(self.basis, z)
+
+    def project(self, x: Array) -> Array:
+        """The coordinates that keep the free variables' values."""
+        return x[self.free] / self.units
+
+    def sizes(self, chosen: Indices, z: Array) -> Array:
+        """What the tolerance of each chosen row is a share of."""
+        own = self.system.sizes(self.rows[chosen], self.lift(z)) * self.row_scales[chosen]
+        return np.asarray(np.maximum(own, self.magnitudes[chosen]))
+
+    def is_ray(self, direction: Array) -> bool:
+        """Whether no row limits the direction, but for rounding."""
+        speeds = times(self.A, direction)
+        if (closing := np.flatnonzero(speeds > 0)).size == 0:
+            return True
+        reach = times(np.abs(self.basis), np.abs(direction))
+        terms = self.system.values(self.rows[closing], reach, absolute=True)
+        return bool((speeds[closing] <= ALONG * terms * self.row_scales[closing]).all())
+
+    def certify(self, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
+        """The certificate of rows that cancel with these weights, unless they leave room near z."""
+        gap = float((weights * self.b[chosen]).sum())
+        terms = np.abs(weights) * self.sizes(chosen, z)
+        if gap > TOLERANCE * terms.max():
+            return None
+        rows = self.rows[chosen]
+        absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
+        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
+        return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise)
+
+    def merge_parallel(self) -> bool:
+        """Keep the tightest of parallel rows. True if opposite ones turned out to be equalities."""
+        if len(self.b) < 2:
+            return False
+        leading = self.A[np.arange(len(self.b)), (self.A != 0).argmax(axis=1)]
+        group = _parallel_groups(self.A, leading)
+        if group.max() + 1 == len(group):
+            return False
+        side, distance = 2 * group + (leading > 0), self.b / np.abs(leading)
+        order = np.lexsort((distance, side))
+        tightest = order[np.concatenate([[True], side[order[1:]] != side[order[:-1]]])]
+        self.system.active[self.rows] = False
+        self.system.active[self.rows[tightest]] = True
+
+        facing = np.flatnonzero(group[tightest[1:]] == group[tightest[:-1]])
+        pairs = np.column_stack([tightest[facing], tightest[facing + 1]])
+        noise = (self.magnitudes / np.abs(leading))[pairs].max(axis=1, initial=0.0)
+        closed = pairs[distance[pairs].sum(axis=1) <= TOLERANCE * noise]
+        for pair in closed:
+            weights, z = 1 / np.abs(leading[pair]), np.zeros(len(self.free))
+            if certificate := self.certify(pair, weights, z):
+                self.system.accept(certificate)
+        flat = not self.system.active[self.rows[tightest]].all()
+        kept = np.sort(tightest)
+        if len(kept) < len(self.b):
+            self.rows, self.A, self.b = self.rows[kept], self.A[kept], self.b[kept]
+            self.row_scales, self.magnitudes = self.row_scales[kept], self.magnitudes[kept]
+        return flat
+
+    def log_stretch(self) -> float:
+        """The log of the Euclidean volume that the unit cube of z has in the user's variables."""
+        log_volume = float(np.log(self.units).sum())
+        if not self.dependent.any():
+            return log_volume
+        slopes = self.basis[self.dependent] / self.units
+        if np.abs(slopes).max() > GENTLE_SLOPE:
+            # Solve the same relations for other variables, chosen in the user's units.
+            relations = np.hstack([np.eye(len(slopes)), -slopes])
+            graph, free, log_pivots = null_space(relations, self.system.call)
+            slopes = np.delete(graph, free, axis=0)
+            log_volume += log_pivots
+        slopes = slopes if len(slopes) >= slopes.shape[1] else slopes.T
+        triangle = np.linalg.qr(np.vstack([slopes, np.eye(slopes.shape[1])]), mode="r")
+        return log_volume + float(np.log(np.abs(np.diagonal(triangle))).sum())
+
+
+def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
+    """A basis with exact zeros, the rows where it is the identity, and the log of the pivots."""
+    forms = _core.Forms([(matrix, np.zeros(len(matrix)))])
+    every, ones = list(range(len(matrix))), np.ones(matrix.shape[1])
+    free, basis, _, _, log_pivots = forms.eliminate(every, [], [], ones, call.settings())
+    return basis, free, log_pivots
+
+
+def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
+    """The row that will follow from the others: one with room for the gap, and not a light one."""
+    has_room = is_open & (abs(gap) <= TOLERANCE * terms)
+    if has_room.any():
+        is_open = has_room & (weights >= LIGHT * weights[has_room].max())
+    return int(np.where(is_open, terms, -1.0).argmax())
+
+
+def _parallel_groups(rows: Array, leading: Array) -> Indices:
+    """A number for each row that it shares with its multiples, which sorting brings together."""
+    keys = times(rows, 2.0 + np.sin(np.arange(rows.shape[1]))) / leading
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    close = np.flatnonzero(np.diff(keys) <= np.sqrt(PARALLEL) * (1.0 + np.abs(keys[1:])))
+    first, second = (rows[at] / leading[at, None] for at in (order[close], order[close + 1]))
+    is_new = np.ones(len(rows), dtype=bool)
+    is_new[close + 1] = (np.abs(first - second) > PARALLEL * np.abs(first)).any(axis=1)
+    group = np.empty(len(rows), dtype=np.intp)
+    group[order] = np.cumsum(is_new) - 1
+    return group

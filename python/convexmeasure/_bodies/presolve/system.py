@@ -1,0 +1,231 @@
+"""The user's constraints, with what is known so far about which are tight or redundant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _core
+from ..._errors import EmptyBodyError
+from ..._inputs.arrays import Array
+from ..._inputs.labels import label_of, listing
+from ..._runtime.call import Call
+from ..constraints import TOLERANCE, Constraints, Indices, Mask
+
+# Ranges narrower than this share of their ends are a point, padded by rounding.
+COLLAPSED = 1e-14
+# A gap of this share of a row's terms is beyond any doubt about rounding or tolerances.
+CLEAR_GAP = 1e-9
+OUTWARD = np.array([-1.0, 1.0])
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """`matrix @ vector` without BLAS, whose threads spin long after a call."""
+    return np.asarray(np.einsum("ij,j->i", matrix, vector))
+
+
+class Certificate(NamedTuple):
+    """Rows whose slacks, with these weights, add up to the same gap at every point."""
+
+    rows: Indices
+    weights: Array
+    gap: float
+    # The row with the largest terms. It follows from the others, and its tolerance takes the gap.
+    absorber: int
+    # The rounding error that the gap may have.
+    noise: float
+
+
+class System:
+    """Rows are numbered through `A`, then `A_eq`, then each variable's lower and upper bound."""
+
+    def __init__(self, constraints: Constraints, call: Call) -> None:
+        self.constraints, self.call = constraints, call
+        self.first_bound = len(constraints.b) + len(constraints.b_eq)
+        self.blocks = [(constraints.A, constraints.b), (constraints.A_eq, constraints.b_eq)]
+        self.forms = _core.Forms(self.blocks)
+        self.equalities = list(range(len(constraints.b), self.first_bound))
+        self.fixed: dict[int, float] = {}
+        self.hidden: list[int] = []
+        # Rows that must hold unless the set is empty, each with the rows to blame otherwise.
+        self._doubts: dict[int, list[int]] = {}
+        self.active = np.ones(self.first_bound + 2 * constraints.ambient_dim, dtype=bool)
+        self.active[self.equalities] = False
+        self._gather_bounds()
+        self.ranges, self.scales = self.narrow(self.bounds)
+        self.start = np.clip(0.0, self.ranges[:, 0], self.ranges[:, 1])
+        self._fix_collapsed()
+        self._drop_redundant()
+
+    @property
+    def inequalities(self) -> list[int]:
+        """The rows of `A` that still count as inequalities."""
+        return list(np.flatnonzero(self.active[: self.first_bound]).tolist())
+
+    @property
+    def active_bounds(self) -> Mask:
+        """A view of which lower and upper bounds still count as inequalities."""
+        return self.active[self.first_bound :].reshape(-1, 2)
+
+    def _gather_bounds(self) -> None:
+        """Turn rows with one variable into bounds, and refuse what no point can meet."""
+        A, b = self.constraints.A, self.constraints.b
+        self.bounds = np.column_stack([self.constraints.lower, self.constraints.upper])
+        self._sources: dict[int, int] = {}
+        for row in np.flatnonzero(np.count_nonzero(A, axis=1) == 1).tolist():
+            variable = int(A[row].nonzero()[0][0])
+            end, limit = int(A[row, variable] > 0), b[row] / A[row, variable] + 0.0
+            if OUTWARD[end] * limit < OUTWARD[end] * self.bounds[variable, end]:
+                self.bounds[variable, end] = limit
+                self._sources[self.first_bound + 2 * variable + end] = row
+            self.active[row] = False
+        self.limits = np.concatenate([b, self.constraints.b_eq, (self.bounds * OUTWARD).ravel()])
+        if self.limits.min() == -np.inf:
+            raise self.empty([int(self.limits.argmin())])
+        self.active &= self.limits < np.inf
+        for variable in np.flatnonzero(self.bounds[:, 0] > self.bounds[:, 1]).tolist():
+            lower, upper = self.bounds[variable]
+            if lower - upper > TOLERANCE * (abs(lower) + abs(upper)):
+                raise self.empty(self.first_bound + 2 * variable + end for end in (0, 1))
+            self.bounds[variable] = min(lower, self.constraints.upper[variable])
+
+    def narrow(self, bounds: Array) -> tuple[Array, Array]:
+        """Ranges that hold every point within these bounds, and the variables' scales."""
+        settings = self.call.settings()
+        ranges, scales = self.forms.narrow(self.equalities, self.inequalities, bounds, settings)
+        return bounds if ranges is None else ranges, scales
+
+    def _fix_collapsed(self) -> None:
+        width = self.ranges[:, 1:] - self.ranges[:, :1]
+        on_bound = (self.ranges == self.bounds) & (width <= COLLAPSED * np.abs(self.ranges))
+        on_bound &= self.active_bounds
+        for variable in np.flatnonzero(on_bound.any(axis=1)).tolist():
+            self.tighten(self.first_bound + 2 * variable + int(on_bound[variable].argmax()))
+
+    def _drop_redundant(self) -> None:
+        rows = self.inequalities
+        if rows and np.isfinite(self.bounds).any():
+            self.active[rows] = _greatest(self.constraints.A[rows], self.bounds) > self.limits[rows]
+        for row in np.flatnonzero(self.active & self.never_tight(self.ranges)).tolist():
+            self.active[row] = False
+            self._doubts[row] = [row]
+        kept = np.where(self.active_bounds, self.bounds, OUTWARD * np.inf)
+        kept[list(self.fixed)] = np.array(list(self.fixed.values()))[:, None]
+        kept = self.forms.drop_implied(self.equalities, self.inequalities, kept)
+        self.active_bounds[np.isinf(kept)] = False
+
+    def never_tight(self, ranges: Array) -> Mask:
+        """The rows that stay slack over ranges that hold the whole set.
+
+        All of them can go at once, even if the ranges came from them, unless the set is empty.
+        """
+        finite = np.isfinite(ranges)
+        if not finite.any():
+            return np.zeros_like(self.active)
+        greatest = np.full(len(self.active), np.inf)
+        greatest[self.first_bound :] = (ranges * OUTWARD).ravel()
+        rows = np.flatnonzero(self.active[: len(self.constraints.b)])
+        greatest[rows] = _greatest(self.constraints.A[rows], ranges)
+        rows = np.flatnonzero(self.active & (greatest < self.limits))
+        sizes = self.sizes(rows, np.abs(ranges).max(axis=1, where=finite, initial=0.0))
+        slack = np.zeros_like(self.active)
+        slack[rows] = greatest[rows] < self.limits[rows] - CLEAR_GAP * sizes
+        return slack
+
+    def values(self, rows: Indices, point: Array, *, absolute: bool) -> Array:
+        """`a·x` for each row, or `|a|·x`."""
+        values = np.empty(len(rows))
+        is_bound = rows >= self.first_bound
+        variables, ends = np.divmod(rows[is_bound] - self.first_bound, 2)
+        values[is_bound] = point[variables] * (1.0 if absolute else OUTWARD[ends])
+        first = 0
+        for matrix, _ in self.blocks:
+            if (within := (first <= rows) & (rows < first + len(matrix))).any():
+                chosen = matrix[rows[within] - first]
+                values[within] = times(np.abs(chosen) if absolute else chosen, point)
+            first += len(matrix)
+        return values
+
+    def sizes(self, rows: Indices, point: Array) -> Array:
+        """`|b| + |a|·|x|` for each row."""
+        terms = self.values(rows, np.abs(point), absolute=True)
+        return np.asarray(np.abs(self.limits[rows]) + terms)
+
+    def tighten(self, row: int) -> None:
+        """Make the row an equality."""
+        self.hidden.append(row)
+        self.active[row] = False
+        if row < self.first_bound:
+            self.equalities.append(row)
+        else:
+            variable, end = divmod(row - self.first_bound, 2)
+            if variable not in self.fixed:
+                self.fixed[variable] = float(self.bounds[variable, end])
+            if self.bounds[variable, 0] == self.bounds[variable, 1]:
+                self.active_bounds[variable] = False
+
+    def accept(self, certificate: Certificate) -> None:
+        """Make equalities of the rows that a certificate leaves no room for."""
+        if certificate.gap < -certificate.noise:
+            self.doubt(certificate)
+        self.active[certificate.absorber] = False
+        self.hidden.append(certificate.absorber)
+        for row in certificate.rows[self.active[certificate.rows]].tolist():
+            self.tighten(row)
+
+    def doubt(self, certificate: Certificate) -> None:
+        """Refuse a negative gap: at once if it is clear, or else when the sizes are known."""
+        rows, weights, gap, absorber, _ = certificate
+        sizes = self.sizes(rows, np.abs(self.start) + self.scales)
+        if gap < -CLEAR_GAP * (np.abs(weights) * sizes).sum():
+            raise self.empty(rows.tolist())
+        self._doubts[absorber] = rows.tolist()
+
+    def settle_doubts(self, point: Array) -> None:
+        """Raise unless the rows in doubt hold at this central point."""
+        if not self._doubts:
+            return
+        rows = np.array(list(self._doubts))
+        excess = self.values(rows, point, absolute=False) - self.limits[rows]
+        excess = np.where(np.isin(rows, self.equalities), np.abs(excess), excess)
+        violated = excess > TOLERANCE * self.sizes(rows, point)
+        if violated.any():
+            raise self.empty(self._doubts[int(rows[violated.argmax()])])
+
+    def empty(self, rows: Iterable[int]) -> EmptyBodyError:
+        """The error for rows that contradict each other."""
+        rows = list(rows)
+        alone = not (self.equalities or self.fixed) and len(rows) > 1
+        others = (
+            "" if alone or self.limits[rows[0]] == -np.inf else " along with the other constraints"
+        )
+        return EmptyBodyError(
+            f"the polytope is empty: no point meets {self.describe(rows)}{others}"
+        )
+
+    def variable(self, index: int) -> str:
+        """A variable in the user's terms."""
+        return f"variable {label_of(self.constraints.names, index)}"
+
+    def describe(self, rows: Iterable[int]) -> str:
+        """Rows in the user's terms."""
+        given = self.constraints
+
+        def name(row: int) -> str:
+            if row < len(given.b):
+                return f"row {label_of(given.row_names, row)} of A"
+            if row < self.first_bound:
+                return f"row {label_of(given.equality_names, row - len(given.b))} of A_eq"
+            variable, end = divmod(row - self.first_bound, 2)
+            side, limit = ("lower", "upper")[end], (given.lower, given.upper)[end][variable]
+            return f"the {side} bound {limit:g} of {self.variable(variable)}"
+
+        return listing([name(row) for row in sorted({self._sources.get(r, r) for r in rows})])
+
+
+def _greatest(rows: Array, ranges: Array) -> Array:
+    """The greatest value of each row over the ranges."""
+    ends = np.where(rows > 0, ranges[:, 1], ranges[:, 0])
+    return np.asarray(np.multiply(rows, ends, out=np.zeros_like(rows), where=rows != 0).sum(axis=1))

@@ -1,0 +1,140 @@
+"""Sets as the core reads them: plain tuples, led by their kind, that can be pickled."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._inputs.arrays import Array
+
+Shape: TypeAlias = tuple[Any, ...]
+
+
+class Affine(NamedTuple):
+    """The map from `y` to `matrix @ y + shift`."""
+
+    matrix: Array
+    shift: Array
+
+    @classmethod
+    def identity(cls, dim: int) -> Affine:
+        """The map that changes nothing."""
+        return Dilation.of(1.0, np.zeros(dim))
+
+    def __call__(self, points: Array) -> Array:
+        return points @ self.matrix.T + self.shift
+
+    def after(self, first: Affine) -> Affine:
+        """The map that applies `first`, then this one."""
+        if isinstance(first, Dilation):
+            return Affine(self.matrix * first.factor, self(first.shift))
+        return Affine(self.matrix @ first.matrix, self(first.shift))
+
+    def sizes(self, points: Array) -> Array:
+        """For each coordinate of each image, the sum of its terms' absolute values."""
+        return np.asarray(np.abs(points) @ np.abs(self.matrix).T + np.abs(self.shift))
+
+    def inverse(self) -> Affine:
+        """Of a square map."""
+        if is_diagonal(self.matrix):
+            matrix = np.diag(1 / self.matrix.diagonal())
+        else:
+            matrix = np.asarray(np.linalg.inv(self.matrix), dtype=np.float64)
+        return Affine(matrix, -matrix @ self.shift)
+
+    def homogeneous(self, last: float) -> Affine:
+        """The linear map from `(s * y, s)` to `(s * image, s * last)`."""
+        rows, columns = self.matrix.shape
+        top, bottom = np.c_[self.matrix, self.shift], np.r_[np.zeros(columns), last]
+        return Affine(np.vstack([top, bottom]), np.zeros(rows + 1))
+
+    def log_determinant(self) -> float:
+        """The log of the factor by which a square map multiplies volumes."""
+        if is_diagonal(self.matrix):
+            return float(np.log(np.abs(self.matrix.diagonal())).sum())
+        return float(np.linalg.slogdet(self.matrix)[1])
+
+
+class Dilation(Affine):
+    """A map whose matrix is a multiple of the identity, in linear time and memory."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, factor: float, shift: Array) -> Dilation:
+        """The map from `y` to `factor * y + shift`."""
+        dim = len(shift)
+        # The matrix's rows are windows on one line of numbers, with the factor in its middle.
+        line = np.zeros(2 * dim + 1)
+        line[dim] = factor
+        line.flags.writeable = False
+        step = line.itemsize
+        return cls(np.ndarray((dim, dim), line.dtype, line, dim * step, (-step, step)), shift)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.of, (self.factor, self.shift)
+
+    @property
+    def factor(self) -> float:
+        """What lengths are multiplied by."""
+        return float(self.matrix[0, 0]) if len(self.shift) else 1.0
+
+    def __call__(self, points: Array) -> Array:
+        return points * self.factor + self.shift
+
+    def after(self, first: Affine) -> Affine:
+        if isinstance(first, Dilation):
+            return Dilation.of(self.factor * first.factor, self(first.shift))
+        return Affine(self.factor * first.matrix, self(first.shift))
+
+    def sizes(self, points: Array) -> Array:
+        return np.asarray(np.abs(points * self.factor) + np.abs(self.shift))
+
+    def inverse(self) -> Affine:
+        return Dilation.of(1 / self.factor, -self.shift / self.factor)
+
+    def log_determinant(self) -> float:
+        return len(self.shift) * math.log(abs(self.factor))
+
+
+def is_diagonal(matrix: Array) -> bool:
+    """Whether a square matrix has nonzero entries all along its diagonal, and nowhere else."""
+    return bool(np.count_nonzero(matrix) == len(matrix) == np.count_nonzero(matrix.diagonal()))
+
+
+def preimage(shape: Shape, frame: Affine) -> Shape:
+    """The points that the map sends into the shape, with at most one map on each leaf."""
+    match shape:
+        case ("polytope", A, b):
+            return ("polytope", A @ frame.matrix, b - A @ frame.shift)
+        case ("preimage", inner, outer):
+            return ("preimage", inner, outer.after(frame))
+        case ("intersection", parts):
+            return ("intersection", [preimage(part, frame) for part in parts])
+    return ("preimage", shape, frame)
+
+
+def intersection(shapes: list[Shape]) -> Shape:
+    """The points that all the shapes share."""
+    return shapes[0] if len(shapes) == 1 else ("intersection", shapes)
+
+
+def upper_triangle(matrix: Array) -> Array:
+    """The `R` of its QR factorisation."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def least_squares(maps: list[Affine]) -> tuple[Affine, float]:
+    """A frame in which the sum of the maps' squared lengths is `|w|² + rest`, and that rest."""
+    matrix, shift = (
+        np.vstack([one.matrix for one in maps]),
+        np.concatenate([one.shift for one in maps]),
+    )
+    # Householder's method is accurate for rows of unlike sizes if the largest come first.
+    order = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
+    dim = matrix.shape[1]
+    triangle = upper_triangle(np.c_[matrix, shift][order])
+    frame = Affine(triangle[:dim, :dim], triangle[:dim, dim]).inverse()
+    return frame, float(triangle[dim:, dim] @ triangle[dim:, dim])

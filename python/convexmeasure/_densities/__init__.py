@@ -1,0 +1,1 @@
+"""The densities that can weight a body."""

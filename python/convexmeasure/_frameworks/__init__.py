@@ -1,0 +1,1 @@
+"""The likelihood inside JAX and PyTorch."""

@@ -1,0 +1,1 @@
+"""Gaussian and Student t boxes: probabilities, likelihoods and comparisons."""

@@ -1,0 +1,232 @@
+"""Multiple comparisons: critical values, and the chance of being the largest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._inputs.arrays import as_array
+from .._inputs.freedom import GAUSSIAN, degrees_of_freedom
+from .._inputs.labels import Axis, index_of
+from .._results.estimate import Estimate, Fields, finish_batch, half_width
+from .._runtime.call import Call
+from .._runtime.goal import Goal, Rng
+from .batches import Boxes
+from .box_axes import BoxAxes
+from .boxes import default_rtol, probabilities
+from .copies import ROUNDING, roots_of_differences
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+# The search for the root works to this tolerance; one last step from a precise value corrects it.
+ROUGH_RTOL = 0.01
+# The slope is read between points whose log probabilities differ by about twice this.
+SLOPE_SPAN = 0.15
+MAX_STEPS = 60
+# A lower level would be lost in the rounding of a tail near one half.
+LEAST_LEVEL = 1e-9
+# The rows of a batch of differences hold about this many numbers.
+BLOCK_ENTRIES = 1 << 22
+
+
+@dataclass(frozen=True)
+class CriticalValue:
+    """A critical value with its error bar."""
+
+    value: float
+    stderr: float
+    converged: bool
+    _dof: float = field(default=math.inf, repr=False)
+
+    def interval(self, confidence: float = 0.95) -> tuple[float, float]:
+        """The ends of the confidence interval of `value`."""
+        reach = half_width(self.stderr, self._dof, confidence)
+        return self.value - reach, self.value + reach
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def critical_value(
+    level: float,
+    cov: ArrayLike,
+    *,
+    df: float | None = None,
+    two_sided: bool = True,
+    rtol: float | None = None,
+    rng: Rng = None,
+    max_evaluations: int | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> CriticalValue:
+    """The `c` for which all ``abs(X[i]) / sd[i] <= c`` with probability `level`.
+
+    Parameters
+    ----------
+    cov
+        The covariance of `X`, which may be singular; with `df`, the scale matrix of a Student t.
+    two_sided
+        Without it the `abs` is dropped.
+    rtol
+        The relative tolerance of the smaller of `level` and ``1 - level`` at the value returned.
+
+    Examples
+    --------
+    >>> round(critical_value(0.95, (np.eye(3) + 1) / 2, df=12).value, 6)
+    2.68287
+    """
+    from scipy.special import ndtri, stdtrit
+
+    level = float(as_array(level, "level", 0))
+    if not LEAST_LEVEL <= level < 1:
+        raise ValueError(f"level must be at least {LEAST_LEVEL} and below 1, not {level}")
+    matrix = BoxAxes(cov=cov).inputs["cov"]
+    given, freedom = Boxes.parse(None, None, None, matrix, None), degrees_of_freedom(df)
+    if np.ndim(matrix) != 2:
+        raise ValueError(f"cov must be 2-dimensional, but has shape {np.shape(matrix)}")
+    if freedom.ndim:
+        raise ValueError("df must be one number")
+    variances = given.variances if given.cov is None else given.cov.diagonal()
+    assert variances is not None
+    if not (variances > 0).all():
+        index = int((variances > 0).argmin())
+        raise ValueError(f"cov[{index}, {index}] must be positive, but is {variances[index]}")
+    deviations, sides = np.sqrt(variances), 2 if two_sided else 1
+    goal = Goal.parse(rtol, default_rtol(given.dim), max_evaluations, rng)
+    goal = goal._replace(rtol=min(goal.rtol, SLOPE_SPAN / 3))
+    is_high = level > 0.5
+    target = math.log1p(-level) if is_high else math.log(level)
+
+    # In the log odds of one test, the log of the smaller side is nearly linear.
+    def limit(odds: float) -> float:
+        tail = 1 / (1 + math.exp(odds)) / sides
+        value = -float(ndtri(tail) if freedom == math.inf else stdtrit(freedom, tail))
+        if not abs(value) < 1e90:
+            raise ValueError(f"with df={freedom} the critical value is too large to compute")
+        return value
+
+    with Call(workers, timeout, progress, executor) as call:
+
+        def miss(odds: float, tolerance: float, stream: int) -> Fields:
+            upper = limit(odds) * deviations
+            boxes = replace(given, lower=-upper if two_sided else given.lower, upper=upper)
+            own = Goal(tolerance, goal.max_evaluations, (goal.seed + stream) % 2**64)
+            found = Fields(
+                *probabilities(boxes, freedom, "auto", own, call.shared_by(2), complement=is_high)[
+                    0
+                ].tolist()
+            )
+            return found._replace(log_value=(found.log_value - target) * (-1 if is_high else 1))
+
+        # One test alone gives one end, and Bonferroni's bound the other.
+        ends = math.log(level / (1 - level)), math.log(given.dim / (1 - level) - 1)
+        odds, last, slope = _root(miss, *ends, goal.rtol)
+    error = last.log_stderr / slope
+    stderr = (limit(odds + max(error, 1e-6)) - limit(odds)) * error / max(error, 1e-6)
+    return CriticalValue(limit(odds), stderr, last.finish().converged, last.dof)
+
+
+def _root(
+    miss: Callable[[float, float, int], Fields], low: float, high: float, rtol: float
+) -> tuple[float, Fields, float]:
+    """The root of a noisy increasing function, with its last value and its slope."""
+    from scipy.optimize import brentq
+
+    def rough(odds: float) -> float:
+        return max(miss(odds, max(ROUGH_RTOL, rtol), 0).log_value, -1e3)
+
+    margin = 0.5 + 4 * rtol
+    odds = float(brentq(rough, low - margin, high + margin, xtol=ROUGH_RTOL / 2, maxiter=MAX_STEPS))
+    if (last := miss(odds, rtol, 1)).dof == math.inf:
+        # Quadrature has no noise, so the search can go on to the end, however steep the function.
+        ends = odds - 10 * ROUGH_RTOL, odds + 10 * ROUGH_RTOL
+        odds = float(brentq(lambda x: max(miss(x, rtol, 1).log_value, -1e3), *ends, xtol=1e-13))
+        last = miss(odds, rtol, 1)
+        return odds, last._replace(log_stderr=max(last.log_stderr, 1e-12)), 1.0
+    slope = 1.0
+    for _ in range(2):
+        span = SLOPE_SPAN / slope
+        slope = max((rough(odds + span) - rough(odds - span)) / (2 * span), 0.01)
+        if slope * span < 2 * SLOPE_SPAN:
+            break
+    for stream in range(2, MAX_STEPS):
+        odds -= min(max(last.log_value / slope, -1.0), 1.0)
+        # The slope is good to a few percent, so a step of a few standard errors adds no error.
+        if abs(last.log_value) < 6 * last.log_stderr + 1e-13 or last.shortfall:
+            break
+        last = miss(odds, rtol, stream)
+    return odds, last, slope
+
+
+def probability_of_maximum(
+    mean: ArrayLike,
+    cov: ArrayLike | None = None,
+    *,
+    rtol: float | None = None,
+    rng: Rng = None,
+    max_evaluations: int | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Estimate:
+    """For each coordinate of a Gaussian vector, the probability that none is larger.
+
+    Leading axes broadcast into a batch, and the last axis is in the order of `mean`. Coordinates
+    that are equal up to rounding tie, and each of them counts as the largest. That takes a
+    variance of their difference below 3.6e-15 of their own; a larger one is taken as exact.
+
+    Examples
+    --------
+    >>> probability_of_maximum([0, 0.5, 1]).value.round(6).tolist()
+    [0.150331, 0.300926, 0.548744]
+    """
+    # The mean comes first, since the result stands beside it.
+    axes = BoxAxes(Axis(index_of(mean, -1), "mean"), mean=mean, cov=cov)
+    mean, cov = axes.inputs.values()
+    given = Boxes.parse(None, None, as_array(mean, "mean"), cov, None).dense()
+    dim, count = given.dim, math.prod(given.shape)
+    assert given.mean is not None
+    covs = np.eye(dim) if given.cov is None else given.cov
+    # Which covariance each member of the batch has.
+    numbers = np.arange(math.prod(covs.shape[:-2])).reshape(covs.shape[:-2])
+    cov_of = np.broadcast_to(numbers, given.shape).ravel()
+    # Halved, so that no difference of two overflows.
+    means = np.broadcast_to(given.mean / 2, (*given.shape, dim)).reshape(count, dim)
+    goal = Goal.parse(rtol, default_rtol(dim - 1), max_evaluations, rng)
+    tables, at_once = [np.zeros((0, len(Fields._fields)))], max(1, BLOCK_ENTRIES // dim**2)
+    firsts, others = range(0, count * dim, at_once), np.arange(dim - 1)
+    with Call(workers, timeout, progress, executor) as call:
+        # Differences of a root's rows keep their digits, where those of covariances would cancel.
+        covs = covs.reshape(-1, dim, dim)
+        roots = roots_of_differences(covs, call) / 2
+        deviations = np.sqrt(np.abs(covs.diagonal(axis1=1, axis2=2))) / 2
+        for done, first in enumerate(firsts):
+            row, own = np.divmod(np.arange(first, min(first + at_once, count * dim))[:, None], dim)
+            rest = others + (others >= own)
+            own_root, own_mean = roots[cov_of[row], own], means[row, own]
+            gaps, leads = roots[cov_of[row], rest] - own_root, own_mean - means[row, rest]
+            spread = gaps @ gaps.swapaxes(1, 2)
+            # A copy whose mean differs by rounding alone ties too.
+            noise = ROUNDING * np.maximum(np.abs(own_mean), deviations[cov_of[row], own])
+            leads[(spread.diagonal(axis1=1, axis2=2) == 0) & (np.abs(leads) <= noise)] = 0.0
+            boxes = Boxes(
+                np.full(dim - 1, -np.inf), leads, None, spread, None, dim - 1, dim - 1, (len(row),)
+            )
+            own_goal = goal._replace(seed=(goal.seed + first) % 2**64)
+            share = call.shared_by(len(firsts) - done)
+            tables.append(probabilities(boxes, GAUSSIAN, "auto", own_goal, share))
+    names = axes.coordinates.labels
+    # A single labelled mean may have been repeated for all coordinates.
+    names = names if names is not None and len(names) == dim else None
+    return finish_batch(
+        np.vstack(tables), (*given.shape, dim), (*axes.batch_labels(given.shape), names)
+    )

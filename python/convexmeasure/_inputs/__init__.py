@@ -1,0 +1,1 @@
+"""Checks of arrays, labels and sizes."""

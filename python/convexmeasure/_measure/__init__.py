@@ -1,0 +1,1 @@
+"""Volumes, masses and rounding of bodies."""

@@ -1,0 +1,1 @@
+"""What every long call shares: its goal, threads, deadline and executor."""

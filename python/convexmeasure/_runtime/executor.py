@@ -1,0 +1,74 @@
+"""Hands the core's units of work to a `concurrent.futures.Executor`."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import FIRST_EXCEPTION, Executor, wait
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .. import _core
+
+# Every task carries the prepared problem, so there are no more than keep a cluster busy.
+MAX_TASKS = 64
+POLL_SECONDS = 0.1
+
+
+class Caller(Protocol):
+    """What the wait for an executor needs of the public call."""
+
+    def seconds_left(self) -> float: ...
+    def check(self) -> None: ...
+    def show(self, done: float, planned: float) -> None: ...
+
+
+def perform(version: str, seconds_left: float, task: tuple[Any, ...]) -> list[bytes]:
+    """What a worker runs. The version comes first, since the rest may differ between versions."""
+    if version != _core.__version__:
+        raise RuntimeError(
+            f"the executor's worker runs convexmeasure {_core.__version__}, but the caller runs "
+            f"{version}; install the same version on every machine"
+        )
+    kind, work, units, shape = task
+    timeout = seconds_left if seconds_left < math.inf else None
+    return _core.serve(kind, work, units, shape, (1, timeout, None, None, 1))
+
+
+def _standard(executor: Executor) -> Executor:
+    """A Dask client has `submit`, but only its adapter's futures are ones that `wait` can take."""
+    if hasattr(executor, "get_executor"):
+        # Calls that are alike would share their tasks, and one's end would cancel the other's.
+        adapter: Executor = executor.get_executor(pure=False)
+        return adapter
+    return executor
+
+
+@dataclass(frozen=True)
+class Remote:
+    """The executor as the core calls it."""
+
+    executor: Executor
+    call: Caller
+    # The body, as the core reads it, if the work needs one.
+    shape: Any
+
+    def __call__(self, kind: str, work: bytes, units: list[bytes]) -> list[bytes]:
+        each = max(1, -(-len(units) // MAX_TASKS))
+        executor, futures = _standard(self.executor), []
+        try:
+            for first in range(0, len(units), each):
+                task = (kind, work, units[first : first + each], self.shape)
+                # A running task cannot be cancelled, so it must know when to give up by itself.
+                seconds_left = self.call.seconds_left()
+                futures.append(executor.submit(perform, _core.__version__, seconds_left, task))
+            while True:
+                done, pending = wait(futures, POLL_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                if not pending:
+                    return [output for future in futures for output in future.result()]
+                self.call.check()
+                self.call.show(len(done), len(futures))
+        finally:
+            for future in futures:
+                future.cancel()

@@ -1,0 +1,146 @@
+"""Nearly independent random points of a body or a sector."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._bodies.body import Body, require_body
+from .._bodies.sector import Sector
+from .._densities.density import Density
+from .._densities.elliptical import Elliptical, Gaussian
+from .._densities.exponential import Exponential
+from .._errors import EmptyBodyError
+from .._results.estimate import warn
+from .._results.samples import Samples
+from .._runtime.call import Call, positive_integer
+from .._runtime.goal import Rng, one_of, seed_from
+from .choice import GridWalk, prepare
+from .snap import snap
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential")
+# 80 GB of output.
+MAX_NUMBERS = 10**10
+MAX_CHAINS = 10_000
+
+
+def sample(
+    body: Body | Sector,
+    n: int,
+    *,
+    density: Density | None = None,
+    walk: str | GridWalk = "auto",
+    n_chains: int | None = None,
+    thin: int | None = None,
+    rng: Rng = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Samples:
+    """`n` random points of a body, or unit vectors of a sector.
+
+    The walk is warmed up and thinned so that every coordinate's effective size is about ``n / 2``
+    or more. A walk that has not mixed says so, by `converged` and a `ConvergenceWarning`.
+
+    Parameters
+    ----------
+    density
+        `Gaussian`, `StudentT` or `Exponential`; by default uniform.
+    walk
+        "auto", "billiard", "sequential", "hit-and-run", "grid", or a `GridWalk`.
+    n_chains, thin
+        The number of chains, and the steps from one draw to the next; by default chosen for you.
+
+    Examples
+    --------
+    >>> import convexmeasure as cm
+    >>> mixture = cm.Polytope(A_eq=[[1, 1, 1]], b_eq=[1], lower=0)
+    >>> cm.sample(mixture, 1000, rng=0).points.shape
+    (1000, 3)
+    """
+    n = positive_integer(n, "n")
+    chains = None if n_chains is None else positive_integer(n_chains, "n_chains")
+    thin = None if thin is None else positive_integer(thin, "thin")
+    if chains is not None and chains > MAX_CHAINS:
+        raise ValueError(f"n_chains must be at most {MAX_CHAINS:,}, not {chains:,}")
+    if not isinstance(walk, GridWalk):
+        one_of(walk, "walk", WALKS)
+    if density is not None and not isinstance(density, Elliptical | Exponential):
+        raise TypeError(
+            f"density must be a Gaussian, StudentT or Exponential, not a {type(density).__name__}"
+        )
+    if not isinstance(body, Sector):
+        require_body(body, "body")
+    elif density is not None:
+        raise ValueError("a sector is sampled uniformly; for a density, sample its cone")
+    if (numbers := max(n, chains or 0) * body.ambient_dim) > MAX_NUMBERS:
+        raise ValueError(
+            f"the points would need {8 * numbers / 1e9:,.0f} GB, "
+            f"beyond the limit of {8 * MAX_NUMBERS / 1e9:.0f} GB"
+        )
+    seed = seed_from(rng)
+    with Call(workers, timeout, progress, executor) as call:
+        if isinstance(body, Sector):
+            samples = _directions(body, n, walk, chains, thin, seed, call)
+        else:
+            samples = _draw(body, n, density, walk, chains, thin, seed, call)
+    if not samples.converged:
+        advice = "try another walk" if thin is None else "raise thin, or leave it out"
+        warn(f"the {samples.walk} walk has not mixed, so the points are not independent; {advice}")
+    return samples
+
+
+def _draw(
+    body: Body,
+    n: int,
+    density: Density | None,
+    walk: str | GridWalk,
+    count: int | None,
+    thin: int | None,
+    seed: int,
+    call: Call,
+) -> Samples:
+    prepared = prepare(body, density, walk, thin, call)
+    sampler = prepared.sampler
+    count = count or sampler.chains_for(n)
+    chains = np.empty((count, -(-n // count), body.ambient_dim))
+    points = chains.reshape(-1, body.ambient_dim)
+    thin, mixed, evaluations = sampler.sample(chains, thin, seed, call.settings(prepared.shape))
+    snap(body._form.constraints, points, call)
+    return Samples(points[:n], chains, mixed, sampler.walk, thin, int(evaluations), body.names)
+
+
+def _directions(
+    sector: Sector,
+    n: int,
+    walk: str | GridWalk,
+    count: int | None,
+    thin: int | None,
+    seed: int,
+    call: Call,
+) -> Samples:
+    """A standard Gaussian point of the cone has a uniform direction."""
+    normals, dim = sector.normals, sector.ambient_dim
+    is_wide = dim > 2 * len(normals) > 0
+    if is_wide and "span" not in sector._kept:
+        # Only the normals' span is constrained, however many dimensions there are.
+        span, triangle = np.linalg.qr(normals.T)
+        sector._kept["span"] = span, Sector(triangle.T)
+    inner = sector._kept["span"][1] if is_wide else sector
+    if not is_wide and inner.cone._geometry(call).dim == 0:
+        raise EmptyBodyError("the sector is empty: only the zero vector meets all its normals")
+    samples = _draw(inner.cone, n, Gaussian(), walk, count, thin, seed, call)
+    chains = samples.chains
+    if is_wide:
+        span = sector._kept["span"][0]
+        chains = np.random.default_rng(seed).standard_normal((*chains.shape[:2], dim))
+        for chain, drawn in zip(chains, samples.chains, strict=True):
+            chain += (drawn - chain @ span) @ span.T
+    chains /= np.sqrt(np.einsum("ijk,ijk->ij", chains, chains))[..., None]
+    return replace(samples, points=chains.reshape(-1, dim)[:n], chains=chains, names=sector.names)
