@@ -122,6 +122,20 @@ def test_a_band_under_very_heavy_tails(df):
     assert_agrees(found, math.log(stdtr(df, 1) - 0.5), 1e-9)
 
 
+def test_a_narrow_band_and_a_limit_on_its_copy_under_heavy_tails():
+    rows = [[1, 0], [-0.8, 0.6], [-0.8, 0.6]]
+    box = {"lower": [-0.2, -INF, 2], "upper": [INF, 2 + 5e-7, 2 + 1e-6], "A": rows, "df": 3}
+    found = cm.box_loglikelihood(**box, mean=np.outer(np.arange(50), [1e-14, 1e-14]))
+    assert found.converged.all()
+    assert found.log_value == pytest.approx(cm.box_probability(**box).log_value, abs=0.01)
+
+
+def test_a_wedge_too_thin_to_see_is_not_called_empty():
+    with pytest.warns(cm.ConvergenceWarning):
+        found = cm.box_loglikelihood([0, -INF], [INF, 0], A=[[1, 0], [1, 1e-8]])
+    assert not found.converged
+
+
 def test_a_row_with_too_few_points_is_not_converged():
     case = probits.gaussian_process(300, 3, seed=0)
     cov = case.cov - 0.999 * np.eye(300)

@@ -34,8 +34,9 @@ pub fn search_interior(polytope: &Polytope, run: &Run) -> Result<Option<Vector>>
             from_vector(py, polytope.limits().clone()),
             run.time_left().map(|left| left.as_secs_f64()),
         );
-        let found =
-            py.import("convexmeasure._bodies.geometry")?.call_method1("interior_point", arguments)?;
+        let found = py
+            .import("convexmeasure._bodies.geometry")?
+            .call_method1("interior_point", arguments)?;
         Ok(found.extract::<Option<In1>>()?.as_ref().map(vector))
     })?)
 }

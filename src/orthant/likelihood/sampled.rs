@@ -27,12 +27,17 @@ pub fn fill(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Resu
     Ok(())
 }
 
-/// Replaces only the gradient of a row.
+/// Replaces only the gradient of a row, which is not converged unless its two values agree.
 pub fn fill_gradient(batch: &Batch, row: usize, out: &mut Likelihoods, run: &Run) -> Result<()> {
+    /// In relative terms, for the huge logs of such rows.
+    const MOST_GAP: f64 = 1e-5;
     let Some(limited) = Limited::new(batch, row, run)? else { return Ok(()) };
-    if let Some(slopes) =
-        limited.standard.integrate(batch.points, (batch.seed)(row), true, run)?.slopes
-    {
+    let found = limited.standard.integrate(batch.points, (batch.seed)(row), true, run)?;
+    let agrees = (found.log_value / out.log_value[row] - 1.0).abs() <= MOST_GAP;
+    if !agrees {
+        out.unconverged.push(row);
+    }
+    if let Some(slopes) = found.slopes {
         limited.write_gradient(batch.dim, row, &slopes, out);
     }
     Ok(())

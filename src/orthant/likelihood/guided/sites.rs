@@ -22,6 +22,8 @@ const FADING: f64 = 30.0;
 /// prior's. A narrower one guides no better, and its cavity would be lost to rounding.
 const LEAST_OF_BLUR: f64 = 1e-4;
 const LEAST_OF_PRIOR: f64 = 1e-12;
+/// The fit of a scale reads the sites' slopes, which rounding spoils sooner.
+const LEAST_OF_PRIOR_WITH_SCALE: f64 = 1e-9;
 
 /// `exp(shift · x - precision · x² / 2)`, where the shift is `shift[0] + s · shift[1]` at scale `s`.
 #[derive(Clone, Copy)]
@@ -222,7 +224,8 @@ impl<'t> Limits<'t> {
         let (mean, variance) = cut_moments(start, width);
 
         let (offset, lost) = (mean * self.side, 1.0 - variance);
-        let floor = self.blur * LEAST_OF_BLUR + precision * LEAST_OF_PRIOR;
+        let of_prior = if scale.is_some() { LEAST_OF_PRIOR_WITH_SCALE } else { LEAST_OF_PRIOR };
+        let floor = self.blur * LEAST_OF_BLUR + precision * of_prior;
         let own = precision * lost / (variance + lost * floor);
         let shift = own * (center + offset / root) + offset * root;
         let Some(scale) = scale else {

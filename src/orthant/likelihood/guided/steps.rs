@@ -54,12 +54,15 @@ impl Steps {
 
     /// Whether the first slabs, as many as quadrature takes, leave no room.
     pub fn is_plainly_empty(&self, run: &Run) -> Result<bool> {
+        /// A variable that counts as determined may vary by about 1e-7 all the same.
+        const MARGIN: f64 = 1e-5;
         let (rank, stages) = (self.stages.len(), self.stages.len().min(MAX_RANK));
         let slabs = &self.slabs[..self.stages[stages - 1].end.min(MAX_ROWS)];
         let normals = self.loadings.view((rank - stages, 0), (stages, slabs.len())).into_owned();
-        let [lower, upper]: [Vec<f64>; 2] =
-            [0, 1].map(|end| slabs.iter().map(|slab| slab.ends()[end]).collect());
-        let widths: Vec<f64> = slabs.iter().map(|slab| slab.width).collect();
+        let widened =
+            |end: usize, by: f64| slabs.iter().map(|slab| slab.ends()[end] + by).collect();
+        let (lower, upper): (Vec<f64>, Vec<f64>) = (widened(0, -MARGIN), widened(1, MARGIN));
+        let widths: Vec<f64> = slabs.iter().map(|slab| slab.width + 2.0 * MARGIN).collect();
         Ok(polyhedron(&normals, &lower, &upper, &widths, run)? == Quadrature::ZERO)
     }
 
