@@ -20,6 +20,7 @@ from ..report import Table, attributed, cell
 from ..timing import cpu_timed, seconds_per_call, size_for
 
 LARGEST_BY_QUADRATURE = 5
+DEFAULT_RTOL = 1e-3
 # dimension: (rows per second, RMS error of log p)
 TARGETS = {
     2: (8e6, 1e-12),
@@ -132,6 +133,8 @@ def print_throughput(options: Options) -> None:
                 rates["mvn-moments"] = peer.rows_per_second
         best = max(rates, key=rates.__getitem__)
         rtols = [max(target_error * 2 ** (k / 2), TIGHTEST_RTOL) for k in range(14, -3, -1)]
+        # Quadrature is far better than its tolerance, so the default may well do.
+        rtols = sorted({*rtols, DEFAULT_RTOL}, reverse=True)
         calls = [
             ("box_probability, rtol", by_probability, rtols),
             ("box_loglikelihood, n_points", by_likelihood, [None]),

@@ -1,7 +1,8 @@
 //! Gives a box the points that it needs, without a jump where their number changes.
 //!
-//! A pilot measures the relative variance `V` of a weight. A lattice's error falls quickly with its
-//! size, so the points grow only as `V^(1/4)`.
+//! A pilot measures the relative variance `V` of a weight. A lattice's squared error is about
+//! `V / points²`, so points in proportion to `∛V` give a sum over boxes its least error for the work.
+//! With fewer, a fit can gain by moving to where the noise is large.
 //! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
 //! part of it, so the choice biases nothing.
 
@@ -20,8 +21,7 @@ use crate::{Result, Run};
 const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
 /// The points at `V = 1`. They are rounded up to [`LEAST_POINTS`] times a power of [`GROWTH`].
-const USUAL_POINTS: f64 = 7200.0;
-const VARIANCE_POWER: f64 = 0.25;
+const USUAL_POINTS: f64 = 12_000.0;
 const LEAST_POINTS: f64 = 1536.0;
 const GROWTH: f64 = 4.0;
 /// The part of each step in points, in log scale, over which two lattices are blended.
@@ -60,14 +60,14 @@ pub fn average(
         return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
-    let wanted = (USUAL_POINTS * pilot.variance.powf(VARIANCE_POWER)).max(LEAST_POINTS);
+    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(LEAST_POINTS);
     let level = (wanted / LEAST_POINTS).log(GROWTH);
     let fewer = LEAST_POINTS * GROWTH.powf(level.floor());
     let (share, slope) = smooth_step(level.fract() / BLENDED);
     if share == 0.0 || share == 1.0 {
         return with_at_most(fewer * GROWTH.powf(share));
     }
-    let by_log_variance = slope * VARIANCE_POWER / (BLENDED * GROWTH.ln());
+    let by_log_variance = slope / (BLENDED * 3.0 * GROWTH.ln());
     let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
     Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: share, slopes }))
 }
