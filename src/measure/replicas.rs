@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::statistics::mean_and_variance;
+
 /// The tail index that the error allows for at most; at 1 the mean is infinite.
 const STEEPEST_ALLOWANCE: f64 = 0.9;
 /// The variance grows by this multiple of the squared skewness of the mean, and at most by
@@ -123,11 +125,4 @@ fn skewness(values: &[f64]) -> f64 {
         return 0.0;
     }
     values.iter().map(|value| ((value - mean) / length).powi(3)).sum()
-}
-
-/// The sample mean and the unbiased sample variance; NaN if there are too few values.
-pub fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
-    let count = values.clone().count() as f64;
-    let mean = values.clone().sum::<f64>() / count;
-    (mean, values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(0.0))
 }

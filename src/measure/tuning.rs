@@ -4,12 +4,12 @@
 
 use super::driver::{Estimator, Goal, estimate};
 use super::estimate::{Estimate, Method};
-use super::replicas::mean_and_variance;
 use super::sequential::Sequential;
 use crate::body::Polytope;
 use crate::numeric::lattice::Lattice;
 use crate::numeric::linalg::PRODUCT_COST;
 use crate::numeric::random::Seed;
+use crate::numeric::statistics::mean_and_variance;
 use crate::orthant::guide::Guide;
 use crate::orthant::integrator::{Integrator, Pass};
 use crate::orthant::layers::Layers;

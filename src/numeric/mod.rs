@@ -13,4 +13,5 @@ pub mod quadrature;
 pub mod random;
 pub mod simd;
 pub mod singles;
+pub mod statistics;
 pub mod tape;

@@ -11,9 +11,10 @@ use super::schedule::{Knot, Schedule};
 use crate::body::{Oracle, Polytope};
 use crate::measure::driver::{Estimator, Profile, Ticket};
 use crate::measure::estimate::Method;
-use crate::measure::replicas::{Replica, mean_and_variance};
+use crate::measure::replicas::Replica;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::numeric::random::{Seed, Stream, uniform};
+use crate::numeric::statistics::mean_and_variance;
 use crate::walk::billiard::{Ball, Table};
 use crate::{Result, Run, Vector};
 

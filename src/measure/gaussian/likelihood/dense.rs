@@ -61,7 +61,7 @@ pub fn accumulate(out: &mut [f64], factor: f64, a: View, b: View, run: &Run) -> 
     let (rows, inner) = a.shape();
     match rows * inner * b.ncols() {
         0 => {}
-        ..=TINY_PRODUCT => {
+        1..=TINY_PRODUCT => {
             for (j, out) in out.chunks_exact_mut(rows).enumerate() {
                 for (i, out) in out.iter_mut().enumerate() {
                     *out += factor * (0..inner).map(|k| a[(i, k)] * b[(k, j)]).sum::<f64>();

@@ -2,7 +2,7 @@
 
 use super::pass::{Moment, Pass, Points};
 use super::proposal::{Proposal, ProposalSlopes};
-use crate::measure::replicas::mean_and_variance;
+use crate::numeric::statistics::mean_and_variance;
 use crate::orthant::layers::Layers;
 use crate::{Result, Run};
 

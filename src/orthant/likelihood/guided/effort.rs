@@ -3,6 +3,7 @@
 //! A pilot measures the relative variance `V` of a weight. A lattice's squared error is about
 //! `V / points²`, so points in proportion to `∛V` give a sum over boxes its least error for the work.
 //! With fewer, a fit can gain by moving to where the noise is large.
+//!
 //! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
 //! part of it, so the choice biases nothing.
 
@@ -43,15 +44,13 @@ pub fn average(
     let coordinates = proposal.coordinates();
     let with_at_most = |count: f64| {
         let lattice = Lattice::at_most(count / SHIFTS as f64);
-        let (is_quintic, seed) =
-            (suits_quintic(lattice, coordinates), seed.child(lattice.size as usize));
-        Average::new(
-            proposal,
-            layers,
-            Points { lattice, shifts: SHIFTS, is_quintic, seed },
-            gradient,
-            run,
-        )
+        let points = Points {
+            lattice,
+            shifts: SHIFTS,
+            is_quintic: suits_quintic(lattice, coordinates),
+            seed: seed.child(lattice.size as usize),
+        };
+        Average::new(proposal, layers, points, gradient, run)
     };
     if let Some(points) = points {
         return with_at_most(points);

@@ -366,8 +366,8 @@ fn combine<S: Simd, const N: usize>(
     for first in (0..GROUPS).step_by(at_once) {
         for (index, term) in terms.iter().enumerate() {
             for (values, form) in values.iter_mut().zip(forms) {
-                for group in first..first + at_once {
-                    values[group] = term.load(simd, group).mul_add(form[index], values[group]);
+                for (step, value) in values[first..first + at_once].iter_mut().enumerate() {
+                    *value = term.load(simd, first + step).mul_add(form[index], *value);
                 }
             }
         }

@@ -1,0 +1,8 @@
+//! Summaries of a sample.
+
+/// The sample mean and the unbiased sample variance; NaN if there are too few values.
+pub fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
+    let count = values.clone().count() as f64;
+    let mean = values.clone().sum::<f64>() / count;
+    (mean, values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(0.0))
+}
