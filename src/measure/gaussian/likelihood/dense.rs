@@ -61,14 +61,14 @@ pub fn accumulate(out: &mut [f64], factor: f64, a: View, b: View, run: &Run) -> 
     let (rows, inner) = a.shape();
     match rows * inner * b.ncols() {
         0 => {}
-        1..=TINY_PRODUCT => {
+        size if size <= TINY_PRODUCT => {
             for (j, out) in out.chunks_exact_mut(rows).enumerate() {
                 for (i, out) in out.iter_mut().enumerate() {
                     *out += factor * (0..inner).map(|k| a[(i, k)] * b[(k, j)]).sum::<f64>();
                 }
             }
         }
-        ..=LARGE_PRODUCT => add_product(out, factor, a, b),
+        size if size <= LARGE_PRODUCT => add_product(out, factor, a, b),
         _ => add_scaled(out, factor, product(a, b, run)?.as_slice()),
     }
     Ok(())
