@@ -255,6 +255,8 @@ def test_gradients_match_differences_on_lopsided_problems(family, size):
 
 # A jump from quadrature to sampling, or between numbers of points, would be larger than this.
 MOST_UNEXPLAINED = 2e-7
+# Slabs that share a stage give each point a slight kink, which no rule of integration resolves.
+MOST_KINKED = 2e-6
 MOST_SPLITS = 60
 NODES, WEIGHTS = roots_sh_legendre(8)
 
@@ -267,7 +269,7 @@ class Stretch(NamedTuple):
     end: float
 
 
-def assert_smooth(inputs, direction, distances):
+def assert_smooth(inputs, direction, distances, tolerance=MOST_UNEXPLAINED):
     """The gradient integrates to the change in value. Halving a stretch never hides a jump."""
 
     def stretch(start, end):
@@ -277,12 +279,12 @@ def assert_smooth(inputs, direction, distances):
 
     stretches = [stretch(*ends) for ends in itertools.pairwise(distances)]
     for _ in range(MOST_SPLITS):
-        if sum(each.unexplained for each in stretches) <= MOST_UNEXPLAINED:
+        if sum(each.unexplained for each in stretches) <= tolerance:
             break
         stretches.sort()
         _, start, end = stretches.pop()
         stretches += [stretch(start, (start + end) / 2), stretch((start + end) / 2, end)]
-    assert sum(each.unexplained for each in stretches) <= MOST_UNEXPLAINED, max(stretches)
+    assert sum(each.unexplained for each in stretches) <= tolerance, max(stretches)
 
 
 def random_orthant(dim):
@@ -315,12 +317,20 @@ def test_quadrature_never_gives_way_at_once_on_a_stiff_path_into_a_tail():
 
 
 @pytest.mark.parametrize("lost_rank", [1, 2])
-@pytest.mark.parametrize("dim", [4, 5])
+@pytest.mark.parametrize("dim", [4, 5, 8])
 def test_a_path_towards_a_singular_correlation_is_smooth(dim, lost_rank):
     root = np.random.default_rng(dim).normal(0.5, 1, (dim, dim - lost_rank))
     inputs = {"upper": np.linspace(0.2, 1, dim), "cov": root @ root.T}
-    # Below a conditional variance of 1e-6 the points are laid out anew.
-    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-5, 1, 11))
+    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-8, 1, 17), MOST_KINKED)
+
+
+def test_the_slopes_of_a_nearly_singular_choice_have_little_noise():
+    rng = np.random.default_rng(0)
+    root = rng.standard_normal((9, 5))
+    inputs = {"upper": 1.0, "mean": rng.standard_normal((20, 9)) - 1}
+    inputs["cov"] = root @ root.T + 1e-4 * np.eye(9)
+    first, second = (cm.box_loglikelihood(**inputs, rng=each, scores=True) for each in (0, 1))
+    assert np.std(first.scores.mean - second.scores.mean) < 0.003
 
 
 @pytest.mark.parametrize("dim", [4, 5])

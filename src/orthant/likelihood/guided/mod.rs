@@ -5,6 +5,7 @@
 
 mod average;
 mod effort;
+mod faint;
 mod kernel;
 mod pass;
 mod posterior;
@@ -17,7 +18,7 @@ mod student;
 
 pub use self::pass::point_cost;
 use self::proposal::Proposal;
-pub use self::root::FAINT_VARIANCE;
+pub use self::root::TINY_VARIANCE;
 use self::sites::Fit;
 pub use self::slab::{Slab, SlabSlopes};
 use self::steps::Steps;
@@ -43,6 +44,26 @@ pub struct BoxSlopes {
     pub df: f64,
 }
 
+impl BoxSlopes {
+    fn zeros_like(&self) -> Self {
+        let size = self.slabs.len();
+        Self {
+            slabs: vec![SlabSlopes::default(); size],
+            correlation: Matrix::zeros(size, size),
+            df: 0.0,
+        }
+    }
+
+    fn add_scaled(&mut self, factor: f64, other: &Self) {
+        for (slab, other) in self.slabs.iter_mut().zip(&other.slabs) {
+            slab.anchor += factor * other.anchor;
+            slab.width += factor * other.width;
+        }
+        self.correlation += &other.correlation * factor;
+        self.df += factor * other.df;
+    }
+}
+
 pub struct Found {
     pub log_value: f64,
     pub log_stderr: f64,
@@ -52,16 +73,17 @@ pub struct Found {
 }
 
 impl StandardBox {
-    /// From the largest rule within that many points, or else from as many as it needs.
-    pub fn integrate(
+    /// The estimate for one factor of the correlations, whose axes within the threshold are faint.
+    fn integrate_along(
         &self,
+        root: &Root,
+        threshold: f64,
         points: Option<f64>,
         seed: Seed,
         gradient: bool,
         run: &Run,
     ) -> Result<Found> {
-        let root = Root::in_order(&self.correlation, self.most_rank, run)?;
-        let steps = Steps::new(&root, &self.slabs);
+        let steps = Steps::new(root, threshold, &self.slabs);
         let tape = Tape::new(gradient);
         let mut fit = Fit::new(&steps, &self.correlation, self.df, &tape);
         fit.converge(run)?;

@@ -156,7 +156,7 @@ mod tests {
         let slabs =
             limits.map(|(lower, upper)| Slab::new([lower, upper, upper - lower], 4.0).unwrap());
         let (correlation, run) = (random_correlation(5, 8, &mut Seed(1).stream()), &Run::new(1));
-        let steps = Steps::new(&Root::in_order(&correlation, 5, run).unwrap(), &slabs);
+        let steps = Steps::new(&Root::in_order(&correlation, 5, 1e-6, run).unwrap(), 1e-6, &slabs);
         let tape = Tape::new(false);
         let mut fit = Fit::new(&steps, &correlation, 4.0, &tape);
         fit.converge(run).unwrap();

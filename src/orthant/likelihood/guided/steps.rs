@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use super::root::FAINT_VARIANCE;
 use super::slab::Slab;
 use crate::orthant::low::{MAX_RANK, MAX_ROWS, Quadrature, polyhedron};
 use crate::orthant::semidefinite::Root;
@@ -28,10 +27,12 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn new(Root { vectors, pivots }: &Root, slabs: &[Slab]) -> Self {
+    /// An axis with no more variance than the threshold is faint.
+    pub fn new(root: &Root, threshold: f64, slabs: &[Slab]) -> Self {
+        let vectors = &root.vectors;
         let (rank, count) = vectors.shape();
         let mut axes: Vec<usize> = (0..rank).rev().collect();
-        axes.sort_by_key(|&axis| vectors[(axis, pivots[axis])].powi(2) <= FAINT_VARIANCE);
+        axes.sort_by_key(|&axis| root.variance(axis) <= threshold);
         let own_place =
             |index| axes.iter().position(|&axis| vectors[(axis, index)].abs() > LEAST_LOADING);
         let stage_of: Vec<usize> =
