@@ -1,16 +1,19 @@
 //! Volumes, Gaussian probabilities and samples of high-dimensional convex sets.
-//!
-//! Modules import only from those listed after them: [`measure`], [`orthant`], [`rounding`],
-//! [`walk`], [`body`], [`numeric`], [`run`]. Points and normals are the *columns* of a [`Matrix`], which is
-//! the memory layout of NumPy's rows.
 
 pub mod body;
+pub mod boxes;
+pub mod cost;
+pub mod density;
 pub mod error;
-pub mod measure;
+pub mod estimate;
+pub mod likelihood;
 pub mod numeric;
-pub mod orthant;
+pub mod plan;
+pub mod presolve;
+pub mod quadrature;
 pub mod rounding;
 pub mod run;
+pub mod sequential;
 pub mod walk;
 
 #[cfg(feature = "python")]

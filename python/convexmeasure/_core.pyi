@@ -10,7 +10,7 @@ from ._runtime.goal import Goal
 __version__: str
 TOLERANCE: float
 
-class Forms:
+class SparseRows:
     def __init__(self, blocks: list[tuple[Array, Array]]) -> None: ...
     def narrow(
         self, equalities: list[int], inequalities: list[int], bounds: Array, call: Settings

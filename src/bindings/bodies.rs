@@ -8,8 +8,8 @@ use super::call::Call;
 use super::estimates::GivenGoal;
 use super::shapes::{GivenDensity, body, density};
 use crate::body::{Spectrahedron, run_for};
-use crate::measure::nested_balls::{self, NestedWalk};
-use crate::measure::volume;
+use crate::estimate::nested_balls::{self, NestedWalk};
+use crate::plan::volume;
 use crate::rounding::covariance::Isotropic;
 use crate::rounding::{ellipsoid, enclosing, extent};
 

@@ -5,27 +5,27 @@ use pyo3::prelude::*;
 use super::arrays::*;
 use super::call::Call;
 use crate::body::Polytope;
-use crate::rounding::center::{Patience, Search, analytic_center};
-use crate::rounding::elimination::{self, Form};
-use crate::rounding::ranges::{self, Ranges};
+use crate::presolve::center::{Patience, Search, analytic_center};
+use crate::presolve::elimination::{self, SparseRow};
+use crate::presolve::ranges::{self, Ranges};
 use crate::{Matrix, Vector};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Forms>()?;
+    module.add_class::<SparseRows>()?;
     module.add_function(wrap_pyfunction!(find_center, module)?)
 }
 
 /// The affine forms `matrix @ x - limits`, kept sparse between calls.
 #[pyclass(frozen, module = "convexmeasure._core")]
-struct Forms(Vec<Form>);
+struct SparseRows(Vec<SparseRow>);
 
-impl Forms {
-    fn chosen(&self, rows: &[usize]) -> Vec<Form> {
+impl SparseRows {
+    fn chosen(&self, rows: &[usize]) -> Vec<SparseRow> {
         rows.iter().map(|&row| self.0[row].clone()).collect()
     }
 
     /// Rows `form <= 0`, two for an equality.
-    fn one_sided(&self, equalities: &[usize], inequalities: &[usize]) -> Vec<Form> {
+    fn one_sided(&self, equalities: &[usize], inequalities: &[usize]) -> Vec<SparseRow> {
         let negated = |&row: &usize| self.0[row].iter().map(|&(column, a)| (column, -a)).collect();
         let mut rows = self.chosen(&[inequalities, equalities].concat());
         rows.extend(equalities.iter().map(negated));
@@ -44,7 +44,7 @@ fn from_ranges<'py>(py: Python<'py>, ranges: &Ranges) -> PyResult<Out2<'py>> {
 type Eliminated<'py> = (Vec<usize>, Out2<'py>, Out1<'py>, Out1<'py>, f64);
 
 #[pymethods]
-impl Forms {
+impl SparseRows {
     /// The rows of all the blocks, in order.
     #[new]
     fn new(blocks: Vec<(In2, In1)>) -> Self {
@@ -102,14 +102,14 @@ impl Forms {
     ) -> PyResult<Eliminated<'py>> {
         let scales = vector(&scales);
         let dim = scales.len();
-        let offset = |(column, value): (usize, f64)| -> Form {
+        let offset = |(column, value): (usize, f64)| -> SparseRow {
             [(column, 1.0), (dim, -value)].into_iter().filter(|term| term.1 != 0.0).collect()
         };
         let result = call.run(py, |run| {
             let mut equalities = self.chosen(&equalities);
             equalities.extend(fixed.into_iter().map(offset));
             let variables = (0..dim).map(|column| offset((column, 0.0)));
-            let others: Vec<Form> = variables.chain(self.chosen(&others)).collect();
+            let others: Vec<SparseRow> = variables.chain(self.chosen(&others)).collect();
             elimination::eliminate(&equalities, &others, scales.as_slice(), run)
         })?;
         Ok((

@@ -3,10 +3,10 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::measure::driver::Goal;
-use crate::measure::estimate::Estimate;
-use crate::measure::gaussian::Choice;
+use crate::estimate::Estimate;
+use crate::estimate::driver::Goal;
 use crate::numeric::random::Seed;
+use crate::plan::gaussian::Choice;
 
 /// `rtol`, `max_evaluations` and the seed.
 #[derive(FromPyObject)]
@@ -40,7 +40,7 @@ impl From<Estimate> for [f64; 6] {
 /// The product of independent estimates, given and returned as their fields.
 #[pyfunction]
 pub fn product(factors: Vec<[f64; 6]>) -> [f64; 6] {
-    use crate::measure::estimate::{Method::*, Shortfall::*};
+    use crate::estimate::{Method::*, Shortfall::*};
     let estimate =
         |&[log_value, log_stderr, dof, evaluations, method, shortfall]: &[f64; 6]| Estimate {
             log_value,

@@ -7,8 +7,9 @@ use super::arrays::*;
 use super::call::Call;
 use super::estimates::{GivenGoal, choice};
 use crate::body::Polytope;
-use crate::measure::gaussian::{Batch, Boxes, Broadcast, Covariance, Options};
+use crate::boxes::{Boxes, Broadcast, Covariance};
 use crate::numeric::linalg::columns;
+use crate::plan::gaussian::{Batch, Options};
 use crate::{Result, Run, Vector};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

@@ -4,7 +4,7 @@ use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::call::Call;
-use crate::measure::gaussian::likelihood::{Inputs, Likelihood, Outputs, PARTS, Source};
+use crate::likelihood::{Inputs, Likelihood, Outputs, PARTS, Source};
 use crate::numeric::random::Seed;
 
 type Input<'py> = PyReadonlyArrayDyn<'py, f64>;

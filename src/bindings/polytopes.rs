@@ -7,7 +7,7 @@ use super::call::Call;
 use super::estimates::{GivenGoal, choice};
 use super::samplers::{Sampler, kind};
 use crate::body::Polytope;
-use crate::measure::{sampler, volume};
+use crate::plan::{sampler, volume};
 use crate::rounding::propagation;
 
 #[pyclass(frozen, module = "convexmeasure._core")]

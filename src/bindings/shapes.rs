@@ -13,7 +13,7 @@ use crate::body::{
     Body, Cone, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron, UnitBall,
     Zonotope,
 };
-use crate::numeric::density::Density;
+use crate::density::Density;
 
 pub fn body(shape: &Bound<PyAny>) -> PyResult<Body> {
     let matrix = |index: usize| Ok::<_, PyErr>(rows_as_columns(&shape.get_item(index)?.extract()?));

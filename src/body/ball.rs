@@ -82,13 +82,7 @@ impl Oracle for UnitBall {
     }
 
     fn costs(&self) -> Costs {
-        let (per_coordinate, passes) = match self.p {
-            2.0 => (0.3, 4.0),
-            1.0 => (1.0, 10.0),
-            _ => (15.0, 12.0),
-        };
-        let membership = 5.0 + per_coordinate * self.dim as f64;
-        Costs { membership, exit: passes * membership, single_threaded: false }
+        Costs::of_ball(self.dim, self.p)
     }
 }
 

@@ -38,7 +38,6 @@ impl Oracle for Cone {
     }
 
     fn costs(&self) -> Costs {
-        let inner = self.0.costs();
-        Costs { membership: inner.membership + self.dim() as f64, ..inner }
+        self.0.costs().on_a_cone(self.dim())
     }
 }

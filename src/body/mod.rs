@@ -24,6 +24,7 @@ pub use preimage::Preimage;
 pub use slabs::{Interval, Slabs, TOLERANCE};
 pub use spectrahedron::Spectrahedron;
 
+pub use crate::cost::Costs;
 use crate::numeric::affine::Affine;
 use crate::{Result, Run};
 
@@ -89,20 +90,8 @@ pub trait Oracle: Send + Sync {
 
     /// What questions cost. Methods are chosen by this, never by the clock.
     fn costs(&self) -> Costs {
-        let guess = 20.0 + 2.0 * self.dim() as f64;
-        Costs { membership: guess, exit: guess, single_threaded: false }
+        Costs::of_membership_test(self.dim())
     }
-}
-
-/// Rough costs in nanoseconds.
-#[derive(Clone, Copy, Debug)]
-pub struct Costs {
-    /// One point in [`Oracle::contains_each`].
-    pub membership: f64,
-    /// One call of [`Tracer::exit`].
-    pub exit: f64,
-    /// The body is best asked from the calling thread alone, in large batches.
-    pub single_threaded: bool,
 }
 
 /// Follows rays to the boundary. It may keep scratch memory and warm starts between calls.

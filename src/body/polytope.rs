@@ -104,9 +104,7 @@ impl Oracle for Polytope {
     }
 
     fn costs(&self) -> Costs {
-        let (entries, facets) = (self.normals.len() as f64, self.limits.len() as f64);
-        let (membership, exit) = (0.04 * entries + 0.3 * facets, 0.2 * entries + 4.0 * facets);
-        Costs { membership, exit, single_threaded: false }
+        Costs::of_polytope(self.normals.shape())
     }
 }
 

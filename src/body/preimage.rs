@@ -56,9 +56,7 @@ impl Oracle for Preimage {
     }
 
     fn costs(&self) -> Costs {
-        let (inner, entries) = (self.body.costs(), self.map.matrix.len() as f64);
-        let membership = inner.membership + 0.04 * entries;
-        Costs { membership, exit: inner.exit + 100.0 + 0.3 * entries, ..inner }
+        self.body.costs().through_a_map(self.map.matrix.len())
     }
 }
 

@@ -16,8 +16,6 @@ pub type Matrix = nalgebra::DMatrix<f64>;
 /// A dense vector.
 pub type Vector = nalgebra::DVector<f64>;
 
-/// The cost of one multiply-add in a large product, in nanoseconds.
-pub const PRODUCT_COST: f64 = 0.03;
 /// Columns in one piece: enough for faer to reach full speed.
 const PIECE: usize = 192;
 
@@ -98,7 +96,7 @@ fn in_pieces(
         pieces.push((pieces.len() * PIECE, piece));
         rest = later;
     }
-    let cost = multiply_adds as f64 * PRODUCT_COST;
+    let cost = crate::cost::product(multiply_adds as f64);
     let perform = |(start, piece), _: &Run| {
         task(start, piece);
         Ok(())
@@ -172,7 +170,7 @@ pub fn compress_rows(a: View, run: &Run) -> Result<Matrix> {
         return Ok(triangle(a));
     }
     let starts = (0..a.nrows()).step_by(height).collect();
-    let cost = (a.nrows() * a.ncols() * a.ncols()) as f64 * 4.0 * PRODUCT_COST;
+    let cost = crate::cost::product(4.0 * (a.nrows() * a.ncols() * a.ncols()) as f64);
     let slice = |start: usize| a.subrows(start, height.min(a.nrows() - start));
     let factors = run.map(starts, cost, |start, _| Ok(triangle(slice(start))))?;
     let mut stacked = Matrix::zeros(factors.iter().map(Matrix::nrows).sum(), a.ncols());

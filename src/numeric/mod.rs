@@ -1,17 +1,21 @@
 //! Numerical building blocks that know nothing of convex sets.
 
 pub mod affine;
+pub mod block;
 mod coefficients;
 pub mod components;
-pub mod density;
 pub mod double_double;
 pub mod gamma;
 pub mod lattice;
 pub mod linalg;
 pub mod normal;
+pub mod pivoted;
+pub mod precise;
 pub mod quadrature;
 pub mod random;
+pub mod semidefinite;
 pub mod simd;
 pub mod singles;
 pub mod statistics;
 pub mod tape;
+pub mod weights;

@@ -5,13 +5,13 @@
 
 use super::extent::Extents;
 use crate::body::{Body, Oracle, ask, pull_back, require_resolved, run_for};
+use crate::density::Density;
 use crate::numeric::affine::Affine;
-use crate::numeric::density::Density;
 use crate::numeric::linalg::{Triangle, column, eigenvectors, gram, product, view};
 use crate::numeric::random::Seed;
 use crate::walk::chords::Chords;
 use crate::walk::metropolis::{ACCEPTANCE, Metropolis, Population, adapted, step_cost};
-use crate::walk::{Leg, Walk};
+use crate::walk::{Segment, Walk};
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// Chains in one unit of work, unless the body wants them all in one call.
@@ -196,7 +196,7 @@ impl Isotropic {
                     let mut draws = vec![0.0; states.len() * flights];
                     let exits = Chords::Billiard.advance(
                         body,
-                        Leg { states: &mut states, thin: 1, draws: &mut draws, stream },
+                        Segment { states: &mut states, thin: 1, draws: &mut draws, stream },
                         run,
                     )?;
                     return Ok((states, draws, self.step_size, exits));

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::mixing::autocorrelation_time;
-use super::{Leg, Walk};
+use super::{Segment, Walk};
 use crate::numeric::affine::Affine;
-use crate::numeric::linalg::{PRODUCT_COST, column};
+use crate::numeric::linalg::column;
 use crate::numeric::random::Seed;
 use crate::run::Work;
-use crate::{Matrix, Result, Run};
+use crate::{Matrix, Result, Run, cost};
 
 /// Thinning aims at this autocorrelation time, comfortably under the promised 2.
 const WANTED_TIME: f64 = 1.3;
@@ -71,8 +71,9 @@ impl<W: Walk> Work for Chains<W> {
         let Stretch { mut states, seed, thin, count } = stretch;
         let (total, (ambient_dim, dim)) = (count * states.ncols(), self.frame.matrix.shape());
         let mut draws = vec![0.0; total * dim];
-        let leg = Leg { states: &mut states, thin, draws: &mut draws, stream: &mut seed.stream() };
-        let evaluations = self.walk.advance(context, leg, run)?;
+        let segment =
+            Segment { states: &mut states, thin, draws: &mut draws, stream: &mut seed.stream() };
+        let evaluations = self.walk.advance(context, segment, run)?;
         let mut points = vec![0.0; total * ambient_dim];
         self.frame.apply(&draws, total, &mut points);
         if self.is_projective {
@@ -153,7 +154,7 @@ impl<W: Walk> Chains<W> {
         let (wanted, width) = (out.len() / (chains * dim), self.width.min(chains));
         let at_once = (UNIT_NUMBERS / (width * dim)).max(1);
         let each =
-            thin as f64 * self.walk.cost(context) + self.frame.matrix.len() as f64 * PRODUCT_COST;
+            thin as f64 * self.walk.cost(context) + cost::product(self.frame.matrix.len() as f64);
         for done in (kept..wanted).step_by(at_once) {
             let count = at_once.min(wanted - done);
             let firsts = || (0..chains).step_by(width);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leg, Walk, by_chain, flight_time};
+use super::{Segment, Walk, by_chain, flight_time};
 use crate::body::{Oracle, Tracer};
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::simd::{add_scaled, dot};
@@ -83,17 +83,16 @@ impl Walk for Chords {
     type Context = dyn Oracle;
 
     fn cost(&self, body: &Self::Context) -> f64 {
-        let exits = match self {
-            Self::HitAndRun => 2.0,
-            Self::Billiard => 2.0 + body.dim() as f64 / 2.0,
-        };
-        exits * (body.costs().exit + 2.0 * body.dim() as f64)
+        match self {
+            Self::HitAndRun => crate::cost::chord(body.costs(), body.dim()),
+            Self::Billiard => crate::cost::traced_flight(body.costs(), body.dim()),
+        }
     }
 
     fn advance(
         &self,
         body: &Self::Context,
-        Leg { states, thin, draws, stream }: Leg,
+        Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
         let (direction, pacer) = (vec![0.0; body.dim()], run.pacer(body.costs().exit));

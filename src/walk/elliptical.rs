@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand_distr::{Gamma, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use super::billiard::Ball;
+use super::billiard::Particle;
 use super::flight_time;
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{eigenvectors, gram, product, transposed, view};
@@ -67,10 +67,10 @@ impl Elliptical {
         1.0 + 2.0 * following / (student.degrees - following)
     }
 
-    /// Draws a potential given the ball's point, and flies the launched ball in it.
-    pub fn fly(&self, ball: &mut Ball, stream: &mut Stream) -> Result<()> {
+    /// Draws a potential given the particle's point, and flies the launched particle in it.
+    pub fn fly(&self, particle: &mut Particle, stream: &mut Stream) -> Result<()> {
         let terms = || {
-            let point = ball.point().iter().map(|&x| f64::from(x));
+            let point = particle.point().iter().map(|&x| f64::from(x));
             point.zip(self.curvatures.iter().zip(&self.force))
         };
         let (mut squared_scale, mut stretch) = (1.0, 1.0);
@@ -89,9 +89,9 @@ impl Elliptical {
             (squared_scale * force + gap * x + gap.sqrt() * noise) as f32
         };
         let force: Vec<f32> = terms().map(draw_force).collect();
-        ball.set_force(&force);
+        particle.set_force(&force);
         // A stiff potential needs little more than a quarter of its period.
         let deviation = (stretch.powi(-2) + stiffness).powf(-0.5);
-        ball.fly(stiffness, flight_time(stream) * deviation)
+        particle.fly(stiffness, flight_time(stream) * deviation)
     }
 }

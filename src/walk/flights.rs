@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::billiard::{Ball, Table, bounce_cost};
+use super::billiard::{Particle, Table};
 use super::elliptical::Elliptical;
-use super::{Leg, Walk, by_chain, flight_time};
+use super::{Segment, Walk, by_chain, flight_time};
 use crate::body::{Oracle, Polytope};
 use crate::numeric::linalg::column;
 use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::dot;
-use crate::{Matrix, Result, Run, Vector};
+use crate::{Matrix, Result, Run, Vector, cost};
 
 /// Single precision is trusted not to be wrong about a slack by this share of the limit.
 const TRUSTED: f32 = 1e-3;
@@ -31,11 +31,6 @@ enum Potential {
     Fixed { stiffness: f64, deviation: f64 },
     /// A new one for each flight.
     Drawn(Elliptical),
-}
-
-/// The usual number of passes in one flight through a round polytope.
-fn bounces(dim: usize) -> f64 {
-    4.0 + dim as f64
 }
 
 impl Flights {
@@ -79,20 +74,20 @@ impl Flights {
     /// The rough cost of a nearly independent draw from a round polytope, in nanoseconds.
     pub fn cost_of_a_draw(polytope: &Polytope) -> f64 {
         let (dim, facets) = polytope.normals().shape();
-        1.5 * (bounces(dim) * bounce_cost(dim + facets) + 0.012 * (dim * facets) as f64)
+        cost::billiard_draw(dim, facets)
     }
 
-    /// Writes the ball's point, pulled in by a hair if rounding has left it outside.
+    /// Writes the particle's point, pulled in by a hair if rounding has left it outside.
     ///
     /// Singles are so few that they would repeat, so the digits that they lack are drawn at random.
-    fn read(&self, ball: &Ball, point: &mut [f64], stream: &mut Stream) {
-        for (out, &single) in point.iter_mut().zip(ball.point()) {
+    fn read(&self, particle: &Particle, point: &mut [f64], stream: &mut Stream) {
+        for (out, &single) in point.iter_mut().zip(particle.point()) {
             let x = f64::from(single);
             let spacing = f64::from(f32::EPSILON) * (x.abs() + self.finest);
             *out = x + spacing * (uniform(stream) - 0.5);
         }
         let used = |facet| dot(column(&self.normals, facet), point) / self.limits[facet];
-        let gauge = ball.facets_within(TRUSTED).map(used).fold(0.0, f64::max);
+        let gauge = particle.facets_within(TRUSTED).map(used).fold(0.0, f64::max);
         if gauge >= 1.0 {
             point.iter_mut().for_each(|x| *x /= gauge * gauge * (1.0 + 1e-9));
         }
@@ -103,29 +98,35 @@ impl Walk for Flights {
     type Context = ();
 
     fn cost(&self, _: &()) -> f64 {
-        // A force is lifted alone, which is several times slower than in a batch of velocities.
-        let launches = if matches!(self.potential, Potential::Drawn(_)) { 6.0 } else { 1.0 };
-        bounces(self.table.dim()) * self.table.bounce_cost() + launches * self.table.launch_cost()
+        let has_new_force = matches!(self.potential, Potential::Drawn(_));
+        let launches = if has_new_force { cost::LAUNCHES_PER_FORCE } else { 1.0 };
+        cost::bounces_per_flight(self.table.dim()) * self.table.bounce_cost()
+            + launches * self.table.launch_cost()
     }
 
-    fn advance(&self, _: &(), Leg { states, thin, draws, stream }: Leg, run: &Run) -> Result<f64> {
-        let mut ball = Ball::new(&self.table, run);
+    fn advance(
+        &self,
+        _: &(),
+        Segment { states, thin, draws, stream }: Segment,
+        run: &Run,
+    ) -> Result<f64> {
+        let mut particle = Particle::new(&self.table, run);
         for (state, draws) in by_chain(states, draws) {
-            ball.place(state);
+            particle.place(state);
             for draw in draws.chunks_exact_mut(state.len()) {
                 for _ in 0..thin {
-                    ball.launch(stream)?;
+                    particle.launch(stream)?;
                     match &self.potential {
                         Potential::Fixed { stiffness, deviation } => {
-                            ball.fly(*stiffness, flight_time(stream) * deviation)?
+                            particle.fly(*stiffness, flight_time(stream) * deviation)?
                         }
-                        Potential::Drawn(density) => density.fly(&mut ball, stream)?,
+                        Potential::Drawn(density) => density.fly(&mut particle, stream)?,
                     }
                 }
-                self.read(&ball, draw, stream);
+                self.read(&particle, draw, stream);
             }
-            self.read(&ball, state, stream);
+            self.read(&particle, state, stream);
         }
-        Ok(ball.bounces as f64)
+        Ok(particle.bounces as f64)
     }
 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::Binomial;
 use serde::{Deserialize, Serialize};
 
-use super::{Leg, Walk, by_chain};
+use super::{Segment, Walk, by_chain};
 use crate::body::Oracle;
 use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::random::{Stream, uniform};
@@ -22,13 +22,13 @@ const LOG_ENLARGEMENT: f64 = 2.0;
 /// ```
 /// use convexmeasure::body::Polytope;
 /// use convexmeasure::numeric::random::Seed;
-/// use convexmeasure::walk::{Leg, Walk, grid::GridWalk};
+/// use convexmeasure::walk::{Segment, Walk, grid::GridWalk};
 /// use convexmeasure::{Matrix, Run};
 ///
 /// let (square, walk) = (Polytope::cube(2), GridWalk::new(2, 0.25, 1.0));
 /// let (mut states, mut draws) = (Matrix::zeros(2, 1), [0.0; 2 * 1000]);
-/// let leg = Leg { states: &mut states, thin: 500, draws: &mut draws, stream: &mut Seed(1).stream() };
-/// walk.advance(&square, leg, &Run::default())?;
+/// let segment = Segment { states: &mut states, thin: 500, draws: &mut draws, stream: &mut Seed(1).stream() };
+/// walk.advance(&square, segment, &Run::default())?;
 /// let variance = draws.iter().map(|x| x * x).sum::<f64>() / 2000.0;
 /// assert!((variance - 1.0 / 3.0).abs() < 0.03);
 /// # Ok::<(), convexmeasure::Error>(())
@@ -137,18 +137,13 @@ impl Walk for GridWalk {
     type Context = dyn Oracle;
 
     fn cost(&self, body: &Self::Context) -> f64 {
-        let each = if body.as_polytope().is_some() {
-            body.costs().membership / body.dim() as f64
-        } else {
-            body.costs().membership
-        };
-        (10.0 + each) / 2.0
+        crate::cost::grid_step(body.costs(), body.dim(), body.as_polytope().is_some())
     }
 
     fn advance(
         &self,
         body: &Self::Context,
-        Leg { states, thin, draws, stream }: Leg,
+        Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
         let (dim, wanted) = (states.nrows(), draws.len() / states.len());
@@ -193,7 +188,7 @@ impl Walk for Nodes {
     fn advance(
         &self,
         body: &Self::Context,
-        Leg { states, thin, draws, stream }: Leg,
+        Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
         let mut tried = 0.0;
@@ -224,9 +219,9 @@ mod tests {
         event: fn(&[f64]) -> bool,
     ) -> f64 {
         let (mut states, mut draws) = (Matrix::zeros(body.dim(), 1), vec![0.0; body.dim() * DRAWS]);
-        let leg =
-            Leg { states: &mut states, thin, draws: &mut draws, stream: &mut Seed(1).stream() };
-        walk.advance(&body, leg, &Run::default()).unwrap();
+        let segment =
+            Segment { states: &mut states, thin, draws: &mut draws, stream: &mut Seed(1).stream() };
+        walk.advance(&body, segment, &Run::default()).unwrap();
         draws.chunks(body.dim()).filter(|point| event(point)).count() as f64 / DRAWS as f64
     }
 

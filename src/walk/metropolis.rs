@@ -4,9 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Leg, Walk, by_chain};
+use super::{Segment, Walk, by_chain};
 use crate::body::{Oracle, ask};
-use crate::numeric::density::Density;
+use crate::density::Density;
 use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::simd::add_scaled;
@@ -180,7 +180,7 @@ impl Metropolis {
 
 /// The rough cost of one step of one chain, in nanoseconds.
 pub fn step_cost(body: &dyn Oracle) -> f64 {
-    body.costs().membership + 10.0 + 3.0 * body.dim() as f64
+    crate::cost::metropolis_step(body.costs(), body.dim())
 }
 
 impl Walk for Metropolis {
@@ -193,7 +193,7 @@ impl Walk for Metropolis {
     fn advance(
         &self,
         body: &Self::Context,
-        Leg { states, thin, draws, stream }: Leg,
+        Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
         let mut population = Population::new(body, &self.density, states.clone());

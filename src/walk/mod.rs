@@ -26,12 +26,12 @@ pub trait Walk: Serialize + DeserializeOwned + Send + Sync {
     /// The rough cost of one step of one chain, in nanoseconds.
     fn cost(&self, context: &Self::Context) -> f64;
 
-    /// Walks the leg and returns the number of evaluations.
-    fn advance(&self, context: &Self::Context, leg: Leg, run: &Run) -> Result<f64>;
+    /// Walks the segment and returns the number of evaluations.
+    fn advance(&self, context: &Self::Context, segment: Segment, run: &Run) -> Result<f64>;
 }
 
 /// A stretch of some chains.
-pub struct Leg<'a> {
+pub struct Segment<'a> {
     /// One chain a column.
     pub states: &'a mut Matrix,
     /// The steps from one draw to the next.

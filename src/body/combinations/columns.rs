@@ -81,11 +81,7 @@ impl Columns {
         }
     }
 
-    /// Fitted to billiard flights, and to unrelated points near the boundary.
     pub fn costs(&self) -> Costs {
-        let (rows, count) = (self.rows as f64, self.count() as f64);
-        let pivot = 200.0 + 0.12 * rows * rows + (0.07 * rows + 1.0) * count;
-        let pivots = 1.0 + rows * (0.3 + 0.6 * (count / rows).ln()).clamp(0.3, 1.5);
-        Costs { membership: pivots * pivot, exit: 0.6 * pivots * pivot, single_threaded: false }
+        Costs::of_combinations(self.rows, self.count())
     }
 }

@@ -23,7 +23,7 @@ const PIVOTS_PER_ROW: usize = 100;
 const LEAST_INCIDENCE: f64 = 0.01;
 /// The legs of a detour before a cold start is the better way.
 const DETOURS: usize = 6;
-/// The first leg, as a share of the distance from the origin. Each further one is twice as long.
+/// The first segment, as a share of the distance from the origin. Each further one is twice as long.
 const FIRST_LEG: f64 = 0.25;
 /// With no more columns than this for each row, any two facets have many of them in common.
 const FEW_COLUMNS: usize = 3;
@@ -88,14 +88,14 @@ impl<'a> RayShooter<'a> {
     /// the origin are aimed ever further along the heading from the last landing.
     #[inline(always)]
     fn detour<S: Simd>(&mut self, simd: S) -> bool {
-        for leg in 0..DETOURS {
+        for segment in 0..DETOURS {
             if self.incidence() > LEAST_INCIDENCE {
                 return true;
             }
             let normal = &self.simplex.normal;
             // The target must stay well on the plane's side of the origin.
             let furthest = 0.5 * dot(normal, &self.landing) / dot(normal, &self.heading).abs();
-            let share = FIRST_LEG * f64::from(1 << leg);
+            let share = FIRST_LEG * f64::from(1 << segment);
             let stride = (share * dot(&self.landing, &self.landing).sqrt()).min(furthest);
             add_scaled(&mut self.landing, stride, &self.heading);
             self.simplex.aim(simd, &self.columns.origin, &self.landing);

@@ -165,9 +165,6 @@ impl Oracle for Spectrahedron {
     }
 
     fn costs(&self) -> Costs {
-        let (order, entries) = (self.order as f64, self.terms.len() as f64);
-        let membership = 10.0 + self.dim() as f64 + 0.05 * entries + 0.03 * order.powi(3);
-        let exit = 300.0 + 0.4 * entries + 15.0 * order * order + 0.3 * order.powi(3);
-        Costs { membership, exit, single_threaded: false }
+        Costs::of_spectrahedron(self.dim(), self.order, self.terms.len())
     }
 }

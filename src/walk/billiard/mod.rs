@@ -1,6 +1,6 @@
 //! Exact Hamiltonian flight in a polytope, reflected at the facets (Pakman and Paninski 2014).
 //!
-//! The potential is `stiffness · |x|² / 2 - force · x`. The ball carries every facet's value and
+//! The potential is `stiffness · |x|² / 2 - force · x`. The particle carries every facet's value and
 //! rate, so a bounce is one SIMD pass in single precision. Time runs as `u = tan(ωt/2) / ω`, with
 //! `ω² = stiffness`, which makes positions rational in `u` and hits the roots of quadratics.
 
@@ -10,7 +10,7 @@ mod table;
 use std::f64::consts::FRAC_PI_2;
 
 use motion::{CENTERED, FORCED, Motion, STRAIGHT};
-pub use table::{Table, bounce_cost};
+pub use table::Table;
 
 use crate::numeric::random::{Stream, fill_normal};
 use crate::numeric::simd::*;
@@ -23,8 +23,8 @@ const VELOCITY_BATCH: usize = 16;
 /// A flight with more bounces than this is trapped in a corner that single precision cannot resolve.
 const MAX_BOUNCES: usize = 10_000_000;
 
-/// A ball on a table.
-pub struct Ball<'a> {
+/// A particle on a table.
+pub struct Particle<'a> {
     table: &'a Table,
     position: Singles,
     velocity: Singles,
@@ -38,8 +38,8 @@ pub struct Ball<'a> {
     pub bounces: usize,
 }
 
-impl<'a> Ball<'a> {
-    /// A ball at rest at the origin.
+impl<'a> Particle<'a> {
+    /// A particle at rest at the origin.
     pub fn new(table: &'a Table, run: &'a Run) -> Self {
         let state = || Singles::zeros(table.length());
         let reserve = (Singles::zeros(table.length() * VELOCITY_BATCH), 0);
@@ -56,12 +56,12 @@ impl<'a> Ball<'a> {
         }
     }
 
-    /// The ball's coordinates.
+    /// The particle's coordinates.
     pub fn point(&self) -> &[f32] {
         &self.position[self.table.facets..][..self.table.dim]
     }
 
-    /// Moves the ball to a point of the polytope.
+    /// Moves the particle to a point of the polytope.
     pub fn place(&mut self, point: &[f64]) {
         let point: Vec<f32> = point.iter().map(|&x| x as f32).collect();
         self.table.lift(&point, &mut self.position);
@@ -73,7 +73,7 @@ impl<'a> Ball<'a> {
         table.lift(force, self.force.get_or_insert_with(|| Singles::zeros(table.length())));
     }
 
-    /// The facets that the ball is within that share of touching, judged from the origin.
+    /// The facets that the particle is within that share of touching, judged from the origin.
     pub fn facets_within(&self, share: f32) -> impl Iterator<Item = usize> {
         let near = move |(value, limit): (&f32, &f32)| *value > limit * (1.0 - share);
         let pairs = || self.position.iter().zip(self.table.limits.iter());
@@ -161,14 +161,14 @@ impl<'a> Ball<'a> {
 #[simd]
 fn fly<S: Simd, const PATH: u8>(
     simd: S,
-    ball: &mut Ball,
+    particle: &mut Particle,
     stiffness: f32,
     mut span: f32,
 ) -> Result<()> {
-    let (table, lanes) = (ball.table, S::f32s::LEN);
+    let (table, lanes) = (particle.table, S::f32s::LEN);
     let length = table.length();
-    let (values, rates) = (&mut ball.position[..length], &mut ball.velocity[..length]);
-    let forces = &ball.force.as_ref().unwrap_or(&table.axes)[..length];
+    let (values, rates) = (&mut particle.position[..length], &mut particle.velocity[..length]);
+    let forces = &particle.force.as_ref().unwrap_or(&table.axes)[..length];
     let (mut motion, mut impulse, mut kick) = (Motion::<PATH>::over(0.0, stiffness), 0.0, forces);
     for bounces in 0..MAX_BOUNCES {
         // Finish the last flight and its reflection, and find the next hit.
@@ -189,16 +189,20 @@ fn fly<S: Simd, const PATH: u8>(
             value.store_slice(values);
             rate.store_slice(rates);
             if let Some(limit) = limits.next() {
-                let urgency =
-                    motion.urgency::<S>(value, rate, force, S::f32s::from_slice(simd, limit));
-                let sooner = urgency.simd_gt(soonest);
+                let inverse_hit_time = motion.inverse_hit_time::<S>(
+                    value,
+                    rate,
+                    force,
+                    S::f32s::from_slice(simd, limit),
+                );
+                let sooner = inverse_hit_time.simd_gt(soonest);
                 (soonest, found_at) =
-                    (sooner.select(urgency, soonest), sooner.select(start, found_at));
+                    (sooner.select(inverse_hit_time, soonest), sooner.select(start, found_at));
                 start += lanes as u32;
             }
         }
-        let urgency = soonest.reduce_max();
-        if urgency * span <= 1.0 {
+        let inverse_hit_time = soonest.reduce_max();
+        if inverse_hit_time * span <= 1.0 {
             let motion = Motion::<PATH>::over(span, stiffness);
             let moving = values.chunks_exact_mut(lanes).zip(rates.chunks_exact_mut(lanes));
             for ((values, rates), force) in moving.zip(forces.chunks_exact(lanes)) {
@@ -211,11 +215,11 @@ fn fly<S: Simd, const PATH: u8>(
                 value.store_slice(values);
                 rate.store_slice(rates);
             }
-            ball.bounces += bounces;
+            particle.bounces += bounces;
             return Ok(());
         }
-        let lane = soonest.simd_eq(urgency).to_bitmask().trailing_zeros() as usize % lanes;
-        let (facet, until) = (found_at[lane] as usize + lane, 1.0 / urgency);
+        let lane = soonest.simd_eq(inverse_hit_time).to_bitmask().trailing_zeros() as usize % lanes;
+        let (facet, until) = (found_at[lane] as usize + lane, 1.0 / inverse_hit_time);
         motion = Motion::over(until, stiffness);
         span = (span - until) / (1.0 + stiffness * span * until);
         let splat = |state: &[f32]| fearless_simd::f32x4::splat(simd, state[facet]);
@@ -225,11 +229,11 @@ fn fly<S: Simd, const PATH: u8>(
             None => {
                 let normal: Vec<f32> =
                     table.axes.chunks_exact(length).map(|axis| axis[facet]).collect();
-                table.lift(&normal, &mut ball.kick);
-                &ball.kick
+                table.lift(&normal, &mut particle.kick);
+                &particle.kick
             }
         };
-        ball.pacer.tick()?;
+        particle.pacer.tick()?;
     }
     Err(Error::ill_conditioned())
 }
@@ -256,11 +260,11 @@ mod tests {
         let (run, cube) = (Run::default(), Polytope::cube(20));
         let table = Table::new(&cube, &Vector::zeros(20), &run).unwrap();
         at_every_level!(simd => {
-            let mut ball = Ball::new(&table, &run);
-            ball.launch(&mut Seed(2).stream()).unwrap();
-            let rates = ball.velocity[table.facets..].to_vec();
-            fly::<_, STRAIGHT>(simd, &mut ball, 0.0, 3.0).unwrap();
-            for (x, rate) in ball.point().iter().zip(rates) {
+            let mut particle = Particle::new(&table, &run);
+            particle.launch(&mut Seed(2).stream()).unwrap();
+            let rates = particle.velocity[table.facets..].to_vec();
+            fly::<_, STRAIGHT>(simd, &mut particle, 0.0, 3.0).unwrap();
+            for (x, rate) in particle.point().iter().zip(rates) {
                 let folded = ((6.0 * rate - 1.0).rem_euclid(4.0) - 2.0).abs() - 1.0;
                 assert!((x - folded).abs() < 1e-4);
             }
@@ -275,21 +279,21 @@ mod tests {
         let polytope = Polytope::new(normals, Vector::repeat(40, 1.0));
         for (stiffness, force) in [(0.0, 0.0), (2.0, 0.0), (2.0, 3.0), (0.0, 3.0)] {
             let table = Table::new(&polytope, &Vector::repeat(5, force), &run).unwrap();
-            let mut ball = Ball::new(&table, &run);
-            ball.launch(&mut stream).unwrap();
-            let energy = |ball: &Ball| {
-                let (potential, kinetic) = ball.energies();
+            let mut particle = Particle::new(&table, &run);
+            particle.launch(&mut stream).unwrap();
+            let energy = |particle: &Particle| {
+                let (potential, kinetic) = particle.energies();
                 stiffness * potential + kinetic
-                    - force * f64::from(ball.point().iter().sum::<f32>())
+                    - force * f64::from(particle.point().iter().sum::<f32>())
             };
-            let before = energy(&ball);
-            ball.fly(stiffness, 1.5).unwrap();
-            assert!(ball.bounces > 1 && (energy(&ball) - before).abs() < 1e-4);
-            let point: Vec<f64> = ball.point().iter().map(|&x| f64::from(x)).collect();
+            let before = energy(&particle);
+            particle.fly(stiffness, 1.5).unwrap();
+            assert!(particle.bounces > 1 && (energy(&particle) - before).abs() < 1e-4);
+            let point: Vec<f64> = particle.point().iter().map(|&x| f64::from(x)).collect();
             assert!(polytope.contains(&point).unwrap());
-            ball.speed_up(-1.0);
-            ball.fly(stiffness, 1.5).unwrap();
-            assert!(ball.energies().0 < 1e-7, "stiffness {stiffness}, force {force}");
+            particle.speed_up(-1.0);
+            particle.fly(stiffness, 1.5).unwrap();
+            assert!(particle.energies().0 < 1e-7, "stiffness {stiffness}, force {force}");
         }
     }
 }

@@ -51,14 +51,14 @@ impl<const PATH: u8> Motion<PATH> {
 
     /// `1 / u` at the next hit of each facet; NaN or not positive if there is none.
     #[inline(always)]
-    pub fn urgency<S: Simd>(
+    pub fn inverse_hit_time<S: Simd>(
         self,
         value: S::f32s,
         rate: S::f32s,
         force: S::f32s,
         limit: S::f32s,
     ) -> S::f32s {
-        // A facet that rounding let the ball cross is hit at once, if the ball is still leaving.
+        // A facet that rounding let the particle cross is hit at once, if the particle is still leaving.
         let slack = (limit - value).max(1e-25);
         if PATH == STRAIGHT {
             return (rate + rate) / slack;
@@ -67,7 +67,7 @@ impl<const PATH: u8> Motion<PATH> {
         if PATH == CENTERED {
             return (rate + slack.mul_add(pull, rate * rate).sqrt()) / slack;
         }
-        // The same root in a form that does not cancel for a ball that falls back on a facet.
+        // The same root in a form that does not cancel for a particle that falls back on a facet.
         let pull = force.mul_add(2.0, pull);
         let (sum, leaving) =
             (rate.abs() + slack.mul_add(pull, rate * rate).sqrt(), rate.simd_gt(0.0));

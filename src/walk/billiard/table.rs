@@ -6,7 +6,7 @@ use crate::body::{Oracle, Polytope};
 use crate::numeric::linalg::{column, set_product, single_columns};
 use crate::numeric::simd::dot;
 use crate::numeric::singles::{Singles, WIDTH};
-use crate::{Result, Run, Vector};
+use crate::{Result, Run, Vector, cost};
 
 /// Beyond this many entries the table of inner products is slower than computing its rows.
 const MAX_KICKS: usize = 50_000_000;
@@ -53,10 +53,14 @@ impl Table {
             const PIECE: usize = 256;
             let mut kicks = Singles::zeros(length * count);
             let pieces = units.chunks(PIECE * dim).zip(kicks.chunks_mut(PIECE * length)).collect();
-            run.map(pieces, (length * count * dim) as f64 * 0.015, |(units, out), _| {
-                table.lift(units, out);
-                Ok(())
-            })?;
+            run.map(
+                pieces,
+                cost::single_product((length * count * dim) as f64),
+                |(units, out), _| {
+                    table.lift(units, out);
+                    Ok(())
+                },
+            )?;
             table.kicks = Some(kicks);
         }
         if force.iter().any(|&entry| entry != 0.0) {
@@ -85,17 +89,12 @@ impl Table {
 
     /// The rough cost of one bounce, in nanoseconds.
     pub fn bounce_cost(&self) -> f64 {
-        let kick = if self.kicks.is_some() { 0.0 } else { 0.04 * self.axes.len() as f64 };
-        bounce_cost(self.length()) + kick
+        let kick = if self.kicks.is_some() { 0.0 } else { cost::unstored_kick(self.axes.len()) };
+        cost::bounce(self.length()) + kick
     }
 
     /// The rough cost of one new velocity, in nanoseconds.
     pub fn launch_cost(&self) -> f64 {
-        30.0 + 2.0 * self.dim as f64 + 0.012 * self.axes.len() as f64
+        cost::launch(self.dim, self.axes.len())
     }
-}
-
-/// The rough cost in nanoseconds of one bounce with that many facets and dimensions together.
-pub fn bounce_cost(length: usize) -> f64 {
-    30.0 + 0.12 * length as f64
 }

@@ -149,7 +149,7 @@ class Section:
 
 def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     """A basis with exact zeros, the rows where it is the identity, and the log of the pivots."""
-    forms = _core.Forms([(matrix, np.zeros(len(matrix)))])
+    forms = _core.SparseRows([(matrix, np.zeros(len(matrix)))])
     every, ones = list(range(len(matrix))), np.ones(matrix.shape[1])
     free, basis, _, _, log_pivots = forms.eliminate(every, [], [], ones, call.settings())
     return basis, free, log_pivots

@@ -45,7 +45,7 @@ class System:
         self.constraints, self.call = constraints, call
         self.first_bound = len(constraints.b) + len(constraints.b_eq)
         self.blocks = [(constraints.A, constraints.b), (constraints.A_eq, constraints.b_eq)]
-        self.forms = _core.Forms(self.blocks)
+        self.forms = _core.SparseRows(self.blocks)
         self.equalities = list(range(len(constraints.b), self.first_bound))
         self.fixed: dict[int, float] = {}
         self.hidden: list[int] = []

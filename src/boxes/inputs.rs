@@ -1,0 +1,151 @@
+//! The inputs of a batch of boxes, and the standard form of each.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits::RowMean;
+use super::{Covariance, Event};
+use crate::numeric::linalg::columns;
+use crate::numeric::semidefinite::is_symmetric;
+use crate::quadrature::{MAX_DIM, SmallBox};
+use crate::{Matrix, Result, Run};
+
+/// One input of a batch: a piece for each box, or one piece for all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Broadcast<T> {
+    /// The pieces, one after another.
+    pub data: T,
+    /// The numbers in a piece.
+    pub length: usize,
+}
+
+impl<T: AsRef<[f64]>> Broadcast<T> {
+    /// Whether one piece serves all boxes.
+    pub fn is_shared(&self) -> bool {
+        self.data.as_ref().len() == self.length
+    }
+
+    /// The piece of one box.
+    pub fn get(&self, index: usize) -> &[f64] {
+        &self.data.as_ref()[if self.is_shared() { 0 } else { index * self.length }..][..self.length]
+    }
+
+    /// What `count` boxes from `first` need.
+    pub fn part(&self, first: usize, count: usize) -> Broadcast<&[f64]> {
+        let data = self.data.as_ref();
+        let data = if self.is_shared() {
+            data
+        } else {
+            &data[first * self.length..][..count * self.length]
+        };
+        Broadcast { data, length: self.length }
+    }
+}
+
+/// The events `lower <= A X <= upper`. A missing covariance or `A` is the identity.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Boxes<T> {
+    /// The index of the first box in the whole batch.
+    pub first: usize,
+    /// The number of boxes.
+    pub count: usize,
+    /// The lower limits.
+    pub lower: Broadcast<T>,
+    /// The upper limits.
+    pub upper: Broadcast<T>,
+    /// The mean of `X`, if it is not zero.
+    pub mean: Option<Broadcast<T>>,
+    /// The covariance or scale matrix of `X`.
+    pub cov: Option<Broadcast<T>>,
+    /// In place of `cov`, the diagonal of one that all boxes share.
+    pub variances: Option<T>,
+    /// `A`, row after row.
+    pub rows: Option<Broadcast<T>>,
+    /// The degrees of freedom; infinite for the Gaussian.
+    pub df: Broadcast<T>,
+}
+
+impl<T: AsRef<[f64]>> Boxes<T> {
+    /// `count` of the boxes from `first`, with each input held as `hold` makes it.
+    pub fn part<'a, U>(
+        &'a self,
+        first: usize,
+        count: usize,
+        hold: impl Fn(&'a [f64]) -> U,
+    ) -> Boxes<U> {
+        let part = |input: &'a Broadcast<T>| Broadcast {
+            data: hold(input.part(first, count).data),
+            length: input.length,
+        };
+        let [mean, cov, rows] =
+            [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(part));
+        let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(part);
+        let variances = self.variances.as_ref().map(|variances| hold(variances.as_ref()));
+        Boxes { first: self.first + first, count, lower, upper, mean, cov, variances, rows, df }
+    }
+
+    fn dim(&self) -> usize {
+        self.rows.as_ref().map_or(self.lower.length, |rows| rows.length / self.lower.length)
+    }
+
+    pub fn covariance(&self, index: usize, run: &Run) -> Result<Covariance> {
+        let (dim, count) = (self.dim(), self.lower.length);
+        let cov = self.cov.as_ref().map(|cov| Matrix::from_column_slice(dim, dim, cov.get(index)));
+        let normals = self.rows.as_ref().map(|rows| columns(rows.get(index), dim, count));
+        match (normals, cov, self.variances.as_ref().map(T::as_ref)) {
+            (Some(normals), None, Some(variances)) => {
+                Covariance::of_independent_rows(normals, variances, run)
+            }
+            (Some(normals), cov, _) => Covariance::of_rows(normals, cov, run),
+            (None, Some(cov), _) => Covariance::new(cov),
+            (None, None, Some(variances)) => Covariance::diagonal(variances),
+            (None, None, None) => Ok(Covariance::identity(dim)),
+        }
+    }
+
+    /// One box in standard form, given the covariance of its rows.
+    pub fn event(&self, index: usize, covariance: &Covariance, run: &Run) -> Result<Event> {
+        let (lower, upper) = (self.lower.get(index), self.upper.get(index));
+        let mean = |row| self.row_mean(index, row);
+        covariance.event_about(lower, upper, mean, self.df.get(index)[0], run)
+    }
+
+    fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
+        match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
+            (None, _) => RowMean::Coordinate(0.0),
+            (Some(mean), None) => RowMean::Coordinate(mean[row]),
+            (Some(mean), Some(rows)) => {
+                RowMean::Product(&rows.get(index)[row * mean.len()..][..mean.len()], mean)
+            }
+        }
+    }
+
+    /// Standardises a Gaussian box in place, and says whether its covariance is plainly definite.
+    pub fn fill_small(&self, cov: &[f64], index: usize, small: &mut SmallBox) -> bool {
+        let (dim, lower, upper) = (self.lower.length, self.lower.get(index), self.upper.get(index));
+        let (mut scales, mut factor) = ([0.0; MAX_DIM], [[0.0; MAX_DIM]; MAX_DIM]);
+        let mut is_plain = self.df.get(index)[0].is_infinite();
+        for i in 0..dim {
+            scales[i] = 1.0 / cov[i * dim + i].sqrt();
+            let mean = self.mean.as_ref().map_or(0.0, |mean| mean.get(index)[i]);
+            (small.lower[i], small.upper[i]) =
+                ((lower[i] - mean) * scales[i], (upper[i] - mean) * scales[i]);
+            small.width[i] = (upper[i] - lower[i]) * scales[i];
+            // An LDL' factorisation, with the inverse of D on the diagonal.
+            let mut pivot = 1.0;
+            for j in 0..i {
+                let (below, above) = (
+                    cov[i * dim + j] * scales[i] * scales[j],
+                    cov[j * dim + i] * scales[i] * scales[j],
+                );
+                is_plain &= is_symmetric(below, above, 1.0);
+                small.correlation[i][j] = (below + above) / 2.0;
+                factor[i][j] = small.correlation[i][j]
+                    - (0..j).map(|k| factor[i][k] * factor[j][k] * factor[k][k]).sum::<f64>();
+                pivot -= factor[i][j] * factor[i][j] * factor[j][j];
+            }
+            factor[i][i] = 1.0 / pivot;
+            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.width[i] > 0.0;
+        }
+        is_plain
+    }
+}

@@ -1,0 +1,25 @@
+//! Gaussian and Student t boxes: from the user's arrays to a standard form that keeps their digits.
+
+mod covariance;
+mod dependence;
+mod event;
+mod inputs;
+pub mod limits;
+mod multiples;
+
+pub use covariance::Covariance;
+pub use event::Event;
+pub use inputs::{Boxes, Broadcast};
+
+use crate::Error;
+
+/// The error with the box's place in a batch of that shape.
+pub fn named(error: Error, mut index: usize, shape: &[usize]) -> Error {
+    let (Error::Invalid(cause), false) = (&error, shape.is_empty()) else { return error };
+    let mut place = Vec::new();
+    for length in shape.iter().rev() {
+        place.insert(0, (index % length).to_string());
+        index /= length;
+    }
+    Error::Invalid(format!("row {} of the batch: {cause}", place.join(", ")))
+}

@@ -1,0 +1,187 @@
+//! Annealing of any body by Metropolis steps, one question to the body each.
+
+use serde::{Deserialize, Serialize};
+
+use super::paths::Path;
+use super::schedule::{Knot, Schedule};
+use crate::body::Oracle;
+use crate::density::Density;
+use crate::estimate::Method;
+use crate::estimate::driver::{Estimator, Job, Profile, REPLICAS};
+use crate::estimate::replicas::Replica;
+use crate::numeric::random::{Seed, Stream};
+use crate::numeric::statistics::mean_and_variance;
+use crate::numeric::weights::Tally;
+use crate::walk::metropolis::{adapted, step_cost};
+use crate::{Error, Result, Run};
+
+/// The effective share of the starting Gaussian's draws that must lie inside.
+const START_INSIDE: f64 = 0.2;
+/// Enough starting draws that a chain rarely lacks one inside.
+const LEAST_DRAWS: f64 = 24.0;
+/// A chain lasts at least this many autocorrelation times; the weights of shorter ones are skewed.
+const LEAST_RELAXATIONS: f64 = 4.0;
+/// Near `β = 0` chains make rare, long excursions into corners. A pilot misses them, so that end
+/// gets this much more friction than it shows.
+const UNSEEN_FRICTION: f64 = 4.0;
+/// They make pilot runs underestimate the variance too, so the final run gets a wider margin.
+const MARGIN: f64 = 2.5;
+/// The chains of a body that wants large batches.
+const BATCHED_CHAINS: usize = 128;
+/// The least steps of the pilot at a knot, to settle and again to measure.
+const PILOT_STEPS: usize = 10;
+
+/// Measures a density on a body whose target is near isotropic position.
+#[derive(Serialize, Deserialize)]
+pub struct MetropolisAnnealing {
+    path: Path,
+    first: f64,
+    schedule: Schedule,
+    draws_per_step: f64,
+    least_steps: f64,
+    /// The chains that move together.
+    width: usize,
+    /// The questions that tuning put to the body.
+    pub queries: f64,
+}
+
+impl MetropolisAnnealing {
+    /// Tunes the paths that the body allows and keeps the best for a log variance of `variance`.
+    pub fn new(
+        body: &dyn Oracle,
+        density: Density,
+        variance: f64,
+        seed: Seed,
+        run: &Run,
+    ) -> Result<Self> {
+        let stream = &mut seed.stream();
+        if !matches!(density, Density::Uniform) || body.tracer().is_none() {
+            return Self::on_path(body, Path::Gaussian(density), stream, run);
+        }
+        let radial = Self::on_path(body, Path::Radial, stream, run)?;
+        // The Gaussian path never needs much less than this many queries times the variance.
+        let at_best = 0.1 * (body.dim() as f64).powi(2) * step_cost(body);
+        if radial.inefficiency() < at_best
+            || radial.inefficiency() / variance < 1e4 * step_cost(body)
+        {
+            return Ok(radial);
+        }
+        let gaussian = Self::on_path(body, Path::Gaussian(density), stream, run)?;
+        let queries = radial.queries + gaussian.queries;
+        Ok(Self {
+            queries,
+            ..if radial.inefficiency() < gaussian.inefficiency() { radial } else { gaussian }
+        })
+    }
+
+    fn on_path(body: &dyn Oracle, path: Path, stream: &mut Stream, run: &Run) -> Result<Self> {
+        let batched = body.costs().single_threaded;
+        let (count, width, cost) = match path {
+            Path::Radial => (16, 1, crate::cost::radial_step(body.costs(), body.dim())),
+            Path::Gaussian(_) if batched => (64, BATCHED_CHAINS, step_cost(body)),
+            Path::Gaussian(_) => (32, 8, step_cost(body)),
+        };
+        let (mut first, mut queries) = (1.0, 0);
+        let mut chains = loop {
+            let start = path.start(body, first, [count, 8], stream, run)?;
+            let mut all = Tally::default();
+            start.weights.iter().for_each(|weights| all.merge(*weights));
+            if matches!(path, Path::Radial)
+                || all.effective_size() >= START_INSIDE * (8 * count) as f64
+            {
+                break start.chains;
+            }
+            queries += start.chains.queries();
+            first *= if all.effective_size() > 0.0 { 1.3 } else { 2.0 };
+            if first > 1e30 {
+                return Err(Error::Invalid(
+                    "the set is not convex: its mean is not inside it".into(),
+                ));
+            }
+        };
+
+        let (mut knots, mut size, mut steps) = (Vec::new(), 0.5 / first.sqrt(), PILOT_STEPS);
+        let mut slowest: f64 = 1.0;
+        for beta in Schedule::knots(first) {
+            let mut energies = Vec::with_capacity(count * (steps + 1));
+            let (mut log_size, largest) =
+                (0.0, if matches!(path, Path::Radial) { 1.0 } else { beta.powf(-0.5) });
+            for step in 0..2 * steps {
+                size = adapted(size, chains.step(size, beta, stream, run)?, path.acceptance())
+                    .min(largest);
+                if step >= steps {
+                    log_size += size.ln() / steps as f64;
+                    energies.extend((0..count).map(|chain| chains.energy(chain)));
+                }
+            }
+            let variance = mean_and_variance(energies.iter().copied()).1;
+            let jumps = energies
+                .iter()
+                .zip(&energies[count..])
+                .map(|(before, after)| (after - before).powi(2));
+            // The autocorrelation time of a process that takes jumps of this mean square.
+            let time = (4.0 * variance / mean_and_variance(jumps).0 - 1.0).clamp(1.0, 1e7);
+            // On a ball the radial energy is constant, and its rounding errors have no time scale.
+            let time = if variance > 1e-9 { time } else { 1.0 };
+            slowest = slowest.max(time);
+            let unseen = 1.0 + UNSEEN_FRICTION * (1.0 - beta.ln_1p() / first.ln_1p()).powi(4);
+            knots.push(Knot {
+                friction: variance * time * unseen,
+                cost,
+                settings: [log_size, 0.0],
+            });
+            steps = PILOT_STEPS.max((time / 4.0) as usize).min(4 * steps);
+        }
+        let schedule = Schedule::new(first, &knots);
+        let draws_per_step = if matches!(path, Path::Radial) {
+            0.0
+        } else {
+            schedule.draws_per_step(1.0 / START_INSIDE - 1.0, cost)
+        };
+        let queries = (queries + chains.queries()) as f64;
+        drop(chains);
+        let least_steps = schedule.least_steps().max(LEAST_RELAXATIONS * slowest);
+        Ok(Self { path, first, schedule, draws_per_step, least_steps, width, queries })
+    }
+
+    fn inefficiency(&self) -> f64 {
+        self.schedule.variance * self.profile().cost
+    }
+}
+
+impl Estimator for MetropolisAnnealing {
+    type Context = dyn Oracle;
+
+    fn profile(&self) -> Profile {
+        let cost = self.schedule.cost * (1.0 + self.draws_per_step);
+        let replicas = self.width.max(2 * REPLICAS);
+        let plain = Profile::new(Method::Annealing, self.least_steps, cost);
+        Profile { replicas, width: self.width, rounding: 1e-13, margin: MARGIN, ..plain }
+    }
+
+    fn replicas(
+        &self,
+        body: &Self::Context,
+        Job { seed, effort }: Job,
+        run: &Run,
+    ) -> Result<Vec<Replica>> {
+        let (stream, steps) = (&mut seed.stream(), effort as usize);
+        let draws = (effort * self.draws_per_step).max(LEAST_DRAWS) as usize;
+        let start = self.path.start(body, self.first, [self.width, draws], stream, run)?;
+        let (mut chains, mut beta) = (start.chains, self.first);
+        let mut log_values: Vec<f64> = start.weights.iter().map(Tally::log_sum).collect();
+        for step in 1..=steps {
+            let (next, [log_size, _]) = self.schedule.at(step as f64 / steps as f64);
+            for (chain, log_value) in log_values.iter_mut().enumerate() {
+                *log_value += (beta - next) * chains.energy(chain);
+            }
+            beta = next;
+            chains.step(log_size.exp(), beta, stream, run)?;
+        }
+        let evaluations = chains.queries() as f64 / self.width as f64;
+        Ok(log_values
+            .into_iter()
+            .map(|log_value| Replica::of_one_weight(log_value, evaluations))
+            .collect())
+    }
+}

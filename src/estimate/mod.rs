@@ -1,0 +1,13 @@
+//! The estimators, and the one driver that runs them to a goal.
+
+pub mod annealing;
+pub mod deterministic;
+pub mod driver;
+pub mod nested_balls;
+pub mod replicas;
+mod result;
+pub mod sequential;
+pub mod tuning;
+pub mod union;
+
+pub use result::{Estimate, Method, Shortfall, student_quantile};

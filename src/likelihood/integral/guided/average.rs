@@ -1,0 +1,98 @@
+//! The log of the mean of independent passes: unbiased to second order, with its error and gradient.
+
+use super::pass::{Moment, Pass, Points};
+use super::proposal::{Proposal, ProposalSlopes};
+use crate::numeric::statistics::mean_and_variance;
+use crate::sequential::layers::Layers;
+use crate::{Result, Run};
+
+/// A sum of weights that is worth fewer even ones than this has no reliable error.
+const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
+/// The factor on the variance of eight passes with which 1.96 errors cover as Student's t does.
+const FEW_PASSES: f64 = 1.46;
+/// A lattice of `N` points leaves at least about this share of `V / N^1.5`, for weights of variance `V`.
+const LEAST_VARIANCE: f64 = 0.3;
+/// What rounding leaves of the error, relative to the size of the log.
+const LEAST_STDERR: f64 = 1e-13;
+
+/// A function of a proposal, and its gradient if that was asked for.
+pub struct Smooth {
+    pub value: f64,
+    pub slopes: Option<ProposalSlopes>,
+}
+
+pub struct Average {
+    pub log: Smooth,
+    pub stderr: f64,
+    pub is_converged: bool,
+}
+
+impl Average {
+    pub fn new(
+        proposal: &Proposal,
+        layers: &Layers,
+        points: Points,
+        gradient: bool,
+        run: &Run,
+    ) -> Result<Self> {
+        let passes = proposal.passes(points, gradient.then_some(Moment::First), run)?;
+        let log_unit = passes.iter().map(|pass| pass.log_unit).fold(f64::MIN, f64::max);
+        let unit = |pass: &Pass| (pass.log_unit - log_unit).exp();
+        let count = passes.len() as f64;
+        let (mean, variance) = mean_and_variance(passes.iter().map(|pass| unit(pass) * pass.mean));
+        if mean == 0.0 {
+            let log = Smooth { value: f64::NEG_INFINITY, slopes: None };
+            return Ok(Self { log, stderr: f64::INFINITY, is_converged: false });
+        }
+        // The log of a mean is low by half its relative variance, which would add up over rows.
+        let variance = variance / (count * mean * mean);
+        let value = log_unit + mean.ln() + variance / 2.0;
+        let slopes = gradient.then(|| {
+            let mut total = ProposalSlopes::zeros(proposal);
+            for pass in &passes {
+                let excess = unit(pass) * pass.mean / mean - 1.0;
+                let factor =
+                    (1.0 + excess / (count - 1.0) - variance) * unit(pass) / (count * mean);
+                pass.slopes.iter().for_each(|slopes| total.add_scaled(factor, slopes));
+            }
+            total
+        });
+
+        let squares = passes.iter().map(|pass| unit(pass).powi(2) * pass.mean_square);
+        let second_moment = squares.sum::<f64>() / (count * mean * mean);
+        let largest =
+            passes.iter().map(|pass| unit(pass) * pass.largest).fold(0.0, f64::max) / mean;
+        let is_smooth = points.is_quintic || proposal.coordinates() == 0;
+        // The quintic thins out the points in the middle, so a layer there weighs more.
+        let thinning = if is_smooth { second_moment } else { 1.0 };
+        let unseen = thinning * layers.unseen(points.count(), is_smooth);
+        // A weight like the largest may as well have been missed, and the passes can agree by chance.
+        // The quintic's own weights say nothing of either.
+        let missed = ((largest - 1.0) / points.count()).powi(2);
+        let least = LEAST_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
+        let measured = FEW_PASSES * variance + if is_smooth { 0.0 } else { missed + least };
+        // A layer that some points met shows in the variance instead.
+        let stderr = measured.sqrt().max(unseen) + LEAST_STDERR * (1.0 + value.abs());
+        let is_converged = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
+        Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
+    }
+
+    /// The mean of the two in which the other has that share.
+    pub fn blend(mut self, other: Self, share: Smooth) -> Self {
+        if self.log.value == f64::NEG_INFINITY || other.log.value == f64::NEG_INFINITY {
+            return other;
+        }
+        let gap = other.log.value - self.log.value;
+        self.log.value += share.value * gap;
+        if let (Some(slopes), Some(other), Some(by_share)) =
+            (&mut self.log.slopes, &other.log.slopes, &share.slopes)
+        {
+            slopes.scale(1.0 - share.value);
+            slopes.add_scaled(share.value, other);
+            slopes.add_scaled(gap, by_share);
+        }
+        let stderr = ((1.0 - share.value) * self.stderr).hypot(share.value * other.stderr);
+        let is_converged = if share.value < 0.5 { self.is_converged } else { other.is_converged };
+        Self { log: self.log, stderr, is_converged }
+    }
+}

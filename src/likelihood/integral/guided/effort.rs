@@ -1,0 +1,104 @@
+//! Gives a box the points that it needs, without a jump where their number changes.
+//!
+//! A pilot measures the relative variance `V` of a weight. A lattice's squared error is about
+//! `V / points²`, so points in proportion to `∛V` give a sum over boxes its least error for the work.
+//! With fewer, a fit can gain by moving to where the noise is large.
+//!
+//! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
+//! part of it, so the choice biases nothing.
+
+use super::average::{Average, Smooth};
+use super::pass::{Moment, Points};
+use super::proposal::{Proposal, ProposalSlopes};
+use crate::numeric::lattice::Lattice;
+use crate::numeric::random::Seed;
+use crate::numeric::tape::smooth_step;
+use crate::quadrature::MAX_DIM;
+use crate::sequential::layers::Layers;
+use crate::sequential::points::suits_quintic;
+use crate::{Result, Run};
+
+/// More shifts give a steadier error bar, and fewer a smaller error.
+const SHIFTS: usize = 8;
+const PILOT_POINTS: f64 = 256.0;
+/// The points at `V = 1`. They are rounded up to [`LEAST_POINTS`] times a power of [`GROWTH`].
+const USUAL_POINTS: f64 = 12_000.0;
+const LEAST_POINTS: f64 = 1536.0;
+const GROWTH: f64 = 4.0;
+/// The part of each step in points, in log scale, over which two lattices are blended.
+const BLENDED: f64 = 0.15;
+/// With as few stages as quadrature takes, a smooth fold and this factor for each coordinate give
+/// errors of 1e-6 to 1e-10 unless the box is nearly singular.
+const PER_COORDINATE: f64 = 2.5;
+const WITHOUT_COORDINATES: f64 = 1024.0;
+
+/// The estimate from the largest rule within that many points, or from as many as the weights call for.
+pub fn average(
+    proposal: &Proposal,
+    layers: &Layers,
+    points: Option<f64>,
+    seed: Seed,
+    gradient: bool,
+    run: &Run,
+) -> Result<Average> {
+    let coordinates = proposal.coordinates();
+    let with_at_most = |count: f64| {
+        let lattice = Lattice::at_most(count / SHIFTS as f64);
+        let points = Points {
+            lattice,
+            shifts: SHIFTS,
+            is_quintic: suits_quintic(lattice, coordinates),
+            seed: seed.child(lattice.size as usize),
+        };
+        Average::new(proposal, layers, points, gradient, run)
+    };
+    if let Some(points) = points {
+        return with_at_most(points);
+    }
+    if proposal.stages.len() <= MAX_DIM {
+        return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
+    }
+    let pilot = Pilot::new(proposal, seed, run)?;
+    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(LEAST_POINTS);
+    let level = (wanted / LEAST_POINTS).log(GROWTH);
+    let fewer = LEAST_POINTS * GROWTH.powf(level.floor());
+    let (share, slope) = smooth_step(level.fract() / BLENDED);
+    if share == 0.0 || share == 1.0 {
+        return with_at_most(fewer * GROWTH.powf(share));
+    }
+    let by_log_variance = slope / (BLENDED * 3.0 * GROWTH.ln());
+    let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
+    Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: share, slopes }))
+}
+
+struct Pilot<'a> {
+    proposal: &'a Proposal,
+    points: Points,
+    /// Of one weight, relative to the squared mean.
+    variance: f64,
+}
+
+impl<'a> Pilot<'a> {
+    fn new(proposal: &'a Proposal, seed: Seed, run: &Run) -> Result<Self> {
+        let points =
+            Points { lattice: Lattice::at_most(PILOT_POINTS), shifts: 1, is_quintic: false, seed };
+        let pass = &proposal.passes(points, None, run)?[0];
+        // With no weight at all, take the limit of one weight that fades.
+        let second_moment = (pass.mean_square / pass.mean.powi(2)).min(points.count());
+        Ok(Self { proposal, points, variance: (second_moment - 1.0).max(0.0) })
+    }
+
+    /// The gradient of the log of the variance, times that factor.
+    fn log_variance_slopes(&self, factor: f64, run: &Run) -> Result<ProposalSlopes> {
+        let factor = 2.0 * factor * (1.0 + self.variance) / self.variance;
+        let mut total = ProposalSlopes::zeros(self.proposal);
+        for moment in [Moment::First, Moment::Second] {
+            let pass = &self.proposal.passes(self.points, Some(moment), run)?[0];
+            let divisor = if moment == Moment::First { -pass.mean } else { pass.mean_square };
+            if let Some(slopes) = pass.slopes.as_ref().filter(|_| divisor != 0.0) {
+                total.add_scaled(factor / divisor, slopes);
+            }
+        }
+        Ok(total)
+    }
+}

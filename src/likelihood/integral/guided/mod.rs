@@ -1,0 +1,131 @@
+//! The guided sequential integrator as a smooth function of one box, differentiated in reverse.
+//!
+//! The variables keep their order and the points are fixed. The gradient goes back through the
+//! draws, the proposal and the sweeps of the fit, so it is that of the value returned.
+
+mod average;
+mod effort;
+mod faint;
+mod kernel;
+mod pass;
+mod posterior;
+mod proposal;
+mod root;
+mod sites;
+mod slab;
+mod steps;
+mod student;
+
+use self::proposal::Proposal;
+pub use self::root::TINY_VARIANCE;
+use self::sites::Fit;
+pub use self::slab::{Slab, SlabSlopes};
+use self::steps::Steps;
+use crate::numeric::random::Seed;
+use crate::numeric::semidefinite::Root;
+use crate::numeric::tape::Tape;
+use crate::{Error, Matrix, Result, Run};
+
+/// Slabs, none of them empty, on variables of mean zero and variance one.
+pub struct StandardBox {
+    pub slabs: Vec<Slab>,
+    pub correlation: Matrix,
+    pub df: f64,
+    /// See [`super::Batch::most_rank`].
+    pub most_rank: usize,
+}
+
+/// The gradient of a log probability in a [`StandardBox`].
+pub struct BoxSlopes {
+    pub slabs: Vec<SlabSlopes>,
+    /// Symmetric, and with the variances on its diagonal.
+    pub correlation: Matrix,
+    pub df: f64,
+}
+
+impl BoxSlopes {
+    fn zeros_like(&self) -> Self {
+        let size = self.slabs.len();
+        Self {
+            slabs: vec![SlabSlopes::default(); size],
+            correlation: Matrix::zeros(size, size),
+            df: 0.0,
+        }
+    }
+
+    fn add_scaled(&mut self, factor: f64, other: &Self) {
+        for (slab, other) in self.slabs.iter_mut().zip(&other.slabs) {
+            slab.anchor += factor * other.anchor;
+            slab.width += factor * other.width;
+        }
+        self.correlation += &other.correlation * factor;
+        self.df += factor * other.df;
+    }
+}
+
+pub struct Found {
+    pub log_value: f64,
+    pub log_stderr: f64,
+    pub is_converged: bool,
+    /// If they were asked for, and the probability is not zero.
+    pub slopes: Option<BoxSlopes>,
+}
+
+impl StandardBox {
+    /// The estimate for one factor of the correlations, whose axes within the threshold are faint.
+    fn integrate_along(
+        &self,
+        root: &Root,
+        threshold: f64,
+        points: Option<f64>,
+        seed: Seed,
+        gradient: bool,
+        run: &Run,
+    ) -> Result<Found> {
+        let steps = Steps::new(root, threshold, &self.slabs);
+        let tape = Tape::new(gradient);
+        let mut fit = Fit::new(&steps, &self.correlation, self.df, &tape);
+        fit.converge(run)?;
+        let guided = Proposal::new(&steps, &fit.sites(), fit.scale(), run)?;
+        let is_guided = guided.is_some();
+        let proposal = match guided {
+            Some(proposal) => proposal,
+            None => {
+                fit = Fit::new(&steps, &self.correlation, self.df, &tape);
+                Proposal::new(&steps, &fit.sites(), fit.scale(), run)?
+                    .ok_or_else(Error::ill_conditioned)?
+            }
+        };
+
+        let layers = proposal.layers(&steps, &fit.means, run)?;
+        let average = effort::average(&proposal, &layers, points, seed, gradient, run)?;
+        let mut found = Found {
+            log_value: average.log.value,
+            log_stderr: average.stderr,
+            is_converged: average.is_converged && is_guided,
+            slopes: None,
+        };
+        if found.log_value == f64::NEG_INFINITY && steps.is_plainly_empty(run)? {
+            (found.log_stderr, found.is_converged) = (0.0, true);
+        }
+        let Some(by_proposal) = average.log.slopes else { return Ok(found) };
+
+        let by_steps = proposal.pull_back(&steps, &fit.sites(), &by_proposal, run)?;
+        let by_fit = fit.pull_back(&by_steps.sites, by_proposal.tails, run)?;
+        let mut slopes = BoxSlopes {
+            slabs: vec![SlabSlopes::default(); self.slabs.len()],
+            correlation: root
+                .pull_back(&steps.pull_back(&by_steps.loadings, &by_fit.blurs), run)?,
+            df: by_proposal.df + by_fit.df,
+        };
+        for (j, &other) in steps.order.iter().enumerate() {
+            slopes.slabs[other].anchor = by_steps.slabs[j].anchor + by_fit.slabs[j].anchor;
+            slopes.slabs[other].width = by_steps.slabs[j].width + by_fit.slabs[j].width;
+            for (i, &own) in steps.order.iter().enumerate() {
+                slopes.correlation[(own, other)] += by_fit.correlation[(i, j)];
+            }
+        }
+        found.slopes = Some(slopes);
+        Ok(found)
+    }
+}

@@ -1,0 +1,134 @@
+//! The Cholesky factor of a correlation matrix in the given order, and its derivative.
+//!
+//! A variable is faint once its variance given the earlier ones is within a threshold. It is then taken
+//! at once, so that it loads on no later axis. If they determine it wholly, it gets no axis of its own.
+
+use crate::numeric::linalg::{Triangle, column, column_mut, gram, product, transposed, view};
+use crate::numeric::semidefinite::{self, HARMLESS, Root};
+use crate::numeric::simd::{add_scaled, dot};
+use crate::{Matrix, Result, Run};
+
+/// A larger conditional variance is never put down to rounding.
+pub const TINY_VARIANCE: f64 = semidefinite::ROUNDING;
+/// The error of a correlation in double precision, with a margin.
+const ENTRY_ERROR: f64 = 16.0 * f64::EPSILON;
+/// A factor is stable if it misses no correlation by more than single precision explains.
+const MOST_MISFIT: f64 = 10.0 * semidefinite::ROUNDING;
+
+impl Root {
+    /// Pivots only if the given order is unstable, since a change of order is a jump in an estimate.
+    pub fn in_order(
+        correlation: &Matrix,
+        most_rank: usize,
+        threshold: f64,
+        run: &Run,
+    ) -> Result<Self> {
+        let size = correlation.nrows();
+        if size <= most_rank
+            && let Some(factor) = Triangle::cholesky(correlation.clone(), run)?
+            && factor.0.diagonal().min().powi(2) > threshold
+        {
+            return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
+        }
+        let root = Self::without_pivoting(correlation, most_rank.min(size), threshold, run)?;
+        let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
+        if misfit <= HARMLESS {
+            return Ok(root);
+        }
+        // This also refuses a matrix that is no covariance.
+        let pivoted = Self::new(correlation, run)?;
+        Ok(if misfit <= MOST_MISFIT { root } else { pivoted })
+    }
+
+    /// In the given order but for faint variables, however unstable that is.
+    pub fn without_pivoting(
+        correlation: &Matrix,
+        most_rank: usize,
+        threshold: f64,
+        run: &Run,
+    ) -> Result<Self> {
+        let size = correlation.nrows();
+        let (mut vectors, mut pivots) = (Matrix::zeros(most_rank, size), Vec::new());
+        let (mut left, mut variances): (Vec<usize>, _) = ((0..size).collect(), vec![1.0; size]);
+        let mut pacer = run.pacer((most_rank * size) as f64 / 8.0);
+        while !left.is_empty() && pivots.len() < most_rank {
+            pacer.tick()?;
+            let faint = left.iter().position(|&variable| variances[variable] <= threshold);
+            let (pivot, axis) = (left.remove(faint.unwrap_or(0)), pivots.len());
+            let own = column(&vectors, pivot)[..axis].to_vec();
+            let is_tiny = variances[pivot] <= TINY_VARIANCE;
+            if is_tiny && variances[pivot] <= rounding_of(&own, &vectors, &pivots) {
+                continue;
+            }
+            let deviation = variances[pivot].sqrt();
+            vectors[(axis, pivot)] = deviation;
+            pivots.push(pivot);
+            for &other in &left {
+                let explained = dot(&own, &column(&vectors, other)[..axis]);
+                vectors[(axis, other)] = (correlation[(other, pivot)] - explained) / deviation;
+                variances[other] -= vectors[(axis, other)].powi(2);
+            }
+        }
+        Ok(Self { vectors: vectors.resize_vertically(pivots.len(), 0.0), pivots })
+    }
+
+    /// Of the axis's own variable, given the earlier axes.
+    pub fn variance(&self, axis: usize) -> f64 {
+        self.vectors[(axis, self.pivots[axis])].powi(2)
+    }
+
+    /// Of those whose variance is within the threshold.
+    pub fn largest_faint_axis(&self, threshold: f64) -> Option<usize> {
+        let faint = (0..self.pivots.len()).filter(|&axis| self.variance(axis) <= threshold);
+        faint.max_by(|&a, &b| self.variance(a).total_cmp(&self.variance(b)))
+    }
+
+    /// The gradient in the correlations of the log of an axis's variance.
+    pub fn log_variance_slopes(&self, axis: usize, run: &Run) -> Result<Matrix> {
+        let own = (axis, self.pivots[axis]);
+        let mut by_vectors = Matrix::zeros(self.vectors.nrows(), self.vectors.ncols());
+        by_vectors[own] = 2.0 / self.vectors[own];
+        self.pull_back(&by_vectors, run)
+    }
+
+    /// The symmetric gradient in the correlations from that in the vectors, for changes that keep
+    /// the rank.
+    pub fn pull_back(&self, by_vectors: &Matrix, run: &Run) -> Result<Matrix> {
+        let size = self.vectors.ncols();
+        let of_pivots = |matrix: &Matrix| matrix.select_columns(&self.pivots).transpose();
+        let (factor, mut by_factor) = (Triangle(of_pivots(&self.vectors)), of_pivots(by_vectors));
+        let mut gradient = Matrix::zeros(size, size);
+        if self.pivots.len() < size {
+            // Any other vector is `factor⁻¹` times its correlations with the pivots.
+            let mut by_links = by_vectors.clone();
+            self.pivots.iter().for_each(|&pivot| column_mut(&mut by_links, pivot).fill(0.0));
+            factor.solve_transposed(&mut by_links, run)?;
+            by_factor -= product(view(&by_links), transposed(&self.vectors), run)?;
+            for (axis, &pivot) in self.pivots.iter().enumerate() {
+                for variable in 0..size {
+                    gradient[(pivot, variable)] += 0.5 * by_links[(axis, variable)];
+                    gradient[(variable, pivot)] += 0.5 * by_links[(axis, variable)];
+                }
+            }
+        }
+        let by_pivots = factor.pull_back(&by_factor, run)?;
+        for (j, &other) in self.pivots.iter().enumerate() {
+            for (i, &pivot) in self.pivots.iter().enumerate() {
+                gradient[(pivot, other)] = by_pivots[(i, j)];
+            }
+        }
+        Ok(gradient)
+    }
+}
+
+/// The error of a variable's conditional variance: that of a correlation, times the square of the
+/// size of its regression on the pivots.
+fn rounding_of(loadings: &[f64], vectors: &Matrix, pivots: &[usize]) -> f64 {
+    let (mut rest, mut size) = (loadings.to_vec(), 1.0);
+    for (axis, &pivot) in pivots.iter().enumerate().rev() {
+        let coefficient = rest[axis] / vectors[(axis, pivot)];
+        add_scaled(&mut rest[..axis], -coefficient, column(vectors, pivot));
+        size += coefficient.abs();
+    }
+    ENTRY_ERROR * size * size
+}

@@ -1,0 +1,55 @@
+//! Deterministic Gaussian and Student probabilities in a few dimensions.
+//!
+//! [`boxes`] is fast and may decline; [`polyhedron`] is slower and always answers; [`student`]
+//! mixes either over the scale.
+
+mod adaptive;
+mod batch;
+mod interval;
+mod nested;
+mod plackett;
+mod slab;
+mod student;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use batch::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts, boxes};
+pub use interval::intervals;
+pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
+pub use slab::nearest_parallel;
+pub use student::{ScaleNode, log_scale_density, student};
+
+/// The most dimensions that [`boxes`] takes.
+pub const MAX_DIM: usize = 5;
+
+/// A box for normal variables of mean zero and variance one. Only the leading entries are read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SmallBox {
+    /// The lower limits, which may be infinite.
+    pub lower: [f64; MAX_DIM],
+    /// The upper limits, which may be infinite.
+    pub upper: [f64; MAX_DIM],
+    /// The widths, which standardising the limits may have lost. One of 0 empties the box.
+    pub width: [f64; MAX_DIM],
+    /// The correlations, of which those below the diagonal are read.
+    pub correlation: [[f64; MAX_DIM]; MAX_DIM],
+}
+
+/// A probability found by quadrature.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quadrature {
+    /// The log of the probability.
+    pub log_value: f64,
+    /// A cautious estimate of the absolute error of `log_value`, rounding included.
+    pub error: f64,
+}
+
+impl Quadrature {
+    /// The probability of an empty or flat set.
+    pub const ZERO: Self = Self { log_value: f64::NEG_INFINITY, error: 0.0 };
+
+    /// A log probability that rounding may have pushed above zero.
+    fn capped(self) -> Self {
+        Self { log_value: self.log_value.min(0.0), ..self }
+    }
+}

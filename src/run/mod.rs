@@ -1,0 +1,367 @@
+//! Threads, executors, cancellation and progress for one call.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result};
+
+/// Often enough for Ctrl-C to feel immediate, rarely enough to cost nothing.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Nanoseconds of work between two looks at the clock.
+const CHECK_EVERY: f64 = 50e3;
+
+/// Hears from the calling thread, and only from it, a few times a second.
+pub trait Watcher: Send + Sync {
+    /// Takes the finished and the planned work so far. An error stops the call.
+    fn poll(&self, done: f64, planned: f64) -> Result<()>;
+}
+
+/// Performs serialised [`Work`] elsewhere, by calling [`serve`] there.
+pub trait Executor: Send + Sync {
+    /// Returns the output of each unit, in order.
+    fn perform(&self, kind: &str, work: Vec<u8>, units: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
+}
+
+/// A prepared computation made of independent units.
+pub trait Work: Serialize + DeserializeOwned + Sync {
+    /// What the units read but cannot be serialised with them, such as a body.
+    type Context: ?Sized + Sync;
+    /// Everything that sets one unit apart, its seed included.
+    type Unit: Serialize + DeserializeOwned + Send;
+    /// What one unit returns.
+    type Output: Serialize + DeserializeOwned + Send;
+
+    /// Performs one unit. The output may depend on nothing but the arguments.
+    fn perform(&self, context: &Self::Context, unit: Self::Unit, run: &Run)
+    -> Result<Self::Output>;
+}
+
+/// The far end of an [`Executor`]. Returns `None` if `kind` names another type of work.
+pub fn serve<W: Work>(
+    kind: &str,
+    work: &[u8],
+    context: &W::Context,
+    units: &[Vec<u8>],
+    run: &Run,
+) -> Option<Result<Vec<Vec<u8>>>> {
+    (kind == std::any::type_name::<W>()).then(|| {
+        let work: W = postcard::from_bytes(work)?;
+        let perform = |unit: &Vec<u8>| {
+            let output = work.perform(context, postcard::from_bytes(unit)?, run)?;
+            Ok(postcard::to_stdvec(&output)?)
+        };
+        units.iter().map(perform).collect()
+    })
+}
+
+/// The resources and limits of one call. Results never depend on the number of workers.
+#[derive(Clone)]
+pub struct Run {
+    workers: usize,
+    deadline: Option<Instant>,
+    /// When this phase of the call should leave the rest of the time to the others.
+    end_of_share: Option<Instant>,
+    watcher: Option<Arc<dyn Watcher>>,
+    executor: Option<Arc<dyn Executor>>,
+    /// Work inside a unit is already counted in that unit's progress.
+    nested: bool,
+    state: Arc<State>,
+}
+
+struct State {
+    caller: ThreadId,
+    last_poll: Mutex<Instant>,
+    cancelled: AtomicBool,
+    done: AtomicU64,
+    planned: AtomicU64,
+    /// A pool of the call's own, because a shared one would hang after `fork()`.
+    pool: OnceLock<Option<rayon::ThreadPool>>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+impl Run {
+    /// A run on that many threads, the calling one included; 0 means every available core.
+    pub fn new(workers: usize) -> Self {
+        let state = State {
+            caller: thread::current().id(),
+            last_poll: Mutex::new(Instant::now()),
+            cancelled: AtomicBool::new(false),
+            done: AtomicU64::new(0),
+            planned: AtomicU64::new(0),
+            pool: OnceLock::new(),
+        };
+        let state = Arc::new(state);
+        Self {
+            workers,
+            deadline: None,
+            end_of_share: None,
+            watcher: None,
+            executor: None,
+            nested: false,
+            state,
+        }
+    }
+
+    /// Stops the run this long from now.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(timeout), ..self }
+    }
+
+    /// The run for the first of that many phases, which share the time left evenly.
+    ///
+    /// Only work that improves a result keeps to its share, through [`Self::within_share`]. Work
+    /// without which there is no result goes on until the deadline.
+    pub fn shared_by(&self, phases: usize) -> Self {
+        let share = |left: Duration| Instant::now() + left.div_f64(phases.max(1) as f64);
+        Self { end_of_share: self.within_share().time_left().map(share), ..self.clone() }
+    }
+
+    /// The run for a phase that was given that share by a run elsewhere.
+    pub fn with_share(&self, share: Option<Duration>) -> Self {
+        let end_of_share = share.and_then(|share| Instant::now().checked_add(share));
+        Self { end_of_share, ..self.clone() }
+    }
+
+    /// The same run, stopped at the end of its share of the time.
+    pub fn within_share(&self) -> Self {
+        Self { deadline: self.end_of_share.or(self.deadline), ..self.clone() }
+    }
+
+    /// The number of threads that [`Self::map`] can use.
+    pub fn threads(&self) -> usize {
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        if self.workers == 0 { cores() } else { self.workers }
+    }
+
+    /// Reports to the watcher, which may stop the run.
+    pub fn with_watcher(self, watcher: Arc<dyn Watcher>) -> Self {
+        Self { watcher: Some(watcher), ..self }
+    }
+
+    /// Hands [`Work`] to the executor. Preparation stays here.
+    pub fn with_executor(self, executor: Arc<dyn Executor>) -> Self {
+        Self { executor: Some(executor), ..self }
+    }
+
+    /// Whether [`Self::spread`] sends its units away, which then must own their data.
+    pub fn has_executor(&self) -> bool {
+        self.executor.is_some()
+    }
+
+    /// The same run without its executor, for work too small to send away.
+    pub fn local(&self) -> Self {
+        Self { executor: None, ..self.clone() }
+    }
+
+    /// The same run on the current thread alone.
+    pub fn single_threaded(&self) -> Self {
+        Self { workers: 1, ..self.clone() }
+    }
+
+    /// The time left before the deadline, if there is one.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// Fails if the run should stop. Every loop calls this at least every few milliseconds.
+    pub fn check(&self) -> Result<()> {
+        if self.state.cancelled.load(Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        let now = Instant::now();
+        self.poll(now)?;
+        match self.deadline {
+            Some(deadline) if now > deadline => Err(Error::Timeout),
+            _ => Ok(()),
+        }
+    }
+
+    /// A cheap way for a loop whose rounds cost about that many nanoseconds to [`Self::check`].
+    pub fn pacer(&self, cost: f64) -> Pacer<'_> {
+        let period = (CHECK_EVERY / cost).clamp(1.0, 1e6) as u32;
+        Pacer { run: self, period, left: period }
+    }
+
+    fn poll(&self, now: Instant) -> Result<()> {
+        let state = &self.state;
+        let Some(watcher) = &self.watcher else { return Ok(()) };
+        if thread::current().id() != state.caller {
+            return Ok(());
+        }
+        let mut last_poll = state.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
+        if now - *last_poll < POLL_INTERVAL {
+            return Ok(());
+        }
+        *last_poll = now;
+        watcher.poll(state.done.load(Relaxed) as f64, state.planned.load(Relaxed) as f64)
+    }
+
+    /// Applies `task` to every item and returns the results in order.
+    ///
+    /// `cost` is a rough total in nanoseconds: small jobs stay on the calling thread.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: Vec<T>,
+        cost: f64,
+        task: impl Fn(T, &Run) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let count = items.len();
+        let share = if self.nested { 0 } else { (cost / count.max(1) as f64) as u64 };
+        self.state.planned.fetch_add(share.saturating_mul(count as u64), Relaxed);
+        let inner = Self { workers: 1, executor: None, nested: true, ..self.clone() };
+        let counted = |item| {
+            let result = task(item, &inner);
+            self.state.done.fetch_add(share, Relaxed);
+            result
+        };
+        let threads = count.min((cost / crate::cost::THREAD) as usize);
+        match (self.workers != 1 && threads > 1).then(|| self.pool()).flatten() {
+            Some(pool) => self.map_on(pool, threads, items, counted),
+            None if cost < crate::cost::THREAD => items.into_iter().map(counted).collect(),
+            None => {
+                items.into_iter().map(|item| self.check().and_then(|()| counted(item))).collect()
+            }
+        }
+    }
+
+    /// The helpers of the calling thread; none if the system refuses to start them.
+    fn pool(&self) -> Option<&rayon::ThreadPool> {
+        let build = || {
+            let helpers = self.threads() - 1;
+            let builder = rayon::ThreadPoolBuilder::new().num_threads(helpers);
+            (helpers > 0).then(|| builder.build().ok())?
+        };
+        self.state.pool.get_or_init(build).as_ref()
+    }
+
+    fn map_on<T: Send, R: Send>(
+        &self,
+        pool: &rayon::ThreadPool,
+        threads: usize,
+        items: Vec<T>,
+        task: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let queue = Mutex::new(items.into_iter().enumerate());
+        let failure = OnceLock::new();
+        let fail = |error| {
+            // The first error is the cause; the others are its echo.
+            let _ = failure.set(error);
+            self.state.cancelled.store(true, Relaxed);
+        };
+        let drain = || {
+            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let mut results = Vec::new();
+            while let Some((index, item)) = next() {
+                match self.check().and_then(|()| task(item)) {
+                    Ok(result) => results.push((index, result)),
+                    Err(error) => {
+                        fail(error);
+                        break;
+                    }
+                }
+            }
+            results
+        };
+        let mut results = pool.in_place_scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for _ in 0..pool.current_num_threads().min(threads - 1) {
+                let sender = sender.clone();
+                scope.spawn(move |_| drop(sender.send(drain())));
+            }
+            drop(sender);
+            let mut results = drain();
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(more) => results.extend(more),
+                    // The helpers watch the deadline themselves, and may still make a result of it.
+                    Err(mpsc::RecvTimeoutError::Timeout) => {
+                        self.poll(Instant::now()).unwrap_or_else(fail)
+                    }
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return results,
+                }
+            }
+        });
+        self.state.cancelled.store(false, Relaxed);
+        if let Some(error) = failure.into_inner() {
+            return Err(error);
+        }
+        results.sort_unstable_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Performs the units on the executor, or else on threads, and returns their outputs in order.
+    pub fn spread<W: Work>(
+        &self,
+        work: &W,
+        context: &W::Context,
+        units: Vec<W::Unit>,
+        cost: f64,
+    ) -> Result<Vec<W::Output>> {
+        let Some(executor) = &self.executor else {
+            return self.map(units, cost, |unit, run| work.perform(context, unit, run));
+        };
+        let units = units.iter().map(postcard::to_stdvec).collect::<postcard::Result<_>>()?;
+        let kind = std::any::type_name::<W>();
+        let outputs = executor.perform(kind, postcard::to_stdvec(work)?, units)?;
+        outputs.iter().map(|output| Ok(postcard::from_bytes(output)?)).collect()
+    }
+}
+
+/// Checks a run on some of the rounds of a loop.
+pub struct Pacer<'a> {
+    run: &'a Run,
+    period: u32,
+    left: u32,
+}
+
+impl Pacer<'_> {
+    /// Counts one round.
+    #[inline(always)]
+    pub fn tick(&mut self) -> Result<()> {
+        if self.left > 1 {
+            self.left -= 1;
+            return Ok(());
+        }
+        self.check()
+    }
+
+    /// Checks now, before a round that is much more expensive than the others.
+    pub fn check(&mut self) -> Result<()> {
+        self.left = self.period;
+        self.run.check()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order() {
+        let squares = Run::new(3).map((0..100).collect(), 1e9, |i: usize, _| Ok(i * i)).unwrap();
+        assert_eq!(squares, (0..100).map(|i| i * i).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_first_error_stops_the_other_threads() {
+        let outcome = Run::new(2).map(vec![0, 1], 1e9, |i, run| -> Result<()> {
+            if i == 1 {
+                return Err(Error::Invalid("the cause".into()));
+            }
+            loop {
+                run.check()?;
+            }
+        });
+        assert_eq!(outcome.unwrap_err().to_string(), "the cause");
+    }
+}

@@ -1,0 +1,238 @@
+//! One unbiased estimate of an integral, from a proposal and a lattice.
+
+use serde::{Deserialize, Serialize};
+
+use super::kernel::Block;
+use super::points::{ShiftedLattice, suits_quintic};
+use super::proposal::Proposal;
+use crate::numeric::block::BLOCK;
+use crate::numeric::lattice::Lattice;
+use crate::numeric::random::{Stream, uniform};
+use crate::numeric::weights::Tally;
+use crate::{Result, Run};
+
+/// A resampled population holds about this many numbers, so that it stays in cache.
+const POPULATION_NUMBERS: f64 = 1e5;
+/// But it has at least this many points, or resampling would lose their variety.
+const LEAST_POPULATION: f64 = 2048.0;
+/// The weights are inspected at most this often in one pass.
+const CHECKPOINTS: usize = 40;
+/// Resampling happens when the effective size falls below this share.
+const RESAMPLE_BELOW: f64 = 0.7;
+
+/// A proposal and the way to average over it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Integrator {
+    /// Where the points come from.
+    pub proposal: Proposal,
+    /// Whether points of low weight give way to copies of better ones between stages.
+    pub resamples: bool,
+    /// The stages whose ends get more points. Without a list no coordinate takes a weighted fold, which
+    /// would add to the variance of single weights that a pilot measures.
+    pub aimed: Option<Vec<usize>>,
+}
+
+/// What one pass over a shifted lattice found.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    /// The final weights, whose mean estimates the integral.
+    pub weights: Tally,
+    /// The relative variance of one weight, summed over the resamplings.
+    pub variance: f64,
+    /// The least effective size at any resampling or at the end.
+    pub bottleneck: f64,
+    /// The log of the greatest share of the sum that one weight had then.
+    pub log_largest_share: f64,
+}
+
+impl Pass {
+    fn start(size: usize) -> Self {
+        Self {
+            weights: Tally::default(),
+            variance: 0.0,
+            bottleneck: size as f64,
+            log_largest_share: f64::NEG_INFINITY,
+        }
+    }
+
+    /// Takes note of the weights, before they are resampled or at the end.
+    fn record(&mut self, weights: Tally, size: usize) {
+        let effective = weights.effective_size();
+        self.weights = weights;
+        self.variance += size as f64 / effective - 1.0;
+        self.bottleneck = self.bottleneck.min(effective);
+        self.log_largest_share =
+            self.log_largest_share.max(weights.log_largest - weights.log_sum());
+    }
+}
+
+impl Integrator {
+    /// An integrator that aims at no stage.
+    pub fn new(proposal: Proposal, resamples: bool) -> Self {
+        Self { proposal, resamples, aimed: None }
+    }
+
+    /// The same, with more points where rare weights would otherwise skew the replicas.
+    pub fn aiming(self) -> Self {
+        Self { aimed: Some(self.proposal.stages_to_aim_at(self.foldable())), ..self }
+    }
+
+    /// The number of lattice coordinates that the weight depends on.
+    pub fn lattice_dim(&self) -> usize {
+        let proposal = &self.proposal;
+        proposal.dim() - usize::from(!proposal.weighs_last_draw())
+            + usize::from(proposal.scale.is_some())
+    }
+
+    /// The largest rule of at most that many points that this integrator can hold.
+    pub fn lattice(&self, points: f64) -> Lattice {
+        let held = (POPULATION_NUMBERS / self.proposal.dim() as f64).max(LEAST_POPULATION);
+        Lattice::at_most(if self.resamples { points.min(held) } else { points })
+    }
+
+    /// Whether a replica of that many points folds the coordinates that matter by the quintic.
+    pub fn folds_smoothly(&self, points: f64) -> bool {
+        let lattice = self.lattice(points);
+        self.proposal.dominant > 0 || suits_quintic(lattice, self.lattice_dim()) && !self.resamples
+    }
+
+    fn shifted(&self, lattice: Lattice) -> ShiftedLattice {
+        let (dim, scales) = (self.lattice_dim(), usize::from(self.proposal.scale.is_some()));
+        let Some(aimed) = &self.aimed else { return ShiftedLattice::new(lattice, dim, |_| false) };
+        let is_smooth = suits_quintic(lattice, dim) && !self.resamples;
+        let is_aimed = |index: usize| aimed.iter().any(|stage| stage + scales == index);
+        ShiftedLattice::new(lattice, dim, |index| {
+            index < scales + self.foldable()
+                && (is_smooth || index < self.proposal.dominant || is_aimed(index))
+        })
+    }
+
+    /// The stages in front that may take a weighted fold. A copy takes over the unused coordinates of
+    /// the point that it replaces, but not their weight.
+    fn foldable(&self) -> usize {
+        if self.resamples { self.stride() } else { self.proposal.dim() }
+    }
+
+    /// The stages between two looks at the weights of a population.
+    fn stride(&self) -> usize {
+        self.proposal.dim().div_ceil(CHECKPOINTS)
+    }
+
+    /// The rough cost of one point, in nanoseconds.
+    pub fn cost(&self) -> f64 {
+        self.proposal.cost()
+            + if self.resamples { crate::cost::resampling(self.proposal.dim()) } else { 0.0 }
+    }
+
+    /// Makes `count` passes over the lattice, each with a shift of its own.
+    pub fn passes(
+        &self,
+        lattice: Lattice,
+        count: usize,
+        stream: &mut Stream,
+        run: &Run,
+    ) -> Result<Vec<Pass>> {
+        let mut points = self.shifted(lattice);
+        let held = if self.resamples { points.blocks() } else { 1 };
+        let mut blocks = vec![Block::new(self.proposal.dim()); held];
+        let mut pacer = run.pacer(self.cost() * BLOCK as f64);
+        let mut pass = || {
+            points.shift(stream);
+            if self.resamples {
+                return self.resampled_pass(&points, &mut blocks, stream, run);
+            }
+            let mut weights = Tally::default();
+            for number in 0..points.blocks() {
+                pacer.tick()?;
+                points.fill(number, self.proposal.scale.is_some(), &mut blocks[0]);
+                self.proposal.weigh(&mut blocks[0], 0..self.proposal.dim());
+                weights.add(&blocks[0].log_weight);
+            }
+            let mut pass = Pass::start(points.size);
+            pass.record(weights, points.size);
+            Ok(pass)
+        };
+        (0..count).map(|_| pass()).collect()
+    }
+
+    fn resampled_pass(
+        &self,
+        points: &ShiftedLattice,
+        blocks: &mut [Block],
+        stream: &mut Stream,
+        run: &Run,
+    ) -> Result<Pass> {
+        for (number, block) in blocks.iter_mut().enumerate() {
+            points.fill(number, self.proposal.scale.is_some(), block);
+        }
+        let (dim, size) = (self.proposal.dim(), points.size as f64);
+        let stride = self.stride();
+        let mut pass = Pass::start(points.size);
+        for start in (0..dim).step_by(stride) {
+            run.check()?;
+            let end = dim.min(start + stride);
+            let mut weights = Tally::default();
+            for block in blocks.iter_mut() {
+                self.proposal.weigh(block, start..end);
+                weights.add(&block.log_weight);
+            }
+            let effective = weights.effective_size();
+            if end == dim || effective < RESAMPLE_BELOW * size {
+                pass.record(weights, points.size);
+                if end == dim || effective == 0.0 {
+                    break;
+                }
+                resample(blocks, points.size, end, pass.weights.log_sum() - size.ln(), stream);
+            }
+        }
+        Ok(pass)
+    }
+}
+
+/// Systematic resampling in place: survivors stay, and their extra copies fill the gaps.
+fn resample(blocks: &mut [Block], size: usize, drawn: usize, log_mean: f64, stream: &mut Stream) {
+    let (mut gaps, mut copies) = (Vec::new(), Vec::new());
+    let mut reached = uniform(stream);
+    for point in 0..size {
+        let log_weight = &mut blocks[point / BLOCK].log_weight.0[point % BLOCK];
+        reached += (std::mem::replace(log_weight, log_mean) - log_mean).exp();
+        let offspring = reached as usize;
+        reached -= offspring as f64;
+        match offspring {
+            0 => gaps.push(point),
+            _ => copies.extend(std::iter::repeat_n(point, offspring - 1)),
+        }
+    }
+    for (gap, source) in gaps.into_iter().zip(copies) {
+        let (to, from) = (gap % BLOCK, source % BLOCK);
+        blocks[gap / BLOCK].scale.0[to] = blocks[source / BLOCK].scale.0[from];
+        if let Ok([target, origin]) = blocks.get_disjoint_mut([gap / BLOCK, source / BLOCK]) {
+            for (target, origin) in target.coordinates[..drawn].iter_mut().zip(&origin.coordinates)
+            {
+                target.0[to] = origin.0[from];
+            }
+        } else {
+            blocks[gap / BLOCK].coordinates[..drawn]
+                .iter_mut()
+                .for_each(|own| own.0[to] = own.0[from]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heavy_weight_counts_though_it_was_resampled_away() {
+        let weights = |logs: [f64; 4]| {
+            let mut tally = Tally::default();
+            logs.into_iter().for_each(|log| tally.merge(Tally::of(log)));
+            tally
+        };
+        let mut pass = Pass::start(4);
+        pass.record(weights([27f64.ln(), 0.0, 0.0, 0.0]), 4);
+        pass.record(weights([0.0; 4]), 4);
+        assert!((pass.log_largest_share.exp() - 0.9).abs() < 1e-12);
+    }
+}

@@ -1,0 +1,15 @@
+//! The sequential integrator for Gaussian, Student t and flat priors cut by slabs.
+
+mod aim;
+mod copies;
+pub mod drift;
+pub mod factors;
+pub mod guide;
+pub mod independence;
+pub mod integrator;
+pub mod kernel;
+pub mod layers;
+pub mod ordering;
+pub mod points;
+pub mod proposal;
+pub mod scale;

@@ -1,0 +1,182 @@
+//! The sequential proposal, laid out for its kernel.
+//!
+//! In coordinates `e` where a Gaussian fit is standard normal, the integral is the fit's constant
+//! times `E[∏ 1{row in its interval} / site(row)]`. Stage `k` draws `e_k` from the standard normal
+//! divided by the stage's own sites and cut by its own rows, and that function's integral is the
+//! stage's weight. With no sites this is the method of Genz (1992).
+
+use serde::{Deserialize, Serialize};
+
+use super::drift::Drift;
+use super::ordering::Staircase;
+use super::scale::Scale;
+use crate::body::Interval;
+use crate::numeric::linalg::column;
+use crate::numeric::normal::LN_SQRT_2PI;
+use crate::rounding::propagation::{Fit, Prior};
+
+/// Rows whose sums over the earlier stages are formed together, in registers.
+pub const PANEL: usize = 6;
+/// A bounded stage with less precision than this is drawn as if it had none.
+const FLAT: f64 = 1e-6;
+
+/// A row scaled to a coefficient of 1 on its own stage.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Row {
+    pub interval: Interval,
+    pub center: f64,
+    pub precision: f64,
+    pub slope: f64,
+    /// How the centre and the slope follow a Student t's scale.
+    pub center_rates: [f64; 2],
+    pub slope_rates: [f64; 2],
+}
+
+/// The finite ends of a stage's interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Ends {
+    Upper,
+    Lower,
+    Both,
+    /// Whichever they are, the log density is as good as linear.
+    Flat,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Stage {
+    /// One past its last row.
+    pub end: usize,
+    pub ends: Ends,
+    /// What is left of the unit precision without the stage's own sites.
+    pub precision: f64,
+    pub deviation: f64,
+    /// About the power of a Student t's scale that this stage and the later ones add to a weight.
+    pub scale_power: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Panel {
+    /// Where its coefficients start.
+    pub offset: usize,
+    /// The stage of its first row: all its rows involve the stages before that.
+    pub shared: usize,
+}
+
+/// An importance sampler for a staircase of slabs under a Gaussian, Student t or flat prior.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    pub(super) stages: Vec<Stage>,
+    pub(super) rows: Vec<Row>,
+    pub(super) panels: Vec<Panel>,
+    /// By panel, then by stage.
+    pub(super) coefficients: Vec<[f64; PANEL]>,
+    pub(super) log_constant: f64,
+    pub(super) scale: Option<Scale>,
+    /// Below this the stages' powers of the scale do not hold, since a one-sided row keeps its share.
+    pub(super) least_pinned_scale: f64,
+    /// If the staircase has common factors, the number of them and of the scale.
+    pub dominant: usize,
+    /// The size of the terms that cancel in a log weight. It is huge if the fit is far off.
+    pub cancellation: f64,
+    /// Whether the prior is flat, and the set bounded.
+    pub(super) is_flat: bool,
+}
+
+impl Proposal {
+    /// The proposal that follows `fit`, or plain Genz without one.
+    pub fn new(
+        staircase: &Staircase,
+        prior: &Prior,
+        fit: Option<&Fit>,
+        drift: Option<&Drift>,
+    ) -> Self {
+        let rank = staircase.rank();
+        let normals = fit.map_or(&staircase.slabs.normals, |fit| &fit.whitened);
+        let mut proposal = Self {
+            stages: Vec::with_capacity(rank),
+            rows: Vec::with_capacity(normals.ncols()),
+            panels: Vec::new(),
+            coefficients: Vec::with_capacity(normals.len() / PANEL + rank),
+            log_constant: fit.map_or(0.0, |fit| {
+                let dims = if matches!(prior, Prior::Flat(_)) { rank } else { 0 };
+                prior.log_at(&fit.mean) + dims as f64 * LN_SQRT_2PI - fit.factor.log_determinant()
+            }),
+            cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
+            dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
+            is_flat: matches!(prior, Prior::Flat(_)),
+            least_pinned_scale: drift
+                .map_or(0.0, |drift| drift.reference() * (-3.0 * drift.log_deviation()).exp()),
+            scale: drift.map(|drift| drift.scale(fit)),
+        };
+        let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());
+        for (stage, &end) in staircase.ends.iter().enumerate() {
+            let first = proposal.rows.len();
+            for index in first..end {
+                let (own, earlier) =
+                    (&normals[(rank - 1 - stage, index)], &column(normals, index)[rank - stage..]);
+                proposal.push_coefficients(stage, earlier.iter().rev().map(|entry| entry / own));
+                let site = fit.map(|fit| fit.sites[index]).unwrap_or_default();
+                let rates = fit.and(drift).map(|drift| drift.of_row(index)).unwrap_or_default();
+                proposal.rows.push(Row {
+                    interval: staircase.slabs.intervals[index].standardized(0.0, *own),
+                    center: site.center / own,
+                    precision: site.precision * own * own,
+                    slope: site.slope * own,
+                    center_rates: rates.map(|rate| rate.center / own),
+                    slope_rates: rates.map(|rate| rate.slope * own),
+                });
+            }
+            proposal.push_stage(first);
+            proposal.stages[stage].scale_power = scale_power;
+            scale_power -= drift.map_or(0.0, |drift| drift.pinned[first..end].iter().sum());
+        }
+        proposal
+    }
+
+    fn push_coefficients(&mut self, stage: usize, earlier: impl Iterator<Item = f64>) {
+        let lane = self.rows.len() % PANEL;
+        if lane == 0 {
+            self.panels.push(Panel { offset: self.coefficients.len(), shared: stage });
+        }
+        let offset = self.panels[self.rows.len() / PANEL].offset;
+        self.coefficients.resize(offset + stage, [0.0; PANEL]);
+        for (slot, coefficient) in self.coefficients[offset..].iter_mut().zip(earlier) {
+            slot[lane] = coefficient;
+        }
+    }
+
+    fn push_stage(&mut self, first: usize) {
+        let rows = &self.rows[first..];
+        let precision = 1.0 - rows.iter().map(|row| row.precision).sum::<f64>();
+        let has_lower = rows.iter().any(|row| row.interval.lower.is_finite());
+        let has_upper = rows.iter().any(|row| row.interval.upper.is_finite());
+        let ends = match (has_lower, has_upper) {
+            (true, true) if precision < FLAT => Ends::Flat,
+            _ if precision < FLAT * FLAT => Ends::Flat,
+            (false, true) => Ends::Upper,
+            (true, false) => Ends::Lower,
+            _ => Ends::Both,
+        };
+        let deviation = precision.powf(-0.5);
+        let slope: f64 = rows.iter().map(|row| row.slope.abs()).sum();
+        self.cancellation += slope * slope / if ends == Ends::Flat { 1.0 } else { precision };
+        self.log_constant += if ends == Ends::Flat { -LN_SQRT_2PI } else { deviation.ln() };
+        self.stages.push(Stage {
+            end: self.rows.len(),
+            ends,
+            precision,
+            deviation,
+            scale_power: 0.0,
+        });
+    }
+
+    /// The number of stages.
+    pub fn dim(&self) -> usize {
+        self.stages.len()
+    }
+
+    /// The rough cost of one point, in nanoseconds.
+    pub fn cost(&self) -> f64 {
+        crate::cost::sequential_point(self.dim(), self.rows.len(), self.coefficients.len() * PANEL)
+    }
+}
