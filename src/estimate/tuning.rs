@@ -61,7 +61,7 @@ pub struct Tuned {
     /// The guide, perhaps in a new order.
     pub guide: Guide,
     /// The share of the sites' precision that the integrator uses.
-    pub share: f64,
+    pub tempering: f64,
     /// The estimator.
     pub estimator: Sequential,
     /// The relative variance of one point; infinite if the weights collapsed, since a sample
@@ -239,7 +239,7 @@ impl Tuned {
         let mut estimator = Sequential::new(integrator, Method::Sequential, Layers::guided(&guide));
         estimator.replicas = REPLICAS_BY_RULE;
         // Only a set with extra rows is ever compared with annealing, by its variance.
-        Ok(Self { guide, share, estimator, variance: 0.0, evaluations: 0.0 })
+        Ok(Self { guide, tempering: share, estimator, variance: 0.0, evaluations: 0.0 })
     }
 
     fn of(
@@ -254,7 +254,7 @@ impl Tuned {
         };
         let estimator =
             Sequential::new(integrator.aiming(), Method::Sequential, Layers::guided(&guide));
-        Self { guide, share, estimator, variance, evaluations: pilot.points }
+        Self { guide, tempering: share, estimator, variance, evaluations: pilot.points }
     }
 
     /// Whether this beats a rival of that inefficiency. A small population can collapse where a full
@@ -279,7 +279,7 @@ impl Tuned {
             points: self.evaluations,
             run,
         };
-        let trial = pilot.measure(self.share, integrator)?;
+        let trial = pilot.measure(self.tempering, integrator)?;
         let tuned = Self::of(self.guide, trial, &pilot);
         Ok((tuned.inefficiency(goal) < rival).then_some(tuned))
     }

@@ -138,12 +138,12 @@ impl<W: Walk<Context: Send>> Sampler for Warm<W> {
 
 /// The sequential sampler, unless its weights are too uneven.
 fn independence(guide: Guide, output: &Affine, run: &Run) -> Result<Option<Warm<Independence>>> {
-    let Tuned { guide, share, variance, .. } = Tuned::for_sampler(guide, run)?;
+    let Tuned { guide, tempering, variance, .. } = Tuned::for_sampler(guide, run)?;
     if variance.is_infinite() {
         return Ok(None);
     }
     let axes = guide.staircase.axes.as_ref().expect("a sampler asks for the axes");
-    let fit = guide.tempered(share, run)?;
+    let fit = guide.tempered(tempering, run)?;
     let proposal = guide.proposal(Some(&fit));
     let walk = Independence::new(proposal, axes.nrows() - guide.staircase.rank(), run)?;
     if walk.effective_size < LEAST_EFFECTIVE_SIZE {
