@@ -151,6 +151,16 @@ pub fn billiard_draw(dim: usize, facets: usize) -> f64 {
     1.5 * (bounces_per_flight(dim) * bounce(dim + facets) + 0.012 * (dim * facets) as f64)
 }
 
+/// The pilot that tunes annealing by billiards.
+pub fn billiard_pilot(dim: usize, facets: usize) -> f64 {
+    300.0 * dim as f64 * bounce(dim + facets)
+}
+
+/// The nanoseconds of annealing by billiards, times the variance of its log value, at their least.
+pub fn least_billiard_inefficiency(dim: usize, facets: usize) -> f64 {
+    0.03 * (dim * dim) as f64 * bounce(dim + facets)
+}
+
 // The sequential integrator.
 
 pub fn sequential_point(stages: usize, rows: usize, multiply_adds: usize) -> f64 {

@@ -5,18 +5,37 @@
 //! margin, and the final run only ever grows: each of its replicas is in the result.
 
 use super::{Goal, Profile};
-use crate::estimate::replicas::Summary;
+use crate::estimate::replicas::{Replica, Summary};
 use crate::estimate::{Estimate, Shortfall};
+
+// Pilots.
 
 /// A pilot is trusted to size a run with up to this multiple of its effort.
 const REACH: f64 = 10.0;
-/// Under a limit a further pilot pays only if it is a small share of what is left.
+/// Under a limit a further pilot pays only if it is a small fraction of what is left.
 const REACH_UNDER_A_LIMIT: f64 = 100.0;
+/// A further pilot aims at this fraction of the final effort, which is well within its reach.
+const PILOT_FRACTION: f64 = 1.0 / 6.0;
+/// The least and greatest factors from one pilot's effort to the next.
+const MIN_PILOT_STEP: f64 = 3.0;
+const MAX_PILOT_STEP: f64 = 40.0;
 /// A pilot is too small to judge a tail, so its allowances multiply the work by at most this.
 const MAX_PLANNED_ALLOWANCE: f64 = 2.0;
-/// A final run grows by at most this factor before it is judged again.
+/// The rate of a lattice until two rounds have measured it, and the most that is believed.
+const LATTICE_RATE: f64 = 1.3;
+const MAX_RATE: f64 = 3.0;
+
+// The final run.
+
+/// A run that misses its goal grows to this multiple of the size that would just meet it.
+const GROWTH_MARGIN: f64 = 1.2;
+/// The least and greatest factors by which a run grows before it is judged again.
+const MIN_STEP: f64 = 1.25;
 const MAX_STEP: f64 = 8.0;
+/// The variance that a few large weights make falls faster than the run grows. So a run whose
+/// allowances multiply its variance by more than [`LARGE_ALLOWANCE`] takes steps of at most this.
 const CAUTIOUS_STEP: f64 = 2.0;
+const LARGE_ALLOWANCE: f64 = 1.5;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
 /// its tails. A run with more than this grows, up to [`SKEWED_GROWTH`] times its first size.
 const MAX_SQUARED_SKEWNESS: f64 = 0.02;
@@ -28,6 +47,8 @@ const FAR_FROM_GOAL: f64 = 4.0;
 const HEAVY_GROWTH: f64 = 32.0;
 /// A run that has grown this much without meeting its goal has met weights that no pilot foresaw.
 const MAX_GROWTH: f64 = 4096.0;
+/// No run is worth growing once its error is within this factor of what rounding leaves.
+const NEAR_ROUNDING: f64 = 1.2;
 /// Where the logs of the replicas vary more than this, the mean is far above all that were met.
 const COLLAPSED: f64 = 3.0;
 
@@ -40,6 +61,13 @@ pub struct Seen {
     pub effort: f64,
     /// Whether they are a final run, and not a pilot.
     pub is_final: bool,
+}
+
+impl Seen {
+    /// Of two or more replicas of that effort.
+    pub fn of(replicas: &[Replica], effort: f64, is_final: bool) -> Self {
+        Self { summary: Summary::of(replicas), effort, is_final }
+    }
 }
 
 /// What the limits still allow.
@@ -64,20 +92,42 @@ pub enum Decision {
     Grow(usize),
 }
 
+/// The factor by which a final run must grow for each of three reasons, if it is above 1.
+#[derive(Clone, Copy, Debug)]
+struct Needs {
+    tolerance: f64,
+    evenness: f64,
+    skew: f64,
+}
+
 /// The rule for one estimator and goal.
 #[derive(Clone, Copy)]
 pub struct Rule<'a> {
-    /// The estimator's.
-    pub profile: Profile,
-    /// The caller's.
-    pub goal: Goal,
+    profile: Profile,
+    goal: Goal,
     /// The variance of a replica falls as its effort to this power.
-    pub rate: f64,
+    rate: f64,
     /// See [`super::Estimator::unseen`].
-    pub unseen: &'a dyn Fn(f64, f64, f64) -> f64,
+    unseen: &'a dyn Fn(f64, f64, f64) -> f64,
 }
 
-impl Rule<'_> {
+impl<'a> Rule<'a> {
+    /// The rule before any replica is made.
+    pub fn new(profile: Profile, goal: Goal, unseen: &'a dyn Fn(f64, f64, f64) -> f64) -> Self {
+        let rate = if profile.quasi_random { LATTICE_RATE } else { 1.0 };
+        Self { profile, goal, rate, unseen }
+    }
+
+    /// Measures a lattice's rate from two rounds, if their efforts are far enough apart to tell.
+    pub fn update_rate(&mut self, before: &Seen, after: &Seen) {
+        let fall = before.summary.planning_variance / after.summary.planning_variance;
+        let growth = after.effort / before.effort;
+        let rate = fall.ln() / growth.ln();
+        if self.profile.quasi_random && growth > 2.0 && rate.is_finite() {
+            self.rate = rate.clamp(1.0, MAX_RATE);
+        }
+    }
+
     /// The estimate that the replicas give, with no count of evaluations.
     pub fn estimate(&self, seen: &Seen, shortfall: Option<Shortfall>) -> Estimate {
         let summary = seen.summary;
@@ -110,69 +160,100 @@ impl Rule<'_> {
     }
 
     fn after_pilot(&self, seen: &Seen, budget: Budget) -> Decision {
-        let Profile { replicas, margin, most_variance, rounding, .. } = self.profile;
-        let replicas = replicas as f64;
-        let wanted = (self.goal.variance() - rounding.powi(2)).max(rounding.powi(2) / 4.0);
-        // The final run will be judged with its allowances, so it is sized with the pilot's.
-        let Summary { count, planning_variance, .. } = seen.summary;
-        let judged = (count as f64 * seen.summary.variance_of_mean())
-            .min(MAX_PLANNED_ALLOWANCE * planning_variance)
-            .max(planning_variance);
-        let excess = margin * (judged / (replicas * wanted)).max(planning_variance / most_variance);
-        let mut effort = seen.effort * excess.powf(1.0 / self.rate).max(1.0);
+        let replicas = self.profile.replicas as f64;
         let affordable = budget.effort / replicas;
-        while effort < affordable
-            && (self.unseen)(replicas, effort, seen.summary.log_mean).powi(2) > wanted / margin
-        {
-            effort *= 1.25;
-        }
-        let fits = effort <= affordable;
+        let needed = self.needed_effort(seen, affordable);
+        let fits = needed <= affordable;
         let gives_way = self.profile.has_fallback && budget.limit == Shortfall::Work;
         let reach = if fits || gives_way { REACH } else { REACH_UNDER_A_LIMIT };
-        let growth = effort.min(affordable) / seen.effort;
+        let growth = needed.min(affordable) / seen.effort;
         if growth > reach {
-            Decision::Pilot(seen.effort * (growth / 6.0).clamp(3.0, 40.0))
-        } else if fits || !gives_way && growth * replicas > seen.summary.count as f64 {
+            let step = (PILOT_FRACTION * growth).clamp(MIN_PILOT_STEP, MAX_PILOT_STEP);
+            return Decision::Pilot(seen.effort * step);
+        }
+        let exceeds_the_pilot = growth * replicas > seen.summary.count as f64;
+        if fits || (exceeds_the_pilot && !gives_way) {
             Decision::Final(seen.effort * growth)
         } else {
             Decision::Stop(Some(budget.limit))
         }
     }
 
-    fn after_final(&self, seen: &Seen, budget: Budget) -> Decision {
-        let (summary, width) = (seen.summary, self.profile.width);
-        let (count, found) = (summary.count as f64, self.estimate(seen, None));
-        let grown = count / self.profile.replicas as f64;
-        // Each of these is the factor by which the run must grow, if it is above 1.
-        let for_tolerance = (found.half_width() / self.goal.rtol).powi(2);
-        let for_evenness = summary.planning_variance / (self.profile.most_variance * grown);
-        let for_skew = (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown);
-        let is_hopeless = summary.tail_index > MAX_TAIL_INDEX && for_tolerance > FAR_FROM_GOAL;
-        let shortfall = if for_tolerance > 1.0 || for_tolerance.is_nan() {
-            Some(if is_hopeless { Shortfall::UnevenWeights } else { budget.limit })
-        } else {
-            (for_evenness > 1.0).then_some(Shortfall::UnevenWeights)
-        };
+    /// The effort at which a final run should meet the goal, with the profile's margin. It is at
+    /// least the pilot's, and is not sought far beyond what is affordable.
+    fn needed_effort(&self, pilot: &Seen, affordable: f64) -> f64 {
+        let Profile { margin, most_variance, rounding, .. } = self.profile;
+        let Summary { count, log_mean, planning_variance, .. } = pilot.summary;
+        let replicas = self.profile.replicas as f64;
+        // Rounding takes its part of the variance. There is no point in going far below it.
+        let wanted = (self.goal.variance() - rounding.powi(2)).max(rounding.powi(2) / 4.0);
+        // The final run will be judged with its allowances, so it is sized with the pilot's.
+        let with_allowances = (count as f64 * pilot.summary.variance_of_mean())
+            .min(MAX_PLANNED_ALLOWANCE * planning_variance)
+            .max(planning_variance);
+        let for_tolerance = with_allowances / (replicas * wanted);
+        let for_evenness = planning_variance / most_variance;
+        let excess = margin * for_tolerance.max(for_evenness);
+        let mut effort = pilot.effort * excess.powf(1.0 / self.rate).max(1.0);
 
-        if for_tolerance > 1.0 && found.log_stderr < 1.2 * self.rounding(seen) {
+        let may_miss_a_layer =
+            |effort| (self.unseen)(replicas, effort, log_mean).powi(2) > wanted / margin;
+        while effort < affordable && may_miss_a_layer(effort) {
+            effort *= MIN_STEP;
+        }
+        effort
+    }
+
+    fn after_final(&self, seen: &Seen, budget: Budget) -> Decision {
+        let summary = seen.summary;
+        let found = self.estimate(seen, None);
+        let grown = summary.count as f64 / self.profile.replicas as f64;
+        let needs = Needs {
+            tolerance: (found.half_width() / self.goal.rtol).powi(2),
+            evenness: summary.planning_variance / (self.profile.most_variance * grown),
+            skew: (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown),
+        };
+        if needs.tolerance > 1.0 && found.log_stderr < NEAR_ROUNDING * self.rounding(seen) {
             return Decision::Stop(Some(Shortfall::Rounding));
         }
-        if shortfall.is_none() && for_skew <= 1.0 {
+
+        let is_hopeless = summary.tail_index > MAX_TAIL_INDEX && needs.tolerance > FAR_FROM_GOAL;
+        let shortfall = if is_hopeless {
+            Some(Shortfall::UnevenWeights)
+        } else if needs.tolerance > 1.0 || needs.tolerance.is_nan() {
+            Some(budget.limit)
+        } else if needs.evenness > 1.0 {
+            Some(Shortfall::UnevenWeights)
+        } else {
+            None
+        };
+        if shortfall.is_none() && needs.skew <= 1.0 {
             return Decision::Stop(None);
         }
-        if grown >= if is_hopeless { HEAVY_GROWTH } else { MAX_GROWTH } {
+        let most_growth = if is_hopeless { HEAVY_GROWTH } else { MAX_GROWTH };
+        if grown >= most_growth {
             return Decision::Stop(Some(Shortfall::UnevenWeights));
         }
-        // The variance that a few large weights make falls faster than the run grows.
-        let is_lopsided = summary.variance_of_mean() > 1.5 * summary.variance / count;
-        let most = if is_lopsided { CAUTIOUS_STEP } else { MAX_STEP };
-        let factor = (1.2 * for_tolerance.max(for_evenness)).max(for_skew).clamp(1.25, most);
-        let wanted = ((count * (factor - 1.0)).ceil() as usize).next_multiple_of(width);
-        let affordable = (budget.effort / seen.effort) as usize / width * width;
-        if affordable < wanted.min(summary.count.div_ceil(4)) {
-            return Decision::Stop(shortfall);
+        match self.replicas_to_add(seen, needs, budget) {
+            Some(count) => Decision::Grow(count),
+            None => Decision::Stop(shortfall),
         }
-        Decision::Grow(wanted.min(affordable))
+    }
+
+    /// `None` if the budget does not allow even the least step.
+    fn replicas_to_add(&self, seen: &Seen, needs: Needs, budget: Budget) -> Option<usize> {
+        let summary = seen.summary;
+        let count = summary.count as f64;
+        let width = self.profile.width;
+        let is_lopsided = summary.variance_of_mean() > LARGE_ALLOWANCE * summary.variance / count;
+        let max_step = if is_lopsided { CAUTIOUS_STEP } else { MAX_STEP };
+        let for_goal = GROWTH_MARGIN * needs.tolerance.max(needs.evenness);
+        let step = for_goal.max(needs.skew).clamp(MIN_STEP, max_step);
+
+        let added_by = |step: f64| (count * (step - 1.0)).ceil() as usize;
+        let wanted = added_by(step).next_multiple_of(width);
+        let affordable = (budget.effort / seen.effort) as usize / width * width;
+        (affordable >= wanted.min(added_by(MIN_STEP))).then_some(wanted.min(affordable))
     }
 
     /// The error that no number of replicas removes.

@@ -2,7 +2,10 @@
 
 use std::sync::Mutex;
 
+use super::stopping::Budget;
 use super::*;
+use crate::estimate::Method;
+use crate::estimate::replicas::Summary;
 use crate::numeric::random::{fill_normal, uniform};
 use crate::numeric::weights::Tally;
 
@@ -155,9 +158,10 @@ fn the_rule_decides_as_the_table_says() {
     use Decision::*;
     use Shortfall::*;
     let profile = Profile::new(Method::Annealing, 10.0, 1.0);
-    let rule = Rule { profile, goal: Goal::new(0.1, 0), rate: 1.0, unseen: &|_, _, _| 0.0 };
+    let goal = Goal::new(0.1, 0);
+    let rule = Rule::new(profile, goal, &|_, _, _| 0.0);
     // The variance of a replica at which 32 of them just meet the goal.
-    let enough = 32.0 * rule.goal.variance();
+    let enough = 32.0 * goal.variance();
     let even = |count, variance| Summary {
         count,
         log_mean: 0.0,
@@ -201,7 +205,7 @@ fn the_rule_decides_as_the_table_says() {
 #[test]
 fn a_method_with_a_fallback_gives_way_before_a_final_run_that_cannot_fit() {
     let profile = Profile { has_fallback: true, ..Profile::new(Method::Sequential, 10.0, 1.0) };
-    let rule = Rule { profile, goal: Goal::new(0.01, 0), rate: 1.0, unseen: &|_, _, _| 0.0 };
+    let rule = Rule::new(profile, Goal::new(0.01, 0), &|_, _, _| 0.0);
     let summary = Summary::of(&[-0.1, 0.0, 0.1].map(|log| Replica::of_one_weight(log, 1.0)));
     let seen = Seen { summary, effort: 10.0, is_final: false };
     let decide = |limit| rule.decide(&seen, Budget { effort: 1000.0, limit });

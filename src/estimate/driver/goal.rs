@@ -1,0 +1,45 @@
+//! What the caller wants of an estimate.
+
+use serde::{Deserialize, Serialize};
+
+use super::profile::{MAX_VARIANCE, REPLICAS, even_variance};
+use crate::estimate::student_quantile;
+use crate::numeric::random::Seed;
+
+/// A tolerance, a limit on work and a seed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Goal {
+    /// The wanted half-width of the 95% interval of the log value.
+    pub rtol: f64,
+    /// A limit on evaluations, in place of the default limit on work. The first pilot always runs.
+    pub max_evaluations: Option<f64>,
+    /// The root of all random streams.
+    pub seed: Seed,
+}
+
+impl Goal {
+    /// That tolerance, within the default limit on work.
+    pub fn new(rtol: f64, seed: u64) -> Self {
+        Self { rtol, max_evaluations: None, seed: Seed(seed) }
+    }
+
+    /// The goal of one of `count` independent factors.
+    pub fn of_factor(self, index: usize, count: usize) -> Self {
+        Self {
+            rtol: self.rtol / (count as f64).sqrt(),
+            max_evaluations: self.max_evaluations.map(|limit| limit / count as f64),
+            seed: self.seed.child(index),
+        }
+    }
+
+    /// A seed for tuning, apart from all that the estimate itself uses.
+    pub fn pilot_seed(self) -> Seed {
+        self.seed.child(usize::MAX)
+    }
+
+    /// The variance of the log value that meets the tolerance, and keeps the usual replicas even.
+    pub fn variance(self) -> f64 {
+        let wanted = (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2);
+        wanted.min(even_variance(MAX_VARIANCE, REPLICAS))
+    }
+}
