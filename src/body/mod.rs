@@ -21,11 +21,12 @@ pub use cone::Cone;
 pub use intersection::Intersection;
 pub use polytope::Polytope;
 pub use preimage::Preimage;
-pub use slabs::{Interval, Slabs, TOLERANCE};
+pub use slabs::{Slabs, TOLERANCE};
 pub use spectrahedron::Spectrahedron;
 
 pub use crate::cost::Costs;
 use crate::numeric::affine::Affine;
+pub use crate::numeric::interval::Interval;
 use crate::{Result, Run};
 
 /// A body that can be shared between threads and wrapped by other bodies.

@@ -1,8 +1,7 @@
 //! A polytope as two-sided rows, the form that Gaussian fits and integrators work on.
 
-use serde::{Deserialize, Serialize};
-
 use super::Polytope;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
@@ -12,46 +11,6 @@ use crate::{Matrix, Vector};
 pub const TOLERANCE: f64 = 1e-12;
 /// Unit normals that differ by less than this in every entry are the same up to rounding.
 const PARALLEL: f64 = 2e-15;
-
-/// An interval of the line, whose width survives a shift that rounds its ends together.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Interval {
-    /// The lower end; may be infinite.
-    pub lower: f64,
-    /// The upper end; may be infinite.
-    pub upper: f64,
-    /// 0 if the interval is empty.
-    pub width: f64,
-}
-
-impl Interval {
-    /// The interval between the two ends.
-    pub fn new(lower: f64, upper: f64) -> Self {
-        Self { lower, upper, width: if lower < upper { upper - lower } else { 0.0 } }
-    }
-
-    /// The values of `(x - center) / scale`, for a scale of either sign.
-    pub fn standardized(self, center: f64, scale: f64) -> Self {
-        let (a, b) = ((self.lower - center) / scale, (self.upper - center) / scale);
-        let (lower, upper) = if scale > 0.0 { (a, b) } else { (b, a) };
-        Self { lower, upper, width: self.width / scale.abs() }
-    }
-
-    /// Whether neither end is finite and the interval is the whole line.
-    pub fn is_line(self) -> bool {
-        self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY
-    }
-
-    fn intersect(self, other: Self) -> Self {
-        let inside =
-            |a: Self, b: Self| b.lower <= a.lower && a.upper <= b.upper && a.width <= b.width;
-        match (inside(self, other), inside(other, self)) {
-            (true, _) => self,
-            (_, true) => other,
-            _ => Self::new(self.lower.max(other.lower), self.upper.min(other.upper)),
-        }
-    }
-}
 
 /// The points whose product with each normal lies in that normal's interval.
 #[derive(Clone, Debug)]

@@ -8,8 +8,9 @@ use super::Event;
 use super::dependence::{Dependence, submatrix};
 use super::limits::{Cancellation, Centered, RowMean};
 use super::multiples::{self, Multiple};
-use crate::body::{Interval, TOLERANCE};
+use crate::body::TOLERANCE;
 use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{Triangle, View, column, compress_rows, product, view};
 use crate::numeric::precise::{self, GramSchmidt, PreciseMatrix, binary_unit};
 use crate::numeric::semidefinite::{

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Interval, Slabs};
+use crate::body::Slabs;
 use crate::numeric::components::components;
 use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::precise::PreciseMatrix;
 use crate::quadrature::MAX_ROWS;

@@ -1,7 +1,7 @@
 //! A Gaussian or Student t box in standard form: unit variances, zero means, no idle rows.
 
 use super::dependence::Dependence;
-use crate::body::Interval;
+use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite::correlations;
 use crate::sequential::factors::common_factors;
 use crate::sequential::ordering::Staircase;

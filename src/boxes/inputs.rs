@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::RowMean;
 use super::{Covariance, Event};
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::columns;
 use crate::numeric::semidefinite::is_symmetric;
 use crate::quadrature::{MAX_DIM, SmallBox};
@@ -127,9 +128,8 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         for i in 0..dim {
             scales[i] = 1.0 / cov[i * dim + i].sqrt();
             let mean = self.mean.as_ref().map_or(0.0, |mean| mean.get(index)[i]);
-            (small.lower[i], small.upper[i]) =
-                ((lower[i] - mean) * scales[i], (upper[i] - mean) * scales[i]);
-            small.width[i] = (upper[i] - lower[i]) * scales[i];
+            let given = Interval { lower: lower[i], upper: upper[i], width: upper[i] - lower[i] };
+            small.limits[i] = given.minus(mean).times(scales[i]);
             // An LDL' factorisation, with the inverse of D on the diagonal.
             let mut pivot = 1.0;
             for j in 0..i {
@@ -144,7 +144,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                 pivot -= factor[i][j] * factor[i][j] * factor[j][j];
             }
             factor[i][i] = 1.0 / pivot;
-            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.width[i] > 0.0;
+            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.limits[i].width > 0.0;
         }
         is_plain
     }

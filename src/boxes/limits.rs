@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Interval, TOLERANCE};
+use crate::body::TOLERANCE;
 use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite;
 use crate::{Error, Result};
 

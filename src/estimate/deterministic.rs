@@ -79,14 +79,8 @@ fn at_scales(slabs: &Slabs, scales: &[f64], out: &mut [Quadrature], run: &Run) -
         quadrature::boxes(rank, &boxes, attainable(rank, 0.0), &mut quick);
     }
     let careful = |scale: f64| {
-        let part = |of: fn(Interval) -> f64| scaled(slabs, scale).map(of).collect::<Vec<_>>();
-        quadrature::polyhedron(
-            &slabs.normals,
-            &part(|i| i.lower),
-            &part(|i| i.upper),
-            &part(|i| i.width),
-            run,
-        )
+        let intervals: Vec<Interval> = scaled(slabs, scale).collect();
+        quadrature::polyhedron(&slabs.normals, &intervals, run)
     };
     for ((out, quick), &scale) in out.iter_mut().zip(quick).zip(scales) {
         *out = quick.map_or_else(|| careful(scale), Ok)?;
@@ -97,8 +91,7 @@ fn at_scales(slabs: &Slabs, scales: &[f64], out: &mut [Quadrature], run: &Run) -
 fn small_box(slabs: &Slabs, scale: f64) -> SmallBox {
     let mut small = SmallBox::default();
     for (i, interval) in scaled(slabs, scale).enumerate() {
-        (small.lower[i], small.upper[i]) = (interval.lower, interval.upper);
-        small.width[i] = interval.width;
+        small.limits[i] = interval;
         for j in 0..i {
             small.correlation[i][j] = dot(column(&slabs.normals, i), column(&slabs.normals, j));
         }

@@ -105,11 +105,8 @@ impl Union {
 
     /// Writes the running sums of the limits' probabilities at that scale, and returns the log of their unit.
     fn running_sums(&self, scale: f64, sums: &mut [f64]) -> f64 {
-        let tails: Vec<_> = self
-            .limits
-            .iter()
-            .map(|limit| [scale * limit.2, f64::INFINITY, f64::INFINITY])
-            .collect();
+        let tails: Vec<_> =
+            self.limits.iter().map(|limit| Interval::above(scale * limit.2)).collect();
         log_masses(&tails, sums);
         let (top, mut total) = (sums.iter().copied().fold(f64::MIN, f64::max), 0.0);
         for sum in sums {

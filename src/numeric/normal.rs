@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 use std::sync::LazyLock;
 
 use super::coefficients::{QUANTILE_BOTTOM, QUANTILE_TOP, TAIL_BOTTOM, TAIL_TOP};
-use super::quadrature::gauss_legendre;
+use super::interval::Interval;
+use super::legendre::gauss_legendre;
 use super::simd::*;
 
 /// `ln √(2π)`.
@@ -189,19 +190,19 @@ impl<S: Simd> Located<S> {
     }
 }
 
-/// Writes the log probability of each `[lower, upper, width]`.
-pub fn log_masses(intervals: &[[f64; 3]], out: &mut [f64]) {
+/// Writes the log probability of each interval.
+pub fn log_masses(intervals: &[Interval], out: &mut [f64]) {
     #[simd]
-    fn kernel<S: Simd>(simd: S, intervals: &[[f64; 3]], out: &mut [f64]) {
+    fn kernel<S: Simd>(simd: S, intervals: &[Interval], out: &mut [f64]) {
         for (chunk, out) in intervals.chunks(LANES).zip(out.chunks_mut(LANES)) {
-            let mut parts = [[1.0; LANES]; 3];
+            let [mut lower, mut upper, mut width] = [[1.0; LANES]; 3];
             for (lane, interval) in chunk.iter().enumerate() {
-                for part in 0..3 {
-                    parts[part][lane] = interval[part];
-                }
+                lower[lane] = interval.lower;
+                upper[lane] = interval.upper;
+                width[lane] = interval.width;
             }
-            let (lower, upper) = (parts[0].simd_into(simd), parts[1].simd_into(simd));
-            let cut = Cut::between(lower, upper, parts[2].simd_into(simd), Lanes::splat(simd, 0.5));
+            let (lower, upper) = (lower.simd_into(simd), upper.simd_into(simd));
+            let cut = Cut::between(lower, upper, width.simd_into(simd), Lanes::splat(simd, 0.5));
             out.copy_from_slice(&cut.log_mass().as_slice()[..chunk.len()]);
         }
     }
@@ -211,7 +212,7 @@ pub fn log_masses(intervals: &[[f64; 3]], out: &mut [f64]) {
 /// `ln P(lower <= Z <= upper)`.
 pub fn log_mass(lower: f64, upper: f64) -> f64 {
     let mut out = [0.0];
-    log_masses(&[[lower, upper, if lower < upper { upper - lower } else { 0.0 }]], &mut out);
+    log_masses(&[Interval::new(lower, upper)], &mut out);
     out[0]
 }
 

@@ -4,20 +4,22 @@
 //! mixes either over the scale.
 
 mod adaptive;
-mod batch;
-mod interval;
+mod ladder;
 mod nested;
 mod plackett;
+mod rounded;
 mod slab;
 mod student;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use batch::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts, boxes};
-pub use interval::intervals;
+pub use ladder::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts, boxes};
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
+pub use rounded::intervals;
 pub use slab::nearest_parallel;
 pub use student::{ScaleNode, log_scale_density, student};
+
+use crate::numeric::interval::Interval;
 
 /// The most dimensions that [`boxes`] takes.
 pub const MAX_DIM: usize = 5;
@@ -25,12 +27,8 @@ pub const MAX_DIM: usize = 5;
 /// A box for normal variables of mean zero and variance one. Only the leading entries are read.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SmallBox {
-    /// The lower limits, which may be infinite.
-    pub lower: [f64; MAX_DIM],
-    /// The upper limits, which may be infinite.
-    pub upper: [f64; MAX_DIM],
-    /// The widths, which standardising the limits may have lost. One of 0 empties the box.
-    pub width: [f64; MAX_DIM],
+    /// A width of 0 empties the box.
+    pub limits: [Interval; MAX_DIM],
     /// The correlations, of which those below the diagonal are read.
     pub correlation: [[f64; MAX_DIM]; MAX_DIM],
 }

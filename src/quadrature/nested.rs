@@ -5,8 +5,9 @@
 
 use super::Quadrature;
 use super::adaptive::{Integrand, NODES, Plan, Span, integrate};
-use super::interval::{Interval, interval_probabilities};
-use super::slab::{Slab, align, vertices};
+use super::rounded::{RoundedInterval, interval_probabilities};
+use super::slab::{RoundedSlab, align, vertices};
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::{Error, Matrix, Result, Run};
@@ -28,34 +29,26 @@ const FARTHEST: f64 = 40.0;
 /// A range must be this many times its ends' errors for a tilt to be left out.
 const CLEAR_RANGE: f64 = 1e5;
 
-/// `ln P(lower_i <= row_i · Z <= upper_i for all i)` for a standard normal `Z`.
+/// `ln P(normal_i · Z in interval_i for all i)` for a standard normal `Z`.
 ///
-/// The columns of `rows` are unit vectors. `width` is `upper - lower`, which standardising the
-/// limits may have lost. An empty or flat set gives minus infinity. The error covers a few
-/// roundings of each limit and of each entry, relative to its own size.
-pub fn polyhedron(
-    rows: &Matrix,
-    lower: &[f64],
-    upper: &[f64],
-    width: &[f64],
-    run: &Run,
-) -> Result<Quadrature> {
-    let (rank, count) = rows.shape();
-    if rank > MAX_RANK || count > MAX_ROWS || [lower, upper, width].iter().any(|x| x.len() != count)
-    {
+/// The `normals` are unit vectors, one a column. An empty or flat set gives minus infinity. The error
+/// covers a few roundings of each limit and of each entry, relative to its own size.
+pub fn polyhedron(normals: &Matrix, intervals: &[Interval], run: &Run) -> Result<Quadrature> {
+    let (rank, count) = normals.shape();
+    if rank > MAX_RANK || count > MAX_ROWS || intervals.len() != count {
         return Err(Error::Invalid(format!(
             "quadrature takes up to {MAX_ROWS} rows in {MAX_RANK} dimensions, each with its limits"
         )));
     }
     let mut slabs = Vec::with_capacity(count);
-    for i in 0..count {
-        if width[i].is_nan() || width[i] <= 0.0 {
+    for (row, &interval) in intervals.iter().enumerate() {
+        if interval.width.is_nan() || interval.width <= 0.0 {
             return Ok(Quadrature::ZERO);
         }
         let mut normal = [0.0; MAX_RANK];
-        normal[..rank].copy_from_slice(column(rows, i));
-        if lower[i] > f64::NEG_INFINITY || upper[i] < f64::INFINITY {
-            slabs.push(Slab::new(normal, Interval::new(lower[i], upper[i], width[i])));
+        normal[..rank].copy_from_slice(column(normals, row));
+        if !interval.is_line() {
+            slabs.push(RoundedSlab::new(normal, RoundedInterval::new(interval)));
         }
     }
     let rank = align(&mut slabs);
@@ -63,28 +56,30 @@ pub fn polyhedron(
 }
 
 /// The mass of the slabs' common part, by integrating that of its sections along the first axis.
-fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
+fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
     let most_tilt = if slabs.len() > MAX_RANK { FAINT_TILT } else { 0.0 };
     let (mut range, mut oblique) = along_first_axis(slabs, most_tilt);
     // A tilt can be left out unless it is what opens or closes the range, as in a thin wedge.
-    let blur = range.end_errors[0] + range.end_errors[1];
-    let is_tilted = |slab: &Slab| slab.length_from(1) > 0.0;
+    let blur = range.lower_error + range.upper_error;
+    let is_tilted = |slab: &RoundedSlab| slab.length_from(1) > 0.0;
     let left_out = slabs.iter().filter(|slab| is_tilted(slab)).count() - oblique.len();
-    if left_out > 0 && range.width.max(range.lower - range.upper) < CLEAR_RANGE * blur {
+    if left_out > 0
+        && range.value.width.max(range.value.lower - range.value.upper) < CLEAR_RANGE * blur
+    {
         (range, oblique) = along_first_axis(slabs, 0.0);
     }
     let mut alone = [Quadrature::ZERO];
-    if oblique.is_empty() || range.width <= 0.0 {
+    if oblique.is_empty() || range.value.width <= 0.0 {
         interval_probabilities(&[range], &mut alone);
         return Ok(alone[0]);
     }
     // Offsets from the likeliest point keep a narrow or distant range apart from rounding.
-    let (origin, support) = if range.lower >= 0.0 {
-        (range.lower, (0.0, range.width))
-    } else if range.upper <= 0.0 {
-        (range.upper, (-range.width, 0.0))
+    let (origin, support) = if range.value.lower >= 0.0 {
+        (range.value.lower, (0.0, range.value.width))
+    } else if range.value.upper <= 0.0 {
+        (range.value.upper, (-range.value.width, 0.0))
     } else {
-        (0.0, (range.lower, range.upper))
+        (0.0, (range.value.lower, range.value.upper))
     };
     let mut breaks: Vec<f64> = vertices(rank, slabs).iter().map(|x| x - origin).collect();
     let first = breaks.iter().copied().fold(f64::INFINITY, f64::min);
@@ -119,23 +114,22 @@ fn mass(rank: usize, slabs: &[Slab], run: &Run) -> Result<Quadrature> {
 }
 
 /// The range that the slabs with at most that tilt leave of the first axis, and the other slabs.
-fn along_first_axis(slabs: &[Slab], most_tilt: f64) -> (Interval, Vec<Slab>) {
-    let (direct, oblique): (Vec<Slab>, Vec<Slab>) =
+fn along_first_axis(slabs: &[RoundedSlab], most_tilt: f64) -> (RoundedInterval, Vec<RoundedSlab>) {
+    let (direct, oblique): (Vec<RoundedSlab>, Vec<RoundedSlab>) =
         slabs.iter().partition(|slab| slab.length_from(1) <= most_tilt * slab.normal[0].abs());
     let own = direct.iter().map(|slab| slab.limits.over(slab.normal[0], slab.errors[0]));
-    let mut range = own.fold(Interval::LINE, Interval::meet);
+    let range = own.fold(RoundedInterval::LINE, RoundedInterval::intersect);
     // A tilted slab can cut at either end, though its own limit lies just beyond.
     let tilts = direct.iter().map(|slab| slab.length_from(1) / slab.normal[0].abs());
     let blur = FARTHEST * tilts.fold(0.0, f64::max);
-    range.end_errors = range.end_errors.map(|error| error + blur);
-    (range, oblique)
+    (range.blurred(blur), oblique)
 }
 
 /// The relative error that the ends of its range give an integral over offsets from `origin`.
 ///
 /// An end acts through the integrand's value there, which is large if a thin wedge begins at it.
 fn error_from_ends(
-    range: &Interval,
+    range: &RoundedInterval,
     origin: f64,
     support: Span,
     integral: Quadrature,
@@ -146,7 +140,7 @@ fn error_from_ends(
     let mut heights = [0.0; 2];
     for (height, end) in heights.iter_mut().zip([support.0, support.1]) {
         let is_felt = end * (origin + 0.5 * end) < NEGLIGIBLE - integral.log_value;
-        if is_felt && range.end_errors != [0.0; 2] {
+        if is_felt && (range.lower_error != 0.0 || range.upper_error != 0.0) {
             let mut found = [Quadrature::ZERO];
             integrand(&[end], &mut found)?;
             // The errors come off, since a log far in a tail can be wrong by more than `exp` can take.
@@ -155,9 +149,9 @@ fn error_from_ends(
                 (excess - (found[0].error + integral.error - 1.0).max(0.0)).exp().min(f64::MAX);
         }
     }
-    let [lower, upper] = range.end_errors;
+    let (lower, upper) = (range.lower_error, range.upper_error);
     let apart = lower * heights[0] + upper * heights[1];
-    if range.width >= 1.0 {
+    if range.value.width >= 1.0 {
         return Ok(apart);
     }
     // The ends of a narrow range move together, but for the error of its width.
@@ -166,9 +160,9 @@ fn error_from_ends(
 }
 
 /// Brackets the steps that a slab nearly along the first axis causes, to save bisecting for them.
-fn steps(slab: &Slab) -> impl Iterator<Item = f64> + use<> {
+fn steps(slab: &RoundedSlab) -> impl Iterator<Item = f64> + use<> {
     let (along, reach) = (slab.normal[0], BELL * slab.length_from(1));
-    let Interval { lower, upper, .. } = slab.limits;
+    let Interval { lower, upper, .. } = slab.limits.value;
     let sides = [lower - reach, lower + reach, upper - reach, upper + reach];
     sides.into_iter().filter(move |_| reach < along.abs()).map(move |side| side / along)
 }
@@ -177,11 +171,11 @@ fn steps(slab: &Slab) -> impl Iterator<Item = f64> + use<> {
 struct Sections {
     rank: usize,
     /// Measured from the origin of the offsets, and in the plane scaled to `normal[1] = 1`.
-    slabs: Vec<Slab>,
+    slabs: Vec<RoundedSlab>,
 }
 
 impl Sections {
-    fn new(rank: usize, mut slabs: Vec<Slab>, origin: f64) -> Self {
+    fn new(rank: usize, mut slabs: Vec<RoundedSlab>, origin: f64) -> Self {
         for slab in &mut slabs {
             slab.limits = slab.limits_at(origin);
             if rank == 2 {
@@ -197,10 +191,10 @@ impl Sections {
 
     fn masses(&self, offsets: &[f64], out: &mut [Quadrature], run: &Run) -> Result<()> {
         if self.rank == 2 {
-            let mut intervals = [Interval::LINE; NODES];
+            let mut intervals = [RoundedInterval::LINE; NODES];
             for slab in &self.slabs {
                 for (interval, &offset) in intervals.iter_mut().zip(offsets) {
-                    *interval = interval.meet(slab.limits_at(offset));
+                    *interval = interval.intersect(slab.limits_at(offset));
                 }
             }
             interval_probabilities(&intervals[..offsets.len()], out);
@@ -208,7 +202,8 @@ impl Sections {
         }
         run.check()?;
         for (out, &offset) in out.iter_mut().zip(offsets) {
-            let section: Vec<Slab> = self.slabs.iter().map(|slab| slab.section(offset)).collect();
+            let section: Vec<RoundedSlab> =
+                self.slabs.iter().map(|slab| slab.section(offset)).collect();
             *out = mass(self.rank - 1, &section, run)?;
         }
         Ok(())

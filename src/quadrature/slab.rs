@@ -1,7 +1,8 @@
 //! The geometry of a few slabs in up to three dimensions: axes, sections and vertices.
 
-use super::interval::{Interval, ROUNDING};
 use super::nested::MAX_RANK;
+use super::rounded::{ROUNDING, RoundedInterval};
+use crate::numeric::interval::Interval;
 use crate::numeric::normal::log_mass;
 
 /// A part of a normal that is within this many times its error is zero.
@@ -9,20 +10,20 @@ const DEPENDENT: f64 = 2.0;
 
 /// The points with `lower <= normal · z <= upper`.
 #[derive(Clone, Copy)]
-pub struct Slab {
+pub struct RoundedSlab {
     pub normal: [f64; MAX_RANK],
     /// The absolute error of each entry of the normal.
     pub errors: [f64; MAX_RANK],
-    pub limits: Interval,
+    pub limits: RoundedInterval,
 }
 
 fn length(entries: &[f64]) -> f64 {
     entries.iter().map(|entry| entry * entry).sum::<f64>().sqrt()
 }
 
-impl Slab {
+impl RoundedSlab {
     /// From a normal whose entries each have the relative error [`ROUNDING`].
-    pub fn new(normal: [f64; MAX_RANK], limits: Interval) -> Self {
+    pub fn new(normal: [f64; MAX_RANK], limits: RoundedInterval) -> Self {
         Self { normal, errors: normal.map(|entry| ROUNDING * entry.abs()), limits }
     }
 
@@ -33,7 +34,7 @@ impl Slab {
 
     /// The limits that are left for the other axes at `x` on the first.
     #[inline(always)]
-    pub fn limits_at(&self, x: f64) -> Interval {
+    pub fn limits_at(&self, x: f64) -> RoundedInterval {
         self.limits.minus(self.normal[0] * x, self.errors[0] * x.abs())
     }
 
@@ -49,7 +50,7 @@ impl Slab {
         if rest <= DEPENDENT * error {
             self.normal[axis..].fill(0.0);
             self.errors[axis..].fill(0.0);
-            self.limits = self.limits.minus(0.0, rest + error);
+            self.limits = self.limits.blurred(rest + error);
         }
     }
 }
@@ -57,15 +58,15 @@ impl Slab {
 /// Rotates the plane of two axes so that the pivot's normal has no part along the second.
 ///
 /// The pivot stays exact, and the error in its direction becomes an error of the other normals.
-fn rotate(slabs: &mut [Slab], pivot: usize, axis: usize, other: usize) {
-    let Slab { normal, errors, .. } = slabs[pivot];
+fn rotate(slabs: &mut [RoundedSlab], pivot: usize, axis: usize, other: usize) {
+    let RoundedSlab { normal, errors, .. } = slabs[pivot];
     let radius = normal[axis].hypot(normal[other]);
     if radius == 0.0 {
         return;
     }
     let (cos, sin) = (normal[axis] / radius, normal[other] / radius);
     let angle_error = (sin.abs() * errors[axis] + cos.abs() * errors[other]) / radius;
-    for Slab { normal, errors, .. } in slabs.iter_mut() {
+    for RoundedSlab { normal, errors, .. } in slabs.iter_mut() {
         let (a, b) = (normal[axis], normal[other]);
         (normal[axis], normal[other]) = (cos * a + sin * b, cos * b - sin * a);
         // A mere exchange of the axes is exact.
@@ -98,12 +99,12 @@ pub fn nearest_parallel<'a>(
 /// Narrow slabs come first, since only a slab along an axis keeps a width below rounding, and the
 /// same holds for the angle of a thin wedge. Among wide ones the least likely comes first, and then
 /// the most independent.
-pub fn align(slabs: &mut [Slab]) -> usize {
+pub fn align(slabs: &mut [RoundedSlab]) -> usize {
     let wedge = nearest_parallel(slabs.len(), |index| &slabs[index].normal);
     for axis in 0..MAX_RANK {
         slabs.iter_mut().for_each(|slab| slab.drop_rounding_from(axis));
         let breadth = |index: usize| {
-            let Interval { lower, upper, width, .. } = slabs[index].limits;
+            let Interval { lower, upper, width } = slabs[index].limits.value;
             match wedge {
                 Some((pair, angle)) if axis == 0 && pair.contains(&index) => width.min(angle),
                 _ if axis == 0 && width >= 1.0 => 2.0 + 1.0 / (1.0 - log_mass(lower, upper)),
@@ -119,18 +120,20 @@ pub fn align(slabs: &mut [Slab]) -> usize {
 }
 
 /// The first coordinates of the vertices in 2 or 3 dimensions, in no order.
-pub fn vertices(rank: usize, slabs: &[Slab]) -> Vec<f64> {
+pub fn vertices(rank: usize, slabs: &[RoundedSlab]) -> Vec<f64> {
     use nalgebra::Vector3;
     /// A false vertex costs one panel and a missed one many, so the test is lenient.
     const SLACK: f64 = 1e-12;
     // In the plane, z = 0 is the third face of every vertex.
-    let plane = [Slab::new([0.0, 0.0, 1.0], Interval::new(0.0, f64::INFINITY, f64::INFINITY))];
-    let ends = |slab: &Slab| {
-        [slab.limits.lower, slab.limits.upper].into_iter().filter(|limit| limit.is_finite())
+    let plane = [RoundedSlab::new([0.0, 0.0, 1.0], RoundedInterval::new(Interval::above(0.0)))];
+    let ends = |slab: &RoundedSlab| {
+        [slab.limits.value.lower, slab.limits.value.upper]
+            .into_iter()
+            .filter(|limit| limit.is_finite())
     };
-    let holds = |Slab { normal, limits, .. }: &Slab, point: &Vector3<f64>| {
+    let holds = |RoundedSlab { normal, limits, .. }: &RoundedSlab, point: &Vector3<f64>| {
         let (height, slack) = (Vector3::from(*normal).dot(point), SLACK * point.amax());
-        limits.lower - slack <= height && height <= limits.upper + slack
+        limits.value.lower - slack <= height && height <= limits.value.upper + slack
     };
     let mut found = Vec::new();
     for (i, j) in (0..slabs.len()).flat_map(|i| (0..i).map(move |j| (i, j))) {

@@ -23,8 +23,7 @@ pub fn equicorrelated(dim: usize, correlation: f64) -> Matrix {
 fn small_box(correlation: &Matrix, lower: &[f64], upper: &[f64]) -> SmallBox {
     let mut small = SmallBox::default();
     for i in 0..lower.len() {
-        (small.lower[i], small.upper[i]) = (lower[i], upper[i]);
-        small.width[i] = if lower[i] < upper[i] { upper[i] - lower[i] } else { 0.0 };
+        small.limits[i] = Interval::new(lower[i], upper[i]);
         (0..=i).for_each(|j| small.correlation[i][j] = correlation[(i, j)]);
     }
     small
@@ -56,14 +55,14 @@ fn fast(dim: usize, small: &[SmallBox], tolerance: f64) -> Vec<Option<Quadrature
 }
 
 fn slabs(rows: &Matrix, lower: &[f64], upper: &[f64]) -> Quadrature {
-    let width: Vec<f64> = lower.iter().zip(upper).map(|(a, b)| b - a).collect();
-    polyhedron(rows, lower, upper, &width, &Run::new(1)).unwrap()
+    let intervals: Vec<_> = lower.iter().zip(upper).map(|(&a, &b)| Interval::new(a, b)).collect();
+    polyhedron(rows, &intervals, &Run::new(1)).unwrap()
 }
 
 fn careful(dim: usize, small: &SmallBox) -> Quadrature {
     let correlation = Matrix::from_fn(dim, dim, |i, j| small.correlation[i.max(j)][i.min(j)]);
     let rows = correlation.cholesky().unwrap().l().transpose();
-    slabs(&rows, &small.lower[..dim], &small.upper[..dim])
+    polyhedron(&rows, &small.limits[..dim], &Run::new(1)).unwrap()
 }
 
 #[track_caller]
@@ -77,7 +76,7 @@ fn orthants_are_exact_at_every_level() {
     at_every_level!(simd => for dim in 2..=MAX_DIM {
         let small = small_box(&equicorrelated(dim, 0.5), &vec![0.0; dim], &vec![INF; dim]);
         let mut out = [Attempt::EMPTY];
-        batch::climb(simd, dim, &[small], 1e-12, &mut out);
+        ladder::climb(simd, dim, &[small], 1e-12, &mut out);
         assert_bounded(out[0].proven.unwrap(), -(dim as f64 + 1.0).ln(), 1e-12);
     });
 }
@@ -140,7 +139,7 @@ fn one_factor_boxes_match_an_integral_over_the_factor() {
                 let given = |i: usize| {
                     let scaled =
                         |x: f64| (x - loadings[i] * factor) / (1.0 - loadings[i].powi(2)).sqrt();
-                    log_mass(scaled(small.lower[i]), scaled(small.upper[i]))
+                    log_mass(scaled(small.limits[i].lower), scaled(small.limits[i].upper))
                 };
                 (0..dim).map(given).sum::<f64>() - 0.5 * factor * factor
             };
@@ -214,7 +213,8 @@ fn narrow_intervals_keep_their_width() {
     let half_line = slabs(&Matrix::identity(2, 2), &[0.0; 2], &[1e-18, INF]);
     assert_bounded(half_line, (0.5e-18 / TAU.sqrt()).ln(), 1e-12);
     let factor = equicorrelated(3, 0.5).cholesky().unwrap().l().transpose();
-    let point = polyhedron(&factor, &[1.0; 3], &[1.0; 3], &[1e-18; 3], &Run::new(1)).unwrap();
+    let narrow = Interval { lower: 1.0, upper: 1.0, width: 1e-18 };
+    let point = polyhedron(&factor, &[narrow; 3], &Run::new(1)).unwrap();
     assert_bounded(point, (1e-54 / (0.5 * TAU.powi(3)).sqrt()).ln() - 0.75, 1e-12);
 }
 

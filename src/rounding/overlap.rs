@@ -4,7 +4,7 @@
 //! narrower without end as `k` grows (Cunningham, Hennig and Lacoste-Julien 2011).
 
 use super::propagation::Fit;
-use crate::body::Interval;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{columns, set_product, transposed};
 use crate::numeric::random::{Seed, uniform};
 use crate::{Result, Run};

@@ -3,8 +3,9 @@
 //! Each slab is replaced by a site `exp(slope · t - precision · t² / 2)`, where `t` is the row's
 //! value less its mean under the fit. A fit only guides: no result relies on its convergence.
 
-use crate::body::{Interval, Polytope, Slabs};
+use crate::body::{Polytope, Slabs};
 use crate::numeric::affine::Affine;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{Triangle, column, gram, transposed, view};
 use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;

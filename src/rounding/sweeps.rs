@@ -2,7 +2,8 @@
 
 use super::overlap::copies;
 use super::propagation::{Fit, Prior, Site};
-use crate::body::{Interval, Slabs};
+use crate::body::Slabs;
+use crate::numeric::interval::Interval;
 use crate::numeric::normal::Moments;
 use crate::numeric::random::{Seed, fill_normal};
 use crate::{Result, Run, Vector};

@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 
 use super::ordering::Staircase;
-use crate::body::{Interval, Slabs};
+use crate::body::Slabs;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{column, product, transposed, view};
 use crate::{Result, Run};
 
@@ -38,7 +39,7 @@ pub fn without_near_copies<'a>(staircase: &'a Staircase, run: &Run) -> Result<Co
             is_near_copy(slabs.intervals[row], hidden.intervals[pivot], correlation)
         };
         if earlier.any(repeats) {
-            hidden.to_mut().intervals[row] = Interval::new(f64::NEG_INFINITY, f64::INFINITY);
+            hidden.to_mut().intervals[row] = Interval::LINE;
         }
     }
     Ok(hidden)

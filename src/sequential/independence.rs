@@ -326,7 +326,8 @@ fn happens(log_chance: f64, stream: &mut Stream) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::body::{Interval, Slabs};
+    use crate::body::Slabs;
+    use crate::numeric::interval::Interval;
     use crate::rounding::propagation::Prior;
     use crate::sequential::ordering::{Pivots, Staircase};
 

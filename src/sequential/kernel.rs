@@ -251,7 +251,8 @@ fn multiply_panel<S: Simd>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::body::{Interval, Slabs};
+    use crate::body::Slabs;
+    use crate::numeric::interval::Interval;
     use crate::numeric::normal::log_mass;
     use crate::numeric::random::{Seed, fill_normal, uniform};
     use crate::rounding::propagation::Prior;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::drift::Drift;
 use super::guide::Guide;
 use super::ordering::Staircase;
-use crate::body::Interval;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::{log_masses, tail_quantile};
 use crate::numeric::simd::*;
@@ -45,7 +45,7 @@ struct Limit {
 /// How a row of unit variance depends on the stages before its own.
 pub struct Dependence {
     /// Its limits.
-    pub limits: [f64; 2],
+    pub limits: Interval,
     /// Its mean under the fit, and the part of that which the earlier stages add.
     pub mean: f64,
     /// See `mean`.
@@ -92,7 +92,7 @@ impl Layers {
             let normal = column(&staircase.slabs.normals, row);
             let whitened = &column(&fit.whitened, row)[rank - stage..];
             Dependence {
-                limits: [scale * interval.lower, scale * interval.upper],
+                limits: interval.times(scale),
                 mean: fit.sites[row].center,
                 earlier_mean: dot(&normal[rank - stage..], &fit.mean.as_slice()[rank - stage..]),
                 own: normal[rank - 1 - stage].abs(),
@@ -107,7 +107,7 @@ impl Layers {
     pub fn of_rows(rows: impl Iterator<Item = Dependence>, df: f64) -> Self {
         let (mut sharp, mut limits) = (Vec::new(), Vec::new());
         for row in rows.filter(|row| row.earlier > 0.0) {
-            let Dependence { limits: [lower, upper], own, earlier, .. } = row;
+            let Dependence { limits: Interval { lower, upper, .. }, own, earlier, .. } = row;
             let gaps = |mean: f64| [upper - mean, mean - lower];
             if own < SHARP || !row.is_first {
                 // Cutting a Gaussian by a convex set leaves no tail about the mean heavier than it was.
@@ -157,8 +157,7 @@ impl Limit {
 
 /// The chance that a standard normal exceeds each distance.
 fn tails(distances: impl Iterator<Item = f64>) -> Vec<f64> {
-    let beyond: Vec<_> =
-        distances.map(|from| [from.clamp(-40.0, 40.0), f64::INFINITY, f64::INFINITY]).collect();
+    let beyond: Vec<_> = distances.map(|from| Interval::above(from.clamp(-40.0, 40.0))).collect();
     let mut tails = vec![0.0; beyond.len()];
     log_masses(&beyond, &mut tails);
     tails.iter_mut().for_each(|tail| *tail = tail.exp());

@@ -1,7 +1,8 @@
 //! Pivoted factorisations that turn a set of slabs into a staircase.
 
-use crate::body::{Interval, Slabs};
+use crate::body::Slabs;
 use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{column, column_mut, subtract_trailing_gram, transposed};
 use crate::numeric::normal::{Moments, log_masses};
 use crate::numeric::pivoted::{Cholesky, Elimination, NEGLIGIBLE, Reflections, Row, argmax};
@@ -150,7 +151,7 @@ impl Staircase {
         normals
             .view_mut((size, count), (count, size))
             .copy_from(&loadings.select_columns(&rest.order));
-        let lines = vec![Interval::new(f64::NEG_INFINITY, f64::INFINITY); count];
+        let lines = vec![Interval::LINE; count];
         let slabs = Slabs { normals, intervals: [lines, rest.slabs.intervals].concat() };
         let order = (size..size + count).chain(rest.order).collect();
         Ok(Some(Self { slabs, ends: (1..=size + count).collect(), order, axes: None }))
@@ -240,8 +241,7 @@ fn pivot<E: Elimination>(
                 &Pivots::LeastLikelyAfter(first) if done == 0 => first,
                 Pivots::LeastLikely | Pivots::LeastLikelyAfter(_) => {
                     limits.clear();
-                    limits
-                        .extend(open.map(conditional).map(|cut| [cut.lower, cut.upper, cut.width]));
+                    limits.extend(open.map(conditional));
                     log_masses(&limits, &mut masses[done..]);
                     argmax(masses[done..].iter().map(|mass| -mass))
                 }

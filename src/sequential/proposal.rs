@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::drift::Drift;
 use super::ordering::Staircase;
 use super::scale::Scale;
-use crate::body::Interval;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::rounding::propagation::{Fit, Prior};

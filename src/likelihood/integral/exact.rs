@@ -4,6 +4,7 @@ use super::faces::differentiate;
 use super::guided::TINY_VARIANCE;
 use super::standard::{Standard, probabilities};
 use super::{Batch, Likelihoods, handover, mixture, sampled};
+use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite::Root;
 use crate::quadrature::MAX_RANK;
 use crate::{Matrix, Result, Run};
@@ -23,7 +24,7 @@ pub struct Block<const N: usize> {
 /// Fills in the results of a batch of `N` dimensions.
 pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> Result<()> {
     let count = out.log_value.len();
-    let mut case = Standard { limits: [[0.0; 3]; N], correlation: [[1.0; N]; N] };
+    let mut case = Standard { limits: [Interval::default(); N], correlation: [[1.0; N]; N] };
     let (mut scale, mut block) = (None, Block::<N>::default());
     for start in (0..count).step_by(BLOCK) {
         run.check()?;
@@ -39,7 +40,7 @@ pub fn fill<const N: usize>(batch: &Batch, out: &mut Likelihoods, run: &Run) -> 
                 sampled::fill(batch, row, out, run)?;
                 continue;
             };
-            case.limits = std::array::from_fn(|i| batch.limits(row, i).map(|x| x * scale[i]));
+            case.limits = std::array::from_fn(|i| batch.limits(row, i).times(scale[i]));
             if is_student {
                 mixture::fill(batch, row, &case, scale, out, run)?;
             } else {

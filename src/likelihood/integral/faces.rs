@@ -82,15 +82,15 @@ pub fn differentiate<const N: usize>(
         for i in 0..N {
             let (lower, upper) = (by_limit[index][0][i], by_limit[index][1][i]);
             let mut slopes = Slopes { lower, upper, slide: lower + upper };
-            let [low, high, width] = case.limits[i];
-            let mut stretch = slopes.stretch(low, high, width);
+            let mut stretch = slopes.stretch(case.limits[i]);
             let cov = &mut out.cov[(first + i) * N..][..N];
             for (j, slope) in by_correlation[index][i].iter().enumerate() {
                 cov[j] = 0.5 * slope * (scale[i] * scale[j]);
                 stretch += slope * case.correlation[i][j];
             }
             cov[i] = -0.5 * stretch * scale[i] * scale[i];
-            let true_width = cases[index].limits[i][2];
+            let width = case.limits[i].width;
+            let true_width = cases[index].limits[i].width;
             if true_width < width {
                 // A narrow interval's probability is proportional to its width.
                 let opening = 0.5 * (upper - lower) * width / true_width;

@@ -84,7 +84,7 @@ impl<const N: usize> Terms<'_, N> {
             if log_density + (error / TOLERANCE).ln() < self.log_greatest {
                 // The cap lets the terms fall with a small scale, so that they keep a single peak.
                 let narrowest =
-                    case.limits.iter().fold(1.0, |least: f64, limits| least.min(limits[2]));
+                    case.limits.iter().fold(1.0, |least: f64, limits| least.min(limits.width));
                 let (value, error) = (value.max(error).min(narrowest), error.min(narrowest));
                 return Ok(Quadrature { log_value: value.ln(), error: error / value });
             }

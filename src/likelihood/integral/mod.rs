@@ -14,8 +14,8 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::Interval;
 use crate::cost;
+use crate::numeric::interval::Interval;
 use crate::numeric::random::Seed;
 use crate::numeric::semidefinite::check_entries;
 use crate::quadrature::MAX_DIM;
@@ -131,13 +131,12 @@ impl Likelihoods {
 }
 
 impl Batch<'_> {
-    /// The limits of a row's variable about its mean, and their width.
+    /// The limits of a row's variable about its mean.
     #[inline(always)]
-    fn limits(&self, row: usize, variable: usize) -> [f64; 3] {
+    fn limits(&self, row: usize, variable: usize) -> Interval {
         let at = row * self.dim + variable;
         let mean = self.mean[if self.mean.len() > self.dim { at } else { variable }];
-        let Interval { lower, upper, width } = Interval::new(self.lower[at], self.upper[at]);
-        [lower - mean, upper - mean, width]
+        Interval::new(self.lower[at], self.upper[at]).minus(mean)
     }
 
     fn df(&self, row: usize) -> f64 {
@@ -173,7 +172,7 @@ struct Slopes {
 
 impl Slopes {
     /// The derivative in the log of a factor on both limits.
-    fn stretch(&self, lower: f64, upper: f64, width: f64) -> f64 {
+    fn stretch(&self, Interval { lower, upper, width }: Interval) -> f64 {
         let term = |limit: f64, slope: f64| if limit.is_finite() { limit * slope } else { 0.0 };
         if width < 1.0 {
             lower * self.slide + width * self.upper

@@ -1,6 +1,6 @@
 //! One row's likelihood from the guided integrator: from the user's terms to a standard box and back.
 
-use super::guided::{BoxSlopes, Slab, StandardBox};
+use super::guided::{Anchored, BoxSlopes, StandardBox};
 use super::{Batch, Likelihoods};
 use crate::numeric::linalg::column;
 use crate::numeric::semidefinite::{Root, correlations};
@@ -70,12 +70,12 @@ impl Limited {
         let df = if batch.df(row) < GAUSSIAN_DF { batch.df(row) } else { f64::INFINITY };
         let (mut variables, mut slabs, mut is_empty) = (Vec::new(), Vec::new(), false);
         for (variable, &deviation) in deviations.iter().enumerate() {
-            let limits @ [lower, upper, width] = batch.limits(row, variable);
+            let limits = batch.limits(row, variable);
             if deviation == 0.0 {
-                is_empty |= lower > 0.0 || upper < 0.0;
-            } else if width == 0.0 {
+                is_empty |= limits.lower > 0.0 || limits.upper < 0.0;
+            } else if limits.width == 0.0 {
                 is_empty = true;
-            } else if let Some(slab) = Slab::new(limits.map(|limit| limit / deviation), df) {
+            } else if let Some(slab) = Anchored::new(limits.standardized(0.0, deviation), df) {
                 variables.push((variable, deviation));
                 slabs.push(slab);
             }

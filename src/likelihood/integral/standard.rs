@@ -1,6 +1,7 @@
 //! A small box in standard form, its sections, and their probabilities.
 
 use crate::numeric::double_double::DoubleDouble;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::log_masses;
 use crate::numeric::precise;
@@ -21,8 +22,7 @@ const LEAST_WIDTH: f64 = 1e-3;
 /// A standardised box, in as many leading entries as it has variables.
 #[derive(Clone, Copy)]
 pub struct Standard<const N: usize> {
-    /// The lower limit, upper limit and width of each variable.
-    pub limits: [[f64; 3]; N],
+    pub limits: [Interval; N],
     pub correlation: [[f64; N]; N],
 }
 
@@ -74,9 +74,7 @@ impl<const N: usize> Standard<N> {
     /// By the rule that always answers, in as many variables as there are `normals`.
     pub fn careful_probability(&self, normals: &Matrix, run: &Run) -> Result<Quadrature> {
         run.check()?;
-        let [lower, upper, width] = [0, 1, 2].map(|part| self.limits.map(|limits| limits[part]));
-        let dim = normals.ncols();
-        polyhedron(normals, &lower[..dim], &upper[..dim], &width[..dim], run)
+        polyhedron(normals, &self.limits[..normals.ncols()], run)
     }
 
     /// The box of the other variables, in their order, given that this one of `dim` is at `value`.
@@ -87,8 +85,7 @@ impl<const N: usize> Standard<N> {
         for i in 0..dim - 1 {
             let own = i + usize::from(i >= variable);
             scale[i] = 1.0 / unexplained(along[own]).sqrt();
-            let ([lower, upper, width], mean) = (self.limits[own], along[own] * value);
-            rest.limits[i] = [lower - mean, upper - mean, width].map(|x| x * scale[i]);
+            rest.limits[i] = self.limits[own].minus(along[own] * value).times(scale[i]);
             for j in 0..i {
                 let other = j + usize::from(j >= variable);
                 let covariance = self.correlation[own][other] - along[own] * along[other];
@@ -102,24 +99,25 @@ impl<const N: usize> Standard<N> {
 
     /// The box with its limits multiplied by that factor.
     pub fn scaled(&self, factor: f64) -> Self {
-        Self { limits: self.limits.map(|limits| limits.map(|limit| limit * factor)), ..*self }
+        Self { limits: self.limits.map(|limits| limits.times(factor)), ..*self }
     }
 
     /// The finite limits of a variable: 0 for the lower or 1 for the upper, and the value.
     pub fn ends(&self, variable: usize) -> impl Iterator<Item = (usize, f64)> + use<N> {
-        let [lower, upper, _] = self.limits[variable];
+        let Interval { lower, upper, .. } = self.limits[variable];
         [(0, lower), (1, upper)].into_iter().filter(|end| end.1.is_finite())
     }
 
     /// The box with no interval below [`LEAST_WIDTH`], if it had one.
     pub fn widened(&self) -> Option<Self> {
         let (mut wide, mut changed) = (*self, false);
-        for limits in wide.limits.iter_mut().filter(|limits| limits[2] < LEAST_WIDTH) {
-            let middle = limits[0] + 0.5 * limits[2];
+        for limits in wide.limits.iter_mut().filter(|limits| limits.width < LEAST_WIDTH) {
+            let middle = limits.lower + 0.5 * limits.width;
             let least = LEAST_WIDTH * self.volume() / middle.abs().max(1.0);
-            let (lower, upper) = (middle - 0.5 * least, middle + 0.5 * least);
-            if limits[2] < upper - lower {
-                (*limits, changed) = ([lower, upper, upper - lower], true);
+            let around = Interval::new(middle - 0.5 * least, middle + 0.5 * least);
+            if limits.width < around.width {
+                *limits = around;
+                changed = true;
             }
         }
         changed.then_some(wide)
@@ -169,7 +167,7 @@ pub fn small_boxes<const N: usize>(cases: &[Standard<N>]) -> Vec<SmallBox> {
     let mut small = vec![SmallBox::default(); cases.len()];
     for (small, case) in small.iter_mut().zip(cases) {
         for i in 0..N {
-            [small.lower[i], small.upper[i], small.width[i]] = case.limits[i];
+            small.limits[i] = case.limits[i];
             small.correlation[i][..N].copy_from_slice(&case.correlation[i]);
         }
     }

@@ -3,6 +3,7 @@
 //! The variables keep their order and the points are fixed. The gradient goes back through the
 //! draws, the proposal and the sweeps of the fit, so it is that of the value returned.
 
+mod anchored;
 mod average;
 mod effort;
 mod faint;
@@ -12,14 +13,13 @@ mod posterior;
 mod proposal;
 mod root;
 mod sites;
-mod slab;
 mod steps;
 mod student;
 
+pub use self::anchored::{Anchored, AnchoredSlopes};
 use self::proposal::Proposal;
 pub use self::root::TINY_VARIANCE;
 use self::sites::Fit;
-pub use self::slab::{Slab, SlabSlopes};
 use self::steps::Steps;
 use crate::numeric::random::Seed;
 use crate::numeric::semidefinite::Root;
@@ -28,7 +28,7 @@ use crate::{Error, Matrix, Result, Run};
 
 /// Slabs, none of them empty, on variables of mean zero and variance one.
 pub struct StandardBox {
-    pub slabs: Vec<Slab>,
+    pub slabs: Vec<Anchored>,
     pub correlation: Matrix,
     pub df: f64,
     /// See [`super::Batch::most_rank`].
@@ -37,7 +37,7 @@ pub struct StandardBox {
 
 /// The gradient of a log probability in a [`StandardBox`].
 pub struct BoxSlopes {
-    pub slabs: Vec<SlabSlopes>,
+    pub slabs: Vec<AnchoredSlopes>,
     /// Symmetric, and with the variances on its diagonal.
     pub correlation: Matrix,
     pub df: f64,
@@ -47,7 +47,7 @@ impl BoxSlopes {
     fn zeros_like(&self) -> Self {
         let size = self.slabs.len();
         Self {
-            slabs: vec![SlabSlopes::default(); size],
+            slabs: vec![AnchoredSlopes::default(); size],
             correlation: Matrix::zeros(size, size),
             df: 0.0,
         }
@@ -113,7 +113,7 @@ impl StandardBox {
         let by_steps = proposal.pull_back(&steps, &fit.sites(), &by_proposal, run)?;
         let by_fit = fit.pull_back(&by_steps.sites, by_proposal.tails, run)?;
         let mut slopes = BoxSlopes {
-            slabs: vec![SlabSlopes::default(); self.slabs.len()],
+            slabs: vec![AnchoredSlopes::default(); self.slabs.len()],
             correlation: root
                 .pull_back(&steps.pull_back(&by_steps.loadings, &by_fit.blurs), run)?,
             df: by_proposal.df + by_fit.df,

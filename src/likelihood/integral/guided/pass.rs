@@ -137,10 +137,11 @@ fn pass<S: Simd>(
 
 #[cfg(test)]
 mod tests {
+    use super::super::anchored::Anchored;
     use super::super::sites::Fit;
-    use super::super::slab::Slab;
     use super::super::steps::Steps;
     use super::*;
+    use crate::numeric::interval::Interval;
     use crate::numeric::semidefinite::Root;
     use crate::numeric::tape::Tape;
     use crate::quadrature::tests::random_correlation;
@@ -150,7 +151,7 @@ mod tests {
         let limits =
             [(f64::NEG_INFINITY, 1.0), (-1.0, 0.5), (0.2, f64::INFINITY), (0.0, 1e-6), (-2.0, 2.0)];
         let slabs =
-            limits.map(|(lower, upper)| Slab::new([lower, upper, upper - lower], 4.0).unwrap());
+            limits.map(|(lower, upper)| Anchored::new(Interval::new(lower, upper), 4.0).unwrap());
         let (correlation, run) = (random_correlation(5, 8, &mut Seed(1).stream()), &Run::new(1));
         let steps = Steps::new(&Root::in_order(&correlation, 5, 1e-6, run).unwrap(), 1e-6, &slabs);
         let tape = Tape::new(false);

@@ -9,8 +9,8 @@
 
 use std::ops::Range;
 
+use super::anchored::{Anchored, AnchoredSlopes};
 use super::sites::Site;
-use super::slab::{Slab, SlabSlopes};
 use super::steps::Steps;
 use crate::numeric::linalg::{Triangle, column, column_mut, product, transposed, view};
 use crate::numeric::simd::{add_scaled, dot};
@@ -35,7 +35,7 @@ pub struct Proposal {
     /// A column for each linear form.
     pub forms: Matrix,
     /// In their stages' standard units, and with anchors that are in the forms.
-    pub slabs: Vec<Slab>,
+    pub slabs: Vec<Anchored>,
     pub scale: Option<Scale>,
     /// The sum of the logs of the stages' deviations.
     pub log_constant: f64,
@@ -91,7 +91,7 @@ impl ProposalSlopes {
 /// A gradient in the steps and the sites.
 pub struct StepSlopes {
     pub loadings: Matrix,
-    pub slabs: Vec<SlabSlopes>,
+    pub slabs: Vec<AnchoredSlopes>,
     pub sites: Vec<Site<f64>>,
 }
 
@@ -144,7 +144,7 @@ impl Proposal {
                 anchor[rank] = unit * given.anchor;
                 add_scaled(anchor, -root, mean);
                 let (side, width) = (given.side * unit.signum(), given.width * unit.abs());
-                slabs.push(Slab { anchor: 0.0, side, width });
+                slabs.push(Anchored { anchor: 0.0, side, width });
             }
             stages.push(Stage { form, deviation: 1.0 / root, slabs: own });
         }
@@ -172,7 +172,7 @@ impl Proposal {
                     center[place] = (means[slab] - earlier_mean) / loadings[place];
                 }
                 rows.push(Dependence {
-                    limits: steps.slabs[slab].ends().map(|end| scale * end),
+                    limits: steps.slabs[slab].interval().times(scale),
                     mean: means[slab],
                     earlier_mean,
                     own: loadings[place].abs(),
@@ -201,7 +201,7 @@ impl Proposal {
         let mut by_loadings = Matrix::zeros(rank, count);
         let mut by_pulls = Matrix::zeros(length, count);
         let mut by_factor = Matrix::zeros(length, length);
-        let mut by_slabs = vec![SlabSlopes::default(); count];
+        let mut by_slabs = vec![AnchoredSlopes::default(); count];
         let mut by_mean = vec![0.0; length];
         for ((place, own), (stage, by_deviation)) in
             steps.places().zip(self.stages.iter().zip(&slopes.deviations))

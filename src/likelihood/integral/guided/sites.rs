@@ -3,8 +3,8 @@
 //! One site is updated at a time, which needs no damping. The sweeps fade out as they converge, so
 //! their number makes no jump. Under a Student t each site moves with its limit as the scale changes.
 
+use super::anchored::{Anchored, AnchoredSlopes};
 use super::posterior::{Marginal, Posterior};
-use super::slab::{Slab, SlabSlopes};
 use super::steps::Steps;
 use super::student::{ScaleFit, Stretch};
 use crate::numeric::normal::Moments;
@@ -54,7 +54,7 @@ pub struct Fit<'t> {
 
 /// The gradient in the inputs of a fit, in the order of the steps.
 pub struct FitSlopes {
-    pub slabs: Vec<SlabSlopes>,
+    pub slabs: Vec<AnchoredSlopes>,
     pub blurs: Vec<f64>,
     pub correlation: Matrix,
     pub df: f64,
@@ -63,7 +63,7 @@ pub struct FitSlopes {
 impl<'t> Fit<'t> {
     /// With sites that do nothing.
     pub fn new(steps: &Steps, correlation: &Matrix, df: f64, tape: &'t Tape) -> Self {
-        let on_tape = |(slab, blur): (&Slab, f64)| Limits {
+        let on_tape = |(slab, blur): (&Anchored, f64)| Limits {
             anchor: tape.input(slab.anchor),
             side: slab.side,
             width: tape.input(slab.width),
@@ -137,7 +137,7 @@ impl<'t> Fit<'t> {
         self.scale.iter().for_each(|scale| scale.add_adjoints(by_tails));
         let posterior = self.posterior;
         let correlation = vectorized!(simd => unwind(simd, posterior, run))?;
-        let slopes = |limits: &Limits| SlabSlopes {
+        let slopes = |limits: &Limits| AnchoredSlopes {
             anchor: limits.anchor.adjoint(),
             width: limits.width.adjoint(),
         };

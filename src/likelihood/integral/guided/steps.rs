@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::slab::Slab;
+use super::anchored::Anchored;
+use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite::Root;
 use crate::quadrature::{MAX_RANK, MAX_ROWS, Quadrature, polyhedron};
 use crate::{Matrix, Result, Run};
@@ -17,7 +18,7 @@ const LEAST_LOADING: f64 = 1e-7;
 pub struct Steps {
     /// The index of each in the given order.
     pub order: Vec<usize>,
-    pub slabs: Vec<Slab>,
+    pub slabs: Vec<Anchored>,
     /// A column for each, over the stages from last to first.
     pub loadings: Matrix,
     /// Those of each stage. That of a faint axis may have none.
@@ -28,7 +29,7 @@ pub struct Steps {
 
 impl Steps {
     /// An axis with no more variance than the threshold is faint.
-    pub fn new(root: &Root, threshold: f64, slabs: &[Slab]) -> Self {
+    pub fn new(root: &Root, threshold: f64, slabs: &[Anchored]) -> Self {
         let vectors = &root.vectors;
         let (rank, count) = vectors.shape();
         let mut axes: Vec<usize> = (0..rank).rev().collect();
@@ -60,11 +61,12 @@ impl Steps {
         let (rank, stages) = (self.stages.len(), self.stages.len().min(MAX_RANK));
         let slabs = &self.slabs[..self.stages[stages - 1].end.min(MAX_ROWS)];
         let normals = self.loadings.view((rank - stages, 0), (stages, slabs.len())).into_owned();
-        let widened =
-            |end: usize, by: f64| slabs.iter().map(|slab| slab.ends()[end] + by).collect();
-        let (lower, upper): (Vec<f64>, Vec<f64>) = (widened(0, -MARGIN), widened(1, MARGIN));
-        let widths: Vec<f64> = slabs.iter().map(|slab| slab.width + 2.0 * MARGIN).collect();
-        Ok(polyhedron(&normals, &lower, &upper, &widths, run)? == Quadrature::ZERO)
+        let widened = |slab: &Anchored| {
+            let Interval { lower, upper, width } = slab.interval();
+            Interval { lower: lower - MARGIN, upper: upper + MARGIN, width: width + 2.0 * MARGIN }
+        };
+        let intervals: Vec<Interval> = slabs.iter().map(widened).collect();
+        Ok(polyhedron(&normals, &intervals, run)? == Quadrature::ZERO)
     }
 
     /// Each stage's place in a vector, and its slabs.

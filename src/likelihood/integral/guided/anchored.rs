@@ -1,6 +1,7 @@
-//! The limits of one variable, in a form whose derivatives do not cancel however narrow they are.
+//! The limits of one variable, in terms whose derivatives do not cancel however narrow they are.
 
 use super::super::Slopes;
+use crate::numeric::interval::Interval;
 
 /// A limit beyond this many deviations is no limit; the second is for a Student t with `df` below 1.
 const FAR: f64 = 1e30;
@@ -8,7 +9,7 @@ const FAR_IN_HEAVY_TAILS: f64 = 1e100;
 
 /// An interval as its end nearer to zero, and its width.
 #[derive(Clone, Copy, Debug)]
-pub struct Slab {
+pub struct Anchored {
     pub anchor: f64,
     /// 1 if the anchor is the lower end, and -1 if it is the upper.
     pub side: f64,
@@ -16,26 +17,26 @@ pub struct Slab {
     pub width: f64,
 }
 
-/// The derivatives in a slab's anchor, which slides it, and in its width.
+/// The derivatives in an interval's anchor, which slides it, and in its width.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct SlabSlopes {
+pub struct AnchoredSlopes {
     pub anchor: f64,
     pub width: f64,
 }
 
-impl Slab {
-    /// From the lower end, the upper end and the width, unless that is the whole line.
-    pub fn new([lower, upper, width]: [f64; 3], df: f64) -> Option<Self> {
+impl Anchored {
+    /// `None` if the interval is as good as the whole line.
+    pub fn new(Interval { lower, upper, width }: Interval, df: f64) -> Option<Self> {
         let far = if df < 1.0 { FAR_IN_HEAVY_TAILS } else { FAR };
         let (anchor, side) = if lower > -upper { (lower, 1.0) } else { (upper, -1.0) };
         let width = if width < far.max(anchor * side) { width } else { f64::INFINITY };
         (anchor * side > -far).then_some(Self { anchor, side, width })
     }
 
-    /// The lower and the upper end.
-    pub fn ends(&self) -> [f64; 2] {
+    /// The interval by its two ends.
+    pub fn interval(&self) -> Interval {
         let far = self.anchor + self.side * self.width;
-        [self.anchor.min(far), self.anchor.max(far)]
+        Interval { lower: self.anchor.min(far), upper: self.anchor.max(far), width: self.width }
     }
 
     /// The derivative in the log of a factor on the width.
@@ -44,7 +45,7 @@ impl Slab {
     }
 
     /// The derivatives in the two ends.
-    pub fn end_slopes(&self, slopes: SlabSlopes) -> Slopes {
+    pub fn end_slopes(&self, slopes: AnchoredSlopes) -> Slopes {
         let far = self.side * slopes.width;
         let near = slopes.anchor - far;
         let (lower, upper) = if self.side > 0.0 { (near, far) } else { (far, near) };

@@ -1,4 +1,4 @@
-//! Quadrature rules on the unit interval.
+//! Gauss-Legendre rules on the unit interval.
 
 use std::f64::consts::PI;
 

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::interval::intervals;
 use super::plackett::{Corner, Rule};
+use super::rounded::intervals;
 use super::{MAX_DIM, Quadrature, SmallBox};
-use crate::numeric::quadrature::gauss_legendre;
+use crate::numeric::interval::Interval;
+use crate::numeric::legendre::gauss_legendre;
 use crate::numeric::simd::*;
 
 /// The sizes of the Gauss-Legendre rules. Two steps about double the correct digits.
@@ -93,7 +94,7 @@ impl Attempt {
 pub fn boxes(dim: usize, boxes: &[SmallBox], tolerance: f64, out: &mut [Option<Quadrature>]) {
     assert!((1..=MAX_DIM).contains(&dim) && boxes.len() == out.len());
     if dim == 1 {
-        let found = intervals(boxes.iter().map(|one| [one.lower[0], one.upper[0], one.width[0]]));
+        let found = intervals(boxes.iter().map(|one| one.limits[0]));
         for (out, found) in out.iter_mut().zip(found) {
             *out = (found.error <= tolerance).then_some(found);
         }
@@ -130,7 +131,7 @@ pub(super) fn climb<S: Simd>(
     let mut tallies = vec![Tally::default(); boxes.len()];
     for (row, small) in boxes.iter().enumerate() {
         out[row] = Attempt::EMPTY;
-        if !small.width[..dim].contains(&0.0) {
+        if small.limits[..dim].iter().all(|limits| limits.width != 0.0) {
             push_corners(dim, row, small, &mut terms);
         }
     }
@@ -157,7 +158,7 @@ fn push_corners(dim: usize, row: usize, small: &SmallBox, terms: &mut Vec<Term>)
     let mut top = Term { row, sign: 1.0, upper: [FAR; MAX_DIM], direction: [0.0; MAX_DIM] };
     let mut bottom = [-FAR; MAX_DIM];
     for (i, bottom) in bottom[..dim].iter_mut().enumerate() {
-        let (lower, upper) = (small.lower[i], small.upper[i]);
+        let Interval { lower, upper, .. } = small.limits[i];
         let (low, high, direction) =
             if lower > -upper { (-upper, -lower, -1.0) } else { (lower, upper, 1.0) };
         (*bottom, top.upper[i]) = (low, high.clamp(-FAR, FAR));
