@@ -121,6 +121,11 @@ pub fn grid_step(body: Costs, dim: usize, is_polytope: bool) -> f64 {
     (10.0 + test) / 2.0
 }
 
+/// Clipping a point to its bounds, and checking it against equalities with that many terms.
+pub fn feasibility(dim: usize, terms: usize) -> f64 {
+    (dim + terms) as f64 / 2.0
+}
+
 // The billiard in a polytope.
 
 /// A new force is lifted to the facets alone, which costs as much as this many velocities in a batch.
@@ -207,11 +212,21 @@ pub fn sampled_box(limits: usize) -> f64 {
 
 // The likelihood.
 
-/// Conditioning a row on its observed coordinates, or applying its `A`, given the factorisation.
-pub const REDUCING_A_ROW: f64 = 200.0;
+/// Conditioning a member of a batch on its observed coordinates, or applying its `A`, given the factorisation.
+pub const REDUCING_A_MEMBER: f64 = 200.0;
 
-pub fn reading_a_row(width: f64) -> f64 {
+pub fn reading_a_member(width: f64) -> f64 {
     20.0 + 0.2 * width * width
+}
+
+/// A cautious figure for reducing a member whose matrices have that many entries.
+pub fn reduction(entries: usize) -> f64 {
+    10.0 * entries as f64
+}
+
+/// One column of an unblocked factor of that rank and size.
+pub fn cholesky_column(rank: usize, size: usize) -> f64 {
+    (rank * size) as f64 / 8.0
 }
 
 /// One site of a fit to that many.

@@ -45,7 +45,8 @@ pub fn mark_by_rounding<B: Oracle + ?Sized>(
     points: &[f64],
     blurred: &mut [bool],
 ) -> Result<()> {
-    let (dim, step) = (body.dim(), MAGNIFICATION * f64::EPSILON / 2.0);
+    let dim = body.dim();
+    let step = MAGNIFICATION * f64::EPSILON / 2.0;
     // Tests may be expensive, so only coordinates that have lost half their digits are moved.
     let is_narrow = |&axis: &usize| {
         let is_near = |x: &f64| (x - points[axis]).abs() < f64::EPSILON.sqrt() * x.abs();

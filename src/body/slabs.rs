@@ -1,4 +1,4 @@
-//! A polytope as two-sided rows, the form that Gaussian fits and integrators work on.
+//! A polytope as two-sided rows, which Gaussian fits and integrators work on.
 
 use super::Polytope;
 use crate::numeric::interval::Interval;
@@ -7,7 +7,8 @@ use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
 use crate::{Matrix, Vector};
 
-/// The tolerance for equalities: a row holds if it is violated by at most this share of `|b| + |a|·|x|`.
+/// The tolerance for equalities: a row holds if it is violated by at most this share of
+/// `|b| + |a|·|x|`.
 pub const TOLERANCE: f64 = 1e-12;
 /// Unit normals that differ by less than this in every entry are the same up to rounding.
 const PARALLEL: f64 = 2e-15;
@@ -29,12 +30,15 @@ impl Slabs {
             normal /= length;
             *interval = interval.standardized(0.0, length);
         }
-        let (indices, intervals) = self.distinct();
+        let (indices, intervals) = self.distinct_directions();
         Self { normals: self.normals.select_columns(&indices), intervals }
     }
 
     /// Of slabs with unit normals, one for each direction, and the interval that is left on it.
-    pub fn distinct(&self) -> (Vec<usize>, Vec<Interval>) {
+    ///
+    /// Normals that come from a factorisation have noise where zeros should be, so their entries are
+    /// compared in absolute terms. For rows as a user gave them, see [`crate::numeric::parallel`].
+    pub fn distinct_directions(&self) -> (Vec<usize>, Vec<Interval>) {
         // Parallel normals become neighbours when sorted by their product with any one vector.
         let mut probe = vec![0.0; self.normals.nrows()];
         fill_normal(&mut Seed::PREPARATION.stream(), &mut probe);
@@ -46,11 +50,8 @@ impl Slabs {
         for index in order {
             if let Some((last, interval)) = kept.last_mut() {
                 let sign = keys[index].signum() * keys[*last].signum();
-                if normal(index)
-                    .iter()
-                    .zip(normal(*last))
-                    .all(|(a, b)| (a - sign * b).abs() < PARALLEL)
-                {
+                let mut entries = normal(index).iter().zip(normal(*last));
+                if entries.all(|(a, b)| (a - sign * b).abs() < PARALLEL) {
                     *interval = interval.intersect(self.intervals[index].standardized(0.0, sign));
                     continue;
                 }
@@ -63,14 +64,23 @@ impl Slabs {
 
     /// The same set with one facet for each finite end.
     pub fn to_polytope(&self) -> Polytope {
-        let ends = self.intervals.iter().enumerate().flat_map(|(index, interval)| {
-            [(index, 1.0, interval.upper), (index, -1.0, -interval.lower)]
+        struct Facet {
+            slab: usize,
+            sign: f64,
+            limit: f64,
+        }
+        let ends = self.intervals.iter().enumerate().flat_map(|(slab, interval)| {
+            [
+                Facet { slab, sign: 1.0, limit: interval.upper },
+                Facet { slab, sign: -1.0, limit: -interval.lower },
+            ]
         });
-        let facets: Vec<_> = ends.filter(|(_, _, limit)| limit.is_finite()).collect();
-        let entry = |axis, facet: usize| facets[facet].1 * self.normals[(axis, facets[facet].0)];
+        let facets: Vec<Facet> = ends.filter(|facet| facet.limit.is_finite()).collect();
+        let entry =
+            |axis, index: usize| facets[index].sign * self.normals[(axis, facets[index].slab)];
         Polytope::new(
             Matrix::from_fn(self.normals.nrows(), facets.len(), entry),
-            Vector::from_iterator(facets.len(), facets.iter().map(|facet| facet.2)),
+            Vector::from_iterator(facets.len(), facets.iter().map(|facet| facet.limit)),
         )
     }
 }

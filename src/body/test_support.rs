@@ -14,7 +14,8 @@ pub fn normal_matrix(rows: usize, columns: usize, seed: u64) -> Matrix {
 pub fn fly(body: &dyn Oracle, bounces: usize, mut check: impl FnMut(&Vector, &Vector)) {
     let dim = body.dim();
     let mut tracer = body.tracer().unwrap();
-    let (mut point, mut normal) = (Vector::zeros(dim), Vector::zeros(dim));
+    let mut point = Vector::zeros(dim);
+    let mut normal = Vector::zeros(dim);
     let mut direction = normal_matrix(dim, 1, 7).column(0).normalize();
     for _ in 0..bounces {
         let time = tracer.exit(point.as_slice(), direction.as_slice(), normal.as_mut_slice());
@@ -28,13 +29,15 @@ pub fn fly(body: &dyn Oracle, bounces: usize, mut check: impl FnMut(&Vector, &Ve
     }
 }
 
-/// Checks that membership, alone and in a batch, changes where rays from the origin leave.
+/// Checks that membership, alone and among many points, changes where rays from the origin leave.
 pub fn assert_membership_matches_exits(body: &dyn Oracle) {
     let dim = body.dim();
     let mut tracer = body.tracer().unwrap();
-    let (origin, mut normal) = (vec![0.0; dim], vec![0.0; dim]);
+    let origin = vec![0.0; dim];
+    let mut normal = vec![0.0; dim];
     let factors = [0.3, 1.0 - 1e-9, 1.0 + 1e-9, 2.0];
-    let (mut points, mut expected) = (Vec::new(), Vec::new());
+    let mut points = Vec::new();
+    let mut expected = Vec::new();
     for (index, direction) in normal_matrix(dim, 150, 8).as_slice().chunks(dim).enumerate() {
         let time = tracer.exit(&origin, direction, &mut normal).unwrap();
         let factor = factors[index % factors.len()];

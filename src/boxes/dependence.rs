@@ -1,4 +1,4 @@
-//! How the rows of a box depend on each other, in the forms that keep their digits.
+//! How the rows of a box depend on each other, held in whichever way keeps its digits.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,8 @@ use crate::quadrature::MAX_ROWS;
 use crate::sequential::ordering::{Pivots, Staircase};
 use crate::{Matrix, Result, Run};
 
-/// The correlations of some rows. Scaling to unit variance would round, so it waits for [`Self::staircase`].
+/// The correlations of some rows. Scaling to unit variance would round, so it waits for
+/// [`Self::staircase`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Dependence {
     Independent,

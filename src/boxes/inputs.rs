@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::RowMean;
 use super::{Covariance, Event};
-use crate::numeric::interval::Interval;
+
 use crate::numeric::linalg::columns;
-use crate::numeric::semidefinite::is_symmetric;
-use crate::quadrature::{MAX_DIM, SmallBox};
+
 use crate::{Matrix, Result, Run};
 
 /// One input of a batch: a piece for each box, or one piece for all.
@@ -89,7 +88,8 @@ impl<T: AsRef<[f64]>> Boxes<T> {
     }
 
     pub fn covariance(&self, index: usize, run: &Run) -> Result<Covariance> {
-        let (dim, count) = (self.dim(), self.lower.length);
+        let dim = self.dim();
+        let count = self.lower.length;
         let cov = self.cov.as_ref().map(|cov| Matrix::from_column_slice(dim, dim, cov.get(index)));
         let normals = self.rows.as_ref().map(|rows| columns(rows.get(index), dim, count));
         match (normals, cov, self.variances.as_ref().map(T::as_ref)) {
@@ -118,34 +118,5 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                 RowMean::Product(&rows.get(index)[row * mean.len()..][..mean.len()], mean)
             }
         }
-    }
-
-    /// Standardises a Gaussian box in place, and says whether its covariance is plainly definite.
-    pub fn fill_small(&self, cov: &[f64], index: usize, small: &mut SmallBox) -> bool {
-        let (dim, lower, upper) = (self.lower.length, self.lower.get(index), self.upper.get(index));
-        let (mut scales, mut factor) = ([0.0; MAX_DIM], [[0.0; MAX_DIM]; MAX_DIM]);
-        let mut is_plain = self.df.get(index)[0].is_infinite();
-        for i in 0..dim {
-            scales[i] = 1.0 / cov[i * dim + i].sqrt();
-            let mean = self.mean.as_ref().map_or(0.0, |mean| mean.get(index)[i]);
-            let given = Interval { lower: lower[i], upper: upper[i], width: upper[i] - lower[i] };
-            small.limits[i] = given.minus(mean).times(scales[i]);
-            // An LDL' factorisation, with the inverse of D on the diagonal.
-            let mut pivot = 1.0;
-            for j in 0..i {
-                let (below, above) = (
-                    cov[i * dim + j] * scales[i] * scales[j],
-                    cov[j * dim + i] * scales[i] * scales[j],
-                );
-                is_plain &= is_symmetric(below, above, 1.0);
-                small.correlation[i][j] = (below + above) / 2.0;
-                factor[i][j] = small.correlation[i][j]
-                    - (0..j).map(|k| factor[i][k] * factor[j][k] * factor[k][k]).sum::<f64>();
-                pivot -= factor[i][j] * factor[i][j] * factor[j][j];
-            }
-            factor[i][i] = 1.0 / pivot;
-            is_plain &= pivot > 1e-6 && scales[i].is_finite() && small.limits[i].width > 0.0;
-        }
-        is_plain
     }
 }

@@ -86,9 +86,11 @@ pub struct Cancellation {
 }
 
 impl Cancellation {
-    /// Whether a row that always equals its mean keeps to its limits, within the tolerance for equalities.
+    /// Whether a row that always equals its mean keeps to its limits, within the tolerance for
+    /// equalities.
     pub fn is_within(self, limits: Centered, mean: RowMean) -> bool {
-        let (value, size) = (mean.value().rounded(), self.spread + mean.magnitude());
+        let value = mean.value().rounded();
+        let size = self.spread + mean.magnitude();
         let holds = |excess: f64, limit: f64| {
             excess < f64::INFINITY && excess <= TOLERANCE * limit.abs() + TOLERANCE * size
         };

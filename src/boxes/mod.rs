@@ -6,6 +6,7 @@ mod event;
 mod inputs;
 pub mod limits;
 mod multiples;
+mod small;
 
 pub use covariance::Covariance;
 pub use event::Event;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::numeric::affine::Affine;
-use crate::numeric::gamma::log_chi_peak;
+use crate::numeric::chi;
 use crate::numeric::normal::LN_SQRT_2PI;
 use crate::numeric::simd::dot;
 use crate::{Result, Run, Vector};
@@ -70,7 +70,7 @@ impl Density {
                 let mut images = vec![0.0; dim * out.len()];
                 whiten.apply(points, out.len(), &mut images);
                 let normals = if df.is_finite() { dim - 1 } else { dim };
-                let log_peak = if df.is_finite() { log_chi_peak(*df) } else { 0.0 };
+                let log_peak = if df.is_finite() { chi::log_peak(*df) } else { 0.0 };
                 for (image, out) in images.chunks_exact(dim).zip(out) {
                     let (normal, chi) = image.split_at(normals);
                     *out = log_peak - normals as f64 * LN_SQRT_2PI - dot(normal, normal) / 2.0;

@@ -4,9 +4,10 @@
 //! are uncorrelated with `x_o` and have the covariance `C = T S T'`. Since `T` minimises that,
 //! `dC = T dS T'`.
 
-use super::dense::{Factor, accumulate, assign, dot, for_pairs, mirror, multiply, reset};
-use crate::numeric::linalg::{column, columns, transposed, view};
-use crate::numeric::simd::add_scaled;
+use crate::numeric::linalg::in_place::{accumulate, assign, multiply, reset};
+use crate::numeric::linalg::symmetric::{for_pairs, mirror};
+use crate::numeric::linalg::{ReusableFactor, column, columns, transposed, view};
+use crate::numeric::simd::{add_scaled, short_dot};
 use crate::{Error, Matrix, Result, Run};
 
 /// A deviation above this share of its variable's terms is plainly no rounding.
@@ -14,7 +15,7 @@ const PLAIN_PIVOT: f64 = 1e-3;
 /// A variance below this share of the square of its terms' deviations is rounding.
 const NOISE: f64 = 4.0 * f64::EPSILON;
 
-/// What conditioning needs of the covariance alone, so rows with one mask can share it.
+/// What conditioning needs of the covariance alone, so members with one mask can share it.
 #[derive(Default)]
 pub struct Conditional {
     /// `S`, with the observed variables first. The caller writes this and the next.
@@ -23,7 +24,7 @@ pub struct Conditional {
     pub spreads: Vec<f64>,
     known: usize,
     /// Of `S_oo`.
-    factor: Factor,
+    factor: ReusableFactor,
     /// Half the log determinant of `S_oo`.
     pub log_root: f64,
     /// `S_oo⁻¹ S_oc`.
@@ -40,11 +41,14 @@ pub struct Conditional {
 impl Conditional {
     /// Conditions on the first `known` variables.
     pub fn condition(&mut self, known: usize, run: &Run) -> Result<()> {
-        (self.known, self.log_root, self.has_precision) = (known, 0.0, false);
+        self.known = known;
+        self.log_root = 0.0;
+        self.has_precision = false;
         if known == 0 {
             return Ok(());
         }
-        let (size, joint) = (self.joint.nrows(), self.joint.as_slice());
+        let size = self.joint.nrows();
+        let joint = self.joint.as_slice();
         let entry = |i: usize, j: usize| joint[j * size + i];
         if !self.factor.factor(known, entry, run)?
             || is_rounding(&self.factor, &self.spreads[..known])
@@ -60,7 +64,8 @@ impl Conditional {
         assign(&mut self.regression, known, rest, |i, j| entry(i, known + j));
         self.factor.solve(&mut self.regression, run)?;
         assign(&mut self.remainder, rest, rest, |i, j| entry(known + i, known + j));
-        let (remainder, whitened) = (self.remainder.as_mut_slice(), &self.regression);
+        let remainder = self.remainder.as_mut_slice();
+        let whitened = &self.regression;
         accumulate(remainder, -1.0, transposed(whitened), view(whitened), run)?;
         mirror(remainder, rest);
         self.factor.solve_transposed(&mut self.regression, run)?;
@@ -86,10 +91,10 @@ impl Conditional {
     /// whitened, and returns their squared Mahalanobis distance.
     pub fn observe(&self, values: &mut [f64], means: &mut [f64]) -> f64 {
         for (j, mean) in means.iter_mut().enumerate() {
-            *mean += dot(column(&self.regression, j), values);
+            *mean += short_dot(column(&self.regression, j), values);
         }
         self.factor.solve_vector(values);
-        dot(values, values)
+        short_dot(values, values)
     }
 
     /// Completes the gradient in the means of all variables, given that in the others' moved means
@@ -103,9 +108,10 @@ impl Conditional {
         }
     }
 
-    /// Writes the gradient in `S` of the rows' weighted sum.
+    /// Writes the gradient in `S` of the members' weighted sum.
     pub fn pull_back_cov(&mut self, terms: &CovTerms, out: &mut Matrix, run: &Run) -> Result<()> {
-        let (known, size) = (self.known, self.joint.nrows());
+        let known = self.known;
+        let size = self.joint.nrows();
         reset(out, size, size);
         if known == 0 {
             out.copy_from(&terms.by_remainder);
@@ -121,8 +127,8 @@ impl Conditional {
         }
         // Only the entries on and below the diagonal are right until the end.
         let count = terms.solved.len() / known;
-        let (slopes, solved) =
-            (columns(&terms.slopes, size, count), columns(&terms.solved, known, count));
+        let slopes = columns(&terms.slopes, size, count);
+        let solved = columns(&terms.solved, known, count);
         let entries = out.as_mut_slice();
         accumulate(&mut entries[..size * known], 1.0, slopes, solved.transpose(), run)?;
         for_pairs(known, |i, j| entries[j * size + i] += entries[i * size + j]);
@@ -138,7 +144,7 @@ impl Conditional {
 }
 
 /// Whether some combination of the factored variables varies by no more than rounding.
-fn is_rounding(factor: &Factor, spreads: &[f64]) -> bool {
+fn is_rounding(factor: &ReusableFactor, spreads: &[f64]) -> bool {
     let is_small = |&i: &usize| factor.pivot(i) < PLAIN_PIVOT * spreads[i];
     let share = |&i: &usize| factor.pivot(i) / spreads[i];
     let small = (0..spreads.len()).filter(is_small);
@@ -147,26 +153,26 @@ fn is_rounding(factor: &Factor, spreads: &[f64]) -> bool {
     let mut terms = vec![0.0; spreads.len()];
     terms[least] = spreads[least];
     factor.solve_vector(&mut terms);
-    let variance = dot(&terms, &terms);
+    let variance = short_dot(&terms, &terms);
     factor.solve_vector_transposed(&mut terms);
     let spread: f64 = terms.iter().zip(spreads).map(|(term, spread)| term.abs() * spread).sum();
     variance <= NOISE * spread * spread
 }
 
-/// What rows with one [`Conditional`] add to the gradient in `S`. It is
+/// What members with one [`Conditional`] add to the gradient in `S`. It is
 /// `T' by_remainder T - weight S_oo⁻¹ / 2 + Σ (slopes solved' + solved slopes')`.
 #[derive(Default)]
 pub struct CovTerms {
     /// The weighted sum of the gradients in `C`.
     pub by_remainder: Matrix,
     weight: f64,
-    /// A vector of each for each row.
+    /// A vector of each for each member.
     slopes: Vec<f64>,
     solved: Vec<f64>,
 }
 
 impl CovTerms {
-    /// No rows, with that many variables that are not observed.
+    /// No members, with that many variables that are not observed.
     pub fn clear(&mut self, size: usize) {
         reset(&mut self.by_remainder, size, size);
         self.weight = 0.0;
@@ -174,7 +180,7 @@ impl CovTerms {
         self.solved.clear();
     }
 
-    /// Adds a row's density and moved means, from what [`Conditional::pull_back_means`] left.
+    /// Adds a member's density and moved means, from what [`Conditional::pull_back_means`] left.
     pub fn add(&mut self, weight: f64, by_means: &[f64], solved: &[f64], by_distance: f64) {
         let start = self.slopes.len();
         self.slopes.extend(by_means.iter().map(|slope| 0.5 * weight * slope));

@@ -1,29 +1,30 @@
-//! Puts the chunks' results in the caller's arrays, in the order of the rows.
+//! Puts the chunks' results in the caller's arrays, in the order of the members.
 
 use std::collections::BTreeMap;
 
-use super::chunk::Found;
-use super::inputs::{Inputs, Source};
+use super::chunk::ChunkResults;
+use super::inputs::Inputs;
 use super::slopes::{PARTS, Slope};
+use super::source::Source;
 use crate::boxes::named;
 use crate::numeric::simd::add_scaled;
 use crate::{Error, Result};
 
 /// Where the results go. The gradients are in `lower`, `upper`, `mean`, `cov`, `A` and `df`.
 pub struct Outputs<'a> {
-    /// The log likelihood of each row.
+    /// The log likelihood of each member.
     pub log_value: &'a mut [f64],
     /// Its standard error.
     pub log_stderr: &'a mut [f64],
     /// Whether both can be trusted.
     pub converged: &'a mut [bool],
-    /// The gradient of the weighted sum of the rows, laid out as that input is.
+    /// The gradient of the weighted sum of the members, laid out as that input is.
     pub gradient: [Option<&'a mut [f64]>; PARTS],
-    /// The gradient of each row.
+    /// The gradient of each member.
     pub scores: [Option<&'a mut [f64]>; PARTS],
 }
 
-/// The valid rows that are not converged.
+/// The valid members that are not converged.
 #[derive(Clone, Copy, Default)]
 pub struct Unconverged {
     /// Their number.
@@ -38,8 +39,8 @@ pub struct Collector<'a, 'out> {
     inputs: &'a Inputs<Source<'a>>,
     out: Outputs<'out>,
     allows_invalid: bool,
-    next_row: usize,
-    waiting: BTreeMap<usize, Found>,
+    next_member: usize,
+    waiting: BTreeMap<usize, ChunkResults>,
     pub unconverged: Unconverged,
 }
 
@@ -51,38 +52,40 @@ impl<'a, 'out> Collector<'a, 'out> {
         allows_invalid: bool,
     ) -> Self {
         let (waiting, unconverged) = Default::default();
-        Self { shape, inputs, out, allows_invalid, next_row: 0, waiting, unconverged }
+        Self { shape, inputs, out, allows_invalid, next_member: 0, waiting, unconverged }
     }
 
-    /// Fails on the first invalid row of the batch, unless those are allowed.
-    pub fn add(&mut self, found: Found) -> Result<()> {
-        if found.first != self.next_row {
+    /// Fails on the first invalid member of the batch, unless those are allowed.
+    pub fn add(&mut self, found: ChunkResults) -> Result<()> {
+        if found.first != self.next_member {
             self.waiting.insert(found.first, found);
             return Ok(());
         }
         self.write(found)?;
-        while let Some(found) = self.waiting.remove(&self.next_row) {
+        while let Some(found) = self.waiting.remove(&self.next_member) {
             self.write(found)?;
         }
         Ok(())
     }
 
-    fn write(&mut self, found: Found) -> Result<()> {
+    fn write(&mut self, found: ChunkResults) -> Result<()> {
         let first = found.first;
-        if let Some((row, cause)) = found.invalid.first().filter(|_| !self.allows_invalid) {
-            return Err(named(Error::Invalid(cause.clone()), first + row, self.shape));
+        if let Some((member, cause)) = found.invalid.first().filter(|_| !self.allows_invalid) {
+            return Err(named(Error::Invalid(cause.clone()), first + member, self.shape));
         }
-        let rows = first..first + found.log_value.len();
-        self.next_row = rows.end;
-        self.out.log_value[rows.clone()].copy_from_slice(&found.log_value);
-        self.out.log_stderr[rows.clone()].copy_from_slice(&found.log_stderr);
-        let converged = &mut self.out.converged[rows.clone()];
+        let members = first..first + found.log_value.len();
+        self.next_member = members.end;
+        self.out.log_value[members.clone()].copy_from_slice(&found.log_value);
+        self.out.log_stderr[members.clone()].copy_from_slice(&found.log_stderr);
+        let converged = &mut self.out.converged[members.clone()];
         converged.fill(true);
-        for &row in found.unconverged.iter().chain(found.invalid.iter().map(|(row, _)| row)) {
-            converged[row] = false;
+        for &member in
+            found.unconverged.iter().chain(found.invalid.iter().map(|(member, _)| member))
+        {
+            converged[member] = false;
         }
         self.unconverged.count += found.unconverged.len();
-        let own_first = found.unconverged.first().map(|row| first + row);
+        let own_first = found.unconverged.first().map(|member| first + member);
         self.unconverged.first = self.unconverged.first.or(own_first);
 
         for (part, (slope, input)) in found.slopes.0.iter().zip(self.inputs.parts()).enumerate() {
@@ -97,10 +100,10 @@ impl<'a, 'out> Collector<'a, 'out> {
                 add_scaled(&mut gradient[input.place(first) * length..], 1.0, data);
                 continue;
             }
-            for (row, own) in rows.clone().zip(data.chunks_exact(*length.max(&1))) {
-                let weight = self.inputs.weights.get(row)[0];
+            for (member, own) in members.clone().zip(data.chunks_exact(*length.max(&1))) {
+                let weight = self.inputs.weights.get(member)[0];
                 if weight != 0.0 {
-                    add_scaled(&mut gradient[input.place(row) * length..], weight, own);
+                    add_scaled(&mut gradient[input.place(member) * length..], weight, own);
                 }
             }
         }

@@ -1,9 +1,11 @@
-//! The gradients of a chunk's rows: one for each row, or their weighted sum if the input is shared.
+//! The gradients of a chunk's members: one for each member, or their weighted sum if the input is
+//! shared.
 
 use serde::{Deserialize, Serialize};
 
 use super::Likelihood;
-use super::inputs::Rows;
+use super::inputs::ChunkInputs;
+use crate::numeric::linalg::symmetric::mirror;
 use crate::numeric::simd::add_scaled;
 
 /// The inputs that have a gradient.
@@ -26,17 +28,17 @@ pub struct Slope {
     pub data: Vec<f64>,
     /// The numbers in one gradient.
     pub length: usize,
-    /// Whether `data` is the weighted sum over the rows. Otherwise it has no weights.
+    /// Whether `data` is the weighted sum over the members. Otherwise it has no weights.
     pub is_summed: bool,
 }
 
 impl Slope {
-    /// Where a row of that weight adds its gradient, and with what factor; None if it adds nothing.
+    /// Where a member of that weight adds its gradient, and with what factor; None if it adds nothing.
     #[inline(always)]
-    fn target(&mut self, row: usize, weight: f64) -> Option<(&mut [f64], f64)> {
+    fn target(&mut self, member: usize, weight: f64) -> Option<(&mut [f64], f64)> {
         match self.is_summed {
             true => (weight != 0.0).then_some((&mut self.data[..], weight)),
-            false => Some((&mut self.data[row * self.length..][..self.length], 1.0)),
+            false => Some((&mut self.data[member * self.length..][..self.length], 1.0)),
         }
     }
 }
@@ -46,8 +48,8 @@ impl Slope {
 pub struct Slopes(pub [Option<Slope>; PARTS]);
 
 impl Slopes {
-    /// Zeros for `count` rows.
-    pub fn new(settings: &Likelihood, inputs: &Rows, count: usize) -> Self {
+    /// Zeros for `count` members.
+    pub fn new(settings: &Likelihood, inputs: &ChunkInputs, count: usize) -> Self {
         let parts = inputs.parts();
         Self(std::array::from_fn(|part| {
             let input = parts[part].filter(|_| settings.wants_slopes[part])?;
@@ -61,7 +63,7 @@ impl Slopes {
         self.0[part as usize].is_some()
     }
 
-    /// Whether that gradient is wanted for each row.
+    /// Whether that gradient is wanted for each member.
     pub fn wants_each(&self, part: Part) -> bool {
         self.0[part as usize].as_ref().is_some_and(|slope| !slope.is_summed)
     }
@@ -72,30 +74,37 @@ impl Slopes {
 
     /// As [`Slope::target`], if that gradient is wanted.
     #[inline(always)]
-    pub fn target(&mut self, part: Part, row: usize, weight: f64) -> Option<(&mut [f64], f64)> {
-        self.0[part as usize].as_mut()?.target(row, weight)
+    pub fn target(&mut self, part: Part, member: usize, weight: f64) -> Option<(&mut [f64], f64)> {
+        self.0[part as usize].as_mut()?.target(member, weight)
     }
 
-    /// Takes the gradients of all the rows in one input, but for those of `skipped` rows, which are in order.
-    pub fn take(&mut self, part: Part, each: Vec<f64>, skipped: &[(usize, String)], inputs: &Rows) {
+    /// Takes the gradients of all the members in one input, but for those of `skipped` members,
+    /// which are in order.
+    pub fn take(
+        &mut self,
+        part: Part,
+        each: Vec<f64>,
+        skipped: &[(usize, String)],
+        inputs: &ChunkInputs,
+    ) {
         let Some(slope) = &mut self.0[part as usize] else { return };
         if !slope.is_summed {
             slope.data = each;
             return;
         }
-        let mut skipped = skipped.iter().map(|(row, _)| *row).peekable();
-        for (row, own) in each.chunks_exact(slope.length).enumerate() {
-            let weight = inputs.weights.get(row)[0];
-            if skipped.next_if_eq(&row).is_none() && weight != 0.0 {
+        let mut skipped = skipped.iter().map(|(member, _)| *member).peekable();
+        for (member, own) in each.chunks_exact(slope.length).enumerate() {
+            let weight = inputs.weights.get(member)[0];
+            if skipped.next_if_eq(&member).is_none() && weight != 0.0 {
                 add_scaled(&mut slope.data, weight, own);
             }
         }
     }
 
-    /// Makes a row's gradients NaN, and so the sums in which it has weight.
-    pub fn invalidate(&mut self, row: usize, weight: f64) {
+    /// Makes a member's gradients NaN, and so the sums in which it has weight.
+    pub fn invalidate(&mut self, member: usize, weight: f64) {
         for slope in self.0.iter_mut().flatten() {
-            if let Some((target, _)) = slope.target(row, weight) {
+            if let Some((target, _)) = slope.target(member, weight) {
                 target.fill(f64::NAN);
             }
         }
@@ -104,7 +113,7 @@ impl Slopes {
     /// Removes the asymmetry that rounding leaves in the gradients in a covariance of that dimension.
     pub fn symmetrize(&mut self, dim: usize) {
         if let Some(slope) = &mut self.0[Part::Cov as usize] {
-            slope.data.chunks_exact_mut(dim * dim).for_each(|cov| super::dense::mirror(cov, dim));
+            slope.data.chunks_exact_mut(dim * dim).for_each(|cov| mirror(cov, dim));
         }
     }
 }

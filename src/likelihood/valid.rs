@@ -1,7 +1,7 @@
-//! Checks a whole covariance, of which a row's reduction may keep only a part.
+//! Checks a whole covariance, of which a member's reduction may keep only a part.
 
-use super::dense::{Factor, reset};
-use crate::numeric::linalg::{gram, transposed};
+use crate::numeric::linalg::in_place::reset;
+use crate::numeric::linalg::{ReusableFactor, gram, transposed};
 use crate::numeric::semidefinite::{Root, check_entries, correlations};
 use crate::{Matrix, Result, Run};
 
@@ -10,13 +10,13 @@ const RIDGE: f64 = 1e-13;
 
 /// A symmetric positive semidefinite matrix, in memory that serves one after another.
 #[derive(Default)]
-pub struct Covariance {
+pub struct CheckedCovariance {
     pub matrix: Matrix,
     deviations: Vec<f64>,
-    factor: Factor,
+    factor: ReusableFactor,
 }
 
-impl Covariance {
+impl CheckedCovariance {
     /// Refuses entries that are no covariance, even allowing for single precision.
     pub fn read(&mut self, entries: &[f64], dim: usize, run: &Run) -> Result<()> {
         reset(&mut self.matrix, dim, dim);

@@ -10,12 +10,12 @@ pub fn components(count: usize, edges: impl Iterator<Item = (usize, usize)>) -> 
         node
     }
     let mut parents: Vec<usize> = (0..count).collect();
-    let mut apart = count;
+    let mut groups_left = count;
     for (a, b) in edges {
         let (a, b) = (root(&mut parents, a), root(&mut parents, b));
         parents[a.max(b)] = a.min(b);
-        apart -= usize::from(a != b);
-        if apart == 1 {
+        groups_left -= usize::from(a != b);
+        if groups_left == 1 {
             break;
         }
     }

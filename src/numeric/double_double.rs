@@ -23,7 +23,7 @@ impl DoubleDouble {
     /// The inner product, with the rounding errors summed apart (Ogita, Rump and Oishi 2005).
     pub fn dot(a: &[f64], b: &[f64]) -> Self {
         #[simd]
-        fn kernel<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> [[f64; LANES]; 2] {
+        fn kernel<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> ([f64; LANES], [f64; LANES]) {
             let (mut highs, mut lows) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
             for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
                 let (a, b) = (Lanes::from_slice(simd, a), Lanes::from_slice(simd, b));
@@ -33,7 +33,7 @@ impl DoubleDouble {
                 let lost = (highs - (sum - from_product)) + (product - from_product);
                 (highs, lows) = (sum, lows + (lost + a.mul_add_precise(b, -product)));
             }
-            [highs.into(), lows.into()]
+            (highs.into(), lows.into())
         }
         let whole = a.len() - a.len() % LANES;
         let rest: Self =
@@ -41,7 +41,7 @@ impl DoubleDouble {
         if whole == 0 {
             return rest;
         }
-        let [highs, lows] = vectorized!(simd => kernel(simd, a, b));
+        let (highs, lows) = vectorized!(simd => kernel(simd, a, b));
         // Overflow leaves the errors undefined.
         let errors = lows.into_iter().filter(|low| low.is_finite()).sum();
         highs.into_iter().chain([errors]).map(Self::from).sum::<Self>() + rest

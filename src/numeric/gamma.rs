@@ -1,6 +1,4 @@
-//! Ratios of gamma functions for Student's t, in forms that do not cancel however large `df` is.
-
-use std::f64::consts::{LN_2, TAU};
+//! Ratios of gamma functions for Student's t, by formulas that do not cancel however large `df` is.
 
 use super::normal::LN_SQRT_2PI;
 
@@ -10,7 +8,7 @@ const STIRLING_FROM: f64 = 16.0;
 const STIRLING: [f64; 5] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
 
 /// `ln Γ(x)` less Stirling's formula, `(x - 1/2) ln x - x + ln √(2π)`.
-fn remainder(x: f64) -> f64 {
+pub(super) fn remainder(x: f64) -> f64 {
     if x < STIRLING_FROM {
         return libm::lgamma(x) - (x - 0.5) * x.ln() + x - LN_SQRT_2PI;
     }
@@ -18,7 +16,7 @@ fn remainder(x: f64) -> f64 {
 }
 
 /// Its derivative.
-fn remainder_slope(x: f64) -> f64 {
+pub(super) fn remainder_slope(x: f64) -> f64 {
     // The digamma function's recurrence leads to where the series holds.
     let steps = (STIRLING_FROM - x).ceil().max(0.0);
     let far = x + steps;
@@ -34,6 +32,7 @@ pub fn log_excess(x: f64) -> f64 {
     if x.abs() > 0.01 {
         return x - x.ln_1p();
     }
+    // The next term of the series, `x¹⁰ / 10`, is below the rounding of the first.
     x * x * (2..10).rev().fold(0.0, |sum, power| 1.0 / f64::from(power) - x * sum)
 }
 
@@ -47,30 +46,16 @@ pub fn log_gamma_ratio_slope(a: f64, b: f64) -> f64 {
     0.5 * b / (a * (a + b)) - log_excess(b / a) + (remainder_slope(a + b) - remainder_slope(a))
 }
 
-/// The log density at 0 of `ln s`, for `s = √(χ²_df / df)`. Elsewhere it is less by
-/// `df (s² - 1 - ln s²) / 2`.
-pub fn log_chi_peak(df: f64) -> f64 {
-    LN_2 + 0.5 * (0.5 * df / TAU).ln() - remainder(0.5 * df)
-}
-
-/// Its derivative.
-pub fn log_chi_peak_slope(df: f64) -> f64 {
-    0.5 / df - 0.5 * remainder_slope(0.5 * df)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_ratios_and_their_slopes_match_the_plain_formulas() {
-        let peak = |df: f64| LN_2 + df / 2.0 * ((df / 2.0).ln() - 1.0) - libm::lgamma(df / 2.0);
         let ratio = |a: f64| libm::lgamma(a + 2.5) - libm::lgamma(a) - 2.5 * a.ln();
         for x in [0.01, 0.7, 3.0, 15.9, 16.1, 32.0, 90.0] {
             let slope = |of: &dyn Fn(f64) -> f64| (of(1.00001 * x) - of(0.99999 * x)) / (2e-5 * x);
-            assert!((log_chi_peak(x) - peak(x)).abs() < 1e-12);
             assert!((log_gamma_ratio(x, 2.5) - ratio(x)).abs() < 1e-12);
-            assert!((log_chi_peak_slope(x) - slope(&peak)).abs() < 1e-8 / x);
             assert!((log_gamma_ratio_slope(x, 2.5) - slope(&ratio)).abs() < 1e-8 / x);
         }
     }

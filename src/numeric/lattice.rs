@@ -7,10 +7,10 @@ use rand::RngExt;
 
 use super::random::Seed;
 
-/// A size and the first components of its generator, from `scripts/search_lattices.py`.
-static RULES: LazyLock<Vec<(u32, &str)>> = LazyLock::new(|| {
+/// The rules by size, from `scripts/search_lattices.py`.
+static RULES: LazyLock<Vec<Lattice>> = LazyLock::new(|| {
     let lines = include_str!("lattices.txt").lines().filter_map(|line| line.split_once(' '));
-    lines.map(|(size, generator)| (parse(size), generator)).collect()
+    lines.map(|(size, generator)| Lattice { size: parse(size), searched: generator }).collect()
 });
 
 fn parse(number: &str) -> u32 {
@@ -22,15 +22,15 @@ fn parse(number: &str) -> u32 {
 pub struct Lattice {
     /// The number of points.
     pub size: u32,
+    /// The first components of the generator, as text.
     searched: &'static str,
 }
 
 impl Lattice {
     /// The largest rule with at most that many points, or else the smallest.
     pub fn at_most(points: f64) -> Self {
-        let fitting = RULES.partition_point(|(size, _)| f64::from(*size) <= points);
-        let (size, searched) = RULES[fitting.saturating_sub(1)];
-        Self { size, searched }
+        let fitting = RULES.partition_point(|rule| f64::from(rule.size) <= points);
+        RULES[fitting.saturating_sub(1)]
     }
 
     /// The first `dim` components of the generator.
@@ -43,6 +43,7 @@ impl Lattice {
             let mut used: HashSet<u32> = generator.iter().copied().collect();
             let mut stream = Seed::PREPARATION.stream();
             while generator.len() < dim {
+                // Of the `size / 2` components that differ, three quarters are used before any repeats.
                 if used.len() as u32 >= self.size * 3 / 8 {
                     used.clear();
                 }

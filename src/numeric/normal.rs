@@ -1,11 +1,10 @@
 //! The standard normal distribution, right in relative terms however far into a tail.
 
 use std::f64::consts::PI;
-use std::sync::LazyLock;
 
 use super::coefficients::{QUANTILE_BOTTOM, QUANTILE_TOP, TAIL_BOTTOM, TAIL_TOP};
 use super::interval::Interval;
-use super::legendre::gauss_legendre;
+
 use super::simd::*;
 
 /// `ln √(2π)`.
@@ -56,21 +55,21 @@ pub struct Cut<S: Simd> {
     pub mass: Lanes<S>,
     /// Minus infinity for an empty interval.
     pub log_scale: Lanes<S>,
-    /// The point of the interval that has the given share of its probability below it.
+    /// The point of the interval whose share of the probability below it is the given uniform number.
     pub point: Lanes<S>,
 }
 
 impl<S: Simd> Cut<S> {
-    /// The cut to `(-∞, upper]`, for a `share` strictly between 0 and 1.
+    /// The cut to `(-∞, upper]`, for a `uniform` number strictly between 0 and 1.
     #[inline(always)]
-    pub fn below(upper: Lanes<S>, share: Lanes<S>) -> Self {
-        Located::below(upper, share).finish()
+    pub fn below(upper: Lanes<S>, uniform: Lanes<S>) -> Self {
+        Located::below(upper, uniform).finish()
     }
 
     /// The cut to `[lower, upper]`. The `width` comes apart, since `upper - lower` may have lost it.
     #[inline(always)]
-    pub fn between(lower: Lanes<S>, upper: Lanes<S>, width: Lanes<S>, share: Lanes<S>) -> Self {
-        Located::between(lower, upper, width, share).finish()
+    pub fn between(lower: Lanes<S>, upper: Lanes<S>, width: Lanes<S>, uniform: Lanes<S>) -> Self {
+        Located::between(lower, upper, width, uniform).finish()
     }
 
     /// The log of the interval's probability.
@@ -100,27 +99,27 @@ pub struct Located<S: Simd> {
 impl<S: Simd> Located<S> {
     /// See [`Cut::below`].
     #[inline(always)]
-    pub fn below(upper: Lanes<S>, share: Lanes<S>) -> Self {
-        let (top, above, log_scale) = Self::split_at(upper);
-        Self::new(share * top, top, above, log_scale, -share + 1.0)
+    pub fn below(upper: Lanes<S>, uniform: Lanes<S>) -> Self {
+        let Split { below: top, beyond: above, log_scale } = Split::at(upper);
+        Self::new(uniform * top, top, above, log_scale, -uniform + 1.0)
     }
 
     /// See [`Cut::between`].
     #[inline(always)]
-    pub fn between(lower: Lanes<S>, upper: Lanes<S>, width: Lanes<S>, share: Lanes<S>) -> Self {
+    pub fn between(lower: Lanes<S>, upper: Lanes<S>, width: Lanes<S>, uniform: Lanes<S>) -> Self {
         // Mirror the interval so that its middle is at or below zero.
         let mirrored = lower.simd_gt(-upper);
         let (low, high) = (lower.min(-upper).max(-FAR), upper.min(-lower));
-        let rest = mirrored.select(share, -share + 1.0);
-        let share = mirrored.select(-share + 1.0, share);
-        let (top, above, log_scale) = Self::split_at(high);
+        let rest = mirrored.select(uniform, -uniform + 1.0);
+        let uniform = mirrored.select(-uniform + 1.0, uniform);
+        let Split { below: top, beyond: above, log_scale } = Split::at(high);
         let decay = high.simd_lt(0.0).select(width * (low + high), -low * low);
         let bottom = scaled_tail(-low) * exp((decay * 0.5).min(0.0));
         let mass = top - bottom;
-        let mut cut = Self::new(share.mul_add(mass, bottom), mass, above, log_scale, rest);
+        let mut cut = Self::new(uniform.mul_add(mass, bottom), mass, above, log_scale, rest);
         let narrow = (width * (-low).max(1.0)).simd_lt(NARROW);
         if narrow.any_true() {
-            let thin = Self::narrow(low, width, share);
+            let thin = Self::narrow(low, width, uniform);
             cut.mass = narrow.select(thin.mass, cut.mass);
             cut.log_scale = narrow.select(thin.log_scale, cut.log_scale);
             cut.base = narrow.select(mirrored.select(-thin.base, thin.base), cut.base);
@@ -145,15 +144,7 @@ impl<S: Simd> Located<S> {
         Cut { mass: self.mass, log_scale: self.log_scale, point }
     }
 
-    /// The scaled probability below `x`, the probability above `|x|`, and the log of the scale.
-    #[inline(always)]
-    fn split_at(x: Lanes<S>) -> (Lanes<S>, Lanes<S>, Lanes<S>) {
-        let (tail, exponent, negative) = (scaled_tail(x.abs()), x * x * -0.5, x.simd_lt(0.0));
-        let above = tail * exp(exponent);
-        let log_scale = negative.select(exponent, Lanes::splat(x.simd, 0.0));
-        (negative.select(tail, -above + 1.0), above, log_scale)
-    }
-
+    /// From the scaled probability `below` the point, and the share of the mass that is above it.
     #[inline(always)]
     fn new(
         below: Lanes<S>,
@@ -162,7 +153,8 @@ impl<S: Simd> Located<S> {
         log_scale: Lanes<S>,
         rest: Lanes<S>,
     ) -> Self {
-        let (upper_half, one) = (below.simd_gt(0.5), Lanes::splat(mass.simd, 1.0));
+        let upper_half = below.simd_gt(0.5);
+        let one = Lanes::splat(mass.simd, 1.0);
         let tail = upper_half.select(rest.mul_add(mass, above), below);
         Self {
             mass,
@@ -173,19 +165,45 @@ impl<S: Simd> Located<S> {
         }
     }
 
+    /// By the density's series about the middle `m`: the mass is `w φ(m) (1 + (m² - 1) w² / 24)`.
     #[inline(always)]
-    fn narrow(low: Lanes<S>, width: Lanes<S>, share: Lanes<S>) -> Self {
+    fn narrow(low: Lanes<S>, width: Lanes<S>, uniform: Lanes<S>) -> Self {
         let empty = width.simd_lt(f64::MIN_POSITIVE);
         let width = width.max(f64::MIN_POSITIVE);
         let middle = width.mul_add(0.5, low);
-        let (slope, zero) = (width * middle, Lanes::splat(low.simd, 0.0));
+        let slope = width * middle;
+        let zero = Lanes::splat(low.simd, 0.0);
         let log_scale = ln(width) - middle * middle * 0.5 - LN_SQRT_2PI;
         Self {
             mass: (slope * slope - width * width).mul_add(1.0 / 24.0, 1.0),
             log_scale: empty.select(zero + f64::NEG_INFINITY, log_scale),
             tail: zero,
-            base: low + width * share * (slope * (share - 1.0)).mul_add(0.5, 1.0),
+            base: low + width * uniform * (slope * (uniform - 1.0)).mul_add(0.5, 1.0),
             stretch: zero,
+        }
+    }
+}
+
+/// The probability on each side of a point `x`.
+struct Split<S: Simd> {
+    /// `P(Z <= x) / exp(log_scale)`.
+    below: Lanes<S>,
+    /// `P(Z > |x|)`.
+    beyond: Lanes<S>,
+    log_scale: Lanes<S>,
+}
+
+impl<S: Simd> Split<S> {
+    #[inline(always)]
+    fn at(x: Lanes<S>) -> Self {
+        let tail = scaled_tail(x.abs());
+        let exponent = x * x * -0.5;
+        let beyond = tail * exp(exponent);
+        let is_negative = x.simd_lt(0.0);
+        Self {
+            below: is_negative.select(tail, -beyond + 1.0),
+            beyond,
+            log_scale: is_negative.select(exponent, Lanes::splat(x.simd, 0.0)),
         }
     }
 }
@@ -216,56 +234,6 @@ pub fn log_mass(lower: f64, upper: f64) -> f64 {
     out[0]
 }
 
-/// The log integral, mean and variance of a function on the line.
-#[derive(Clone, Copy, Debug)]
-pub struct Moments {
-    /// The log of its integral.
-    pub log_integral: f64,
-    /// Its mean.
-    pub mean: f64,
-    /// Its variance.
-    pub variance: f64,
-}
-
-impl Moments {
-    /// The moments of `exp(slope·x - precision·x²/2)` on `[lower, upper]`, to about seven digits.
-    ///
-    /// Quadrature serves where the closed forms cancel: far tails, narrow intervals and zero precision.
-    pub fn of_cut_gaussian(slope: f64, precision: f64, lower: f64, upper: f64) -> Self {
-        /// The integrand is dropped where it is this many e-folds below its peak.
-        const DEPTH: f64 = 21.0;
-        let precision = precision.max(1e-200);
-        let mode = (slope / precision).max(lower).min(upper);
-        let tilt = slope - precision * mode;
-        let root = (tilt * tilt + 2.0 * DEPTH * precision).sqrt();
-        let reach = 2.0 * DEPTH / (root + tilt.abs());
-        let (start, end) = ((lower - mode).max(-reach), (upper - mode).min(reach));
-        let span = end - start;
-        let linear = (tilt - precision * start) * span;
-        let [total, first, second] =
-            vectorized!(simd => unit_moments(simd, linear, -0.5 * precision * span * span));
-        let origin = mode + start;
-        Self {
-            log_integral: (total * span).ln() + origin * (slope - 0.5 * precision * origin),
-            mean: origin + span * first / total,
-            variance: span * span * (second / total - (first / total).powi(2)),
-        }
-    }
-}
-
-/// The integrals of `t^k exp(linear·t + quadratic·t²)` over `[0, 1]` for k = 0, 1, 2.
-#[simd]
-fn unit_moments<S: Simd>(simd: S, linear: f64, quadratic: f64) -> [f64; 3] {
-    static RULE: LazyLock<(Vec<f64>, Vec<f64>)> = LazyLock::new(|| gauss_legendre(3 * LANES));
-    let mut sums = [Lanes::splat(simd, 0.0); 3];
-    for (nodes, weights) in RULE.0.chunks_exact(LANES).zip(RULE.1.chunks_exact(LANES)) {
-        let t = Lanes::from_slice(simd, nodes);
-        let term = exp(t * t.mul_add(quadratic, linear)) * Lanes::from_slice(simd, weights);
-        sums = [sums[0] + term, term.mul_add(t, sums[1]), (term * t).mul_add(t, sums[2])];
-    }
-    [sums[0].reduce_sum(), sums[1].reduce_sum(), sums[2].reduce_sum()]
-}
-
 /// The log of the volume of the Euclidean unit ball.
 pub fn log_unit_ball_volume(dim: usize) -> f64 {
     let half = dim as f64 / 2.0;
@@ -288,7 +256,7 @@ mod tests {
     }
 
     #[test]
-    fn a_drawn_point_splits_the_mass_at_its_share() {
+    fn a_drawn_point_splits_the_mass_at_its_uniform_number() {
         let intervals = [
             (-INF, INF),
             (-1.0, 2.0),
@@ -300,11 +268,11 @@ mod tests {
             (-1e-5, 1e-5),
         ];
         at_every_level!(simd => for (lower, upper) in intervals {
-            for share in [0.001, 0.3, 0.5, 0.9] {
-                let [a, b, width, u] = [lower, upper, upper - lower, share].map(|x| Lanes::splat(simd, x));
+            for uniform in [0.001, 0.3, 0.5, 0.9] {
+                let [a, b, width, u] = [lower, upper, upper - lower, uniform].map(|x| Lanes::splat(simd, x));
                 let cut = Cut::between(a, b, width, u);
                 let found = (log_mass(lower, cut.point[0]) - cut.log_mass()[0]).exp();
-                assert!((found - share).abs() < 1e-9, "[{lower}, {upper}] at {share}: {found}");
+                assert!((found - uniform).abs() < 1e-9, "[{lower}, {upper}] at {uniform}: {found}");
                 if lower == -INF {
                     assert!((Cut::below(b, u).point[0] - cut.point[0]).abs() < 1e-14);
                 }
@@ -317,19 +285,5 @@ mod tests {
         for (lower, upper) in [(1.0, 0.0), (2.0, 2.0), (INF, INF), (-INF, -INF)] {
             assert_eq!(log_mass(lower, upper), -INF);
         }
-    }
-
-    #[test]
-    fn moments_match_closed_forms() {
-        let half = Moments::of_cut_gaussian(0.0, 1.0, 0.0, INF);
-        assert!((half.mean - (2.0 / PI).sqrt()).abs() < 1e-7);
-        assert!((half.variance - (1.0 - 2.0 / PI)).abs() < 1e-7);
-        let whole = Moments::of_cut_gaussian(3.0, 1.0, -INF, INF);
-        assert!((whole.log_integral - 4.5 - LN_SQRT_2PI).abs() < 1e-7);
-        assert!((whole.variance - 1.0).abs() < 1e-6);
-        let flat = Moments::of_cut_gaussian(0.0, 0.0, 1.0, 3.0);
-        assert!((flat.mean - 2.0).abs() < 1e-12 && (flat.variance - 1.0 / 3.0).abs() < 1e-12);
-        let exponential = Moments::of_cut_gaussian(-2.0, 0.0, 0.0, INF);
-        assert!((exponential.variance - 0.25).abs() < 1e-6);
     }
 }

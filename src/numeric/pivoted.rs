@@ -8,7 +8,7 @@ use crate::{Matrix, Result, Run};
 pub const NEGLIGIBLE: f64 = 1e-40;
 
 /// A factorisation in progress, whose rows can be reordered.
-pub trait Elimination {
+pub trait Factorization {
     /// A row with more than this share of its variance left is not spanned by the pivots.
     const SPANNED: f64;
     /// Whether a row that is spanned before its turn ends the factorisation.
@@ -30,10 +30,14 @@ pub trait Elimination {
 /// A row on its way through a factorisation.
 #[derive(Clone, Copy)]
 pub struct Row {
+    /// Its place before any reordering.
     pub index: usize,
+    /// What the pivots so far leave of `whole_variance`.
     pub variance: f64,
     pub whole_variance: f64,
+    /// On the latest pivot's variable.
     pub coefficient: f64,
+    /// Given the values that the caller assumes for the pivots' variables.
     pub mean: f64,
 }
 
@@ -65,8 +69,10 @@ pub struct Cholesky {
 }
 
 impl Cholesky {
+    /// The columns that are subtracted together, as one matrix product.
     const PANEL: usize = 48;
 
+    /// Subtracts the waiting columns before that stage from the remainder.
     pub fn catch_up(&mut self, stage: usize, run: &Run) -> Result<()> {
         let shape = (self.matrix.nrows() - stage, stage - self.applied);
         let panel = self.matrix.view((stage, self.applied), shape).into_owned();
@@ -75,7 +81,7 @@ impl Cholesky {
     }
 }
 
-impl Elimination for Cholesky {
+impl Factorization for Cholesky {
     /// Without pivoting on the largest variance, smaller ones cannot be trusted.
     const SPANNED: f64 = 1e-9;
     const GIVES_UP_IF_SINGULAR: bool = true;
@@ -119,7 +125,8 @@ pub struct Reflections {
     pub axes: Option<Matrix>,
 }
 
-impl Elimination for Reflections {
+impl Factorization for Reflections {
+    /// Reflections keep lengths, not variances, to rounding: this is a length of 1e-11.
     const SPANNED: f64 = 1e-22;
     const GIVES_UP_IF_SINGULAR: bool = false;
 
@@ -138,16 +145,17 @@ impl Elimination for Reflections {
         mirror[0] += dot(&mirror, &mirror).sqrt().copysign(mirror[0]);
         let scale = -2.0 / dot(&mirror, &mirror);
         vectorized!(_simd => {
-            for (position, row) in rows.iter_mut().enumerate().skip(position) {
-                let rest = &mut column_mut(&mut self.normals, position)[stage..];
-                add_scaled(rest, scale * dot(rest, &mirror), &mirror);
-                (row.coefficient, row.variance) = (rest[0], dot(&rest[1..], &rest[1..]));
-            }
-            for axis in self.axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
-                let rest = &mut axis.data.into_slice_mut()[stage..];
-                add_scaled(rest, scale * dot(rest, &mirror), &mirror);
-            }
-        });
+                    for (position, row) in rows.iter_mut().enumerate().skip(position) {
+                        let rest = &mut column_mut(&mut self.normals, position)[stage..];
+                        add_scaled(rest, scale * dot(rest, &mirror), &mirror);
+        row.coefficient = rest[0];
+        row.variance = dot(&rest[1..], &rest[1..]);
+                    }
+                    for axis in self.axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
+                        let rest = &mut axis.data.into_slice_mut()[stage..];
+                        add_scaled(rest, scale * dot(rest, &mirror), &mirror);
+                    }
+                });
         Ok(())
     }
 

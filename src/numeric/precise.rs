@@ -1,11 +1,11 @@
 //! Factorisations of a few rows in double-double arithmetic.
 //!
-//! The mass between nearly dependent rows is proportional to an angle that cancels in doubles.
-//! Here every entry of a factor keeps its own relative accuracy, which quadrature's error bound assumes.
+//! The mass between nearly dependent rows is proportional to an angle that cancels in doubles. Here
+//! every entry of a factor keeps its own relative accuracy, which quadrature's error bound assumes.
 
 use nalgebra::{DMatrix, DVectorViewMut};
 
-use super::pivoted::{Elimination, Reflections, Row};
+use super::pivoted::{Factorization, Reflections, Row};
 use crate::numeric::double_double::DoubleDouble;
 use crate::{Matrix, Result, Run};
 
@@ -95,7 +95,7 @@ impl GramSchmidt {
     }
 }
 
-impl Elimination for GramSchmidt {
+impl Factorization for GramSchmidt {
     // The vectors were doubles once, and carry that rounding.
     const SPANNED: f64 = Reflections::SPANNED;
     const GIVES_UP_IF_SINGULAR: bool = false;

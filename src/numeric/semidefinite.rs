@@ -3,7 +3,8 @@
 //! [`check_entries`] looks at pairs of coordinates, and [`Root::new`] at the whole. A Cholesky
 //! factorisation that succeeds stands in for the second.
 
-use super::pivoted::{Cholesky, Elimination, Row, argmax};
+use super::pivoted::{Cholesky, Factorization, Row, argmax};
+use crate::numeric::linalg::symmetric::try_for_pairs;
 use crate::numeric::linalg::{Triangle, column};
 use crate::{Error, Matrix, Result, Run};
 
@@ -41,33 +42,27 @@ pub fn eigenvalue_rounding(correlation: &Matrix) -> f64 {
 /// exactly symmetric, and writes the standard deviations.
 #[inline(always)]
 pub fn check_entries(cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
-    /// The matrix is read in strips, since one of each mirrored pair lies across the columns.
-    const STRIP: usize = 32;
     let size = deviations.len();
     for (i, deviation) in deviations.iter_mut().enumerate() {
         *deviation = checked_deviation(cov[i * size + i], i)?;
     }
-    for first in (0..size).step_by(STRIP) {
-        for i in first..size {
-            for j in first..i.min(first + STRIP) {
-                let (below, above) = (cov[i * size + j], cov[j * size + i]);
-                let scale = deviations[i] * deviations[j];
-                if !is_symmetric(below, above, scale) {
-                    return Err(Error::Invalid(format!(
-                        "cov is not symmetric: [{j}, {i}] is {above} but [{i}, {j}] is {below}"
-                    )));
-                }
-                if below.abs() > (1.0 + ROUNDING) * scale {
-                    return Err(Error::Invalid(format!(
-                        "cov is not positive semidefinite: coordinates {j} and {i} have a correlation beyond 1"
-                    )));
-                }
-                let mean = below + 0.5 * (above - below);
-                (cov[i * size + j], cov[j * size + i]) = (mean, mean);
-            }
+    try_for_pairs(size, |i, j| {
+        let (below, above) = (cov[i * size + j], cov[j * size + i]);
+        let scale = deviations[i] * deviations[j];
+        if !is_symmetric(below, above, scale) {
+            return Err(Error::Invalid(format!(
+                "cov is not symmetric: [{j}, {i}] is {above} but [{i}, {j}] is {below}"
+            )));
         }
-    }
-    Ok(())
+        if below.abs() > (1.0 + ROUNDING) * scale {
+            return Err(Error::Invalid(format!(
+                "cov is not positive semidefinite: coordinates {j} and {i} have a correlation beyond 1"
+            )));
+        }
+        let mean = below + 0.5 * (above - below);
+        (cov[i * size + j], cov[j * size + i]) = (mean, mean);
+        Ok(())
+    })
 }
 
 /// The correlations of a symmetric matrix with checked entries. A constant has 0, even with itself.
@@ -123,7 +118,8 @@ impl Root {
 
     /// Factors until only rounding is left, and returns the largest entry of that remainder too.
     fn truncated(matrix: Matrix, run: &Run) -> Result<(Self, f64)> {
-        /// A negative variance shows the size of the rounding, and positive ones can be this much larger.
+        /// A negative variance shows the size of the rounding, and positive ones can be this much
+        /// larger.
         const NOISE_MARGIN: f64 = 4.0;
         let size = matrix.nrows();
         let mut rows = Row::start(matrix.diagonal().as_slice());

@@ -97,7 +97,8 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     // Separate sums let the compiler vectorise without reordering any of them.
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a_chunks, a_rest) = a.as_chunks::<LANES>();
+    let (b_chunks, b_rest) = b.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for (a, b) in a_chunks.iter().zip(b_chunks) {
         for lane in 0..LANES {
@@ -105,6 +106,15 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         }
     }
     sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// The same, with no set-up for vectors too short to repay it.
+#[inline(always)]
+pub fn short_dot(a: &[f64], b: &[f64]) -> f64 {
+    if a.len() > 4 * LANES {
+        return dot(a, b);
+    }
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// `target += factor * source`.
@@ -122,10 +132,11 @@ mod tests {
     #[test]
     fn exp_and_ln_match_the_standard_library() {
         at_every_level!(simd => for step in -7070..7090 {
-            let x = f64::from(step) * 0.099_99;
-            let (power, logarithm) = (exp(Lanes::splat(simd, x)), ln(Lanes::splat(simd, x.exp())));
-            assert!((power[0] / x.exp() - 1.0).abs() < 5e-16, "exp({x})");
-            assert!((logarithm[0] - x.exp().ln()).abs() <= 5e-16 * x.abs(), "ln at {x}");
-        });
+                    let x = f64::from(step) * 0.099_99;
+        let power = exp(Lanes::splat(simd, x));
+        let logarithm = ln(Lanes::splat(simd, x.exp()));
+                    assert!((power[0] / x.exp() - 1.0).abs() < 5e-16, "exp({x})");
+                    assert!((logarithm[0] - x.exp().ln()).abs() <= 5e-16 * x.abs(), "ln at {x}");
+                });
     }
 }

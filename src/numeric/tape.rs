@@ -6,6 +6,42 @@
 use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::smooth_step::SmoothStep;
+
+/// A number on a tape or off it, so that one formula serves both.
+pub trait Real:
+    Copy
+    + Add<Output = Self>
+    + Add<f64, Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    fn sqrt(self) -> Self;
+    fn ln(self) -> Self;
+}
+
+impl Real for f64 {
+    fn sqrt(self) -> Self {
+        f64::sqrt(self)
+    }
+
+    fn ln(self) -> Self {
+        f64::ln(self)
+    }
+}
+
+impl Real for Var<'_> {
+    fn sqrt(self) -> Self {
+        Var::sqrt(self)
+    }
+
+    fn ln(self) -> Self {
+        Var::ln(self)
+    }
+}
+
 /// The operations that made each [`Var`], in order.
 pub struct Tape {
     /// Empty if nothing is recorded. Otherwise the first takes the derivatives of constants.
@@ -139,8 +175,14 @@ impl Var<'_> {
 
     /// `1 / (1 + exp(-x))`.
     pub fn logistic(self) -> Self {
-        let share = 1.0 / (1.0 + (-self.value).exp());
-        self.map(share, share * (1.0 - share))
+        let logistic = 1.0 / (1.0 + (-self.value).exp());
+        self.map(logistic, logistic * (1.0 - logistic))
+    }
+
+    /// See [`SmoothStep`].
+    pub fn smooth_step(self) -> Self {
+        let step = SmoothStep::at(self.value);
+        self.map(step.value, step.slope)
     }
 
     /// The variable, or that constant if it is greater.
@@ -197,25 +239,19 @@ impl Neg for Var<'_> {
     }
 }
 
-/// Rises from 0 at `x <= 0` to 1 at `x >= 1`, with two continuous derivatives. Gives the slope too.
-pub fn smooth_step(x: f64) -> (f64, f64) {
-    let x = x.clamp(0.0, 1.0);
-    (x.powi(3) * (10.0 + x * (6.0 * x - 15.0)), 30.0 * (x * (1.0 - x)).powi(2))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn formula<'t>(x: Var<'t>, y: Var<'t>) -> Var<'t> {
-        let (step, slope) = smooth_step(y.value);
         let ratio = (x.squared() + 2.0).sqrt() / (1.0 - y).recip();
-        (ratio * y.logistic()).ln() - (-x).exp() * y.map(step, slope) + x.at_least(5.0) * y
+        (ratio * y.logistic()).ln() - (-x).exp() * y.smooth_step() + x.at_least(5.0) * y
     }
 
     #[test]
     fn adjoints_match_differences() {
-        let (tape, plain) = (Tape::new(true), Tape::new(false));
+        let tape = Tape::new(true);
+        let plain = Tape::new(false);
         let (x, y) = (tape.input(0.7), tape.input(0.3));
         formula(x, y).add_adjoint(1.0);
         tape.unwind(0..tape.end());

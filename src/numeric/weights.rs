@@ -70,10 +70,12 @@ fn add<S: Simd>(simd: S, tally: &mut Tally, log_weights: &Across) {
     }
     tally.rebase(largest.reduce_max());
     if tally.log_largest > f64::NEG_INFINITY {
-        let (mut sum, mut squares) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
+        let mut sum = Lanes::splat(simd, 0.0);
+        let mut squares = Lanes::splat(simd, 0.0);
         for group in 0..GROUPS {
             let weight = exp(log_weights.load(simd, group) - tally.log_largest);
-            (sum, squares) = (sum + weight, weight.mul_add(weight, squares));
+            sum += weight;
+            squares = weight.mul_add(weight, squares);
         }
         tally.sum += sum.reduce_sum();
         tally.squares += squares.reduce_sum();

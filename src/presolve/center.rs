@@ -25,6 +25,12 @@ const ROUNDING: f64 = 1e-14;
 /// A step that closes in on facets this much slower than it leaves others looks like a ray.
 const RAY_RATIO: f64 = 1e-9;
 
+/// The search is inside once the slacks that it carries are within this share of the real ones.
+const SLACK_AGREEMENT: f64 = 0.01;
+/// A step gains about a power of ten, so a thorough search spans the range of doubles.
+const QUICK_STEPS: usize = 60;
+const THOROUGH_STEPS: usize = 600;
+
 /// How long to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
@@ -73,10 +79,11 @@ pub fn analytic_center(
     // The share of the first infeasibility that is left; a flat body never gets rid of it.
     let mut infeasibility = 1.0;
     let mut balanced = false;
-    for _ in 0..if quick { 60 } else { 600 } {
+    for _ in 0..if quick { QUICK_STEPS } else { THOROUGH_STEPS } {
         run.check()?;
         let actual = polytope.slacks(state.point.as_slice());
-        let inside = actual.iter().zip(&state.slacks).all(|(a, s)| (a - s).abs() <= 0.01 * s);
+        let inside =
+            actual.iter().zip(&state.slacks).all(|(a, s)| (a - s).abs() <= SLACK_AGREEMENT * s);
         if inside {
             state.slacks.copy_from(&actual);
         } else if quick && (infeasibility < ROUNDING || balanced && actual.dot(&state.duals) < 0.0)
@@ -87,7 +94,7 @@ pub fn analytic_center(
         if near {
             state.duals = state.slacks.map(f64::recip);
         }
-        let Some(factor) = state.factorise(run)? else { break };
+        let Some(factor) = state.factorize(run)? else { break };
         let step = state.newton_step(&factor, &(&actual - &state.slacks));
         let rates = (&step.slacks - (&actual - &state.slacks)).component_div(&state.slacks);
         let decrement = rates.norm();
@@ -133,13 +140,16 @@ impl State {
         let normals = polytope.normals().clone();
         let mut slacks = polytope.slacks(point.as_slice());
         let lengths: Vec<f64> = normals.column_iter().map(|normal| normal.norm()).collect();
-        let (mut violation, mut nearest, mut inside) = (0.0_f64, f64::INFINITY, true);
+        let mut violation = 0.0_f64;
+        let mut nearest = f64::INFINITY;
+        let mut inside = true;
         for (facet, (slack, length)) in slacks.iter().zip(&lengths).enumerate() {
             let terms = column(&normals, facet).iter().zip(&point).map(|(a, x)| (a * x).abs());
             if *slack > ROUNDING * terms.sum::<f64>() {
                 nearest = nearest.min(slack / length);
             } else {
-                (violation, inside) = (violation.max(-slack / length), false);
+                violation = violation.max(-slack / length);
+                inside = false;
             }
         }
         if !inside {
@@ -158,7 +168,7 @@ impl State {
 
     /// The factor of `A' diag(λ/s) A`. That product squares the condition number, so a poor factor
     /// is only used to change coordinates, and the product is formed again.
-    fn factorise(&mut self, run: &Run) -> Result<Option<Triangle>> {
+    fn factorize(&mut self, run: &Run) -> Result<Option<Triangle>> {
         const ATTEMPTS: usize = 4;
         for _ in 0..ATTEMPTS {
             let mut weighted = self.normals.clone();
@@ -220,6 +230,7 @@ impl State {
             if primal.min(dual) == 1.0 {
                 break;
             }
+            // The corrector aims at a step that is somewhat longer than the present one.
             let hoped = |length: f64| (1.5 * length + 0.1).min(1.0);
             let slacks = &self.slacks + &step.slacks * hoped(primal);
             let products = slacks.component_mul(&(&self.duals + &step.duals * hoped(dual)));

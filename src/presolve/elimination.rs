@@ -14,18 +14,18 @@ const CANCELLED: f64 = 2.5e-13;
 /// A pivot may be this much smaller than the largest term of its row, if that saves fill.
 const PIVOT_SHARE: f64 = 0.25;
 
-/// The nonzero `(column, coefficient)` pairs of an affine form, in order. The constant is the
+/// The nonzero `(column, coefficient)` pairs of a row `a · x - b`, in order. The constant is the
 /// coefficient of the column after the last variable.
 pub type SparseRow = Vec<(usize, f64)>;
 
-/// Affine forms, rewritten in the variables that the equalities leave free.
+/// Rows, rewritten in the variables that the equalities leave free.
 #[derive(Clone, Debug)]
 pub struct Elimination {
     /// The free variables, in order.
     pub free: Vec<usize>,
-    /// One column for each of the other forms.
+    /// One column for each of the other rows.
     pub coefficients: Matrix,
-    /// The constants of the other forms, then of the equalities, where nonzero is a contradiction.
+    /// The constants of the other rows, then of the equalities, where nonzero is a contradiction.
     pub constants: Vector,
     /// The size of the numbers that each constant came from.
     pub magnitudes: Vector,
@@ -83,14 +83,16 @@ pub fn eliminate(
         responses: [(); 2].map(|()| value * stream.random_range(-1.0..1.0)),
     };
     let mut rows: Vec<Vec<Term>> =
-        others.iter().chain(equalities).map(|form| form.iter().map(&mut term).collect()).collect();
+        others.iter().chain(equalities).map(|row| row.iter().map(&mut term).collect()).collect();
     // The rows that have, or once had, a term in each column.
     let mut users = vec![Vec::new(); dim + 1];
     for (index, row) in rows.iter().enumerate() {
         row.iter().for_each(|term| users[term.column].push(index));
     }
     let mut waiting: Vec<usize> = (others.len()..rows.len()).collect();
-    let (mut is_free, mut log_pivots, mut merged) = (vec![true; dim], 0.0, Vec::new());
+    let mut is_free = vec![true; dim];
+    let mut log_pivots = 0.0;
+    let mut merged = Vec::new();
     let variables =
         |row: &[Term]| row.len() - usize::from(row.last().is_some_and(|t| t.column == dim));
     while let Some(next) = (0..waiting.len()).min_by_key(|&at| variables(&rows[waiting[at]])) {
@@ -150,7 +152,8 @@ fn merge(
 fn tabulate(rows: &[Vec<Term>], others: usize, is_free: &[bool], log_pivots: f64) -> Elimination {
     let free: Vec<usize> = (0..is_free.len()).filter(|&column| is_free[column]).collect();
     let mut coefficients = Matrix::zeros(free.len(), others);
-    let (mut constants, mut magnitudes) = (Vector::zeros(rows.len()), Vector::zeros(rows.len()));
+    let mut constants = Vector::zeros(rows.len());
+    let mut magnitudes = Vector::zeros(rows.len());
     for (index, row) in rows.iter().enumerate() {
         for term in row {
             match free.binary_search(&term.column) {
@@ -169,9 +172,9 @@ mod tests {
     #[test]
     fn dependent_rows_cancel_exactly_in_any_units() {
         for unit in [1e-20, 1.0, 1e20] {
-            let form = |a: f64, b: f64, c: f64| vec![(0, a * unit), (1, b), (2, c)];
-            let equalities = [form(0.1, 0.7, -0.3), form(0.3, 2.1, -0.9)];
-            let others = [form(0.7, 4.9, 0.0)];
+            let row = |a: f64, b: f64, c: f64| vec![(0, a * unit), (1, b), (2, c)];
+            let equalities = [row(0.1, 0.7, -0.3), row(0.3, 2.1, -0.9)];
+            let others = [row(0.7, 4.9, 0.0)];
             let result = eliminate(&equalities, &others, &[1.0; 2], &Run::new(1)).unwrap();
             assert_eq!((result.free.len(), result.coefficients[0]), (1, 0.0));
             assert!((result.constants[0] - 2.1).abs() < 1e-14);

@@ -18,34 +18,44 @@ fn least_end(coefficient: f64) -> usize {
     usize::from(coefficient < 0.0)
 }
 
-/// A term's least value and that value's size.
-fn least_term(&(column, coefficient): &(usize, f64), ranges: &Ranges) -> (f64, f64) {
-    let least = coefficient * ranges.get(column).map_or(1.0, |ends| ends[least_end(coefficient)]);
-    (least, least.abs())
+/// The least value of some terms over the ranges.
+#[derive(Clone, Copy, Default)]
+struct Least {
+    value: f64,
+    /// The sum of the terms' absolute values there.
+    size: f64,
 }
 
-fn add(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
-    (a.0 + b.0, a.1 + b.1)
+impl Least {
+    fn of_term(&(column, coefficient): &(usize, f64), ranges: &Ranges) -> Self {
+        let value =
+            coefficient * ranges.get(column).map_or(1.0, |ends| ends[least_end(coefficient)]);
+        Self { value, size: value.abs() }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, size: self.size + other.size }
+    }
 }
 
-/// Calls `visit(range, end, limit, rounding)` for each finite limit that `form <= 0` implies.
+/// Calls `visit(range, end, limit, rounding)` for each finite limit that `row <= 0` implies.
 fn implied_limits(
-    form: &SparseRow,
+    row: &SparseRow,
     ranges: &mut Ranges,
     mut visit: impl FnMut(&mut [f64; 2], usize, f64, f64),
 ) {
-    if form.iter().filter(|term| least_term(term, ranges).1.is_infinite()).nth(1).is_some() {
+    if row.iter().filter(|term| Least::of_term(term, ranges).size.is_infinite()).nth(1).is_some() {
         return;
     }
     // Sums from both ends, because taking a huge term off the total would lose the small ones.
-    let mut after = vec![(0.0, 0.0); form.len() + 1];
-    for (at, term) in form.iter().enumerate().rev() {
-        after[at] = add(after[at + 1], least_term(term, ranges));
+    let mut after = vec![Least::default(); row.len() + 1];
+    for (at, term) in row.iter().enumerate().rev() {
+        after[at] = after[at + 1].plus(Least::of_term(term, ranges));
     }
-    let mut before = (0.0, 0.0);
-    for (at, term @ &(column, coefficient)) in form.iter().enumerate() {
-        let (rest, size) = add(before, after[at + 1]);
-        before = add(before, least_term(term, ranges));
+    let mut before = Least::default();
+    for (at, term @ &(column, coefficient)) in row.iter().enumerate() {
+        let Least { value: rest, size } = before.plus(after[at + 1]);
+        before = before.plus(Least::of_term(term, ranges));
         if let Some(range) = ranges.get_mut(column).filter(|_| size.is_finite()) {
             let rounding = ROUNDING * size / coefficient.abs();
             visit(range, 1 - least_end(coefficient), -rest / coefficient, rounding);
@@ -56,16 +66,18 @@ fn implied_limits(
 /// The sign that points out of a range at each end.
 const OUTWARD: [f64; 2] = [-1.0, 1.0];
 
-/// Narrows the ranges by the rows `form <= 0`. Returns `None` if they seem to contradict.
+/// Narrows the ranges by the rows `row <= 0`. Returns `None` if they seem to contradict.
 pub fn narrow(rows: &[SparseRow], mut ranges: Ranges, run: &Run) -> Result<Option<Ranges>> {
     for _ in 0..MAX_SWEEPS {
         run.check()?;
-        let (mut progress, mut crossed) = (false, false);
-        for form in rows {
-            implied_limits(form, &mut ranges, |range, end, limit, rounding| {
+        let mut progress = false;
+        let mut crossed = false;
+        for row in rows {
+            implied_limits(row, &mut ranges, |range, end, limit, rounding| {
                 let limit = limit + OUTWARD[end] * rounding;
                 if OUTWARD[end] * (range[end] - limit) > 0.0 {
-                    let (width, was_infinite) = (range[1] - range[0], range[end].is_infinite());
+                    let width = range[1] - range[0];
+                    let was_infinite = range[end].is_infinite();
                     range[end] = limit;
                     progress |= was_infinite || range[1] - range[0] < PROGRESS * width;
                     crossed |= range[0] > range[1];
@@ -84,8 +96,8 @@ pub fn narrow(rows: &[SparseRow], mut ranges: Ranges, run: &Run) -> Result<Optio
 
 /// Makes infinite each bound that follows from one row and the bounds that remain.
 pub fn drop_implied(rows: &[SparseRow], mut bounds: Ranges) -> Ranges {
-    for form in rows {
-        implied_limits(form, &mut bounds, |range, end, limit, rounding| {
+    for row in rows {
+        implied_limits(row, &mut bounds, |range, end, limit, rounding| {
             if range[0] < range[1] && OUTWARD[end] * (limit - range[end]) <= rounding {
                 range[end] = OUTWARD[end] * f64::INFINITY;
             }
@@ -104,20 +116,23 @@ pub fn typical_scales(rows: &[SparseRow], ranges: &Ranges, run: &Run) -> Result<
     let own_size = |column: usize| ranges[column].iter().find_map(|end| known(end.abs()));
     while !waiting.is_empty() {
         run.check()?;
-        let mut votes = vec![(0.0, 0.0); scales.len()];
+        let mut exponent_sums = vec![0.0; scales.len()];
+        let mut voters = vec![0.0; scales.len()];
         let count = waiting.len();
-        waiting.retain(|form| {
-            let sizes = form.iter().filter_map(|&(column, a)| Some(scales[column]? * a.abs()));
-            let Some(size) = sizes.reduce(f64::max) else { return !form.is_empty() };
-            for &(column, a) in form.iter().filter(|term| scales[term.0].is_none()) {
+        waiting.retain(|row| {
+            let sizes = row.iter().filter_map(|&(column, a)| Some(scales[column]? * a.abs()));
+            let Some(size) = sizes.reduce(f64::max) else { return !row.is_empty() };
+            for &(column, a) in row.iter().filter(|term| scales[term.0].is_none()) {
                 // The exponent alone is accurate enough, and far cheaper than a logarithm.
+                // Its bias is 1023, and it lacks half a unit on average.
                 let exponent = ((size / a.abs()).to_bits() >> 52) as f64 - 1022.5;
-                votes[column] = add(votes[column], (exponent, 1.0));
+                exponent_sums[column] += exponent;
+                voters[column] += 1.0;
             }
             false
         });
-        for (scale, (sum, voters)) in scales.iter_mut().zip(votes) {
-            *scale = scale.or_else(|| known((sum / voters).exp2()));
+        for (column, scale) in scales.iter_mut().enumerate() {
+            *scale = scale.or_else(|| known(f64::exp2(exponent_sums[column] / voters[column])));
         }
         if waiting.len() == count {
             // A cone has no size of its own.
@@ -135,7 +150,8 @@ mod tests {
 
     #[test]
     fn a_row_narrows_ranges_and_makes_bounds_redundant() {
-        let (rows, run) = ([vec![(0, 1.0), (1, 1e-6), (2, -1.0)]], Run::new(1));
+        let rows = [vec![(0, 1.0), (1, 1e-6), (2, -1.0)]];
+        let run = Run::new(1);
         let bounds = vec![[0.0, 1.0], [0.0, 1e30]];
         let ranges = narrow(&rows, bounds.clone(), &run).unwrap().unwrap();
         assert!((ranges[1][1] - 1e6).abs() < 1e-6);

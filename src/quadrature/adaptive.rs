@@ -10,23 +10,47 @@ use crate::numeric::simd::*;
 /// Nodes in a panel: enough to resolve half a Gaussian bell to machine precision.
 pub const NODES: usize = 6 * LANES;
 /// Evenly spaced points in one round of the search for the peak.
-const SCOUTS: usize = 2 * LANES;
+const SEARCH_POINTS: usize = 2 * LANES;
 /// The integrand is dropped where it is this many e-folds below its peak.
 const DEPTH: f64 = 38.0;
 /// A round changes the window about sevenfold, so these span the range of doubles.
-const MOST_ROUNDS: usize = 400;
+const MAX_ROUNDS: usize = 400;
 /// Enough to bisect down to several steps as sharp as doubles allow.
-const MOST_PANELS: usize = 300;
+const MAX_PANELS: usize = 300;
 /// The highest Chebyshev coefficients that measure a panel's error: two of each parity.
 const TAIL: usize = 4;
 
-/// The ends of a part of the line.
-pub type Span = (f64, f64);
+/// A part of the line.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: f64,
+    pub end: f64,
+}
+
+impl Span {
+    pub fn new(start: f64, end: f64) -> Self {
+        Self { start, end }
+    }
+
+    fn length(self) -> f64 {
+        self.end - self.start
+    }
+
+    /// The point at that share of its length, exact at both ends.
+    fn at(self, share: f64) -> f64 {
+        self.start * (1.0 - share) + self.end * share
+    }
+
+    fn within(self, other: Self) -> Self {
+        Self::new(self.start.max(other.start), self.end.min(other.end))
+    }
+}
+
 /// Writes the log of the function and its error at each of up to [`NODES`] points.
 pub type Integrand<'a> = &'a mut dyn FnMut(&[f64], &mut [Quadrature]) -> Result<()>;
 
 /// What is known of an integral beforehand.
-pub struct Plan<'a> {
+pub struct Domain<'a> {
     /// The range of integration.
     pub support: Span,
     /// Where to look for the function, in turn. If it is zero in all of them, so is the integral.
@@ -49,15 +73,16 @@ static RULE: LazyLock<Rule> = LazyLock::new(|| {
     const DEGREE: usize = NODES - 1;
     let halved = |index: usize| if index.is_multiple_of(DEGREE) { 0.5 } else { 1.0 };
     let angle = |index: usize| PI * (index % (2 * DEGREE)) as f64 / DEGREE as f64;
-    // The share of a node's value in a Chebyshev coefficient.
-    let share = |order: usize, node: usize| {
+    // The factor on a node's value in a Chebyshev coefficient.
+    let factor = |order: usize, node: usize| {
         2.0 / DEGREE as f64 * halved(order) * halved(node) * angle(order * node).cos()
     };
-    let weight = |node| (0..NODES).step_by(2).map(move |k| share(k, node) / (1.0 - (k * k) as f64));
+    let weight =
+        |node| (0..NODES).step_by(2).map(move |k| factor(k, node) / (1.0 - (k * k) as f64));
     Rule {
         nodes: from_fn(|node| (angle(node) / 2.0).sin().powi(2)),
         weights: from_fn(|node| weight(node).sum()),
-        tail: from_fn(|back| from_fn(|node| share(DEGREE - back, node))),
+        tail: from_fn(|back| from_fn(|node| factor(DEGREE - back, node))),
     }
 });
 
@@ -73,21 +98,22 @@ struct Panel {
 impl Panel {
     fn new(span: Span, peak: f64, integrand: Integrand) -> Result<Self> {
         /// Only a log so large that rounding moves it by hundreds can rise this far above the peak.
-        const MOST_RISE: f64 = 300.0;
+        const MAX_RISE: f64 = 300.0;
         #[simd]
         fn exponentiate<S: Simd>(simd: S, logs: &mut [f64; NODES]) {
             for chunk in logs.chunks_exact_mut(LANES) {
-                exp(Lanes::from_slice(simd, chunk).min(MOST_RISE)).store_slice(chunk);
+                exp(Lanes::from_slice(simd, chunk).min(MAX_RISE)).store_slice(chunk);
             }
         }
-        let (rule, length) = (&*RULE, span.1 - span.0);
+        let rule = &*RULE;
+        let length = span.length();
         let mut found = [Quadrature::ZERO; NODES];
-        integrand(&rule.nodes.map(|node| between(span, node)), &mut found)?;
+        integrand(&rule.nodes.map(|node| span.at(node)), &mut found)?;
         let mut values = found.map(|found| found.log_value - peak);
         vectorized!(simd => exponentiate(simd, &mut values));
         let errors: [f64; NODES] =
             std::array::from_fn(|i| if values[i] > 0.0 { values[i] * found[i].error } else { 0.0 });
-        let tail: f64 = rule.tail.iter().map(|shares| dot(shares, &values).abs()).sum();
+        let tail: f64 = rule.tail.iter().map(|factors| dot(factors, &values).abs()).sum();
         Ok(Self {
             span,
             value: length * dot(&rule.weights, &values),
@@ -101,25 +127,20 @@ impl Panel {
     }
 }
 
-/// The point at that share of the span, exact at both ends.
-fn between((start, end): Span, share: f64) -> f64 {
-    start * (1.0 - share) + end * share
-}
-
 /// The span outside which the function is negligible, and about the log of its peak.
 fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(Span, f64)> {
     /// The factor by which a window reaches out on a side where the function goes on.
     const REACH: f64 = 4.0;
     let mut peak = f64::NEG_INFINITY;
-    for _ in 0..MOST_ROUNDS {
-        window = (window.0.max(support.0), window.1.min(support.1));
-        let length = window.1 - window.0;
+    for _ in 0..MAX_ROUNDS {
+        window = window.within(support);
+        let length = window.length();
         if length <= 0.0 || !length.is_finite() {
             break;
         }
-        let points: [f64; SCOUTS] =
-            std::array::from_fn(|i| between(window, i as f64 / (SCOUTS - 1) as f64));
-        let mut found = [Quadrature::ZERO; SCOUTS];
+        let points: [f64; SEARCH_POINTS] =
+            std::array::from_fn(|i| window.at(i as f64 / (SEARCH_POINTS - 1) as f64));
+        let mut found = [Quadrature::ZERO; SEARCH_POINTS];
         integrand(&points, &mut found)?;
         // A narrow peak that an earlier round met can lie far above all of this round's points.
         let highest = found.iter().fold(f64::NEG_INFINITY, |high, found| high.max(found.log_value));
@@ -130,69 +151,75 @@ fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(
         else {
             break;
         };
-        support.0 = if first > 0 { points[first - 1] } else { support.0 };
-        support.1 = if last + 1 < SCOUTS { points[last + 1] } else { support.1 };
-        if window.0 <= support.0 && support.1 <= window.1 && last - first >= SCOUTS / 3 {
+        support.start = if first > 0 { points[first - 1] } else { support.start };
+        support.end = if last + 1 < SEARCH_POINTS { points[last + 1] } else { support.end };
+        // The window holds all that matters, and that fills at least a third of it.
+        if window.start <= support.start
+            && support.end <= window.end
+            && last - first >= SEARCH_POINTS / 3
+        {
             break;
         }
-        window = (window.0 - REACH * length, window.1 + REACH * length);
+        window = Span::new(window.start - REACH * length, window.end + REACH * length);
     }
-    Ok(((window.0.max(support.0), window.1.min(support.1)), peak))
+    Ok((window.within(support), peak))
 }
 
 /// The log of the integral, and its error.
-pub fn integrate(plan: &Plan, integrand: Integrand) -> Result<Quadrature> {
-    integrate_with_nodes(plan, integrand).map(|(found, _)| found)
+pub fn integrate(domain: &Domain, integrand: Integrand) -> Result<Quadrature> {
+    integrate_with_nodes(domain, integrand).map(|(found, _)| found)
 }
 
 /// The same, and the nodes and weights of the rule that it ended with.
 pub fn integrate_with_nodes(
-    plan: &Plan,
+    domain: &Domain,
     integrand: Integrand,
 ) -> Result<(Quadrature, impl Iterator<Item = (f64, f64)> + use<>)> {
-    let (mut found, mut panels) = (Quadrature::ZERO, Vec::new());
-    for &window in plan.windows {
-        let (span, peak) = locate(plan.support, window, integrand)?;
+    let mut found = Quadrature::ZERO;
+    let mut panels = Vec::new();
+    for &window in domain.windows {
+        let (span, peak) = locate(domain.support, window, integrand)?;
         if peak > f64::NEG_INFINITY {
-            found = refine(plan, span, peak, integrand, &mut panels)?;
+            found = refine(domain, span, peak, integrand, &mut panels)?;
             break;
         }
     }
     let nodes = |Panel { span, .. }| {
         let rule = RULE.nodes.iter().zip(&RULE.weights);
-        rule.map(move |(&node, weight)| (between(span, node), weight * (span.1 - span.0)))
+        rule.map(move |(&node, weight)| (span.at(node), weight * span.length()))
     };
     Ok((found, panels.into_iter().flat_map(nodes)))
 }
 
 /// Halves the worst panel until the error is within the tolerance or lost in the noise.
 fn refine(
-    plan: &Plan,
+    domain: &Domain,
     span: Span,
     peak: f64,
     integrand: Integrand,
     panels: &mut Vec<Panel>,
 ) -> Result<Quadrature> {
     panels.reserve(8);
-    let inside = plan.breaks.iter().copied().filter(|&point| span.0 < point && point < span.1);
-    let mut start = span.0;
-    for end in inside.chain([span.1]) {
-        panels.push(Panel::new((start, end), peak, integrand)?);
+    let inside =
+        domain.breaks.iter().copied().filter(|&point| span.start < point && point < span.end);
+    let mut start = span.start;
+    for end in inside.chain([span.end]) {
+        panels.push(Panel::new(Span::new(start, end), peak, integrand)?);
         start = end;
     }
     let total = |panels: &[Panel], part: fn(&Panel) -> f64| panels.iter().map(part).sum::<f64>();
-    while panels.len() < MOST_PANELS
-        && total(panels, Panel::excess) > plan.tolerance * total(panels, |panel| panel.value)
+    while panels.len() < MAX_PANELS
+        && total(panels, Panel::excess) > domain.tolerance * total(panels, |panel| panel.value)
     {
         let by_excess = |&a: &usize, &b: &usize| panels[a].excess().total_cmp(&panels[b].excess());
         let worst = (0..panels.len()).max_by(by_excess).unwrap_or(0);
         let whole = panels[worst].span;
-        let middle = between(whole, 0.5);
-        if middle <= whole.0 || middle >= whole.1 {
+        let middle = whole.at(0.5);
+        if middle <= whole.start || middle >= whole.end {
             break;
         }
-        panels[worst] = Panel::new((whole.0, middle), peak, integrand)?;
-        panels.push(Panel::new((middle, whole.1), peak, integrand)?);
+        panels[worst] = Panel::new(Span::new(whole.start, middle), peak, integrand)?;
+        panels.push(Panel::new(Span::new(middle, whole.end), peak, integrand)?);
     }
     let value = total(panels, |panel| panel.value);
     if value <= 0.0 {

@@ -12,12 +12,13 @@ mod slab;
 mod student;
 #[cfg(test)]
 pub(crate) mod tests;
+mod wedge;
 
-pub use ladder::{Attempt, LEAST_PROBABILITY, MOST_STIFFNESS, attempts, boxes};
+pub use ladder::{Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts, boxes};
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
 pub use rounded::intervals;
-pub use slab::nearest_parallel;
 pub use student::{ScaleNode, log_scale_density, student};
+pub use wedge::Wedge;
 
 use crate::numeric::interval::Interval;
 

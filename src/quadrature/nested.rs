@@ -4,7 +4,7 @@
 //! are positive, so nothing cancels however far out or thin the set is.
 
 use super::Quadrature;
-use super::adaptive::{Integrand, NODES, Plan, Span, integrate};
+use super::adaptive::{Domain, Integrand, NODES, Span, integrate};
 use super::rounded::{RoundedInterval, interval_probabilities};
 use super::slab::{RoundedSlab, align, vertices};
 use crate::numeric::interval::Interval;
@@ -20,7 +20,7 @@ pub const MAX_ROWS: usize = 12;
 /// The relative error asked of each integral.
 const TOLERANCE: f64 = 5e-14;
 /// The normal density is negligible this far from its peak.
-const BELL: f64 = 9.0;
+const BELL_RADIUS: f64 = 9.0;
 /// Rows that lie in one plane but for their rounding are tilted out of it by less than this. Each would
 /// make a step too sharp to integrate quickly, so its tilt is counted as an error of its limits.
 const FAINT_TILT: f64 = 1e-11;
@@ -57,8 +57,8 @@ pub fn polyhedron(normals: &Matrix, intervals: &[Interval], run: &Run) -> Result
 
 /// The mass of the slabs' common part, by integrating that of its sections along the first axis.
 fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
-    let most_tilt = if slabs.len() > MAX_RANK { FAINT_TILT } else { 0.0 };
-    let (mut range, mut oblique) = along_first_axis(slabs, most_tilt);
+    let max_tilt = if slabs.len() > MAX_RANK { FAINT_TILT } else { 0.0 };
+    let (mut range, mut oblique) = along_first_axis(slabs, max_tilt);
     // A tilt can be left out unless it is what opens or closes the range, as in a thin wedge.
     let blur = range.lower_error + range.upper_error;
     let is_tilted = |slab: &RoundedSlab| slab.length_from(1) > 0.0;
@@ -75,26 +75,30 @@ fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
     }
     // Offsets from the likeliest point keep a narrow or distant range apart from rounding.
     let (origin, support) = if range.value.lower >= 0.0 {
-        (range.value.lower, (0.0, range.value.width))
+        (range.value.lower, Span::new(0.0, range.value.width))
     } else if range.value.upper <= 0.0 {
-        (range.value.upper, (-range.value.width, 0.0))
+        (range.value.upper, Span::new(-range.value.width, 0.0))
     } else {
-        (0.0, (range.value.lower, range.value.upper))
+        (0.0, Span::new(range.value.lower, range.value.upper))
     };
     let mut breaks: Vec<f64> = vertices(rank, slabs).iter().map(|x| x - origin).collect();
     let first = breaks.iter().copied().fold(f64::INFINITY, f64::min);
     let last = breaks.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    let margin = BELL + first.abs().max(last.abs());
-    let windows = [(-BELL, BELL), (first, last), (first - margin, last + margin)];
+    let margin = BELL_RADIUS + first.abs().max(last.abs());
+    let windows = [
+        Span::new(-BELL_RADIUS, BELL_RADIUS),
+        Span::new(first, last),
+        Span::new(first - margin, last + margin),
+    ];
     breaks.extend(oblique.iter().flat_map(steps).map(|x| x - origin));
     breaks.sort_by(f64::total_cmp);
     // Rounding scatters a vertex that several faces share, and one on an end of the range.
     let close = |a: f64, b: f64| (a - b).abs() <= 8.0 * f64::EPSILON * (a + origin).abs();
     breaks.dedup_by(|a, b| close(*a, *b));
-    breaks.retain(|&point| !close(point, support.0) && !close(point, support.1));
+    breaks.retain(|&point| !close(point, support.start) && !close(point, support.end));
 
     let sections = Sections::new(rank, oblique, origin);
-    let plan = Plan { support, windows: &windows, breaks: &breaks, tolerance: TOLERANCE };
+    let domain = Domain { support, windows: &windows, breaks: &breaks, tolerance: TOLERANCE };
     let mut integrand = |offsets: &[f64], out: &mut [Quadrature]| {
         sections.masses(offsets, out, run)?;
         for (out, offset) in out.iter_mut().zip(offsets) {
@@ -104,7 +108,7 @@ fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
         }
         Ok(())
     };
-    let found = integrate(&plan, &mut integrand)?;
+    let found = integrate(&domain, &mut integrand)?;
     let log_value = found.log_value - 0.5 * origin * origin - LN_SQRT_2PI;
     if log_value == f64::NEG_INFINITY {
         return Ok(Quadrature::ZERO);
@@ -114,9 +118,9 @@ fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
 }
 
 /// The range that the slabs with at most that tilt leave of the first axis, and the other slabs.
-fn along_first_axis(slabs: &[RoundedSlab], most_tilt: f64) -> (RoundedInterval, Vec<RoundedSlab>) {
+fn along_first_axis(slabs: &[RoundedSlab], max_tilt: f64) -> (RoundedInterval, Vec<RoundedSlab>) {
     let (direct, oblique): (Vec<RoundedSlab>, Vec<RoundedSlab>) =
-        slabs.iter().partition(|slab| slab.length_from(1) <= most_tilt * slab.normal[0].abs());
+        slabs.iter().partition(|slab| slab.length_from(1) <= max_tilt * slab.normal[0].abs());
     let own = direct.iter().map(|slab| slab.limits.over(slab.normal[0], slab.errors[0]));
     let range = own.fold(RoundedInterval::LINE, RoundedInterval::intersect);
     // A tilted slab can cut at either end, though its own limit lies just beyond.
@@ -137,31 +141,33 @@ fn error_from_ends(
 ) -> Result<f64> {
     /// An end has no effect if the density alone is this many e-folds below the integral.
     const NEGLIGIBLE: f64 = 80.0;
-    let mut heights = [0.0; 2];
-    for (height, end) in heights.iter_mut().zip([support.0, support.1]) {
+    let mut height_at = |end: f64| -> Result<f64> {
         let is_felt = end * (origin + 0.5 * end) < NEGLIGIBLE - integral.log_value;
-        if is_felt && (range.lower_error != 0.0 || range.upper_error != 0.0) {
-            let mut found = [Quadrature::ZERO];
-            integrand(&[end], &mut found)?;
-            // The errors come off, since a log far in a tail can be wrong by more than `exp` can take.
-            let excess = found[0].log_value - integral.log_value;
-            *height =
-                (excess - (found[0].error + integral.error - 1.0).max(0.0)).exp().min(f64::MAX);
+        if !is_felt || range.lower_error == 0.0 && range.upper_error == 0.0 {
+            return Ok(0.0);
         }
-    }
+        let mut found = [Quadrature::ZERO];
+        integrand(&[end], &mut found)?;
+        // The errors come off, since a log far in a tail can be wrong by more than `exp` can take.
+        let excess = found[0].log_value - integral.log_value;
+        Ok((excess - (found[0].error + integral.error - 1.0).max(0.0)).exp().min(f64::MAX))
+    };
+    let at_lower = height_at(support.start)?;
+    let at_upper = height_at(support.end)?;
     let (lower, upper) = (range.lower_error, range.upper_error);
-    let apart = lower * heights[0] + upper * heights[1];
+    let apart = lower * at_lower + upper * at_upper;
     if range.value.width >= 1.0 {
         return Ok(apart);
     }
     // The ends of a narrow range move together, but for the error of its width.
-    let slope = (heights[1] - heights[0]).abs() + 1.0 + origin.abs();
-    Ok(apart.min(lower.max(upper) * slope + range.width_error * heights[0].max(heights[1])))
+    let slope = (at_upper - at_lower).abs() + 1.0 + origin.abs();
+    Ok(apart.min(lower.max(upper) * slope + range.width_error * at_lower.max(at_upper)))
 }
 
 /// Brackets the steps that a slab nearly along the first axis causes, to save bisecting for them.
 fn steps(slab: &RoundedSlab) -> impl Iterator<Item = f64> + use<> {
-    let (along, reach) = (slab.normal[0], BELL * slab.length_from(1));
+    let along = slab.normal[0];
+    let reach = BELL_RADIUS * slab.length_from(1);
     let Interval { lower, upper, .. } = slab.limits.value;
     let sides = [lower - reach, lower + reach, upper - reach, upper + reach];
     sides.into_iter().filter(move |_| reach < along.abs()).map(move |side| side / along)
@@ -179,7 +185,8 @@ impl Sections {
         for slab in &mut slabs {
             slab.limits = slab.limits_at(origin);
             if rank == 2 {
-                let ([along, across, _], errors) = (slab.normal, slab.errors);
+                let [along, across, _] = slab.normal;
+                let errors = slab.errors;
                 let slope = along / across;
                 slab.limits = slab.limits.over(across, errors[1]);
                 slab.normal = [slope, 1.0, 0.0];

@@ -38,13 +38,14 @@ impl<S: Simd> Corner<S> {
     /// The diagonal of the inverse correlation: huge or NaN if that is not definite.
     #[inline(always)]
     pub fn precisions<const N: usize>(&self) -> [Lanes<S>; N] {
-        const LEAST_PIVOT: f64 = 1e-30;
+        const MIN_PIVOT: f64 = 1e-30;
         let mut swept = [[self.upper[0]; N]; N];
         for (row, source) in swept.iter_mut().zip(&self.correlation) {
             row.copy_from_slice(&source[..N]);
         }
         for k in 0..N {
-            let (pivot_row, inverse) = (swept[k], swept[k][k].max(LEAST_PIVOT).recip());
+            let pivot_row = swept[k];
+            let inverse = swept[k][k].max(MIN_PIVOT).recip();
             for i in 0..N {
                 let factor = if i == k { -inverse } else { pivot_row[i] * inverse };
                 for j in 0..N {
@@ -67,13 +68,15 @@ impl<S: Simd> Corner<S> {
     /// Puts last the variable that the others explain least, and returns its precision.
     #[inline(always)]
     fn pivot<const N: usize>(&mut self) -> Lanes<S> {
-        let (precisions, last) = (self.precisions::<N>(), N - 1);
+        let precisions = self.precisions::<N>();
+        let last = N - 1;
         let mut least = precisions[last];
         for (i, &precision) in precisions[..last].iter().enumerate() {
             let swap = precision.simd_lt(least);
             least = swap.select(precision, least);
             let (own, other) = (self.upper[i], self.upper[last]);
-            (self.upper[i], self.upper[last]) = (swap.select(other, own), swap.select(own, other));
+            self.upper[i] = swap.select(other, own);
+            self.upper[last] = swap.select(own, other);
             // Variables beyond `N` follow the swap, so that the whole corner stays the same event.
             for k in (0..MAX_DIM).filter(|&k| k != i && k != last) {
                 let (own, other) = (self.correlation[i][k], self.correlation[last][k]);
@@ -115,9 +118,13 @@ fn growth<S: Simd>(correlation: Lanes<S>) -> Lanes<S> {
 /// Two variables: `Φ(h) Φ(k) + ∫ exp(-h²/2 - (k cosh z - h sinh z)²/2) / (2π cosh z) dz`.
 #[simd]
 fn pair<S: Simd>(simd: S, corner: &Corner<S>, rule: &Rule) -> Sum<S> {
-    let (h, k, correlation) = (corner.upper[0], corner.upper[1], corner.correlation[1][0]);
+    let h = corner.upper[0];
+    let k = corner.upper[1];
+    let correlation = corner.correlation[1][0];
     let mirrored = correlation.simd_lt(0.0).select(-k, k);
-    let (rising, falling, floor) = (mirrored - h, mirrored + h, h * h * -0.5);
+    let rising = mirrored - h;
+    let falling = mirrored + h;
+    let floor = h * h * -0.5;
     let rate = growth(correlation.abs());
     let mut integral = Lanes::splat(simd, 0.0);
     for &(node, weight) in rule {
@@ -138,17 +145,22 @@ fn pair<S: Simd>(simd: S, corner: &Corner<S>, rule: &Rule) -> Sum<S> {
 #[simd]
 fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -> Sum<S> {
     /// Any larger multiple correlation gives a valid path; this one keeps its division harmless.
-    const LEAST_EXPLAINED: f64 = 0.04;
-    let (last, zero) = (N - 1, Lanes::splat(simd, 0.0));
+    const MIN_EXPLAINED: f64 = 0.04;
+    let last = N - 1;
+    let zero = Lanes::splat(simd, 0.0);
     // The matrix turns singular at t = 1 / multiple, so Fisher's z is taken of t · multiple.
-    let multiple = (-corner.pivot::<N>().recip() + 1.0).max(LEAST_EXPLAINED).sqrt();
-    let (rate, per_multiple) = (growth(multiple), multiple.recip());
+    let multiple = (-corner.pivot::<N>().recip() + 1.0).max(MIN_EXPLAINED).sqrt();
+    let rate = growth(multiple);
+    let per_multiple = multiple.recip();
     let mut sum = Sum { value: zero, integrals: zero };
     let mut given = Corner::new(simd);
     for partner in 0..last {
-        let (along, limit) = (&corner.correlation[partner], corner.upper[partner]);
+        let along = &corner.correlation[partner];
+        let limit = corner.upper[partner];
         // The others given the partner: their limits, and covariances with the last and each other.
-        let (mut upper, mut link, mut cov) = ([zero; N], [zero; N], [[zero; N]; N]);
+        let mut upper = [zero; N];
+        let mut link = [zero; N];
+        let mut cov = [[zero; N]; N];
         for i in 0..N - 2 {
             let own = i + usize::from(i >= partner);
             upper[i] = corner.upper[own] - along[own] * limit;
@@ -169,7 +181,8 @@ fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -
             let per_sd = (-correlation).mul_add(correlation, 1.0).sqrt().recip();
             let residual = (corner.upper[last] - correlation * limit) * per_sd;
             let density = exp(residual.mul_add(residual, limit * limit) * -0.5) * per_sd;
-            let (mut loading, mut scale) = ([zero; N], [zero; N]);
+            let mut loading = [zero; N];
+            let mut scale = [zero; N];
             for i in 0..N - 2 {
                 loading[i] = link[i] * t * per_sd;
                 scale[i] = (cov[i][i] - loading[i] * loading[i]).sqrt().recip();
@@ -185,7 +198,8 @@ fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -
             sum.integrals = term.abs().mul_add(inner.value.abs() + inner.integrals, sum.integrals);
         }
     }
-    let (alone, rest) = (cdf(corner.upper[last]), corner.probability(last, rule));
+    let alone = cdf(corner.upper[last]);
+    let rest = corner.probability(last, rule);
     Sum {
         value: alone.mul_add(rest.value, sum.value),
         integrals: alone.mul_add(rest.integrals, sum.integrals),

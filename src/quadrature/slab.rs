@@ -2,6 +2,7 @@
 
 use super::nested::MAX_RANK;
 use super::rounded::{ROUNDING, RoundedInterval};
+use super::wedge::Wedge;
 use crate::numeric::interval::Interval;
 use crate::numeric::normal::log_mass;
 
@@ -46,7 +47,8 @@ impl RoundedSlab {
 
     /// Zeroes the normal from that axis on, if rounding explains it.
     fn drop_rounding_from(&mut self, axis: usize) {
-        let (rest, error) = (self.length_from(axis), length(&self.errors[axis..]));
+        let rest = self.length_from(axis);
+        let error = length(&self.errors[axis..]);
         if rest <= DEPENDENT * error {
             self.normal[axis..].fill(0.0);
             self.errors[axis..].fill(0.0);
@@ -68,7 +70,8 @@ fn rotate(slabs: &mut [RoundedSlab], pivot: usize, axis: usize, other: usize) {
     let angle_error = (sin.abs() * errors[axis] + cos.abs() * errors[other]) / radius;
     for RoundedSlab { normal, errors, .. } in slabs.iter_mut() {
         let (a, b) = (normal[axis], normal[other]);
-        (normal[axis], normal[other]) = (cos * a + sin * b, cos * b - sin * a);
+        normal[axis] = cos * a + sin * b;
+        normal[other] = cos * b - sin * a;
         // A mere exchange of the axes is exact.
         let rounding = if cos * sin == 0.0 { 0.0 } else { f64::EPSILON };
         let (a, b) = (errors[axis] + rounding * a.abs(), errors[other] + rounding * b.abs());
@@ -78,35 +81,20 @@ fn rotate(slabs: &mut [RoundedSlab], pivot: usize, axis: usize, other: usize) {
     (slabs[pivot].normal[other], slabs[pivot].errors[other]) = (0.0, 0.0);
 }
 
-/// The two of `count` unit normals that are nearest to parallel or opposite, and the angle that
-/// they lack, if that is small enough to cancel.
-pub fn nearest_parallel<'a>(
-    count: usize,
-    normal: impl Fn(usize) -> &'a [f64],
-) -> Option<([usize; 2], f64)> {
-    const SMALL: f64 = 1e-2;
-    let angle = |[i, j]: [usize; 2]| {
-        let entries = normal(i).iter().zip(normal(j));
-        let gap = |sign: f64| entries.clone().map(|(a, b)| (a - sign * b).powi(2)).sum::<f64>();
-        gap(1.0).min(gap(-1.0)).sqrt()
-    };
-    let pairs = (0..count).flat_map(|j| (0..j).map(move |i| ([i, j], angle([i, j]))));
-    pairs.filter(|pair| pair.1 < SMALL).min_by(|a, b| a.1.total_cmp(&b.1))
-}
-
 /// Rotates space so that each axis in turn completes one normal, and returns the rank.
 ///
 /// Narrow slabs come first, since only a slab along an axis keeps a width below rounding, and the
 /// same holds for the angle of a thin wedge. Among wide ones the least likely comes first, and then
 /// the most independent.
 pub fn align(slabs: &mut [RoundedSlab]) -> usize {
-    let wedge = nearest_parallel(slabs.len(), |index| &slabs[index].normal);
+    let wedge = Wedge::thinnest(slabs.len(), |index| &slabs[index].normal);
     for axis in 0..MAX_RANK {
         slabs.iter_mut().for_each(|slab| slab.drop_rounding_from(axis));
         let breadth = |index: usize| {
             let Interval { lower, upper, width } = slabs[index].limits.value;
             match wedge {
-                Some((pair, angle)) if axis == 0 && pair.contains(&index) => width.min(angle),
+                Some(wedge) if axis == 0 && wedge.has(index) => width.min(wedge.angle),
+                // From 2 for the least likely to 3, so behind every narrow slab.
                 _ if axis == 0 && width >= 1.0 => 2.0 + 1.0 / (1.0 - log_mass(lower, upper)),
                 _ => width.min(1.0) / slabs[index].length_from(axis),
             }
@@ -132,7 +120,8 @@ pub fn vertices(rank: usize, slabs: &[RoundedSlab]) -> Vec<f64> {
             .filter(|limit| limit.is_finite())
     };
     let holds = |RoundedSlab { normal, limits, .. }: &RoundedSlab, point: &Vector3<f64>| {
-        let (height, slack) = (Vector3::from(*normal).dot(point), SLACK * point.amax());
+        let height = Vector3::from(*normal).dot(point);
+        let slack = SLACK * point.amax();
         limits.value.lower - slack <= height && height <= limits.value.upper + slack
     };
     let mut found = Vec::new();
@@ -140,7 +129,8 @@ pub fn vertices(rank: usize, slabs: &[RoundedSlab]) -> Vec<f64> {
         for third in if rank == 2 { &plane } else { &slabs[..j] } {
             let faces = [&slabs[i], &slabs[j], third];
             let [a, b, c] = faces.map(|slab| Vector3::from(slab.normal));
-            let (duals, volume) = ([b.cross(&c), c.cross(&a), a.cross(&b)], a.dot(&b.cross(&c)));
+            let duals = [b.cross(&c), c.cross(&a), a.cross(&b)];
+            let volume = a.dot(&b.cross(&c));
             for (p, q) in ends(faces[0]).flat_map(|p| ends(faces[1]).map(move |q| (p, q))) {
                 for r in ends(third) {
                     let point = (duals[0] * p + duals[1] * q + duals[2] * r) / volume;

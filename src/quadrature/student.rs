@@ -1,12 +1,12 @@
 //! Student's t as a mixture of Gaussians over the log of their scale.
 
 use super::Quadrature;
-use super::adaptive::{NODES, Plan, integrate_with_nodes};
-use crate::numeric::gamma::{log_chi_peak, log_chi_peak_slope};
+use super::adaptive::{Domain, NODES, Span, integrate_with_nodes};
+use crate::numeric::chi;
 use crate::{Error, Result};
 
 /// Smaller scales count as this one, so that none turns an infinite limit into NaN.
-const LEAST_SCALE: f64 = 1e-280;
+const MIN_SCALE: f64 = 1e-280;
 /// The relative error asked of the integral.
 const TOLERANCE: f64 = 1e-12;
 /// The first window holds the density of the scale down to this many e-folds below its peak.
@@ -24,7 +24,7 @@ pub struct ScaleNode {
 
 /// The log density of `ln s`, but for a constant.
 pub fn log_scale_density(df: f64, scale: f64) -> f64 {
-    -df * fall(scale.ln())
+    -df * chi::fall(scale.ln())
 }
 
 /// `ln E[P(s)]` for `s = sqrt(chi²_df / df)`, given `ln P` and its error at several `s` at once.
@@ -40,42 +40,33 @@ pub fn student(
     }
     // Bounds on the two solutions of `fall(u) = drop`.
     let drop = WINDOW_DEPTH / df;
-    let (left, right) = (-drop - drop.sqrt(), 0.5 * (2.0 * (drop + drop.sqrt())).ln_1p());
-    let plan = Plan {
-        support: (f64::NEG_INFINITY, f64::INFINITY),
-        windows: &[(left, right), (LEAST_SCALE.ln(), right)],
+    let left = -drop - drop.sqrt();
+    let right = 0.5 * (2.0 * (drop + drop.sqrt())).ln_1p();
+    let domain = Domain {
+        support: Span::new(f64::NEG_INFINITY, f64::INFINITY),
+        windows: &[Span::new(left, right), Span::new(MIN_SCALE.ln(), right)],
         breaks: &[0.0],
         tolerance: TOLERANCE,
     };
-    let log_peak = log_chi_peak(df);
-    let scale_at = |log_scale: f64| log_scale.exp().clamp(LEAST_SCALE, 1.0 / LEAST_SCALE);
-    let (found, nodes) = integrate_with_nodes(&plan, &mut |log_scales, out| {
+    let log_peak = chi::log_peak(df);
+    let scale_at = |log_scale: f64| log_scale.exp().clamp(MIN_SCALE, 1.0 / MIN_SCALE);
+    let (found, nodes) = integrate_with_nodes(&domain, &mut |log_scales, out| {
         let mut scales = [0.0; NODES];
         for (scale, log_scale) in scales.iter_mut().zip(log_scales) {
             *scale = scale_at(*log_scale);
         }
         log_probability(&scales[..log_scales.len()], out)?;
         for (out, &log_scale) in out.iter_mut().zip(log_scales) {
-            out.log_value += log_peak - df * fall(log_scale);
+            out.log_value += log_peak - df * chi::fall(log_scale);
             out.error += TOLERANCE + 4.0 * f64::EPSILON * (out.log_value.abs() + log_peak.abs());
         }
         Ok(())
     })?;
-    let peak_slope = log_chi_peak_slope(df);
+    let peak_slope = chi::log_peak_slope(df);
     let node = move |(log_scale, weight): (f64, f64)| ScaleNode {
         scale: scale_at(log_scale),
-        log_weight: weight.ln() + log_peak - df * fall(log_scale),
-        by_df: peak_slope - fall(log_scale),
+        log_weight: weight.ln() + log_peak - df * chi::fall(log_scale),
+        by_df: peak_slope - chi::fall(log_scale),
     };
     Ok((found.capped(), nodes.map(node)))
-}
-
-/// `(exp(2u) - 1 - 2u) / 2`: how far the log density of `u = ln s` is below its peak, per degree.
-fn fall(u: f64) -> f64 {
-    /// Terms of the series that give full precision for `|u| < 1/4`.
-    const TERMS: u32 = 16;
-    if u.abs() >= 0.25 {
-        return 0.5 * (2.0 * u).exp_m1() - u;
-    }
-    u * u * (3..=TERMS).rev().fold(1.0, |rest, k| 1.0 + rest * 2.0 * u / f64::from(k))
 }

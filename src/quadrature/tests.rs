@@ -66,9 +66,9 @@ fn careful(dim: usize, small: &SmallBox) -> Quadrature {
 }
 
 #[track_caller]
-fn assert_bounded(found: Quadrature, exact: f64, most_error: f64) {
+fn assert_bounded(found: Quadrature, exact: f64, max_error: f64) {
     let gap = (found.log_value - exact).abs();
-    assert!(gap <= found.error && found.error <= most_error, "{found:?} against {exact}: {gap:e}");
+    assert!(gap <= found.error && found.error <= max_error, "{found:?} against {exact}: {gap:e}");
 }
 
 #[test]
@@ -243,7 +243,8 @@ fn more_rows_than_dimensions() {
 fn cutting_a_polyhedron_splits_its_mass() {
     let stream = &mut Seed(7).stream();
     for case in 0..40 {
-        let (rank, count) = (2 + case % 2, 4 + case % 3);
+        let rank = 2 + case % 2;
+        let count = 4 + case % 3;
         let mut rows = Matrix::zeros(rank, count);
         fill_normal(stream, rows.as_mut_slice());
         rows.column_iter_mut().for_each(|mut column| column /= column.norm());
@@ -251,10 +252,12 @@ fn cutting_a_polyhedron_splits_its_mass() {
         let heights = rows.row(0) * (case as f64);
         let mut lower: Vec<f64> = heights.iter().map(|height| height - uniform(stream)).collect();
         let mut upper = vec![INF; count];
-        let (whole, cut) = (slabs(&rows, &lower, &upper), lower[0] + 0.1);
+        let whole = slabs(&rows, &lower, &upper);
+        let cut = lower[0] + 0.1;
         upper[0] = cut;
         let below = slabs(&rows, &lower, &upper);
-        (lower[0], upper[0]) = (cut, INF);
+        lower[0] = cut;
+        upper[0] = INF;
         let above = slabs(&rows, &lower, &upper);
         let sum: f64 =
             [below, above].iter().map(|part| (part.log_value - whole.log_value).exp()).sum();

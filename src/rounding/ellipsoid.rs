@@ -10,6 +10,13 @@ use crate::{Error, Result, Run, Vector};
 /// An ellipsoid thinner than this, relative to where it lies, holds no interior.
 const THINNEST: f64 = 1e-13;
 
+/// One this thin is no longer cut, and parts this far apart have no point in common.
+const MIN_THICKNESS: f64 = 10.0 * THINNEST;
+const CLEAR_GAP: f64 = 100.0 * THINNEST;
+/// A first ball that proves too small grows by this factor, until this many have been tried.
+const GROWTH: f64 = 30.0;
+const MAX_BALLS: usize = 8;
+
 /// The image of the unit ball under a map.
 struct Ellipsoid(Affine);
 
@@ -24,7 +31,8 @@ impl Ellipsoid {
     fn cut(&mut self, normal: &Vector, room: f64) {
         let n = normal.len() as f64;
         let across = self.0.matrix.tr_mul(normal);
-        let (depth, unit) = (-room / across.norm(), across.normalize());
+        let depth = -room / across.norm();
+        let unit = across.normalize();
         let axis = &self.0.matrix * &unit;
         let along = n * (1.0 - depth) / (n + 1.0);
         let others = if n > 1.0 { n * ((1.0 - depth * depth) / (n * n - 1.0)).sqrt() } else { 1.0 };
@@ -54,8 +62,9 @@ pub struct Sandwich {
 /// position, and the origin must be interior.
 pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
     let n = body.dim() as f64;
+    // An isotropic body lies within `n + 1`, and the last ellipsoid may be far larger than it.
     let mut radius = 16.0 * n * n;
-    for _ in 0..8 {
+    for _ in 0..MAX_BALLS {
         let (ellipsoid, by_axes) = shrink(body.as_ref(), radius, run)?;
         // It holds all of the body that is in the first ball. If it stays clear of that ball's
         // surface then so does the body, being convex.
@@ -66,7 +75,7 @@ pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
             let frame = Affine { matrix: ellipsoid.matrix * inner, shift: ellipsoid.shift };
             return Ok(Sandwich { frame, inner_radius: 1.0, outer_radius: 1.0 / inner });
         }
-        radius *= 30.0;
+        radius *= GROWTH;
     }
     Err(Error::Unbounded("the body is unbounded".into()))
 }
@@ -76,11 +85,17 @@ pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
 fn shrink(body: &dyn Oracle, radius: f64, run: &Run) -> Result<(Affine, f64)> {
     let dim = body.dim();
     let mut tracer = body.tracer().ok_or_else(|| {
-        Error::Invalid("the ellipsoid method needs separating planes, which a membership test does not give; use method=\"isotropic\"".into())
+        Error::Invalid(
+            "the ellipsoid method needs separating planes, which a membership test does not give; \
+             use method=\"isotropic\""
+                .into(),
+        )
     })?;
     let mut ellipsoid = Ellipsoid(Affine::scaling(dim, radius));
-    let (origin, mut reaches) = (vec![0.0; dim], vec![0.0; 2 * dim]);
-    let (mut ray, mut clear) = (0, 0);
+    let origin = vec![0.0; dim];
+    let mut reaches = vec![0.0; 2 * dim];
+    let mut ray = 0;
+    let mut clear = 0;
     while clear < 2 * dim {
         run.check()?;
         let center = ellipsoid.0.shift.clone();
@@ -117,33 +132,56 @@ pub fn common_point(parts: &[(Body, Affine)], search: Affine, run: &Run) -> Resu
     let mut ellipsoid = Ellipsoid(search);
     loop {
         run.check()?;
-        let mut deepest: Option<(f64, Vector, f64, f64)> = None;
+        let mut deepest: Option<Separation> = None;
         for ((_, map), tracer) in parts.iter().zip(&mut tracers) {
-            let image = &map.matrix * &ellipsoid.0.shift + &map.shift;
-            let (time, outward) =
-                support(tracer.as_mut(), &vec![0.0; image.len()], image.as_slice())?;
-            if time <= 1.0 + THINNEST {
-                let (height, normal) =
-                    (dot(outward.as_slice(), image.as_slice()), map.matrix.tr_mul(&outward));
-                let (room, width) = ((time - 1.0).min(0.0) * height, ellipsoid.half_width(&normal));
-                if deepest.as_ref().is_none_or(|(depth, ..)| -room / width > *depth) {
-                    deepest = Some((-room / width, normal, room, width / height));
-                }
-            }
-        }
-        match deepest {
-            None => return Ok(ellipsoid.0.shift),
-            Some((depth, _, _, width))
-                if depth > 1.0 && (depth - 1.0) * width > 100.0 * THINNEST =>
+            if let Some(found) = Separation::find(&ellipsoid, map, tracer.as_mut())?
+                && deepest.as_ref().is_none_or(|deepest| found.depth > deepest.depth)
             {
-                return Err(Error::Empty(
-                    "the parts of the intersection have no point in common".into(),
-                ));
+                deepest = Some(found);
             }
-            Some((depth, normal, room, width)) if depth < 1.0 && width > 10.0 * THINNEST => {
-                ellipsoid.cut(&normal, room)
-            }
-            Some(_) => return Err(Error::Flat("the parts of the intersection only touch, or overlap by less than 1e-12 of their size; to measure or sample what they share, state its equalities with a Polytope".into())),
         }
+        let Some(Separation { normal, room, depth, thickness }) = deepest else {
+            return Ok(ellipsoid.0.shift);
+        };
+        if depth > 1.0 && (depth - 1.0) * thickness > CLEAR_GAP {
+            return Err(Error::Empty(
+                "the parts of the intersection have no point in common".into(),
+            ));
+        }
+        let can_cut = depth < 1.0 && thickness > MIN_THICKNESS;
+        if !can_cut {
+            return Err(Error::Flat(
+                "the parts of the intersection only touch, or overlap by less than 1e-12 of their \
+                 size; to measure or sample what they share, state its equalities with a Polytope"
+                    .into(),
+            ));
+        }
+        ellipsoid.cut(&normal, room);
+    }
+}
+
+/// A plane between the centre of an ellipsoid and a body.
+struct Separation {
+    /// The body has `normal · (x - centre) <= room`.
+    normal: Vector,
+    room: f64,
+    /// The plane's distance from the centre, in half-widths of the ellipsoid.
+    depth: f64,
+    /// That half-width, as a share of the centre's height above the body's origin.
+    thickness: f64,
+}
+
+impl Separation {
+    /// `None` if `map` sends the centre to the interior of the tracer's body.
+    fn find(ellipsoid: &Ellipsoid, map: &Affine, tracer: &mut dyn Tracer) -> Result<Option<Self>> {
+        let image = &map.matrix * &ellipsoid.0.shift + &map.shift;
+        let (time, outward) = support(tracer, &vec![0.0; image.len()], image.as_slice())?;
+        Ok((time <= 1.0 + THINNEST).then(|| {
+            let height = dot(outward.as_slice(), image.as_slice());
+            let normal = map.matrix.tr_mul(&outward);
+            let room = (time - 1.0).min(0.0) * height;
+            let half_width = ellipsoid.half_width(&normal);
+            Self { normal, room, depth: -room / half_width, thickness: half_width / height }
+        }))
     }
 }

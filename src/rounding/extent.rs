@@ -10,6 +10,11 @@ const FARTHEST: f64 = 1e60;
 /// A reach below this is taken as zero.
 const NEAREST: f64 = 1e-60;
 
+/// The factor within which a reach is measured, where a radius is wanted.
+const FINE: f64 = 1.01;
+/// A new centre must have this much more room.
+const WORTH_MOVING: f64 = 1.05;
+
 /// Distances that are inside the body, in each of the `2n` directions.
 pub struct Extents {
     /// Up and down along each axis in turn.
@@ -31,7 +36,8 @@ impl Extents {
         if !body.contains(center)? {
             return Err(Error::Invalid("interior_point is outside the body".into()));
         }
-        let (mut inner, mut outer) = (vec![0.0; 2 * dim], vec![f64::INFINITY; 2 * dim]);
+        let mut inner = vec![0.0; 2 * dim];
+        let mut outer = vec![f64::INFINITY; 2 * dim];
         let mut queries = 1;
         loop {
             let is_open = |&ray: &usize| outer[ray] > ratio * inner[ray] && inner[ray] < enough;
@@ -39,10 +45,13 @@ impl Extents {
             if open.is_empty() {
                 return Ok(Self { reaches: inner, queries });
             }
-            let (mut points, mut distances) = (center.repeat(open.len()), Vec::new());
+            let mut points = center.repeat(open.len());
+            let mut distances = Vec::new();
             for (&ray, point) in open.iter().zip(points.chunks_exact_mut(dim)) {
-                let (axis, sign) = (ray / 2, [1.0, -1.0][ray % 2]);
+                let axis = ray / 2;
+                let sign = [1.0, -1.0][ray % 2];
                 let distance = match (inner[ray] > 0.0, outer[ray].is_finite()) {
+                    // The first try must change a large coordinate by more than its rounding.
                     (false, false) => (1e-6 * center[axis].abs()).max(1.0),
                     (false, true) => outer[ray] / GALLOP,
                     (true, false) => inner[ray] * GALLOP,
@@ -51,17 +60,22 @@ impl Extents {
                 let way = if sign > 0.0 { "increases" } else { "decreases" };
                 if distance > FARTHEST {
                     return Err(Error::Unbounded(format!(
-                        "the body is unbounded as coordinate {axis} {way}, or reaches beyond the limit of {FARTHEST:e}; if it is only large, give it in larger units"
+                        "the body is unbounded as coordinate {axis} {way}, or reaches beyond the \
+                         limit of {FARTHEST:e}; if it is only large, give it in larger units"
                     )));
                 }
                 if distance < NEAREST {
                     return Err(Error::Invalid(format!(
-                        "the body is left within the limit of {NEAREST:e} as coordinate {axis} {way}: interior_point is on the boundary, or the body is flat; if it is only small, give it in smaller units"
+                        "the body is left within the limit of {NEAREST:e} as coordinate {axis} \
+                         {way}: interior_point is on the boundary, or the body is flat; if it is \
+                         only small, give it in smaller units"
                     )));
                 }
                 if distance < 8.0 * f64::EPSILON * center[axis].abs() {
                     return Err(Error::Invalid(format!(
-                        "interior_point is on the boundary, or the body is flat, or too thin for double precision so far from the origin: it is left as soon as coordinate {axis} {way}"
+                        "interior_point is on the boundary, or the body is flat, or too thin for \
+                         double precision so far from the origin: it is left as soon as \
+                         coordinate {axis} {way}"
                     )));
                 }
                 point[axis] += sign * distance;
@@ -88,7 +102,7 @@ pub fn inner_radius(body: &dyn Oracle, run: &Run) -> Result<(f64, usize)> {
     if let Some(polytope) = body.as_polytope() {
         return Ok((polytope.inner_radius(), 0));
     }
-    let extents = Extents::new(body, &vec![0.0; body.dim()], 1.01, f64::INFINITY, run)?;
+    let extents = Extents::new(body, &vec![0.0; body.dim()], FINE, f64::INFINITY, run)?;
     Ok((extents.inner_radius(), extents.queries))
 }
 
@@ -96,18 +110,20 @@ pub fn inner_radius(body: &dyn Oracle, run: &Run) -> Result<(f64, usize)> {
 /// The search is local, so it suits sets that are not convex too.
 pub fn roomier_center(body: &dyn Oracle, run: &Run) -> Result<Vector> {
     let mut center = Vector::zeros(body.dim());
-    let measure = |center: &Vector| Extents::new(body, center.as_slice(), 1.01, f64::INFINITY, run);
-    let (mut extents, mut share) = (measure(&center)?, 1.0);
-    while share * body.dim() as f64 > 0.25 {
+    let measure = |center: &Vector| Extents::new(body, center.as_slice(), FINE, f64::INFINITY, run);
+    let mut extents = measure(&center)?;
+    let mut step = 1.0;
+    // In a convex body a step of `1 / dim` stays inside, so much shorter ones are not tried.
+    while step * body.dim() as f64 > 0.25 {
         let to_middle = |axis: usize, _| {
-            share * (extents.reaches[2 * axis] - extents.reaches[2 * axis + 1]) / 2.0
+            step * (extents.reaches[2 * axis] - extents.reaches[2 * axis + 1]) / 2.0
         };
         let moved = &center + Vector::from_fn(body.dim(), to_middle);
         match measure(&moved) {
-            Ok(found) if found.inner_radius() > 1.05 * extents.inner_radius() => {
+            Ok(found) if found.inner_radius() > WORTH_MOVING * extents.inner_radius() => {
                 (center, extents) = (moved, found)
             }
-            Ok(_) | Err(Error::Invalid(_)) => share /= 2.0,
+            Ok(_) | Err(Error::Invalid(_)) => step /= 2.0,
             Err(error) => return Err(error),
         }
     }

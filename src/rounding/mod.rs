@@ -4,7 +4,7 @@ pub mod covariance;
 pub mod ellipsoid;
 pub mod enclosing;
 pub mod extent;
-mod overlap;
+
 pub mod propagation;
-mod sweeps;
+
 pub mod weighted;

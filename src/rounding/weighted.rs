@@ -84,7 +84,8 @@ pub fn round_at_usual_scale(
 ) -> Result<(Weighted, f64)> {
     let frame = Affine::scaling(polytope.dim(), 1.0);
     let given = Weighted { polytope: polytope.clone(), whiten: whiten.clone(), frame };
-    let (mut round, mut squared_scale) = (given.rounded(1.0, run)?, 1.0);
+    let mut round = given.rounded(1.0, run)?;
+    let mut squared_scale = 1.0;
     for _ in 0..if df.is_finite() { MAX_SCALES } else { 0 } {
         // At the usual scale s² (df + E|image|²) = df + rows, and s² times the variance hardly changes.
         let variance = round.whiten.matrix.norm_squared();

@@ -16,21 +16,17 @@ const NEAR: f64 = 0.1;
 
 /// The staircase's slabs, with no limits on the near copies of its pivots.
 pub fn without_near_copies<'a>(staircase: &'a Staircase, run: &Run) -> Result<Cow<'a, Slabs>> {
-    let (slabs, rank) = (&staircase.slabs, staircase.rank());
-    let pivots: Vec<usize> =
-        std::iter::once(0).chain(staircase.ends.iter().copied()).take(rank).collect();
-    let own = |row: usize| {
-        let stage = staircase.ends.partition_point(|&end| end <= row);
-        if row > pivots[stage] { 0.0 } else { column(&slabs.normals, row)[rank - 1 - stage].abs() }
-    };
-    let candidates: Vec<usize> =
-        (0..slabs.intervals.len()).filter(|&row| own(row) < NEAR).collect();
+    let slabs = &staircase.slabs;
+    let pivots: Vec<usize> = (0..staircase.rank()).map(|stage| staircase.pivot_of(stage)).collect();
+    let may_be_copy =
+        |&row: &usize| !staircase.is_pivot(row) || staircase.own_deviation(row) < NEAR;
+    let candidates: Vec<usize> = (0..slabs.intervals.len()).filter(may_be_copy).collect();
     let mut hidden = Cow::Borrowed(slabs);
     if candidates.is_empty() {
         return Ok(hidden);
     }
-    let (originals, copies) =
-        (slabs.normals.select_columns(&pivots), slabs.normals.select_columns(&candidates));
+    let originals = slabs.normals.select_columns(&pivots);
+    let copies = slabs.normals.select_columns(&candidates);
     let correlations = product(transposed(&originals), view(&copies), run)?;
     for (index, &row) in candidates.iter().enumerate() {
         let mut earlier =
@@ -52,6 +48,7 @@ fn is_near_copy(own: Interval, original: Interval, correlation: f64) -> bool {
         return false;
     }
     let distance = original.lower.max(-original.upper);
+    // The deviation of a uniform on a narrow interval, or of an exponential in a tail.
     let spread = (original.width / 12f64.sqrt()).min(1.0 / distance.max(1.0));
     let own = own.standardized(0.0, correlation);
     residual < NEAR * spread

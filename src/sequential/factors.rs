@@ -10,38 +10,57 @@ use crate::numeric::random::{Seed, fill_normal};
 use crate::{Matrix, Result, Run};
 
 /// Each row keeps at least this share of its variance, or its limits would become sharp steps.
-const LEAST_OWN_VARIANCE: f64 = 0.02;
+const MIN_OWN_VARIANCE: f64 = 0.02;
 /// The factors must leave less than this share of the sum of squared correlations.
-const MOST_UNEXPLAINED: f64 = 0.01;
+const MAX_UNEXPLAINED: f64 = 0.01;
+/// One more factor is one more dimension, so it must cut what is unexplained by this factor.
+const MIN_GAIN: f64 = 10.0;
+/// With this share unexplained, no further factor is tried.
+const AS_GOOD_AS_EXACT: f64 = 1e-6;
 const MAX_SWEEPS: usize = 40;
+/// The deviation of the random loadings to start from.
+const FIRST_LOADING: f64 = 0.3;
+/// A sweep whose squared change is below this has converged.
+const SETTLED: f64 = 1e-14;
+/// So has one, after the first few, whose squared change is above this share of the last one's.
+const STALLED: f64 = 0.8;
+const FIRST_SWEEPS: usize = 6;
+
+/// A model of a correlation matrix.
+struct Factors {
+    /// One row a column.
+    loadings: Matrix,
+    /// The sum of the squared correlations that are left, given the factors.
+    unexplained: f64,
+}
 
 /// The loadings, one row a column, of the fewest factors that explain the matrix, if three do.
 pub fn common_factors(correlation: &Matrix, run: &Run) -> Result<Option<Matrix>> {
     let whole = correlation.norm_squared() - correlation.nrows() as f64;
-    let mut best: Option<(Matrix, f64)> = None;
-    for fit in
-        [fit::<1>, fit::<2>, fit::<3>].into_iter().take(correlation.nrows().saturating_sub(2) / 2)
-    {
-        let (loadings, left) = fit(correlation, run)?;
-        // One more factor is one more dimension, so it must earn its place.
-        if left < best.as_ref().map_or(MOST_UNEXPLAINED * whole, |best| best.1 / 10.0) {
-            best = Some((loadings, left));
+    let max_factors = correlation.nrows().saturating_sub(2) / 2;
+    let mut to_beat = MAX_UNEXPLAINED * whole;
+    let mut best = None;
+    for fit in [fit::<1>, fit::<2>, fit::<3>].into_iter().take(max_factors) {
+        let Factors { loadings, unexplained } = fit(correlation, run)?;
+        if unexplained < to_beat {
+            best = Some(loadings);
+            to_beat = unexplained / MIN_GAIN;
         }
-        if left < 1e-6 * whole {
+        if unexplained < AS_GOOD_AS_EXACT * whole {
             break;
         }
     }
-    Ok(best.map(|best| best.0))
+    Ok(best)
 }
 
-/// Least squares on the entries off the diagonal, a row at a time (Harman and Jones 1966). Also
-/// returns the sum of the squared correlations that are left.
-fn fit<const K: usize>(correlation: &Matrix, run: &Run) -> Result<(Matrix, f64)> {
+/// Least squares on the entries off the diagonal, a row at a time (Harman and Jones 1966).
+fn fit<const K: usize>(correlation: &Matrix, run: &Run) -> Result<Factors> {
     let size = correlation.nrows();
     let mut loadings = Matrix::zeros(K, size);
     fill_normal(&mut Seed::PREPARATION.stream(), loadings.as_mut_slice());
-    let mut rows: Vec<SVector<f64, K>> =
-        (0..size).map(|row| SVector::from_column_slice(column(&loadings, row)) * 0.3).collect();
+    let mut rows: Vec<SVector<f64, K>> = (0..size)
+        .map(|row| SVector::from_column_slice(column(&loadings, row)) * FIRST_LOADING)
+        .collect();
     let mut gram: SMatrix<f64, K, K> = rows.iter().map(|row| row * row.transpose()).sum();
     let mut last_change = f64::INFINITY;
     for sweep in 0..MAX_SWEEPS {
@@ -57,12 +76,11 @@ fn fit<const K: usize>(correlation: &Matrix, run: &Run) -> Result<(Matrix, f64)>
                 - old;
             gram -= old * old.transpose();
             let new = gram.try_inverse().map_or(old, |inverse| inverse * pull);
-            rows[index] = new.cap_magnitude((1.0 - LEAST_OWN_VARIANCE).sqrt());
+            rows[index] = new.cap_magnitude((1.0 - MIN_OWN_VARIANCE).sqrt());
             gram += rows[index] * rows[index].transpose();
             change += (rows[index] - old).norm_squared();
         }
-        // A fit that has slowed down this far has found what there is to find.
-        if change < 1e-14 || sweep > 5 && change > 0.8 * last_change {
+        if change < SETTLED || sweep >= FIRST_SWEEPS && change > STALLED * last_change {
             break;
         }
         last_change = change;
@@ -72,8 +90,8 @@ fn fit<const K: usize>(correlation: &Matrix, run: &Run) -> Result<(Matrix, f64)>
         (0..i).map(|j| (correlation[(j, i)] - rows[i].dot(&rows[j])).powi(2) / own[j]).sum::<f64>()
             / own[i]
     };
-    Ok((
-        Matrix::from_fn(K, size, |factor, row| rows[row][factor]),
-        2.0 * (0..size).map(left).sum::<f64>(),
-    ))
+    Ok(Factors {
+        loadings: Matrix::from_fn(K, size, |factor, row| rows[row][factor]),
+        unexplained: 2.0 * (0..size).map(left).sum::<f64>(),
+    })
 }

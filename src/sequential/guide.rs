@@ -13,6 +13,12 @@ use crate::numeric::simd::dot;
 use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site};
 use crate::{Matrix, Result, Run, Vector};
 
+/// Keeps the log of an idle site's strength finite.
+const MIN_STRENGTH: f64 = 1e-9;
+/// What rounding leaves in a row's mean, as shares of the mean's length and of the row's deviation.
+const MEAN_ROUNDING: f64 = 1e-11;
+const CENTER_ROUNDING: f64 = 1e-7;
+
 /// A staircase under a prior, with the fit that guides its proposals.
 pub struct Guide {
     /// The slabs.
@@ -26,17 +32,17 @@ pub struct Guide {
 }
 
 /// Each site's share of its row's precision, from normals in the fit's standard coordinates.
-fn sharpness(whitened: &Matrix, sites: &[Site]) -> Vec<f64> {
+fn strengths(whitened: &Matrix, sites: &[Site]) -> Vec<f64> {
     let share = |(row, site): (usize, &Site)| {
         site.precision * dot(column(whitened, row), column(whitened, row))
     };
-    sites.iter().enumerate().map(share).map(|share| share.max(1e-9)).collect()
+    sites.iter().enumerate().map(share).map(|share| share.max(MIN_STRENGTH)).collect()
 }
 
 impl Guide {
     /// For a standard Student t, or the standard normal if `df` is infinite.
     pub fn elliptical(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
-        // Each sweep of a large fit costs as much as thousands of points.
+        // A sweep costs as the cube of the rank, so what it must gain grows alike.
         let tolerance = (staircase.rank() as f64 / 2000.0).powi(3).clamp(1e-6, 0.1);
         let slabs = without_near_copies(&staircase, run)?;
         let (drift, fit) = if df.is_finite() {
@@ -52,11 +58,12 @@ impl Guide {
 
     /// For a round polytope.
     pub fn flat(polytope: &RoundPolytope, with_axes: bool, run: &Run) -> Result<Self> {
-        let (slabs, dim) = (polytope.slabs.clone(), polytope.slope.len());
-        let sharpness = sharpness(&slabs.normals, &polytope.sites);
+        let slabs = polytope.slabs.clone();
+        let dim = polytope.slope.len();
+        let strengths = strengths(&slabs.normals, &polytope.sites);
         let is_tilted = polytope.slope.iter().any(|&slope| slope != 0.0);
         let axes = (with_axes || is_tilted).then(|| Matrix::identity(dim, dim));
-        let staircase = Staircase::from_slabs(slabs, Pivots::Neighbours(&sharpness), axes, run)?;
+        let staircase = Staircase::from_slabs(slabs, Pivots::Neighbours(&strengths), axes, run)?;
         let prior = Prior::Flat(
             staircase.axes.as_ref().map_or(Vector::zeros(dim), |axes| axes * &polytope.slope),
         );
@@ -65,16 +72,12 @@ impl Guide {
 
     /// A Gaussian guide with its rows in the order of [`Pivots::Neighbours`].
     pub fn reordered(&self, run: &Run) -> Result<Self> {
-        let (given, fit) = (&self.staircase, &self.fit);
+        let given = &self.staircase;
+        let fit = &self.fit;
         let white =
             Slabs { normals: fit.whitened.clone(), intervals: given.slabs.intervals.clone() };
-        let order = Staircase::from_slabs(
-            white,
-            Pivots::Neighbours(&sharpness(&fit.whitened, &fit.sites)),
-            None,
-            run,
-        )?
-        .order;
+        let strengths = strengths(&fit.whitened, &fit.sites);
+        let order = Staircase::from_slabs(white, Pivots::Neighbours(&strengths), None, run)?.order;
         let mut places = vec![0; order.len()];
         order.into_iter().enumerate().for_each(|(place, row)| places[row] = place);
         let mut slabs = given.slabs.clone();
@@ -94,26 +97,26 @@ impl Guide {
         Ok(Self { staircase, prior, fit, drift: None })
     }
 
-    /// The fit with the same mean and `share` of each site's precision.
+    /// The fit with the same mean and the share `tempering` of each site's precision.
     ///
     /// A full site has too light a tail for a one-sided row, which can make rare weights huge. With
-    /// a share of 0 only the means are shifted, much as in minimax tilting (Botev 2017).
-    pub fn tempered(&self, share: f64, run: &Run) -> Result<Cow<'_, Fit>> {
+    /// a tempering of 0 only the means are shifted, much as in minimax tilting (Botev 2017).
+    pub fn tempered(&self, tempering: f64, run: &Run) -> Result<Cow<'_, Fit>> {
         let sites = self
             .fit
             .sites
             .iter()
-            .map(|site| Site { precision: share * site.precision, ..*site })
+            .map(|site| Site { precision: tempering * site.precision, ..*site })
             .collect();
         Ok(match self.prior {
-            _ if share == 1.0 => Cow::Borrowed(&self.fit),
+            _ if tempering == 1.0 => Cow::Borrowed(&self.fit),
             Prior::Gaussian | Prior::Whitened(_) => {
                 Cow::Owned(Fit::with_sites(&self.staircase.slabs.normals, &self.prior, sites, run)?)
             }
             Prior::Flat(_) => {
                 let mut fit = Fit { sites, ..self.fit.clone() };
-                fit.factor.0 *= share.sqrt();
-                fit.whitened /= share.sqrt();
+                fit.factor.0 *= tempering.sqrt();
+                fit.whitened /= tempering.sqrt();
                 Cow::Owned(fit)
             }
         })
@@ -131,10 +134,11 @@ impl Guide {
 
     /// Whether the fit's mean is inside by more than rounding, which shows that there is an interior.
     pub fn holds_mean(&self) -> bool {
-        let (rounding, scale) = (1e-11 * self.fit.mean.norm(), self.scale());
+        let rounding = MEAN_ROUNDING * self.fit.mean.norm();
+        let scale = self.scale();
         self.staircase.slabs.intervals.iter().zip(&self.fit.sites).enumerate().all(
             |(row, (interval, site))| {
-                let margin = rounding + 1e-7 * self.fit.variance(row).sqrt();
+                let margin = rounding + CENTER_ROUNDING * self.fit.variance(row).sqrt();
                 scale * interval.lower + margin < site.center
                     && site.center < scale * interval.upper - margin
             },
@@ -160,6 +164,7 @@ impl Guide {
     /// The fit's, or less for a very narrow slab or a very far limit, which its site does not follow.
     fn row_deviation(&self, row: usize) -> f64 {
         let width = self.scale() * self.staircase.slabs.intervals[row].width;
+        // The deviation of a uniform on a narrow interval, or of an exponential in a tail.
         let by_limits = (width / 12f64.sqrt()).min(1.0 / self.fit.sites[row].slope.abs());
         self.fit.variance(row).sqrt().min(by_limits)
     }

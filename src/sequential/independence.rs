@@ -26,6 +26,7 @@ use crate::{Matrix, Result, Run};
 
 /// The share of the target's mass that may lie above the bound.
 const EXCESS: f64 = 0.005;
+/// The pilot that sets the bound.
 const PILOT_BLOCKS: usize = 64;
 /// After this many blocks a slice's angles are far below the resolution of doubles.
 const MAX_SLICE_BLOCKS: usize = 4;
@@ -34,7 +35,8 @@ const MAX_SLICE_BLOCKS: usize = 4;
 /// its weight's excess over the bound.
 ///
 /// A draw holds the stages' coordinates, then the free ones. For a Student t these are divided by
-/// the scale `s`, and `1 / s` and the fit's two shifts over `s` follow, so that the point is linear in it.
+/// the scale `s`, and `1 / s` and the fit's two shifts over `s` follow, so that the point is linear
+/// in it.
 #[derive(Serialize, Deserialize)]
 pub struct Independence {
     proposal: Proposal,
@@ -52,7 +54,8 @@ impl Independence {
     pub fn new(proposal: Proposal, free: usize, run: &Run) -> Result<Self> {
         let mut candidates = Candidates::new(&proposal);
         let stream = &mut Seed::PREPARATION.stream();
-        let (mut logs, mut weights) = (Vec::new(), Tally::default());
+        let mut logs = Vec::new();
+        let mut weights = Tally::default();
         for _ in 0..PILOT_BLOCKS {
             run.check()?;
             candidates.propose(&proposal, stream);
@@ -78,7 +81,11 @@ impl Independence {
     }
 
     fn draw_length(&self) -> usize {
-        self.proposal.dim() + self.free + if self.proposal.scale.is_some() { 3 } else { 0 }
+        /// `1 / s`, and the two shifts over `s`.
+        const SCALE_TERMS: usize = 3;
+        self.proposal.dim()
+            + self.free
+            + if self.proposal.scale.is_some() { SCALE_TERMS } else { 0 }
     }
 
     /// Chains that will take their first proposal.
@@ -93,8 +100,10 @@ impl Independence {
 
     /// The map from a draw to a point. `axes` are the staircase's, and `fit` is the proposal's.
     pub fn frame(&self, guide: &Guide, fit: &Fit, axes: &Matrix, run: &Run) -> Result<Affine> {
-        let (rank, dim) = (self.proposal.dim(), axes.nrows());
-        let (inner, mut matrix) = (fit.frame(run)?, Matrix::identity(dim, self.draw_length()));
+        let rank = self.proposal.dim();
+        let dim = axes.nrows();
+        let inner = fit.frame(run)?;
+        let mut matrix = Matrix::identity(dim, self.draw_length());
         // The staircase numbers its coordinates from the last stage.
         for stage in 0..rank {
             matrix
@@ -116,7 +125,8 @@ impl Independence {
     }
 
     fn read(&self, block: &Block, lane: usize, draw: &mut [f64], stream: &mut Stream) {
-        let (rank, dim) = (self.proposal.dim(), self.proposal.dim() + self.free);
+        let rank = self.proposal.dim();
+        let dim = self.proposal.dim() + self.free;
         draw.iter_mut().zip(&block.coordinates).for_each(|(out, stage)| *out = stage.0[lane]);
         fill_normal(stream, &mut draw[rank..dim]);
         if let Some(scale) = &self.proposal.scale {
@@ -156,7 +166,8 @@ impl Independence {
         let mut angle = TAU * uniform(stream);
         let (mut lowest, mut highest) = (angle - TAU, angle);
         for blocks in 1..=MAX_SLICE_BLOCKS {
-            let (mut sines, mut cosines) = (Across([0.0; BLOCK]), Across([0.0; BLOCK]));
+            let mut sines = Across([0.0; BLOCK]);
+            let mut cosines = Across([0.0; BLOCK]);
             for lane in 0..BLOCK {
                 (sines.0[lane], cosines.0[lane]) = angle.sin_cos();
                 *(if angle < 0.0 { &mut lowest } else { &mut highest }) = angle;
@@ -271,7 +282,8 @@ impl Walk for Independence {
         let mut candidates = Candidates::new(&self.proposal);
         let mut pacer = run.pacer(self.proposal.cost() * BLOCK as f64);
         let length = self.draw_length();
-        let (mut lane, mut proposals) = (BLOCK, 0);
+        let mut lane = BLOCK;
+        let mut proposals = 0;
         for (state, draws) in by_chain(states, draws) {
             let (log_excess, rest) = state.split_last_mut().expect("a state is not empty");
             let (draw, uniforms) = rest.split_at_mut(length);
@@ -307,19 +319,19 @@ fn refusing_height(log_excess: f64, proposed: f64, stream: &mut Stream) -> Optio
     if log_excess <= proposed {
         return None;
     }
-    let share = uniform(stream);
-    // This bound on the logarithm settles most calls.
-    if log_excess + share - 1.0 <= proposed {
+    let u = uniform(stream);
+    // The bound `ln u <= u - 1` settles most calls.
+    if log_excess + u - 1.0 <= proposed {
         return None;
     }
-    Some(log_excess + share.ln()).filter(|&log_height| log_height > proposed)
+    Some(log_excess + u.ln()).filter(|&log_height| log_height > proposed)
 }
 
 /// True with probability `exp(log_chance)`; most calls need no exponential.
 fn happens(log_chance: f64, stream: &mut Stream) -> bool {
     log_chance >= 0.0 || {
-        let share = uniform(stream);
-        share < 1.0 + log_chance || share < log_chance.exp()
+        let u = uniform(stream);
+        u < 1.0 + log_chance || u < log_chance.exp()
     }
 }
 
@@ -344,7 +356,8 @@ mod tests {
         let proposal = Proposal::new(&stairs, &Prior::Gaussian, None, None);
         let mut walk = Independence::new(proposal, 0, &run).unwrap();
         walk.log_bound -= 5.0;
-        let (mut states, mut draws) = (walk.start(1), vec![0.0; 2 * 100_000]);
+        let mut states = walk.start(1);
+        let mut draws = vec![0.0; 2 * 100_000];
         let segment = Segment {
             states: &mut states,
             thin: 1,

@@ -5,16 +5,17 @@ use serde::{Deserialize, Serialize};
 use super::kernel::Block;
 use super::points::{ShiftedLattice, suits_quintic};
 use super::proposal::Proposal;
+use super::resampling::resample;
 use crate::numeric::block::BLOCK;
 use crate::numeric::lattice::Lattice;
-use crate::numeric::random::{Stream, uniform};
+use crate::numeric::random::Stream;
 use crate::numeric::weights::Tally;
 use crate::{Result, Run};
 
 /// A resampled population holds about this many numbers, so that it stays in cache.
 const POPULATION_NUMBERS: f64 = 1e5;
 /// But it has at least this many points, or resampling would lose their variety.
-const LEAST_POPULATION: f64 = 2048.0;
+const MIN_POPULATION: f64 = 2048.0;
 /// The weights are inspected at most this often in one pass.
 const CHECKPOINTS: usize = 40;
 /// Resampling happens when the effective size falls below this share.
@@ -86,7 +87,7 @@ impl Integrator {
 
     /// The largest rule of at most that many points that this integrator can hold.
     pub fn lattice(&self, points: f64) -> Lattice {
-        let held = (POPULATION_NUMBERS / self.proposal.dim() as f64).max(LEAST_POPULATION);
+        let held = (POPULATION_NUMBERS / self.proposal.dim() as f64).max(MIN_POPULATION);
         Lattice::at_most(if self.resamples { points.min(held) } else { points })
     }
 
@@ -97,7 +98,8 @@ impl Integrator {
     }
 
     fn shifted(&self, lattice: Lattice) -> ShiftedLattice {
-        let (dim, scales) = (self.lattice_dim(), usize::from(self.proposal.scale.is_some()));
+        let dim = self.lattice_dim();
+        let scales = usize::from(self.proposal.scale.is_some());
         let Some(aimed) = &self.aimed else { return ShiftedLattice::new(lattice, dim, |_| false) };
         let is_smooth = suits_quintic(lattice, dim) && !self.resamples;
         let is_aimed = |index: usize| aimed.iter().any(|stage| stage + scales == index);
@@ -165,7 +167,8 @@ impl Integrator {
         for (number, block) in blocks.iter_mut().enumerate() {
             points.fill(number, self.proposal.scale.is_some(), block);
         }
-        let (dim, size) = (self.proposal.dim(), points.size as f64);
+        let dim = self.proposal.dim();
+        let size = points.size as f64;
         let stride = self.stride();
         let mut pass = Pass::start(points.size);
         for start in (0..dim).step_by(stride) {
@@ -186,36 +189,6 @@ impl Integrator {
             }
         }
         Ok(pass)
-    }
-}
-
-/// Systematic resampling in place: survivors stay, and their extra copies fill the gaps.
-fn resample(blocks: &mut [Block], size: usize, drawn: usize, log_mean: f64, stream: &mut Stream) {
-    let (mut gaps, mut copies) = (Vec::new(), Vec::new());
-    let mut reached = uniform(stream);
-    for point in 0..size {
-        let log_weight = &mut blocks[point / BLOCK].log_weight.0[point % BLOCK];
-        reached += (std::mem::replace(log_weight, log_mean) - log_mean).exp();
-        let offspring = reached as usize;
-        reached -= offspring as f64;
-        match offspring {
-            0 => gaps.push(point),
-            _ => copies.extend(std::iter::repeat_n(point, offspring - 1)),
-        }
-    }
-    for (gap, source) in gaps.into_iter().zip(copies) {
-        let (to, from) = (gap % BLOCK, source % BLOCK);
-        blocks[gap / BLOCK].scale.0[to] = blocks[source / BLOCK].scale.0[from];
-        if let Ok([target, origin]) = blocks.get_disjoint_mut([gap / BLOCK, source / BLOCK]) {
-            for (target, origin) in target.coordinates[..drawn].iter_mut().zip(&origin.coordinates)
-            {
-                target.0[to] = origin.0[from];
-            }
-        } else {
-            blocks[gap / BLOCK].coordinates[..drawn]
-                .iter_mut()
-                .for_each(|own| own.0[to] = own.0[from]);
-        }
     }
 }
 

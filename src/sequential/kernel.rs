@@ -74,9 +74,11 @@ fn advance<S: Simd>(
             block.log_weight.store(group, log_weight);
         }
     }
-    let (zero, infinity) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, f64::INFINITY));
+    let zero = Lanes::splat(simd, 0.0);
+    let infinity = Lanes::splat(simd, f64::INFINITY);
     let mut masses = [zero + 1.0; GROUPS];
-    let (mut cuts, mut centers) = ([Located::below(zero, zero); GROUPS], [zero; GROUPS]);
+    let mut cuts = [Located::below(zero, zero); GROUPS];
+    let mut centers = [zero; GROUPS];
     let mut shifts = [[zero; 2]; GROUPS];
     if let Some(scale) = &proposal.scale {
         for (group, shift) in shifts.iter_mut().enumerate() {
@@ -90,7 +92,8 @@ fn advance<S: Simd>(
         let stage = &proposal.stages[index];
         let mut rooms = [Room { lower: -infinity, upper: infinity, slope: zero }; GROUPS];
         for position in first..stage.end {
-            let (panel, lane) = (proposal.panels[position / PANEL], position % PANEL);
+            let panel = proposal.panels[position / PANEL];
+            let lane = position % PANEL;
             let coefficients = &proposal.coefficients[panel.offset..][..index];
             let (shared, own) = coefficients.split_at(panel.shared);
             if lane == 0 || position == start {
@@ -104,7 +107,8 @@ fn advance<S: Simd>(
                 }
                 let mut lower = Lanes::splat(simd, row.interval.lower);
                 let mut upper = Lanes::splat(simd, row.interval.upper);
-                let (mut offset, mut slope) = (value + row.center, Lanes::splat(simd, row.slope));
+                let mut offset = value + row.center;
+                let mut slope = Lanes::splat(simd, row.slope);
                 if proposal.scale.is_some() {
                     let drawn = block.scale.load(simd, group);
                     (lower, upper) = (lower * drawn, upper * drawn);
@@ -124,7 +128,8 @@ fn advance<S: Simd>(
         }
         let sole_width = (stage.end - first == 1).then_some(proposal.rows[first].interval.width);
         let take_log = index % STAGES_PER_LOG == STAGES_PER_LOG - 1 || index + 1 == stages.end;
-        let (drawn, log_weights) = (&mut block.coordinates[index], &mut block.log_weight);
+        let drawn = &mut block.coordinates[index];
+        let log_weights = &mut block.log_weight;
         for (group, room) in rooms.iter().enumerate() {
             let width = match (sole_width, &proposal.scale) {
                 (Some(width), Some(_)) => block.scale.load(simd, group) * width,
@@ -182,17 +187,22 @@ fn advance<S: Simd>(
 
 /// A draw from `exp(slope · e)` within the room, and the log of its weight.
 #[inline(always)]
-fn draw_tilted<S: Simd>(room: &Room<S>, width: Lanes<S>, share: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+fn draw_tilted<S: Simd>(
+    room: &Room<S>,
+    width: Lanes<S>,
+    uniform: Lanes<S>,
+) -> (Lanes<S>, Lanes<S>) {
     /// If the density falls by less than this across the room, a uniform draw serves.
     const LEVEL: f64 = 1e-3;
-    let (is_open, fall) = (width.simd_gt(0.0), room.slope.abs() * width);
-    let mut point = width.max(0.0).mul_add(share, room.lower);
+    let is_open = width.simd_gt(0.0);
+    let fall = room.slope.abs() * width;
+    let mut point = width.max(0.0).mul_add(uniform, room.lower);
     let mut log_mass = point.mul_add(room.slope, ln(width));
     let is_steep = fall.simd_gt(LEVEL);
     if is_steep.any_true() {
-        let (top, kept) =
-            (room.slope.simd_gt(0.0).select(room.upper, room.lower), -exp(-fall) + 1.0);
-        point = is_steep.select(top + ln(-share * kept + 1.0) / room.slope, point);
+        let top = room.slope.simd_gt(0.0).select(room.upper, room.lower);
+        let kept = -exp(-fall) + 1.0;
+        point = is_steep.select(top + ln(-uniform * kept + 1.0) / room.slope, point);
         log_mass = is_steep.select(top.mul_add(room.slope, ln(kept / room.slope.abs())), log_mass);
     }
     (point, is_open.select(log_mass, Lanes::splat(width.simd, f64::NEG_INFINITY)))
@@ -205,16 +215,18 @@ fn locate<S: Simd>(
     room: &Room<S>,
     center: Lanes<S>,
     width: Lanes<S>,
-    share: Lanes<S>,
+    uniform: Lanes<S>,
 ) -> Located<S> {
-    let sharpness = stage.precision * stage.deviation;
-    let (lower, upper) =
-        (room.lower.mul_sub(sharpness, center), room.upper.mul_sub(sharpness, center));
+    let inverse_deviation = stage.precision * stage.deviation;
+    let (lower, upper) = (
+        room.lower.mul_sub(inverse_deviation, center),
+        room.upper.mul_sub(inverse_deviation, center),
+    );
     if stage.ends == Ends::Both {
-        return Located::between(lower, upper, width * sharpness, share);
+        return Located::between(lower, upper, width * inverse_deviation, uniform);
     }
     let mirrored = stage.ends == Ends::Lower;
-    let mut cut = Located::below(if mirrored { -lower } else { upper }, share);
+    let mut cut = Located::below(if mirrored { -lower } else { upper }, uniform);
     if mirrored {
         cut.stretch = -cut.stretch;
     }
@@ -261,7 +273,9 @@ mod tests {
 
     #[test]
     fn every_level_matches_the_obvious_loop() {
-        let (dim, rows, stream) = (15, 22, &mut Seed(1).stream());
+        let dim = 15;
+        let rows = 22;
+        let stream = &mut Seed(1).stream();
         let mut normals = Matrix::zeros(dim, rows);
         fill_normal(stream, normals.as_mut_slice());
         let ends = [(-9.0, f64::INFINITY), (-8.0, 7.0), (f64::NEG_INFINITY, 6.0)];
@@ -273,29 +287,30 @@ mod tests {
             &Run::default(),
         )
         .unwrap();
-        let (proposal, mut start) =
-            (Proposal::new(&stairs, &Prior::Gaussian, None, None), Block::new(dim));
-        start.coordinates.iter_mut().for_each(|shares| shares.0.fill_with(|| uniform(stream)));
+        let proposal = Proposal::new(&stairs, &Prior::Gaussian, None, None);
+        let mut start = Block::new(dim);
+        start.coordinates.iter_mut().for_each(|uniforms| uniforms.0.fill_with(|| uniform(stream)));
         at_every_level!(simd => {
-            let mut block = start.clone();
-            advance(simd, &proposal, &mut block, 0..dim, true);
-            for lane in 0..BLOCK {
-                let (mut log_weight, mut first) = (0.0, 0);
-                for (stage, &end) in stairs.ends.iter().enumerate() {
-                    let (mut lower, mut upper) = (f64::NEG_INFINITY, f64::INFINITY);
-                    for row in std::mem::replace(&mut first, end)..end {
-                        let entry = |stage: usize| stairs.slabs.normals[(dim - 1 - stage, row)];
-                        let value = (0..stage).map(|k| entry(k) * block.coordinates[k].0[lane]).sum();
-                        let room = stairs.slabs.intervals[row].standardized(value, entry(stage));
-                        (lower, upper) = (lower.max(room.lower), upper.min(room.upper));
+                    let mut block = start.clone();
+                    advance(simd, &proposal, &mut block, 0..dim, true);
+                    for lane in 0..BLOCK {
+        let mut log_weight = 0.0;
+        let mut first = 0;
+                        for (stage, &end) in stairs.ends.iter().enumerate() {
+                            let (mut lower, mut upper) = (f64::NEG_INFINITY, f64::INFINITY);
+                            for row in std::mem::replace(&mut first, end)..end {
+                                let entry = |stage: usize| stairs.slabs.normals[(dim - 1 - stage, row)];
+                                let value = (0..stage).map(|k| entry(k) * block.coordinates[k].0[lane]).sum();
+                                let room = stairs.slabs.intervals[row].standardized(value, entry(stage));
+                                (lower, upper) = (lower.max(room.lower), upper.min(room.upper));
+                            }
+                            assert!(lower >= upper || (lower..=upper).contains(&block.coordinates[stage].0[lane]));
+                            log_weight += log_mass(lower, upper);
+                        }
+                        let found = block.log_weight.0[lane];
+                        assert!(found == log_weight || (found - log_weight).abs() < 1e-10);
                     }
-                    assert!(lower >= upper || (lower..=upper).contains(&block.coordinates[stage].0[lane]));
-                    log_weight += log_mass(lower, upper);
-                }
-                let found = block.log_weight.0[lane];
-                assert!(found == log_weight || (found - log_weight).abs() < 1e-10);
-            }
-            assert!(block.log_weight.0.iter().any(|log_weight| log_weight.is_finite()));
-        });
+                    assert!(block.log_weight.0.iter().any(|log_weight| log_weight.is_finite()));
+                });
     }
 }

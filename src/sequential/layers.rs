@@ -26,7 +26,8 @@ const RELIABLE_POINTS: f64 = 5.0;
 /// The earlier stages all but decide a row if its own stage has less than this share of its deviation.
 pub(super) const SHARP: f64 = 0.1;
 
-/// An exponential tail is as heavy at a chance of 1e-8 as a Gaussian's of this many times its deviation.
+/// An exponential tail is as heavy at a chance of 1e-8 as a Gaussian's of this many times its
+/// deviation.
 const WIDER: f64 = 3.0;
 
 /// A limit whose row depends on earlier stages.
@@ -43,19 +44,19 @@ struct Limit {
 }
 
 /// How a row of unit variance depends on the stages before its own.
-pub struct Dependence {
+pub struct StagedRow {
     /// Its limits.
     pub limits: Interval,
-    /// Its mean under the fit, and the part of that which the earlier stages add.
+    /// Its mean under the fit.
     pub mean: f64,
-    /// See `mean`.
+    /// The part of that which the earlier stages add.
     pub earlier_mean: f64,
     /// The deviation of its own stage.
     pub own: f64,
     /// That of what the earlier stages add to it, under the fit.
     pub earlier: f64,
     /// Whether it is the first row of its stage.
-    pub is_first: bool,
+    pub is_pivot: bool,
 }
 
 /// The thin layers of a set, for points that are drawn stage by stage.
@@ -80,36 +81,38 @@ impl Layers {
 
     /// For points that follow the guide's fit, however tempered.
     pub fn guided(guide: &Guide) -> Self {
-        let (staircase, fit, scale) = (&guide.staircase, &guide.fit, guide.scale());
+        let staircase = &guide.staircase;
+        let fit = &guide.fit;
+        let scale = guide.scale();
         let (rank, rows) = staircase.slabs.normals.shape();
         if matches!(guide.prior, Prior::Flat(_)) {
             return Self::of_unknown_measure(rows > rank);
         }
         let df = guide.drift.as_ref().map_or(f64::INFINITY, Drift::df);
-        let dependence = |(row, interval): (usize, &Interval)| {
-            let stage = staircase.ends.partition_point(|&end| end <= row);
-            let first = stage.checked_sub(1).map_or(0, |before| staircase.ends[before]);
+        let staged = |(row, interval): (usize, &Interval)| {
+            let stage = staircase.stage_of(row);
             let normal = column(&staircase.slabs.normals, row);
             let whitened = &column(&fit.whitened, row)[rank - stage..];
-            Dependence {
+            StagedRow {
                 limits: interval.times(scale),
                 mean: fit.sites[row].center,
                 earlier_mean: dot(&normal[rank - stage..], &fit.mean.as_slice()[rank - stage..]),
-                own: normal[rank - 1 - stage].abs(),
+                own: staircase.own_deviation(row),
                 earlier: dot(whitened, whitened).sqrt(),
-                is_first: row == first,
+                is_pivot: staircase.is_pivot(row),
             }
         };
-        Self::of_rows(staircase.slabs.intervals.iter().enumerate().map(dependence), df)
+        Self::of_rows(staircase.slabs.intervals.iter().enumerate().map(staged), df)
     }
 
     /// A row's own stage is cut exactly, so only what the earlier ones add to it can be missed.
-    pub fn of_rows(rows: impl Iterator<Item = Dependence>, df: f64) -> Self {
-        let (mut sharp, mut limits) = (Vec::new(), Vec::new());
+    pub fn of_rows(rows: impl Iterator<Item = StagedRow>, df: f64) -> Self {
+        let mut sharp = Vec::new();
+        let mut limits = Vec::new();
         for row in rows.filter(|row| row.earlier > 0.0) {
-            let Dependence { limits: Interval { lower, upper, .. }, own, earlier, .. } = row;
+            let StagedRow { limits: Interval { lower, upper, .. }, own, earlier, .. } = row;
             let gaps = |mean: f64| [upper - mean, mean - lower];
-            if own < SHARP || !row.is_first {
+            if own < SHARP || !row.is_pivot {
                 // Cutting a Gaussian by a convex set leaves no tail about the mean heavier than it was.
                 sharp.extend(gaps(row.mean).map(|gap| as_gaussian(gap, df)));
                 continue;
@@ -127,37 +130,52 @@ impl Layers {
         if self.unknown >= most {
             return most;
         }
-        // The quintic crowds points towards the ends of each coordinate.
+        // The quintic crowds points towards the ends of each coordinate. Its nearest is about
+        // `10 / points³` from an end, and `100 / points²` is a cautious stand-in for that.
         let points = if folds_smoothly { points.max(points * points / 100.0) } else { points };
         let unreached = (RELIABLE_POINTS / points).min(0.5);
         let reach = vectorized!(simd => tail_quantile(Lanes::splat(simd, unreached.ln()))[0]);
-        let distances: Vec<_> =
-            self.limits.iter().map(|limit| limit.distances(reach, self.df)).collect();
-        let tails = tails(distances.into_iter().flatten());
+        let deviates: Vec<_> =
+            self.limits.iter().map(|limit| limit.deviates(reach, self.df)).collect();
+        let broken = tails(deviates.iter().map(|deviates| deviates.broken));
+        let out_of_reach = tails(deviates.iter().map(|deviates| deviates.out_of_reach));
         // A row that does not depend on earlier stages is broken out there no more often than anywhere.
         // Where most of a row's chance is within reach, the replicas' own variance shows the rest.
-        let share = |&[broken, beyond]: &[f64; 2]| broken * (beyond - unreached).max(0.0).powi(2);
-        (self.unknown + tails.as_chunks().0.iter().map(share).sum::<f64>()).min(most)
+        let missed = |(broken, beyond): (f64, f64)| broken * (beyond - unreached).max(0.0).powi(2);
+        (self.unknown + broken.into_iter().zip(out_of_reach).map(missed).sum::<f64>()).min(most)
     }
 }
 
+/// Normal deviates, each of which stands for its upper tail.
+struct Deviates {
+    /// The chance that a limit is broken.
+    broken: f64,
+    /// The share of that chance where the earlier stages lie out of the points' reach.
+    out_of_reach: f64,
+}
+
 impl Limit {
-    /// The normal deviates whose tails are the chance that the limit is broken, and the share of that
-    /// where the earlier stages lie beyond `reach` of their deviations.
-    fn distances(self, reach: f64, df: f64) -> [f64; 2] {
+    /// For points that reach that many deviations of the earlier stages.
+    fn deviates(self, reach: f64, df: f64) -> Deviates {
         // The tails are not known, so take those that put the limit just out of reach.
         let earlier = (self.gap / reach.max(1.0)).clamp(self.earlier, self.widest);
         let total = self.own.hypot(earlier);
         let distance = as_gaussian(self.gap / total, df);
         // Close to the mean of a standard normal beyond the distance, and equal to it at 0.
         let if_broken = (distance + (distance.powi(2) + 8.0 / PI).sqrt()) / 2.0;
-        [distance, (reach * total - earlier * if_broken) / self.own]
+        Deviates {
+            broken: distance,
+            out_of_reach: (reach * total - earlier * if_broken) / self.own,
+        }
     }
 }
 
 /// The chance that a standard normal exceeds each distance.
 fn tails(distances: impl Iterator<Item = f64>) -> Vec<f64> {
-    let beyond: Vec<_> = distances.map(|from| Interval::above(from.clamp(-40.0, 40.0))).collect();
+    /// A tail beyond this is no double.
+    const FARTHEST: f64 = 40.0;
+    let beyond: Vec<_> =
+        distances.map(|from| Interval::above(from.clamp(-FARTHEST, FARTHEST))).collect();
     let mut tails = vec![0.0; beyond.len()];
     log_masses(&beyond, &mut tails);
     tails.iter_mut().for_each(|tail| *tail = tail.exp());

@@ -10,6 +10,8 @@ pub mod integrator;
 pub mod kernel;
 pub mod layers;
 pub mod ordering;
+mod pivots;
 pub mod points;
 pub mod proposal;
+mod resampling;
 pub mod scale;

@@ -1,20 +1,17 @@
 //! Pivoted factorisations that turn a set of slabs into a staircase.
 
+pub use super::pivots::Pivots;
+use super::pivots::pivot;
 use crate::body::Slabs;
 use crate::numeric::double_double::DoubleDouble;
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{column, column_mut, subtract_trailing_gram, transposed};
-use crate::numeric::normal::{Moments, log_masses};
-use crate::numeric::pivoted::{Cholesky, Elimination, NEGLIGIBLE, Reflections, Row, argmax};
+
+use crate::numeric::pivoted::{Cholesky, Factorization, NEGLIGIBLE, Reflections, Row};
 use crate::numeric::precise::{self, GramSchmidt, PreciseMatrix};
 use crate::numeric::semidefinite::{Root, correlations};
-use crate::quadrature::{MAX_RANK, MAX_ROWS, nearest_parallel};
+use crate::quadrature::{MAX_RANK, MAX_ROWS, Wedge};
 use crate::{Matrix, Result, Run};
-
-/// The log of the factor in sharpness that a full correlation with the last pivot makes up for.
-const NEIGHBOUR_BONUS: f64 = 3.0;
-/// The error that rounding leaves in a unit normal, and in its reflections.
-const ROUNDING: f64 = 8.0 * f64::EPSILON;
 
 /// Slabs in orthonormal coordinates where each involves only the variables up to its own stage.
 #[derive(Clone, Debug)]
@@ -31,24 +28,30 @@ pub struct Staircase {
     pub axes: Option<Matrix>,
 }
 
-/// How to choose the next pivot.
-pub enum Pivots<'a> {
-    /// The least conditional probability, at the truncated means so far (Genz 1992).
-    LeastLikely,
-    /// The same, once the row of this index has gone first.
-    LeastLikelyAfter(usize),
-    /// The sharpest row, given as its site's share of its precision, with a strong preference for
-    /// rows that depend on the last pivot. The rows that are no pivots then close soon after their
-    /// variables are drawn, while resampling can still mend those.
-    Neighbours(&'a [f64]),
-    /// The open row with the lowest of these places.
-    Given(&'a [usize]),
-}
-
 impl Staircase {
     /// The number of stages.
     pub fn rank(&self) -> usize {
         self.ends.len()
+    }
+
+    /// The stage that a slab belongs to.
+    pub fn stage_of(&self, row: usize) -> usize {
+        self.ends.partition_point(|&end| end <= row)
+    }
+
+    /// The first slab of a stage, which brought in its variable.
+    pub fn pivot_of(&self, stage: usize) -> usize {
+        stage.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    /// The deviation that a slab's own stage gives it.
+    pub fn own_deviation(&self, row: usize) -> f64 {
+        self.slabs.normals[(self.rank() - 1 - self.stage_of(row), row)].abs()
+    }
+
+    /// Whether the slab is the first of its stage.
+    pub fn is_pivot(&self, row: usize) -> bool {
+        row == self.pivot_of(self.stage_of(row))
     }
 
     /// From the normals themselves, by Householder reflections, which do not square the condition
@@ -63,7 +66,8 @@ impl Staircase {
         let mut reflections = Reflections { normals: slabs.normals, axes };
         let mut rows = Row::start(&variances);
         let ends = pivot(&mut reflections, &mut rows, &slabs.intervals, &pivots, run)?;
-        let (rank, mut axes) = (ends.len(), reflections.axes.take());
+        let rank = ends.len();
+        let mut axes = reflections.axes.take();
         for axis in axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
             axis.data.into_slice_mut()[..rank].reverse();
         }
@@ -107,7 +111,7 @@ impl Staircase {
     /// Once rounded, two such normals keep their angle only if one is an axis.
     fn oblique_wedge(&self) -> Option<usize> {
         let normal = |position| column(&self.slabs.normals, position);
-        let ([first, _], _) = nearest_parallel(self.order.len(), normal)?;
+        let first = Wedge::thinnest(self.order.len(), normal)?.first;
         (first > 0).then(|| self.order[first])
     }
 
@@ -119,7 +123,7 @@ impl Staircase {
     ) -> Result<Self> {
         precise::normalize(&mut normals);
         let rounded = Slabs { normals: normals.map(DoubleDouble::rounded), intervals };
-        let (distinct, intervals) = rounded.distinct();
+        let (distinct, intervals) = rounded.distinct_directions();
         let factor = |pivots: Pivots| -> Result<Self> {
             let mut process = GramSchmidt::new(normals.select_columns(&distinct));
             let mut rows = Row::start(&vec![1.0; distinct.len()]);
@@ -171,7 +175,7 @@ impl Staircase {
     }
 
     fn collect(
-        from: &impl Elimination,
+        from: &impl Factorization,
         rows: &[Row],
         ends: Vec<usize>,
         intervals: &[Interval],
@@ -191,85 +195,4 @@ impl Staircase {
         let intervals = order.iter().map(|&index| intervals[index]).collect();
         Self { slabs: Slabs { normals, intervals }, ends, order, axes: None }
     }
-}
-
-/// Whether the rounding of the normals explains what the pivots leave of the row at `position`.
-///
-/// The row is nearly a combination of the pivots, and each brings its rounding with its weight.
-/// The pivot of stage `k` is at `starts[k]`.
-fn is_rounding(from: &impl Elimination, rows: &[Row], position: usize, starts: &[usize]) -> bool {
-    let least = rows[position].variance / (ROUNDING * ROUNDING);
-    let mut squares = rows[position].whole_variance;
-    if least <= squares {
-        return true;
-    }
-    let mut rest: Vec<f64> =
-        (0..starts.len()).map(|stage| from.coefficient(position, stage)).collect();
-    for (stage, &pivot) in starts.iter().enumerate().rev() {
-        let weight = rest[stage] / from.coefficient(pivot, stage);
-        squares += weight * weight * rows[pivot].whole_variance;
-        for (earlier, entry) in rest[..stage].iter_mut().enumerate() {
-            *entry -= weight * from.coefficient(pivot, earlier);
-        }
-    }
-    least <= squares
-}
-
-/// Orders the rows by stage and returns the end of each stage.
-fn pivot<E: Elimination>(
-    elimination: &mut E,
-    rows: &mut [Row],
-    intervals: &[Interval],
-    pivots: &Pivots,
-    run: &Run,
-) -> Result<Vec<usize>> {
-    let conditional = |row: &Row| intervals[row.index].standardized(row.mean, row.variance.sqrt());
-    // Normals that a fit has whitened carry more rounding than their own.
-    let weighs_rounding = !E::GIVES_UP_IF_SINGULAR && !matches!(pivots, Pivots::Neighbours(_));
-    let (mut starts, mut ends, mut done) = (Vec::new(), Vec::new(), 0);
-    let (mut limits, mut masses) = (Vec::with_capacity(rows.len()), vec![0.0; rows.len()]);
-    while done < rows.len() {
-        run.check()?;
-        let open = rows[done..].iter();
-        let best = done
-            + match pivots {
-                Pivots::Neighbours(sharpness) => argmax(open.map(|row| {
-                    let correlation = row.coefficient.abs() / row.whole_variance.sqrt();
-                    sharpness[row.index].ln() + NEIGHBOUR_BONUS * correlation.sqrt()
-                })),
-                Pivots::Given(places) => argmax(open.map(|row| -(places[row.index] as f64))),
-                &Pivots::LeastLikelyAfter(first) if done == 0 => first,
-                Pivots::LeastLikely | Pivots::LeastLikelyAfter(_) => {
-                    limits.clear();
-                    limits.extend(open.map(conditional));
-                    log_masses(&limits, &mut masses[done..]);
-                    argmax(masses[done..].iter().map(|mass| -mass))
-                }
-            };
-        rows.swap(done, best);
-        elimination.swap(done, best);
-        let Interval { lower, upper, .. } = conditional(&rows[done]);
-        let mean = Moments::of_cut_gaussian(0.0, 1.0, lower, upper).mean;
-        let mean = if mean.is_finite() { mean } else { lower.max(upper.min(0.0)) };
-        elimination.eliminate(ends.len(), done, rows, run)?;
-        let mean = mean * rows[done].coefficient.signum();
-        starts.push(done);
-        done += 1;
-        let open = done..rows.len();
-        for position in open {
-            let row = &mut rows[position];
-            row.mean += row.coefficient * mean;
-            let is_short = row.variance <= E::SPANNED * row.whole_variance;
-            if is_short && (!weighs_rounding || is_rounding(elimination, rows, position, &starts)) {
-                rows.swap(done, position);
-                elimination.swap(done, position);
-                done += 1;
-            }
-        }
-        ends.push(done);
-        if E::GIVES_UP_IF_SINGULAR && done > ends.len() {
-            break;
-        }
-    }
-    Ok(ends)
 }

@@ -6,7 +6,7 @@ use crate::numeric::lattice::Lattice;
 use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::*;
 
-/// Keeps a share strictly between 0 and 1.
+/// Keeps a coordinate strictly between 0 and 1.
 const MARGIN: f64 = f64::EPSILON / 2.0;
 
 /// One randomisation of a lattice rule, folded to make the integrand periodic.
@@ -82,14 +82,14 @@ fn fill<S: Simd>(
         for (group, weight) in weights.iter_mut().enumerate() {
             let unwrapped = indices.load(simd, group).mul_add(step, shift);
             let x = unwrapped - unwrapped.floor();
-            let share = if is_quintic {
+            let folded = if is_quintic {
                 let bump = x - x * x;
                 *weight *= bump * bump * 30.0;
                 x * x * x * x.mul_add(x.mul_sub(6.0, 15.0), 10.0)
             } else {
                 x.mul_sub(2.0, 1.0).abs()
             };
-            slot.store(group, share.clamp(MARGIN, 1.0 - MARGIN));
+            slot.store(group, folded.clamp(MARGIN, 1.0 - MARGIN));
         }
     }
     slots.for_each(|unused| *unused = Across([0.5; BLOCK]));

@@ -72,7 +72,8 @@ pub struct Proposal {
     pub(super) coefficients: Vec<[f64; PANEL]>,
     pub(super) log_constant: f64,
     pub(super) scale: Option<Scale>,
-    /// Below this the stages' powers of the scale do not hold, since a one-sided row keeps its share.
+    /// Below this the stages' powers of the scale do not hold, since a one-sided row keeps its
+    /// probability. It is three deviations of `ln s` below the mode.
     pub(super) least_pinned_scale: f64,
     /// If the staircase has common factors, the number of them and of the scale.
     pub dominant: usize,
@@ -112,8 +113,8 @@ impl Proposal {
         for (stage, &end) in staircase.ends.iter().enumerate() {
             let first = proposal.rows.len();
             for index in first..end {
-                let (own, earlier) =
-                    (&normals[(rank - 1 - stage, index)], &column(normals, index)[rank - stage..]);
+                let own = &normals[(rank - 1 - stage, index)];
+                let earlier = &column(normals, index)[rank - stage..];
                 proposal.push_coefficients(stage, earlier.iter().rev().map(|entry| entry / own));
                 let site = fit.map(|fit| fit.sites[index]).unwrap_or_default();
                 let rates = fit.and(drift).map(|drift| drift.of_row(index)).unwrap_or_default();

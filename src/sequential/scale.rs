@@ -7,13 +7,16 @@ use std::ops::{Add, Div, Mul};
 use serde::{Deserialize, Serialize};
 
 use crate::Vector;
-use crate::numeric::gamma::{log_chi_peak, log_chi_peak_slope};
+use crate::numeric::chi;
 use crate::numeric::simd::*;
+use crate::numeric::tape::Real;
 
 /// The tail scale of a logistic distribution that is close to the standard normal.
 pub const LOGISTIC: f64 = 0.6;
 /// The left tail is this much heavier than the target's seems, which flattens further out.
 pub const HEAVIER: f64 = 1.6;
+/// The target falls as `exp(-df s² / 2)` on the right, so no longer a tail is needed there.
+pub const MAX_RIGHT: f64 = 0.5;
 /// Beyond this the scale would underflow or overflow, and the box no longer changes.
 const LOG_RANGE: f64 = 300.0;
 
@@ -26,6 +29,16 @@ pub struct Tails<T> {
     pub left: T,
     /// That of its right tail.
     pub right: T,
+}
+
+impl<T: Real> Tails<T> {
+    /// The law with these tails whose density peaks where `ln s` is `mode`.
+    pub fn with_mode(mode: T, left: T, right: T) -> Self {
+        // This `u` minimises the slope `left / u + right / (1 - u)`.
+        let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
+        let location = mode - left * at_mode.ln() + right * (-at_mode + 1.0).ln();
+        Self { location, left, right }
+    }
 }
 
 /// Draws the scale smoothly in `u`, with tails at least as heavy as the target's.
@@ -49,10 +62,8 @@ impl Scale {
     /// A scale for a target whose log has that mode and deviation, and that slope far to the left.
     pub fn new(df: f64, mode: f64, deviation: f64, left_slope: f64) -> Self {
         let left = (LOGISTIC * deviation).max(HEAVIER / left_slope);
-        let right = (LOGISTIC * deviation).min(0.5);
-        let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
-        let location = mode - left * at_mode.ln() + right * (1.0 - at_mode).ln();
-        Self::with_tails(df, Tails { location, left, right }, mode.exp())
+        let right = (LOGISTIC * deviation).min(MAX_RIGHT);
+        Self::with_tails(df, Tails::with_mode(mode, left, right), mode.exp())
     }
 
     /// The scale with that law, for sites that were fitted at `reference`.
@@ -61,8 +72,8 @@ impl Scale {
             df,
             tails,
             reference,
-            log_peak: log_chi_peak(df),
-            log_peak_slope: log_chi_peak_slope(df),
+            log_peak: chi::log_peak(df),
+            log_peak_slope: chi::log_peak_slope(df),
             with_mean: [0.0; 2],
             of_rates: [[0.0; 2]; 2],
         }
@@ -87,13 +98,14 @@ impl Scale {
         [distance, distance * (distance / (scale + self.reference))]
     }
 
-    /// The scale at this share, and its log weight.
+    /// The scale for this uniform number, and its log weight.
     #[inline(always)]
-    pub fn draw<S: Simd>(&self, share: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
-        let (Tails { left, right, .. }, rest) = (self.tails, -share + 1.0);
-        let log_scale = self.log_scale(ln(share), ln(rest));
+    pub fn draw<S: Simd>(&self, uniform: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+        let Tails { left, right, .. } = self.tails;
+        let rest = -uniform + 1.0;
+        let log_scale = self.log_scale(ln(uniform), ln(rest));
         let scale = exp(log_scale.clamp(-LOG_RANGE, LOG_RANGE));
-        let stretch = (rest * left + share * right) / (share * rest);
+        let stretch = (rest * left + uniform * right) / (uniform * rest);
         let mut log_weight = ln(stretch) + self.log_peak;
         let [linear, bent] = self.shifts(scale);
         for (term, shift) in [linear, bent].into_iter().enumerate() {
@@ -101,44 +113,37 @@ impl Scale {
             log_weight -=
                 shift * ((linear * with_linear + bent * with_bent) * 0.5 + self.with_mean[term]);
         }
-        (scale, excess(scale, log_scale).mul_add(-self.df / 2.0, log_weight))
+        (scale, chi::twice_fall(scale, log_scale).mul_add(-self.df / 2.0, log_weight))
     }
 
-    /// The gradient in the law and in `df` of draws that are not [`Self::moving`], summed over the lanes.
-    /// It is of their log weights times `factor`, plus their scales times `by_scale`.
+    /// The gradient in the law and in `df` of draws that are not [`Self::moving`], summed over the
+    /// lanes. It is of their log weights times `factor`, plus their scales times `by_scale`.
     #[inline(always)]
     pub fn slopes<S: Simd>(
         &self,
-        share: Lanes<S>,
+        uniform: Lanes<S>,
         scale: Lanes<S>,
         factor: Lanes<S>,
         by_scale: Lanes<S>,
     ) -> (Tails<f64>, f64) {
-        let (Tails { left, right, .. }, rest) = (self.tails, -share + 1.0);
-        let (log_share, log_rest) = (ln(share), ln(rest));
+        let Tails { left, right, .. } = self.tails;
+        let rest = -uniform + 1.0;
+        let log_uniform = ln(uniform);
+        let log_rest = ln(rest);
         let by_log = (by_scale - factor * self.df * scale).mul_add(scale, factor * self.df);
-        let by_stretch = factor / (rest * left + share * right);
+        let by_stretch = factor / (rest * left + uniform * right);
         let tails = Tails {
             location: by_log.reduce_sum(),
-            left: by_log.mul_add(log_share, by_stretch * rest).reduce_sum(),
-            right: by_log.mul_add(-log_rest, by_stretch * share).reduce_sum(),
+            left: by_log.mul_add(log_uniform, by_stretch * rest).reduce_sum(),
+            right: by_log.mul_add(-log_rest, by_stretch * uniform).reduce_sum(),
         };
-        let by_df =
-            excess(scale, self.log_scale(log_share, log_rest)).mul_add(-0.5, self.log_peak_slope);
+        let by_df = chi::twice_fall(scale, self.log_scale(log_uniform, log_rest))
+            .mul_add(-0.5, self.log_peak_slope);
         (tails, (by_df * factor).reduce_sum())
     }
 
     #[inline(always)]
-    fn log_scale<S: Simd>(&self, log_share: Lanes<S>, log_rest: Lanes<S>) -> Lanes<S> {
-        log_share * self.tails.left - log_rest * self.tails.right + self.tails.location
+    fn log_scale<S: Simd>(&self, log_uniform: Lanes<S>, log_rest: Lanes<S>) -> Lanes<S> {
+        log_uniform * self.tails.left - log_rest * self.tails.right + self.tails.location
     }
-}
-
-/// `s² - 1 - ln s²`.
-#[inline(always)]
-fn excess<S: Simd>(scale: Lanes<S>, log_scale: Lanes<S>) -> Lanes<S> {
-    /// `(e^x - 1 - x) / x²`.
-    const SERIES: [f64; 5] = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0];
-    let x = log_scale * 2.0;
-    x.abs().simd_lt(0.01).select(x * x * polynomial(x, &SERIES), scale * scale - 1.0 - x)
 }

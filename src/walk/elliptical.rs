@@ -1,4 +1,5 @@
-//! A Gaussian or Student t of any shape, as a mixture of the round potentials that the billiard follows.
+//! A Gaussian or Student t of any shape, as a mixture of the round potentials that the billiard
+//! follows.
 //!
 //! Let the log density be `f · x - x' Λ x / 2`, with `Λ` diagonal and `k` its greatest entry. Given a
 //! draw `z` from `N((k - Λ) x, k - Λ)`, it is `(f + z) · x - k |x|² / 2`. So drawing `z` and flying in
@@ -59,7 +60,8 @@ impl Elliptical {
     /// Each coordinate shows little of that slow change, so a pilot would miss it. The point tells
     /// the scale through every axis that the density confines, and not the facets.
     pub fn relaxation(&self) -> f64 {
-        /// The variance of a half-normal: an axis with this curvature already follows the scale fully.
+        /// The variance of a half-normal, `1 - 2/π`: an axis with this curvature already follows
+        /// the scale fully.
         const CUT_IN_HALF: f64 = 0.36;
         let Some(student) = &self.student else { return 1.0 };
         let share = |curvature: &f64| (student.usual * curvature / CUT_IN_HALF).min(1.0);
@@ -73,7 +75,8 @@ impl Elliptical {
             let point = particle.point().iter().map(|&x| f64::from(x));
             point.zip(self.curvatures.iter().zip(&self.force))
         };
-        let (mut squared_scale, mut stretch) = (1.0, 1.0);
+        let mut squared_scale = 1.0;
+        let mut stretch = 1.0;
         if let Some(student) = &self.student {
             let rise: f64 =
                 terms().map(|(x, (curvature, force))| x * (curvature * x - 2.0 * force)).sum();

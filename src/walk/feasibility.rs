@@ -8,7 +8,13 @@ const ACROSS: usize = 8;
 const UNIT_NUMBERS: usize = 1 << 16;
 
 /// Sparse rows, each with the value that it must have.
-pub struct Equalities(Vec<(Vec<(usize, f64)>, f64)>);
+pub struct Equalities(Vec<Equality>);
+
+struct Equality {
+    /// The axis and the coefficient of each term.
+    terms: Vec<(usize, f64)>,
+    value: f64,
+}
 
 impl Equalities {
     /// Takes one row a column.
@@ -16,7 +22,13 @@ impl Equalities {
         let sparse = |row: usize| {
             rows.column(row).iter().copied().enumerate().filter(|term| term.1 != 0.0).collect()
         };
-        Self(values.iter().enumerate().map(|(row, &value)| (sparse(row), value)).collect())
+        Self(
+            values
+                .iter()
+                .enumerate()
+                .map(|(row, &value)| Equality { terms: sparse(row), value })
+                .collect(),
+        )
     }
 
     /// Clips consecutive points to their bounds, and returns those that then miss some row by more
@@ -29,11 +41,9 @@ impl Equalities {
         run: &Run,
     ) -> Result<Vec<usize>> {
         let dim = lower.len();
-        let (at_once, terms) = (
-            (UNIT_NUMBERS / dim).next_multiple_of(ACROSS).max(ACROSS),
-            self.0.iter().map(|row| row.0.len()).sum::<usize>(),
-        );
-        let cost = (points.len() / dim * (dim + terms)) as f64 / 2.0;
+        let at_once = (UNIT_NUMBERS / dim).next_multiple_of(ACROSS).max(ACROSS);
+        let terms = self.0.iter().map(|row| row.terms.len()).sum::<usize>();
+        let cost = (points.len() / dim) as f64 * crate::cost::feasibility(dim, terms);
         let units = (0..).step_by(at_once).zip(points.chunks_mut(at_once * dim)).collect();
         let missed = run.map(units, cost, |(first, points): (usize, &mut [f64]), _| {
             for point in points.chunks_exact_mut(dim) {
@@ -57,14 +67,16 @@ impl Equalities {
     }
 
     fn missed(&self, points: &[f64], dim: usize, first: usize, tolerance: f64) -> Vec<usize> {
-        let (mut by_axis, mut missed) = (vec![[0.0; ACROSS]; dim], Vec::new());
+        let mut by_axis = vec![[0.0; ACROSS]; dim];
+        let mut missed = Vec::new();
         for (first, group) in (first..).step_by(ACROSS).zip(points.chunks(ACROSS * dim)) {
             for (lane, point) in group.chunks_exact(dim).enumerate() {
                 by_axis.iter_mut().zip(point).for_each(|(across, &x)| across[lane] = x);
             }
             let mut misses = [false; ACROSS];
-            for (terms, value) in &self.0 {
-                let (mut sums, mut sizes) = ([-value; ACROSS], [value.abs(); ACROSS]);
+            for Equality { terms, value } in &self.0 {
+                let mut sums = [-value; ACROSS];
+                let mut sizes = [value.abs(); ACROSS];
                 for &(axis, coefficient) in terms {
                     for (lane, x) in by_axis[axis].iter().enumerate() {
                         sums[lane] += coefficient * x;

@@ -89,6 +89,7 @@ impl Flights {
         let used = |facet| dot(column(&self.normals, facet), point) / self.limits[facet];
         let gauge = particle.facets_within(TRUSTED).map(used).fold(0.0, f64::max);
         if gauge >= 1.0 {
+            // Mirrors the point in the boundary, along its ray from the origin.
             point.iter_mut().for_each(|x| *x /= gauge * gauge * (1.0 + 1e-9));
         }
     }

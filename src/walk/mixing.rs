@@ -16,6 +16,13 @@ const CLIP: f64 = 3.0;
 /// About this many draws, evenly spaced, give the centre and the scale for clipping.
 const SCALING_DRAWS: usize = 1024;
 
+/// A spread below this share of a coordinate's mean is rounding.
+const ROUNDING: f64 = 1e-14;
+/// A function of standardised draws with less variance is constant.
+const MIN_VARIANCE: f64 = 1e-12;
+/// Caps the time from neighbours at 20,000 draws.
+const MAX_CORRELATION: f64 = 0.9999;
+
 /// Chains of one length.
 #[derive(Clone, Copy)]
 struct Draws<'a> {
@@ -84,8 +91,10 @@ fn standardization<S: Simd>(simd: S, draws: Draws, first: usize) -> (Lanes<S>, L
     let stride = (draws.chains * draws.length).div_ceil(SCALING_DRAWS);
     let spaced = draws.points.chunks_exact(draws.dim).step_by(stride);
     let count = spaced.len() as f64;
-    let (zero, origin) = (Lanes::splat(simd, 0.0), load(simd, &draws.points[..draws.dim], first));
-    let (mut mean, mut spread) = (zero, zero);
+    let zero = Lanes::splat(simd, 0.0);
+    let origin = load(simd, &draws.points[..draws.dim], first);
+    let mut mean = zero;
+    let mut spread = zero;
     for point in spaced.clone() {
         mean += load(simd, point, first) - origin;
     }
@@ -93,7 +102,7 @@ fn standardization<S: Simd>(simd: S, draws: Draws, first: usize) -> (Lanes<S>, L
     for point in spaced {
         spread += (load(simd, point, first) - mean).abs();
     }
-    (mean, (spread / count).simd_gt(mean.abs() * 1e-14).select((zero + count) / spread, zero))
+    (mean, (spread / count).simd_gt(mean.abs() * ROUNDING).select((zero + count) / spread, zero))
 }
 
 /// The sums of the clipped coordinates from `first` on, and of their distances from the mean.
@@ -101,7 +110,8 @@ fn standardization<S: Simd>(simd: S, draws: Draws, first: usize) -> (Lanes<S>, L
 fn sums<S: Simd>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
     let (mean, scale) = standardization(simd, draws, first);
     let zero = Lanes::splat(simd, 0.0);
-    let (mut squares, mut jumps) = (zero, [zero; 2]);
+    let mut squares = zero;
+    let mut jumps = [zero; 2];
     let mut totals = Vec::with_capacity(draws.chains * draws.length.div_ceil(draws.batch));
     for chain in draws.points.chunks_exact(draws.length * draws.dim) {
         let mut before =
@@ -110,7 +120,8 @@ fn sums<S: Simd>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
             let mut total = [zero; 2];
             for point in batch.chunks_exact(draws.dim) {
                 let now = ((load(simd, point, first) - mean) * scale).clamp(-CLIP, CLIP);
-                let (jump, outward) = (now - before, now.abs() - before.abs());
+                let jump = now - before;
+                let outward = now.abs() - before.abs();
                 squares = now.mul_add(now, squares);
                 jumps = [jump.mul_add(jump, jumps[0]), outward.mul_add(outward, jumps[1])];
                 total = [total[0] + now, total[1] + now.abs()];
@@ -141,14 +152,14 @@ impl Draws<'_> {
         let count = (self.chains * self.length) as f64;
         let mean = totals.iter().sum::<f64>() / count;
         let variance = squares / count - mean * mean;
-        if variance < 1e-12 {
+        if variance < MIN_VARIANCE {
             return 1.0;
         }
         let mut tests = 2.0 * self.dim as f64;
         let pairs = count - self.chains as f64;
         let measured = 1.0 - squared_jumps / pairs / (2.0 * variance);
         let noise = bonferroni(tests) * (1.0 - measured * measured).max(0.0) / pairs.sqrt();
-        let correlation = (measured - noise).min(0.9999);
+        let correlation = (measured - noise).min(MAX_CORRELATION);
         let mut time = (1.0 + correlation) / (1.0 - correlation);
 
         for chain in totals.chunks_exact_mut(self.length.div_ceil(self.batch)) {

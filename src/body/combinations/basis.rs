@@ -59,8 +59,10 @@ impl Basis {
         for (out, entry) in self.pivot_row.iter_mut().zip(self.inverse.row(place)) {
             *out = scale * entry;
         }
-        (self.entering[place], self.kept[place]) = (-1.0, 0.0);
-        let (pivots, rights) = (self.pivot_row.as_chunks::<2>().0, right.as_chunks::<2>().0);
+        self.entering[place] = -1.0;
+        self.kept[place] = 0.0;
+        let pivots = self.pivot_row.as_chunks::<2>().0;
+        let rights = right.as_chunks::<2>().0;
         for (index, panel) in self.inverse.panels_mut().enumerate() {
             let span = index * LANES..(index + 1) * LANES;
             let entering = Lanes::from_slice(simd, &self.entering[span.clone()]);
@@ -68,11 +70,11 @@ impl Basis {
             let mut values = [Lanes::splat(simd, 0.0); 2];
             let mut weights = values;
             let pairs = panel.as_chunks_mut::<2>().0.iter_mut();
-            for ((blocks, pivots), rights) in pairs.zip(pivots).zip(rights) {
+            for ((lines, pivots), rights) in pairs.zip(pivots).zip(rights) {
                 for chain in 0..2 {
-                    let old = Lanes::from_slice(simd, &blocks[chain].0) * kept;
+                    let old = Lanes::from_slice(simd, &lines[chain].0) * kept;
                     let new = entering.mul_add(pivots[chain], old);
-                    new.store_slice(&mut blocks[chain].0);
+                    new.store_slice(&mut lines[chain].0);
                     values[chain] = new.mul_add(rights[chain], values[chain]);
                     weights[chain] = new.mul_add(new, weights[chain]);
                 }

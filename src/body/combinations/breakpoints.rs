@@ -24,11 +24,14 @@ impl Breakpoints {
     pub fn find<S: Simd>(
         &mut self,
         simd: S,
-        [heights, rates, sides]: [&[f64]; 3],
+        heights: &[f64],
+        rates: &[f64],
+        sides: &[f64],
         slack: f64,
         least_rate: f64,
     ) {
-        let (zero, never) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, f64::INFINITY));
+        let zero = Lanes::splat(simd, 0.0);
+        let never = Lanes::splat(simd, f64::INFINITY);
         let inputs = heights.chunks_exact(LANES).zip(rates.chunks_exact(LANES));
         let outputs = sides.chunks_exact(LANES).zip(self.steps.chunks_exact_mut(LANES));
         for ((height, rate), (side, step)) in inputs.zip(outputs) {
@@ -45,10 +48,12 @@ impl Breakpoints {
     /// Removes and returns the column that is met next.
     #[inline(always)]
     pub fn pop<S: Simd>(&mut self, simd: S) -> Option<usize> {
-        let (mut group, mut least) = (None, f64::INFINITY);
+        let mut group = None;
+        let mut least = f64::INFINITY;
         for (index, &step) in self.least_of_group.iter().enumerate() {
             if step < least {
-                (group, least) = (Some(index), step);
+                group = Some(index);
+                least = step;
             }
         }
         let group = group?;

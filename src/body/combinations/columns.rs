@@ -1,4 +1,4 @@
-//! The one form of a hull and a zonotope that the linear program sees.
+//! A hull or a zonotope, as the linear program sees both.
 
 use super::panels::{Panels, padded};
 use crate::Matrix;
@@ -28,7 +28,8 @@ pub struct Columns {
 
 impl Columns {
     pub fn convex(points: Matrix) -> Self {
-        let (dim, unit) = (points.nrows(), points.norm() / (points.ncols() as f64).sqrt());
+        let dim = points.nrows();
+        let unit = points.norm() / (points.ncols() as f64).sqrt();
         // The new coordinate is as large as a typical old one, which keeps the columns white.
         let lift = 1.0 / (dim as f64).sqrt();
         let lifted = (points / unit).insert_row(dim, lift);
@@ -38,7 +39,8 @@ impl Columns {
     }
 
     pub fn symmetric(generators: Matrix) -> Self {
-        let (dim, unit) = (generators.nrows(), generators.norm());
+        let dim = generators.nrows();
+        let unit = generators.norm();
         Self::new(&(generators / unit), dim, unit, -1.0)
     }
 

@@ -13,7 +13,7 @@ use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::*;
 
 /// A column that is closer than this to the ridge would make the basis singular.
-const LEAST_PIVOT: f64 = 1e-11;
+const MIN_PIVOT: f64 = 1e-11;
 /// The share of the tolerance within which heights count as tied.
 const TIE: f64 = 0.1;
 
@@ -29,7 +29,7 @@ pub enum Pivot {
 
 /// A basic column and its bounds. The placeholders of a cold start have no index and must be 0.
 #[derive(Clone, Copy, Default)]
-struct Member {
+struct Basic {
     index: Option<usize>,
     lower: f64,
     upper: f64,
@@ -38,7 +38,7 @@ struct Member {
 pub struct DualSimplex<'a> {
     columns: &'a Columns,
     basis: Basis,
-    members: Vec<Member>,
+    basics: Vec<Basic>,
     /// 1 for a column at its upper bound, -1 at its lower one, and 0 in the basis.
     sides: Vec<f64>,
     /// `normal · column` and its rate of change as the plane turns.
@@ -63,7 +63,7 @@ impl<'a> DualSimplex<'a> {
         Self {
             columns,
             basis: Basis::new(columns.rows),
-            members: vec![Member::default(); columns.rows],
+            basics: vec![Basic::default(); columns.rows],
             sides: by_column(),
             heights: by_column(),
             rates: by_column(),
@@ -84,7 +84,7 @@ impl<'a> DualSimplex<'a> {
         self.normal.copy_from_slice(heading);
         self.columns.touch(&mut self.normal);
         self.basis.reset(&self.normal);
-        self.members.fill(Member::default());
+        self.basics.fill(Basic::default());
         self.columns.transposed.multiply(simd, &self.normal, &mut self.heights);
         for (side, height) in self.sides.iter_mut().zip(&self.heights[..self.columns.count()]) {
             *side = if *height > tolerance { 1.0 } else { -1.0 };
@@ -158,8 +158,9 @@ impl<'a> DualSimplex<'a> {
 
     #[inline(always)]
     fn violation(&self, place: usize) -> f64 {
-        let (member, value) = (self.members[place], self.coefficient(place));
-        let (above, below) = (value - member.upper, member.lower - value);
+        let basic = self.basics[place];
+        let value = self.coefficient(place);
+        let (above, below) = (value - basic.upper, basic.lower - value);
         if above > below { above } else { below }
     }
 
@@ -180,13 +181,14 @@ impl<'a> DualSimplex<'a> {
     #[inline(always)]
     pub fn pivot<S: Simd>(&mut self, simd: S) -> Pivot {
         let Some(place) = self.leaving() else { return Pivot::Optimal };
-        let (columns, leaving) = (self.columns, self.members[place]);
+        let columns = self.columns;
+        let leaving = self.basics[place];
         let side = if self.coefficient(place) > leaving.upper { 1.0 } else { -1.0 };
         self.basis.row(place, side, &mut self.normal);
         columns.transposed.multiply(simd, &self.normal, &mut self.rates);
         let slack = TIE * self.tolerance * self.basis.weights[0].sqrt();
-        let least_rate = LEAST_PIVOT * self.basis.weights[place].sqrt();
-        self.breakpoints.find(simd, [&self.heights, &self.rates, &self.sides], slack, least_rate);
+        let least_rate = MIN_PIVOT * self.basis.weights[place].sqrt();
+        self.breakpoints.find(simd, &self.heights, &self.rates, &self.sides, slack, least_rate);
 
         let mut violation = self.violation(place);
         let entering = loop {
@@ -205,7 +207,7 @@ impl<'a> DualSimplex<'a> {
             self.move_to(index, side);
         }
         let (lower, upper) = (columns.lower[entering], columns.upper[entering]);
-        self.members[place] = Member { index: Some(entering), lower, upper };
+        self.basics[place] = Basic { index: Some(entering), lower, upper };
         self.basis.exchange(simd, place, columns.column(entering), &self.excess);
         Pivot::Made
     }
@@ -238,7 +240,7 @@ impl<'a> DualSimplex<'a> {
         add_scaled(&mut self.residual, -time, &self.heading);
         let mut error = 0.0;
         for place in 1..self.columns.rows {
-            let Member { index, lower, upper } = self.members[place];
+            let Basic { index, lower, upper } = self.basics[place];
             if let Some(index) = index {
                 let coefficient = self.coefficient(place);
                 error += (coefficient - coefficient.clamp(lower, upper)).abs();

@@ -20,11 +20,11 @@ pub const BOUNDARY: f64 = 1e-12;
 /// Rays take one to five pivots for each row. This many mean cycling.
 const PIVOTS_PER_ROW: usize = 100;
 /// A ray that meets the plane at a smaller sine would make the basis ill-conditioned.
-const LEAST_INCIDENCE: f64 = 0.01;
-/// The legs of a detour before a cold start is the better way.
-const DETOURS: usize = 6;
+const MIN_INCIDENCE: f64 = 0.01;
+/// The segments of a detour before a cold start is the better way.
+const DETOUR_SEGMENTS: usize = 6;
 /// The first segment, as a share of the distance from the origin. Each further one is twice as long.
-const FIRST_LEG: f64 = 0.25;
+const FIRST_SEGMENT: f64 = 0.25;
 /// With no more columns than this for each row, any two facets have many of them in common.
 const FEW_COLUMNS: usize = 3;
 
@@ -88,20 +88,20 @@ impl<'a> RayShooter<'a> {
     /// the origin are aimed ever further along the heading from the last landing.
     #[inline(always)]
     fn detour<S: Simd>(&mut self, simd: S) -> bool {
-        for segment in 0..DETOURS {
-            if self.incidence() > LEAST_INCIDENCE {
+        for segment in 0..DETOUR_SEGMENTS {
+            if self.incidence() > MIN_INCIDENCE {
                 return true;
             }
             let normal = &self.simplex.normal;
             // The target must stay well on the plane's side of the origin.
             let furthest = 0.5 * dot(normal, &self.landing) / dot(normal, &self.heading).abs();
-            let share = FIRST_LEG * f64::from(1 << segment);
+            let share = FIRST_SEGMENT * f64::from(1 << segment);
             let stride = (share * dot(&self.landing, &self.landing).sqrt()).min(furthest);
             add_scaled(&mut self.landing, stride, &self.heading);
             self.simplex.aim(simd, &self.columns.origin, &self.landing);
             for _ in 0..PIVOTS_PER_ROW * self.columns.rows {
                 match self.simplex.pivot(simd) {
-                    Pivot::Made if self.incidence() > LEAST_INCIDENCE => return true,
+                    Pivot::Made if self.incidence() > MIN_INCIDENCE => return true,
                     Pivot::Made => {}
                     Pivot::Optimal => break,
                     Pivot::Missed => return false,
@@ -114,7 +114,8 @@ impl<'a> RayShooter<'a> {
     /// The exit time, or any bound on it below `needed`; `None` if it could not be confirmed.
     #[inline(always)]
     fn solve<S: Simd>(&mut self, simd: S, needed: f64, tolerance: f64) -> Option<f64> {
-        let (simplex, accepted) = (&mut self.simplex, ACCEPTED_ERROR * tolerance);
+        let simplex = &mut self.simplex;
+        let accepted = ACCEPTED_ERROR * tolerance;
         simplex.aim(simd, &self.start, &self.heading);
         self.warm = false;
         for _ in 0..PIVOTS_PER_ROW * self.columns.rows {
@@ -130,7 +131,8 @@ impl<'a> RayShooter<'a> {
                 Pivot::Optimal => {
                     let error = simplex.refine(simd);
                     simplex.read_normal();
-                    let (time, gap) = (simplex.time(), simplex.clearance(simd, simplex.time()));
+                    let time = simplex.time();
+                    let gap = simplex.clearance(simd, simplex.time());
                     self.warm = error + gap.abs() < accepted;
                     // Among nearly equal columns the time can fall short. A point is outside
                     // only if the plane shows it.

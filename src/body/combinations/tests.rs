@@ -43,14 +43,16 @@ fn assert_hull(points: &Matrix, gauge: impl Fn(&Vector) -> f64) {
 
 /// The gauge by a cold start, for bodies without a closed form.
 fn cold_gauge(body: &dyn Oracle, point: &Vector) -> f64 {
-    let (origin, mut normal) = (vec![0.0; point.len()], vec![0.0; point.len()]);
+    let origin = vec![0.0; point.len()];
+    let mut normal = vec![0.0; point.len()];
     1.0 / body.tracer().unwrap().exit(&origin, point.as_slice(), &mut normal).unwrap()
 }
 
 #[test]
 fn skewed_cross_polytopes() {
     for dim in [1, 2, 3, 15, 50] {
-        let (map, inverse) = (skew(dim), skew(dim).try_inverse().unwrap());
+        let map = skew(dim);
+        let inverse = skew(dim).try_inverse().unwrap();
         assert_hull(&side_by_side(&map, &-&map), |point| (&inverse * point).lp_norm(1));
     }
 }
@@ -86,7 +88,8 @@ fn random_hulls_in_any_unit() {
 #[test]
 fn cubes_from_repeated_tiny_and_zero_generators() {
     for dim in [1, 2, 3, 12] {
-        let (map, inverse) = (skew(dim), skew(dim).try_inverse().unwrap());
+        let map = skew(dim);
+        let inverse = skew(dim).try_inverse().unwrap();
         let halves = side_by_side(&(&map * 0.5), &(&map * (1e-9 - 0.5)));
         let generators = side_by_side(&halves, &(&map * 1e-9)).insert_column(1, 0.0);
         let support = |normal: &Vector| map.tr_mul(normal).lp_norm(1);
@@ -115,7 +118,8 @@ fn random_and_lattice_zonotopes() {
 
 #[test]
 fn rays_along_and_out_of_faces() {
-    let (hull, zonotope) = (Hull::new(cluttered_cube(3)), Zonotope::new(Matrix::identity(3, 3)));
+    let hull = Hull::new(cluttered_cube(3));
+    let zonotope = Zonotope::new(Matrix::identity(3, 3));
     let rays = [
         ([1.0, 0.0, 0.0], [0.0, 2.0, 0.0], 0.5),
         ([1.0, 1.0, 1.0], [-1.0, -1.0, -1.0], 2.0),
@@ -127,7 +131,8 @@ fn rays_along_and_out_of_faces() {
         ([0.0; 3], [-1.0, 0.0, 0.0], 1.0),
     ];
     for body in [&hull as &dyn Oracle, &zonotope] {
-        let (mut tracer, mut normal) = (body.tracer().unwrap(), [0.0; 3]);
+        let mut tracer = body.tracer().unwrap();
+        let mut normal = [0.0; 3];
         for (point, direction, expected) in rays {
             let time = tracer.exit(&point, &direction, &mut normal).unwrap();
             assert!((time - expected).abs() < 1e-12, "{time} from {point:?} along {direction:?}");
@@ -141,7 +146,8 @@ fn rays_along_and_out_of_faces() {
 
 #[test]
 fn panels_multiply_like_a_matrix() {
-    let (matrix, vector) = (normal_matrix(11, 8, 5), normal_matrix(8, 1, 6));
+    let matrix = normal_matrix(11, 8, 5);
+    let vector = normal_matrix(8, 1, 6);
     let mut panels = Panels::zeros(11, 8);
     (0..11).for_each(|row| panels.set_row(row, matrix.row(row).iter().copied()));
     at_every_level!(simd => {

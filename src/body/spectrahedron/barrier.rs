@@ -10,11 +10,11 @@ use crate::{Matrix, Result, Run, Vector};
 const RIDGE: f64 = 1e-13;
 const FIRST_WHITENINGS: usize = 3;
 /// A Newton step this short, in the Hessian's norm, leaves an error of about its square.
-const CENTRED: f64 = 0.01;
+const CENTERED: f64 = 0.01;
 /// Centring takes about ten steps, and a few more for each power of ten that it has to cover.
-const MOST_STEPS: usize = 200;
+const MAX_STEPS: usize = 200;
 /// The longest multiple of the damped step, as a power of two.
-const MOST_DOUBLINGS: usize = 5;
+const MAX_DOUBLINGS: usize = 5;
 
 #[derive(Clone)]
 pub struct Barrier {
@@ -30,7 +30,8 @@ pub struct Barrier {
 impl Barrier {
     /// Takes a point, its definite matrix, and independent flattened coefficients, one a column.
     pub fn new(point: Vector, matrix: Matrix, coefficients: &Matrix, run: &Run) -> Result<Self> {
-        let (order, axes) = (matrix.nrows(), Matrix::identity(point.len(), point.len()));
+        let order = matrix.nrows();
+        let axes = Matrix::identity(point.len(), point.len());
         let mut barrier = Self { order, point, axes, changes: coefficients.transpose() };
         barrier.make_identity(matrix, run)?;
         for _ in 0..FIRST_WHITENINGS {
@@ -41,7 +42,8 @@ impl Barrier {
 
     /// Replaces each change `C` by `L⁻¹ C L'⁻¹`, where `matrix = L L'`.
     fn make_identity(&mut self, matrix: Matrix, run: &Run) -> Result<()> {
-        let (order, count) = (self.order, self.point.len());
+        let order = self.order;
+        let count = self.point.len();
         let factor = Triangle::of_definite(matrix, run)?;
         let mut blocks =
             Matrix::from_vec(order, order * count, self.changes.transpose().data.into());
@@ -53,7 +55,9 @@ impl Barrier {
         factor.solve(&mut blocks, run)?;
         // Rounding would otherwise grow into a part that no symmetric step can remove.
         self.changes = Matrix::from_fn(count, order * order, |index, place| {
-            let (row, column, start) = (place / order, place % order, index * order);
+            let row = place / order;
+            let column = place % order;
+            let start = index * order;
             0.5 * (blocks[(row, start + column)] + blocks[(column, start + row)])
         });
         Ok(())
@@ -70,17 +74,19 @@ impl Barrier {
     /// Takes one step, and says whether the point is then at the minimum.
     fn step(&mut self, cost: &Vector, run: &Run) -> Result<bool> {
         run.check()?;
-        let (order, cost) = (self.order, &self.axes * cost);
+        let order = self.order;
+        let cost = &self.axes * cost;
         let newton =
             (0..order).fold(-&cost, |sum, row| sum + self.changes.column(row * (order + 1)));
         let change = Matrix::from_vec(order, order, self.changes.tr_mul(&newton).data.into());
-        let (rates, slope) = (eigenvalues(&change)?, cost.dot(&newton));
+        let rates = eigenvalues(&change)?;
+        let slope = cost.dot(&newton);
         let value = |length: f64| {
             length * slope - rates.iter().map(|rate| (length * rate).ln_1p()).sum::<f64>()
         };
         // The damped step always stays inside. Beyond the boundary the value is NaN.
         let mut length = 1.0 / (1.0 + newton.norm());
-        for _ in 0..MOST_DOUBLINGS {
+        for _ in 0..MAX_DOUBLINGS {
             if value(2.0 * length) < value(length) {
                 length *= 2.0;
             }
@@ -88,7 +94,7 @@ impl Barrier {
         self.point += self.axes.tr_mul(&newton) * length;
         self.make_identity(Matrix::identity(order, order) + change * length, run)?;
         self.whiten(run)?;
-        Ok(newton.norm() < CENTRED)
+        Ok(newton.norm() < CENTERED)
     }
 
     /// Steps until the minimum, or until `stop` accepts the point. Says if it was the minimum.
@@ -98,7 +104,7 @@ impl Barrier {
         run: &Run,
         stop: impl Fn(&Vector) -> bool,
     ) -> Result<bool> {
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             if stop(&self.point) {
                 break;
             }

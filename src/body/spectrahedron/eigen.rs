@@ -5,7 +5,7 @@ use crate::numeric::simd::{add_scaled, dot};
 /// The eigenvalue is approached to this share of the matrix's norm.
 const PRECISION: f64 = 1e-14;
 /// Laguerre's method takes about five steps, and tens at a multiple eigenvalue.
-const MOST_STEPS: usize = 200;
+const MAX_STEPS: usize = 200;
 /// Each step stops this much short, so that rounding does not carry it past the eigenvalue.
 const SHORTFALL: f64 = 1e-7;
 /// Each shrinks the other eigenvectors by `PRECISION` over their gap.
@@ -50,7 +50,8 @@ impl LeastEigenvector {
             }
         }
         for row in 1..order {
-            let (mirror, part) = (&matrix[row * order..][..row], &mut vector[..row]);
+            let mirror = &matrix[row * order..][..row];
+            let part = &mut vector[..row];
             add_scaled(part, -dot(mirror, part), mirror);
         }
     }
@@ -91,8 +92,9 @@ impl LeastEigenvector {
     #[inline(always)]
     fn factor_below_spectrum(&mut self) {
         // The norm is 1, so no eigenvalue is below -1.
-        let (mut shift, mut step) = (-1.0 - SHORTFALL, 0.0);
-        for _ in 0..MOST_STEPS {
+        let mut shift = -1.0 - SHORTFALL;
+        let mut step = 0.0;
+        for _ in 0..MAX_STEPS {
             match self.laguerre_step(shift + step) {
                 Some(next) if next < 2.0 * PRECISION => return,
                 Some(next) => (shift, step) = (shift + step, next * (1.0 - SHORTFALL) - PRECISION),
@@ -108,8 +110,11 @@ impl LeastEigenvector {
     fn laguerre_step(&mut self, shift: f64) -> Option<f64> {
         // The sums of 1 / (λ - shift) and of its square follow from the pivots' derivatives,
         // each here divided by its pivot.
-        let (mut reciprocal, mut slope, mut curvature) = (0.0, 0.0, 0.0);
-        let (mut sum, mut squares) = (0.0, 0.0);
+        let mut reciprocal = 0.0;
+        let mut slope = 0.0;
+        let mut curvature = 0.0;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
         let rows = self.diagonal.iter().zip(&self.beside);
         for ((diagonal, beside), out) in rows.zip(&mut self.reciprocals) {
             let coupling = beside * beside * reciprocal;

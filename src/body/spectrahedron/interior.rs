@@ -24,7 +24,8 @@ impl Spectrahedron {
     /// # Errors
     /// [`Error::Empty`] or [`Error::Flat`] if the matrix is nowhere positive definite.
     pub fn interior_point(&self, run: &Run) -> Result<Affine> {
-        let (order, dim) = (self.order, self.dim());
+        let order = self.order;
+        let dim = self.dim();
         let entry = |row, column, term| self.terms[(packed(row, column), term)];
         let constant = Matrix::from_fn(order, order, |row, column| entry(row, column, dim));
         let coefficients = Matrix::from_fn(order * order, dim, |place, axis| {
@@ -32,22 +33,24 @@ impl Spectrahedron {
         });
         let kept = independent_columns(coefficients.clone(), run)?;
         let inequality = Inequality { constant, coefficients: coefficients.select_columns(&kept) };
-        let centre = inequality.centre(inequality.feasible_point(run)?, run)?;
+        let center = inequality.center(inequality.feasible_point(run)?, run)?;
 
         let mut frame = Affine::translation(Vector::zeros(dim));
         for (index, &axis) in kept.iter().enumerate() {
-            frame.shift[axis] = centre.point[index] * self.units[axis];
+            frame.shift[axis] = center.point[index] * self.units[axis];
             for (other, &other_axis) in kept.iter().enumerate() {
-                frame.matrix[(axis, other_axis)] = centre.axes[(other, index)];
+                frame.matrix[(axis, other_axis)] = center.axes[(other, index)];
             }
         }
         if kept.len() < dim {
             // Each other variable gives a line, along which the kept ones cancel its matrix.
             let identity = Matrix::identity(order, order);
-            let plain = Barrier::new(centre.point, identity, &inequality.coefficients, run)?;
+            let plain = Barrier::new(center.point, identity, &inequality.coefficients, run)?;
             for line in (0..dim).filter(|axis| !kept.contains(axis)) {
-                let shares = plain.axes.tr_mul(&(&plain.changes * coefficients.column(line)));
-                kept.iter().zip(&shares).for_each(|(&axis, x)| frame.matrix[(axis, line)] = -x);
+                let combination = plain.axes.tr_mul(&(&plain.changes * coefficients.column(line)));
+                kept.iter()
+                    .zip(&combination)
+                    .for_each(|(&axis, x)| frame.matrix[(axis, line)] = -x);
             }
         }
         frame.matrix.row_iter_mut().zip(&self.units).for_each(|(mut row, unit)| row *= *unit);
@@ -87,7 +90,8 @@ impl Inequality {
 
     /// The inequalities `S(x) + s I ⪰ 0` and `1 + s >= 0`, with the shortfall `s` last.
     fn relaxed(&self) -> Self {
-        let (order, count) = (self.constant.nrows(), self.coefficients.ncols());
+        let order = self.constant.nrows();
+        let count = self.coefficients.ncols();
         let mut constant = self.constant.clone().resize(order + 1, order + 1, 0.0);
         constant[(order, order)] = 1.0;
         let coefficients = Matrix::from_fn((order + 1).pow(2), count + 1, |place, axis| {
@@ -108,7 +112,8 @@ impl Inequality {
 
     /// Weighs the shortfall ever more heavily, until it is negative.
     fn feasible_point(&self, run: &Run) -> Result<Vector> {
-        let (relaxed, last) = (self.relaxed(), self.coefficients.ncols());
+        let relaxed = self.relaxed();
+        let last = self.coefficients.ncols();
         let mut start = Vector::zeros(last + 1);
         start[last] = 1.0 + self.constant.norm();
         let mut barrier = relaxed.barrier_at(start, run)?;
@@ -129,7 +134,7 @@ impl Inequality {
     }
 
     /// The analytic centre, or failing that a centre among matrices of about the start's trace.
-    fn centre(&self, start: Vector, run: &Run) -> Result<Barrier> {
+    fn center(&self, start: Vector, run: &Run) -> Result<Barrier> {
         let matrix = self.matrix_at(&start);
         if matrix.clone().cholesky().is_none() {
             return Err(flat());

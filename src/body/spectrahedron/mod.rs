@@ -19,7 +19,7 @@ const BOUNDARY: f64 = 1e-12;
 /// It is also raised by this, so that a row of zeros is semidefinite. The square is still normal.
 const FLOOR: f64 = 1e-100;
 /// Points in one product: enough for full speed, few enough to stay in the cache.
-const BATCH: usize = 4 * LANES;
+const MAX_AT_ONCE: usize = 4 * LANES;
 
 /// The points `x` for which `constant + Σ x_i F_i` is positive semidefinite.
 #[derive(Clone, Debug)]
@@ -49,7 +49,8 @@ impl Spectrahedron {
     /// # Panics
     /// If the matrices are empty, or not square and of one size.
     pub fn new(constant: Matrix, coefficients: Matrix) -> Self {
-        let (given, dim) = (constant.nrows(), coefficients.ncols());
+        let given = constant.nrows();
+        let dim = coefficients.ncols();
         assert!(given > 0 && constant.is_square(), "the constant must be a square matrix");
         assert_eq!(coefficients.nrows(), constant.len(), "the matrices must have one size");
         let mut all = coefficients.insert_column(dim, 0.0);
@@ -75,24 +76,31 @@ impl Spectrahedron {
 
     /// Tests points, with each diagonal entry raised by `allowance` times the size of its terms.
     fn are_definite(&self, points: &[f64], allowance: f64, inside: &mut [bool]) {
-        let (dim, entries) = (self.dim(), self.terms.nrows());
-        let batch = BATCH.min(inside.len().next_multiple_of(LANES));
+        let dim = self.dim();
+        let entries = self.terms.nrows();
+        let at_once = MAX_AT_ONCE.min(inside.len().next_multiple_of(LANES));
         // One point a lane, so that eight factorisations run as one.
-        let mut factors = vec![1.0; batch * (dim + 1)];
+        let mut factors = vec![1.0; at_once * (dim + 1)];
         let mut magnitudes = factors.clone();
-        let (mut matrices, mut sizes) = (vec![0.0; batch * entries], vec![0.0; batch * self.order]);
-        for (points, inside) in points.chunks(dim * BATCH).zip(inside.chunks_mut(BATCH)) {
+        let mut matrices = vec![0.0; at_once * entries];
+        let mut sizes = vec![0.0; at_once * self.order];
+        for (points, inside) in points.chunks(dim * MAX_AT_ONCE).zip(inside.chunks_mut(MAX_AT_ONCE))
+        {
             for (index, point) in points.chunks_exact(dim).enumerate() {
-                for (out, x) in factors[index..].iter_mut().step_by(batch).zip(point) {
+                for (out, x) in factors[index..].iter_mut().step_by(at_once).zip(point) {
                     *out = *x;
                 }
             }
             magnitudes.iter_mut().zip(&factors).for_each(|(out, x)| *out = x.abs());
-            set_product(&mut matrices, columns(&factors, batch, dim + 1), transposed(&self.terms));
-            let magnitudes = columns(&magnitudes, batch, dim + 1);
+            set_product(
+                &mut matrices,
+                columns(&factors, at_once, dim + 1),
+                transposed(&self.terms),
+            );
+            let magnitudes = columns(&magnitudes, at_once, dim + 1);
             set_product(&mut sizes, magnitudes, transposed(&self.diagonals));
-            for (row, sizes) in sizes.chunks_exact(batch).enumerate() {
-                for (entry, size) in matrices[packed(row, row) * batch..].iter_mut().zip(sizes) {
+            for (row, sizes) in sizes.chunks_exact(at_once).enumerate() {
+                for (entry, size) in matrices[packed(row, row) * at_once..].iter_mut().zip(sizes) {
                     *entry += allowance * size + FLOOR;
                 }
             }
@@ -105,7 +113,7 @@ impl Spectrahedron {
 #[simd]
 fn factor_each<S: Simd>(simd: S, matrices: &[f64], order: usize, definite: &mut [bool]) {
     let entries = packed(order, 0);
-    let batch = matrices.len() / entries;
+    let at_once = matrices.len() / entries;
     // The factors of L D L', with 1 / D on the diagonal, and a last row for the current one of L D.
     let mut factors = vec![Lanes::splat(simd, 0.0); entries + order];
     let (factors, scaled) = factors.split_at_mut(entries);
@@ -114,7 +122,7 @@ fn factor_each<S: Simd>(simd: S, matrices: &[f64], order: usize, definite: &mut 
         for row in 0..order {
             for column in 0..=row {
                 let place = packed(row, column);
-                let given = &matrices[place * batch + group * LANES..][..LANES];
+                let given = &matrices[place * at_once + group * LANES..][..LANES];
                 let mut entry = Lanes::from_slice(simd, given);
                 for (left, right) in scaled[..column].iter().zip(&factors[packed(column, 0)..]) {
                     entry = (-*left).mul_add(*right, entry);

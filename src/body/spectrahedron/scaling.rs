@@ -54,17 +54,22 @@ fn power_of_two(size: f64) -> f64 {
 
 /// The `D` that brings the logs of each matrix's nonzero entries closest to their mean.
 fn geometric_scales(matrices: &Matrix, order: usize) -> Vector {
-    let (mut system, mut right) = (Matrix::identity(order, order) * RIDGE, Vector::zeros(order));
+    let mut system = Matrix::identity(order, order) * RIDGE;
+    let mut right = Vector::zeros(order);
     for matrix in matrices.column_iter() {
-        let (mut uses, mut count, mut total) = (Vector::zeros(order), 0.0, 0.0);
+        let mut uses = Vector::zeros(order);
+        let mut count = 0.0;
+        let mut total = 0.0;
         for (place, entry) in matrix.iter().enumerate().filter(|(_, entry)| **entry != 0.0) {
-            let (ends, log) = ([place / order, place % order], entry.abs().ln());
+            let ends = [place / order, place % order];
+            let log = entry.abs().ln();
             for end in ends {
                 uses[end] += 1.0;
                 right[end] -= log;
                 ends.iter().for_each(|&other| system[(end, other)] += 1.0);
             }
-            (count, total) = (count + 1.0, total + log);
+            count += 1.0;
+            total += log;
         }
         if count > 0.0 {
             system.ger(-1.0 / count, &uses, &uses, 1.0);
@@ -86,20 +91,27 @@ pub fn essential_rows(matrices: &Matrix, order: usize) -> Vec<usize> {
 
 /// The indices of columns that span all of them, in order, by pivoted Gram-Schmidt.
 pub fn independent_columns(mut vectors: Matrix, run: &Run) -> Result<Vec<usize>> {
+    /// A column, and the length of what the chosen ones leave of it.
+    struct Residual {
+        index: usize,
+        length: f64,
+    }
     let mut rest: Vec<_> = (0..vectors.ncols())
         .filter(|&index| vectors.column_mut(index).try_normalize_mut(0.0).is_some())
-        .map(|index| (index, 1.0_f64))
+        .map(|index| Residual { index, length: 1.0 })
         .collect();
     let mut chosen = Vec::new();
-    while let Some(best) = (0..rest.len()).max_by(|&a, &b| rest[a].1.total_cmp(&rest[b].1)) {
+    while let Some(best) =
+        (0..rest.len()).max_by(|&a, &b| rest[a].length.total_cmp(&rest[b].length))
+    {
         run.check()?;
-        let (index, length) = rest.swap_remove(best);
+        let Residual { index, length } = rest.swap_remove(best);
         if length <= DEPENDENT {
             break;
         }
         chosen.push(index);
         let axis: Vec<_> = column(&vectors, index).iter().map(|x| x / length).collect();
-        for (other, length) in &mut rest {
+        for Residual { index: other, length } in &mut rest {
             let other = column_mut(&mut vectors, *other);
             add_scaled(other, -dot(other, &axis), &axis);
             *length = dot(other, other).sqrt();

@@ -60,7 +60,8 @@ fn assert_holds_its_frame(body: &Spectrahedron) -> Affine {
 #[test]
 fn flights_among_correlation_matrices() {
     for order in [2, 3, 10] {
-        let (body, pairs) = (elliptope(order), pairs(order));
+        let body = elliptope(order);
+        let pairs = pairs(order);
         fly(&body, 3000, |point, normal| {
             let matrix = Matrix::from_vec(order, order, (&pairs * point).data.into());
             assert!((eigenvalues(&matrix).unwrap()[0] + 1.0).abs() < 1e-12);
@@ -108,9 +109,9 @@ fn unbounded_bodies() {
 #[test]
 fn the_centre_does_not_depend_on_units() {
     let order = 5;
-    let centre = normal_matrix(10, 1, 3) * 100.0;
+    let center = normal_matrix(10, 1, 3) * 100.0;
     let constant = Matrix::identity(order, order)
-        - Matrix::from_vec(order, order, (pairs(order) * &centre).data.into());
+        - Matrix::from_vec(order, order, (pairs(order) * &center).data.into());
     for spread in [0.0, 20.0] {
         let [rows, units] = [order, 10].map(|n| normal_matrix(n, 1, 4).map(|x| (spread * x).exp()));
         let scales = &rows * rows.transpose();
@@ -118,7 +119,7 @@ fn the_centre_does_not_depend_on_units() {
         let coefficients = coefficients.component_mul(&pairs(order));
         let body = Spectrahedron::new(constant.component_mul(&scales), coefficients);
         let frame = assert_holds_its_frame(&body);
-        assert!((frame.shift.component_mul(&units) - &centre).amax() < 1e-3);
+        assert!((frame.shift.component_mul(&units) - &center).amax() < 1e-3);
         let log_volume = frame.matrix.determinant().abs().ln() + units.map(f64::ln).sum();
         assert!((log_volume + 5.0 * 2_f64.ln()).abs() < 1e-3);
     }

@@ -18,7 +18,7 @@ const ADVANCES: [f64; 6] = [0.1, 1e-2, 1e-3, 1e-5, 1e-7, 1e-9];
 /// If none is inside, the ray leaves at once, and `S` is made definite by one of these shares.
 const ALLOWANCES: [f64; 4] = [BOUNDARY, 1e-10, 1e-8, 1e-6];
 /// A rate below this share of the size of `D` is rounding, and the ray never leaves.
-const LEAST_RATE: f64 = 1e-15;
+const MIN_RATE: f64 = 1e-15;
 
 pub struct PencilTracer<'a> {
     body: &'a Spectrahedron,
@@ -41,7 +41,8 @@ impl<'a> PencilTracer<'a> {
         let order = body.order;
         let [matrix, rate, factor, outer] = std::array::from_fn(|_| vec![0.0; packed(order, 0)]);
         let [sizes, null_vector] = std::array::from_fn(|_| vec![0.0; order]);
-        let (reduced, eigen) = (vec![0.0; order * order], LeastEigenvector::new(order));
+        let reduced = vec![0.0; order * order];
+        let eigen = LeastEigenvector::new(order);
         Self { body, matrix, rate, sizes, factor, reduced, null_vector, outer, eigen }
     }
 
@@ -100,7 +101,8 @@ impl<'a> PencilTracer<'a> {
         let order = self.body.order;
         for row in 0..order {
             let (above, own) = self.reduced.split_at_mut(row * order);
-            let (own, factors) = (&mut own[..order], &self.factor[packed(row, 0)..][..=row]);
+            let own = &mut own[..order];
+            let factors = &self.factor[packed(row, 0)..][..=row];
             for (line, factor) in above.chunks_exact(order).zip(factors) {
                 add_scaled(own, -factor, line);
             }
@@ -160,7 +162,7 @@ fn trace<S: Simd>(
     if approach.is_nan() {
         return Err(Error::ill_conditioned());
     }
-    if approach <= LEAST_RATE * speed {
+    if approach <= MIN_RATE * speed {
         return Ok(f64::INFINITY);
     }
     for (axis, out) in normal.iter_mut().enumerate() {

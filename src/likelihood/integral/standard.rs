@@ -6,8 +6,7 @@ use crate::numeric::linalg::column;
 use crate::numeric::normal::log_masses;
 use crate::numeric::precise;
 use crate::quadrature::{
-    Attempt, MAX_RANK, Quadrature, SmallBox, attempts, boxes, intervals, nearest_parallel,
-    polyhedron,
+    Attempt, MAX_RANK, Quadrature, SmallBox, Wedge, attempts, boxes, intervals, polyhedron,
 };
 use crate::{Matrix, Result, Run};
 
@@ -17,7 +16,7 @@ pub const TOLERANCE: f64 = 1e-12;
 const SECTION_TOLERANCE: f64 = 1e-7;
 /// On a narrower interval the terms of the two limits cancel, so the gradient is taken on one this
 /// wide, in units over which the density changes. Either effect costs about the seventh digit.
-const LEAST_WIDTH: f64 = 1e-3;
+const MIN_WIDTH: f64 = 1e-3;
 
 /// A standardised box, in as many leading entries as it has variables.
 #[derive(Clone, Copy)]
@@ -32,7 +31,8 @@ pub fn unexplained(correlation: f64) -> f64 {
 }
 
 impl<const N: usize> Standard<N> {
-    /// The Cholesky factor of the leading correlations; not definite if a diagonal entry is not positive.
+    /// The Cholesky factor of the leading correlations; not definite if a diagonal entry is not
+    /// positive.
     #[inline(always)]
     pub fn factor(&self, dim: usize) -> [[f64; N]; N] {
         let mut factor = [[0.0; N]; N];
@@ -59,8 +59,8 @@ impl<const N: usize> Standard<N> {
         let cov = Matrix::from_fn(N, N, |i, j| entry(i.max(j), i.min(j)));
         let rough = self.normals(N);
         let mut pivots: [usize; N] = std::array::from_fn(|i| i);
-        if let Some((pair, _)) = nearest_parallel(N, |i| column(&rough, i)) {
-            pivots.swap(0, pair[0]);
+        if let Some(wedge) = Wedge::thinnest(N, |i| column(&rough, i)) {
+            pivots.swap(0, wedge.first);
         }
         precise::cholesky(&cov, &pivots).map_or(rough, |root| root.map(DoubleDouble::rounded))
     }
@@ -80,7 +80,8 @@ impl<const N: usize> Standard<N> {
     /// The box of the other variables, in their order, given that this one of `dim` is at `value`.
     #[inline(always)]
     pub fn given(&self, dim: usize, variable: usize, value: f64) -> Self {
-        let (mut rest, along) = (*self, &self.correlation[variable]);
+        let mut rest = *self;
+        let along = &self.correlation[variable];
         let mut scale = [0.0; N];
         for i in 0..dim - 1 {
             let own = i + usize::from(i >= variable);
@@ -102,18 +103,19 @@ impl<const N: usize> Standard<N> {
         Self { limits: self.limits.map(|limits| limits.times(factor)), ..*self }
     }
 
-    /// The finite limits of a variable: 0 for the lower or 1 for the upper, and the value.
-    pub fn ends(&self, variable: usize) -> impl Iterator<Item = (usize, f64)> + use<N> {
+    /// The finite limits of a variable: -1 for the lower or 1 for the upper, and the value.
+    pub fn ends(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + use<N> {
         let Interval { lower, upper, .. } = self.limits[variable];
-        [(0, lower), (1, upper)].into_iter().filter(|end| end.1.is_finite())
+        [(-1.0, lower), (1.0, upper)].into_iter().filter(|(_, value)| value.is_finite())
     }
 
-    /// The box with no interval below [`LEAST_WIDTH`], if it had one.
+    /// The box with no interval below [`MIN_WIDTH`], if it had one.
     pub fn widened(&self) -> Option<Self> {
-        let (mut wide, mut changed) = (*self, false);
-        for limits in wide.limits.iter_mut().filter(|limits| limits.width < LEAST_WIDTH) {
+        let mut wide = *self;
+        let mut changed = false;
+        for limits in wide.limits.iter_mut().filter(|limits| limits.width < MIN_WIDTH) {
             let middle = limits.lower + 0.5 * limits.width;
-            let least = LEAST_WIDTH * self.volume() / middle.abs().max(1.0);
+            let least = MIN_WIDTH * self.volume() / middle.abs().max(1.0);
             let around = Interval::new(middle - 0.5 * least, middle + 0.5 * least);
             if limits.width < around.width {
                 *limits = around;

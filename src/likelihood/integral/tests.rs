@@ -8,22 +8,34 @@ use crate::quadrature::tests::{equicorrelated, random_correlation};
 
 const INF: f64 = f64::INFINITY;
 
-fn batch(
+fn evaluate(
     dim: usize,
     lower: &[f64],
     upper: &[f64],
     cov: &[f64],
     first: usize,
 ) -> Result<Likelihoods> {
-    let (mean, seed) = (&vec![0.0; dim], &|row| Seed(1).child(first + row));
-    let (df, points) = (&[INF], Some(2048.0));
-    let batch =
-        Batch { dim, lower, upper, mean, cov, df, most_rank: dim, seed, points, gradient: true };
-    rows(&batch, &Run::new(1))
+    let mean = &vec![0.0; dim];
+    let seed = &|member| Seed(1).child(first + member);
+    let df = &[INF];
+    let points = Some(2048.0);
+    let boxes = PlainBoxes {
+        dim,
+        lower,
+        upper,
+        mean,
+        cov,
+        df,
+        max_rank: dim,
+        seed,
+        points,
+        gradient: true,
+    };
+    log_probabilities(&boxes, &Run::new(1))
 }
 
 fn one(lower: &[f64], upper: &[f64], cov: &Matrix) -> Likelihoods {
-    batch(lower.len(), lower, upper, cov.as_slice(), 0).unwrap()
+    evaluate(lower.len(), lower, upper, cov.as_slice(), 0).unwrap()
 }
 
 #[test]
@@ -44,9 +56,12 @@ fn orthants_are_right() {
 /// Compares each gradient with a central difference along a random direction.
 fn check_gradients(lower: &[f64], upper: &[f64], cov: &Matrix) {
     const STEP: f64 = 1e-5;
-    let (dim, found, stream) = (lower.len(), one(lower, upper, cov), &mut Seed(3).stream());
+    let dim = lower.len();
+    let found = one(lower, upper, cov);
+    let stream = &mut Seed(3).stream();
     let direction = Matrix::from_fn(dim, dim, |_, _| uniform(stream) - 0.5);
-    let (along, symmetric) = (&direction.as_slice()[..dim], &direction + direction.transpose());
+    let along = &direction.as_slice()[..dim];
+    let symmetric = &direction + direction.transpose();
     let parts = [
         ([1.0, 0.0, 0.0], &found.lower, along),
         ([0.0, 1.0, 0.0], &found.upper, along),
@@ -95,8 +110,10 @@ fn gradients_match_finite_differences() {
 #[test]
 fn a_tiny_box_has_the_gradients_of_the_density() {
     for (dim, width) in [1, 2, 3, 4, 6].into_iter().flat_map(|dim| [(dim, 1e-7), (dim, 1e-14)]) {
-        let (cov, upper) = (equicorrelated(dim, 0.4) * 2.0, vec![1.0 + width; dim]);
-        let (found, width) = (one(&vec![1.0; dim], &upper, &cov), upper[0] - 1.0);
+        let cov = equicorrelated(dim, 0.4) * 2.0;
+        let upper = vec![1.0 + width; dim];
+        let found = one(&vec![1.0; dim], &upper, &cov);
+        let width = upper[0] - 1.0;
         let precision = cov.clone().try_inverse().unwrap();
         let pull = precision.column_sum();
         let log_density = -0.5 * (pull.sum() + (cov * TAU).determinant().ln());
@@ -115,7 +132,8 @@ fn a_tiny_box_has_the_gradients_of_the_density() {
 #[test]
 fn huge_limits_act_as_infinite_ones() {
     for dim in [1, 2, 3, 5, 6] {
-        let (cov, upper) = (equicorrelated(dim, -0.15), vec![-3.0; dim]);
+        let cov = equicorrelated(dim, -0.15);
+        let upper = vec![-3.0; dim];
         let exact = one(&vec![-INF; dim], &upper, &cov);
         for huge in [1e10, 1e300] {
             let found = one(&vec![-huge; dim], &upper, &cov);
@@ -126,15 +144,16 @@ fn huge_limits_act_as_infinite_ones() {
 }
 
 #[test]
-fn rows_stand_alone_and_empty_ones_have_no_gradient() {
+fn members_stand_alone_and_empty_ones_have_no_gradient() {
     for dim in [2, 5, 7] {
         let cov = equicorrelated(dim, 0.3);
         let (lower, mut upper) = (vec![-1.0; 3 * dim], vec![0.5; 3 * dim]);
         upper[0] = -2.0;
-        let shared = batch(dim, &lower, &upper, cov.as_slice(), 0).unwrap();
+        let shared = evaluate(dim, &lower, &upper, cov.as_slice(), 0).unwrap();
         assert_eq!((shared.log_value[0], shared.log_stderr[0]), (-INF, 0.0));
         assert!(shared.cov[..dim * dim].iter().chain(&shared.upper[..dim]).all(|&x| x == 0.0));
-        let own = batch(dim, &lower[dim..], &upper[dim..], &cov.as_slice().repeat(2), 1).unwrap();
+        let own =
+            evaluate(dim, &lower[dim..], &upper[dim..], &cov.as_slice().repeat(2), 1).unwrap();
         assert_eq!(own.log_value, shared.log_value[1..]);
         assert_eq!(own.cov, shared.cov[dim * dim..]);
         assert_eq!(own.log_value[0] == own.log_value[1], dim <= MAX_DIM);
@@ -142,7 +161,7 @@ fn rows_stand_alone_and_empty_ones_have_no_gradient() {
 }
 
 #[test]
-fn a_bad_covariance_spoils_only_its_row() {
+fn a_bad_covariance_spoils_only_its_member() {
     for dim in [2, 3, 4, 7] {
         let mut lopsided = Matrix::identity(dim, dim);
         lopsided[(0, 1)] = 0.9;
@@ -150,7 +169,7 @@ fn a_bad_covariance_spoils_only_its_row() {
             [(lopsided, "not symmetric"), (equicorrelated(dim, -1.1), "not positive semidefinite")];
         for (bad, quality) in cases {
             let cov = [Matrix::identity(dim, dim).as_slice(), bad.as_slice()].concat();
-            let found = batch(dim, &vec![0.0; 2 * dim], &vec![INF; 2 * dim], &cov, 40).unwrap();
+            let found = evaluate(dim, &vec![0.0; 2 * dim], &vec![INF; 2 * dim], &cov, 40).unwrap();
             assert!((found.log_value[0] - dim as f64 * 0.5f64.ln()).abs() < 1e-9);
             let [(1, cause)] = &found.invalid[..] else { panic!("{found:?}") };
             assert!(cause.starts_with(&format!("cov is {quality}")));
@@ -161,7 +180,8 @@ fn a_bad_covariance_spoils_only_its_row() {
 #[test]
 fn copies_of_one_variable_have_its_probability() {
     for dim in [2, 4, 7] {
-        let (mut lower, cov) = (vec![0.0; dim], equicorrelated(dim, 1.0));
+        let mut lower = vec![0.0; dim];
+        let cov = equicorrelated(dim, 1.0);
         lower[1] = 1.0;
         let found = one(&lower, &vec![2.0; dim], &cov);
         assert!((found.log_value[0] - log_mass(1.0, 2.0)).abs() < 1e-12);

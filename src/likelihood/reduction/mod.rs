@@ -1,4 +1,4 @@
-//! Reduces a row to a plain box times a density.
+//! Reduces a member to a plain box times a density.
 //!
 //! It applies `A`, drops the coordinates with no limit, conditions on the observed ones and decides
 //! the constant ones. Only the last depends on more than which limits are finite or observed.
@@ -8,17 +8,19 @@ mod reverse;
 pub use reverse::{BoxSlopes, Reverse};
 
 use super::conditional::Conditional;
-use super::dense::{assign, dot, mirror, multiply};
-use super::density::Density;
-use super::inputs::{Role, Rows};
-use super::valid::Covariance;
+use super::inputs::{ChunkInputs, Role};
+use super::observed::ObservedDensity;
+use super::valid::CheckedCovariance;
 use crate::boxes::limits::{Cancellation, Centered, RowMean};
+use crate::numeric::linalg::in_place::{assign, multiply};
+use crate::numeric::linalg::symmetric::mirror;
 use crate::numeric::linalg::{column, columns, transposed, view};
+use crate::numeric::simd::short_dot;
 use crate::{Error, Matrix, Result, Run};
 
-/// Boxes of one dimension, as the kernel takes them.
+/// The memory behind some [`super::integral::PlainBoxes`].
 #[derive(Default)]
-pub struct PlainBoxes {
+pub struct BoxBuffer {
     pub lower: Vec<f64>,
     pub upper: Vec<f64>,
     pub mean: Vec<f64>,
@@ -27,7 +29,7 @@ pub struct PlainBoxes {
     pub df: Vec<f64>,
 }
 
-/// The coordinates that matter to a row: the observed ones, then the limited ones.
+/// The coordinates that matter to a member: the observed ones, then the limited ones.
 #[derive(Default, PartialEq)]
 struct Selection {
     coordinates: Vec<usize>,
@@ -35,9 +37,10 @@ struct Selection {
 }
 
 impl Selection {
-    fn read(&mut self, inputs: &Rows, row: usize) {
-        let (all, role) = (0..inputs.lower.length, inputs.roles(row));
-        let order = inputs.order.as_ref().map(|order| order.get(row));
+    fn read(&mut self, inputs: &ChunkInputs, member: usize) {
+        let all = 0..inputs.lower.length;
+        let role = inputs.roles(member);
+        let order = inputs.order.as_ref().map(|order| order.get(member));
         self.coordinates.clear();
         self.coordinates.extend(all.clone().filter(|&i| role(i) == Role::Observed));
         self.known = self.coordinates.len();
@@ -46,17 +49,19 @@ impl Selection {
     }
 }
 
-/// Memory that serves one row after another.
+/// Memory that serves one member after another.
 #[derive(Default)]
 struct Workspace {
-    /// The covariance of `X` if it had to be checked here, and which piece it is, with its fault.
-    checked: Covariance,
-    checked_piece: Option<(usize, Option<String>)>,
+    /// The covariance of `X` if it had to be checked here.
+    checked: CheckedCovariance,
+    /// Which piece of the input that is, and why it is no covariance if it is none.
+    checked_piece: Option<usize>,
+    fault: Option<String>,
     deviations: Vec<f64>,
     selection: Selection,
     next_selection: Selection,
-    /// The row for which the matrices below were made.
-    factored_row: Option<usize>,
+    /// The member for which the matrices below were made.
+    factored_member: Option<usize>,
     /// The selected rows of `A` as columns, and the covariance times those.
     normals: Matrix,
     cov_normals: Matrix,
@@ -68,77 +73,78 @@ struct Workspace {
     /// Of the observed coordinates, as [`Conditional::observe`] leaves and returns them.
     residuals: Vec<f64>,
     distance: f64,
-    density: Density,
+    density: ObservedDensity,
 }
 
-/// The reduction of one row at a time. It keeps what the next row can share.
+/// The reduction of one member at a time. It keeps what the next member can share.
 pub struct Reduction<'a> {
-    inputs: &'a Rows<'a>,
+    inputs: &'a ChunkInputs<'a>,
     is_cov_checked: bool,
     run: &'a Run,
-    row: usize,
+    member: usize,
     own: Workspace,
 }
 
 impl<'a> Reduction<'a> {
-    pub fn new(inputs: &'a Rows<'a>, is_cov_checked: bool, run: &'a Run) -> Self {
-        Self { inputs, is_cov_checked, run, row: 0, own: Workspace::default() }
+    pub fn new(inputs: &'a ChunkInputs<'a>, is_cov_checked: bool, run: &'a Run) -> Self {
+        Self { inputs, is_cov_checked, run, member: 0, own: Workspace::default() }
     }
 
-    /// Reads the next selection from that row, and says whether the present factorisation serves it.
-    fn select(&mut self, row: usize) -> bool {
+    /// Reads the next selection from that member, and says whether the present factorisation serves it.
+    fn select(&mut self, member: usize) -> bool {
         let own = &mut self.own;
-        own.next_selection.read(self.inputs, row);
-        let is_alike = self.inputs.share_matrices() && own.selection == own.next_selection;
-        own.factored_row.is_some_and(|other| other == row || is_alike)
+        own.next_selection.read(self.inputs, member);
+        let is_alike = self.inputs.has_common_matrices() && own.selection == own.next_selection;
+        own.factored_member.is_some_and(|other| other == member || is_alike)
     }
 
-    fn reduce(&mut self, row: usize, is_factored: bool) -> Result<f64> {
-        let df = self.inputs.df.get(row)[0];
+    fn reduce(&mut self, member: usize, is_factored: bool) -> Result<f64> {
+        let df = self.inputs.df.get(member)[0];
         if df.is_nan() || df <= 0.0 {
             return Err(Error::Invalid(format!("df must be positive, not {df}")));
         }
-        self.row = row;
+        self.member = member;
         if !is_factored {
-            self.own.factored_row = None;
+            self.own.factored_member = None;
             std::mem::swap(&mut self.own.selection, &mut self.own.next_selection);
             self.check_cov()?;
             self.factor()?;
-            self.own.factored_row = Some(row);
+            self.own.factored_member = Some(member);
         }
         let log_density = self.observe(df)?;
         Ok(if self.are_constants_inside() { log_density } else { f64::NEG_INFINITY })
     }
 
     fn check_cov(&mut self) -> Result<()> {
-        let (own, dim) = (&mut self.own, self.inputs.mean.length);
-        let piece = if self.inputs.cov.is_shared() { 0 } else { self.row };
-        if own.checked_piece.as_ref().is_none_or(|(checked, _)| *checked != piece) {
-            let cov = self.inputs.cov.get(self.row);
-            let fault = match (!self.is_cov_checked).then(|| own.checked.read(cov, dim, self.run)) {
+        let own = &mut self.own;
+        let dim = self.inputs.mean.length;
+        let piece = if self.inputs.cov.is_shared() { 0 } else { self.member };
+        if own.checked_piece != Some(piece) {
+            let cov = self.inputs.cov.get(self.member);
+            own.fault = match (!self.is_cov_checked).then(|| own.checked.read(cov, dim, self.run)) {
                 Some(Err(Error::Invalid(cause))) => Some(cause),
                 Some(Err(error)) => return Err(error),
                 _ => None,
             };
-            own.checked_piece = Some((piece, fault));
+            own.checked_piece = Some(piece);
             own.deviations.clear();
             own.deviations.extend((0..dim).map(|i| cov[i * dim + i].sqrt()));
         }
-        match &own.checked_piece {
-            Some((_, Some(cause))) => Err(Error::Invalid(cause.clone())),
-            _ => Ok(()),
-        }
+        own.fault.clone().map_or(Ok(()), |cause| Err(Error::Invalid(cause)))
     }
 
     /// The part of the reduction that depends only on the covariance, `A` and the selection.
     fn factor(&mut self) -> Result<()> {
-        let (own, run, dim) = (&mut self.own, self.run, self.inputs.mean.length);
+        let own = &mut self.own;
+        let run = self.run;
+        let dim = self.inputs.mean.length;
         let cov =
             if self.is_cov_checked { self.inputs.cov.data } else { own.checked.matrix.as_slice() };
         let Selection { coordinates, known } = &own.selection;
-        let (size, Conditional { joint, spreads, .. }) = (coordinates.len(), &mut own.conditional);
+        let size = coordinates.len();
+        let Conditional { joint, spreads, .. } = &mut own.conditional;
         spreads.clear();
-        if let Some(rows) = self.inputs.rows.as_ref().map(|rows| rows.get(self.row)) {
+        if let Some(rows) = self.inputs.rows.as_ref().map(|rows| rows.get(self.member)) {
             assign(&mut own.normals, dim, size, |i, j| rows[coordinates[j] * dim + i]);
             multiply(&mut own.cov_normals, columns(cov, dim, dim), view(&own.normals), run)?;
             multiply(joint, transposed(&own.normals), view(&own.cov_normals), run)?;
@@ -165,17 +171,19 @@ impl<'a> Reduction<'a> {
     /// Finds the means, and returns the log density of the observed coordinates.
     fn observe(&mut self, df: f64) -> Result<f64> {
         let own = &mut self.own;
-        let (lower, mean) = (self.inputs.lower.get(self.row), self.inputs.mean.get(self.row));
-        let (coordinates, known) = (&own.selection.coordinates, own.selection.known);
+        let lower = self.inputs.lower.get(self.member);
+        let mean = self.inputs.mean.get(self.member);
+        let coordinates = &own.selection.coordinates;
+        let known = own.selection.known;
         own.means.clear();
         match self.inputs.rows {
             None => own.means.extend(coordinates.iter().map(|&i| mean[i])),
-            Some(_) => {
-                own.means.extend((0..coordinates.len()).map(|j| dot(column(&own.normals, j), mean)))
-            }
+            Some(_) => own
+                .means
+                .extend((0..coordinates.len()).map(|j| short_dot(column(&own.normals, j), mean))),
         }
         if (own.density.df, own.density.dim) != (df, known as f64) {
-            own.density = Density::new(df, known as f64);
+            own.density = ObservedDensity::new(df, known as f64);
         }
         own.residuals.clear();
         own.distance = 0.0;
@@ -201,13 +209,16 @@ impl<'a> Reduction<'a> {
     }
 
     fn are_constants_inside(&self) -> bool {
-        let (own, inputs, row) = (&self.own, self.inputs, self.row);
+        let own = &self.own;
+        let inputs = self.inputs;
+        let member = self.member;
         let Selection { coordinates, known } = &own.selection;
         let is_inside = |j: usize| {
-            let (i, mean) = (coordinates[j], inputs.mean.get(row));
+            let i = coordinates[j];
+            let mean = inputs.mean.get(member);
             let limits = Centered::new(
-                inputs.lower.get(row)[i],
-                inputs.upper.get(row)[i],
+                inputs.lower.get(member)[i],
+                inputs.upper.get(member)[i],
                 own.means[j].into(),
             );
             let terms = match inputs.rows {
@@ -228,9 +239,10 @@ impl<'a> Reduction<'a> {
     }
 
     /// Adds the plain box to those of its dimension. The mean stays apart, so widths stay exact.
-    pub fn append_to(&self, boxes: &mut PlainBoxes) {
+    pub fn append_to(&self, boxes: &mut BoxBuffer) {
         let own = &self.own;
-        let (lower, upper) = (self.inputs.lower.get(self.row), self.inputs.upper.get(self.row));
+        let (lower, upper) =
+            (self.inputs.lower.get(self.member), self.inputs.upper.get(self.member));
         let known = own.selection.known;
         for &index in &own.varying {
             let i = own.selection.coordinates[known + index];
@@ -238,7 +250,8 @@ impl<'a> Reduction<'a> {
             boxes.upper.push(upper[i]);
             boxes.mean.push(own.means[known + index]);
         }
-        let (earlier, length) = (boxes.df.len(), own.varying.len().pow(2));
+        let earlier = boxes.df.len();
+        let length = own.varying.len().pow(2);
         let was_shared = boxes.cov.len() == length;
         let scale = own.density.scale(own.distance);
         for &j in &own.varying {

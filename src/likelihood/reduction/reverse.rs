@@ -1,13 +1,13 @@
-//! Takes the gradient of a row's plain box back through its reduction, to the inputs.
+//! Takes the gradient of a member's plain box back through its reduction, to the inputs.
 //!
-//! The gradient in the matrices is linear in a few terms of each row. So rows that share a
+//! The gradient in the matrices is linear in a few terms of each member. So members that share a
 //! factorisation, and of which only the sum is wanted, share one pass through the matrices too.
 
 use super::Reduction;
 use crate::likelihood::conditional::CovTerms;
-use crate::likelihood::dense::{accumulate, multiply};
 use crate::likelihood::integral::Likelihoods;
 use crate::likelihood::slopes::{Part, Slopes};
+use crate::numeric::linalg::in_place::{accumulate, multiply};
 use crate::numeric::linalg::{column, transposed, view};
 use crate::numeric::simd::add_scaled;
 use crate::{Matrix, Result};
@@ -35,13 +35,13 @@ impl<'a> BoxSlopes<'a> {
     }
 }
 
-/// Adds the gradients of one row after another to `out`.
+/// Adds the gradients of one member after another to `out`.
 pub struct Reverse<'a, 'b> {
     pub reduction: Reduction<'a>,
     out: &'b mut Slopes,
-    /// Whether the matrices need no gradient for each row.
+    /// Whether the matrices need no gradient for each member.
     is_summed: bool,
-    /// Those of the rows that have not yet passed through the matrices, if there are any.
+    /// Those of the members that have not yet passed through the matrices, if there are any.
     terms: CovTerms,
     has_terms: bool,
     /// In the means and the covariance of the selected coordinates.
@@ -57,21 +57,22 @@ impl<'a, 'b> Reverse<'a, 'b> {
         Self { reduction, out, is_summed, terms, has_terms: false, by_means, by_joint, scratch }
     }
 
-    /// Reduces that row, and returns the log of the factor on its plain box.
-    pub fn load(&mut self, row: usize) -> Result<f64> {
-        let is_factored = self.reduction.select(row);
+    /// Reduces that member, and returns the log of the factor on its plain box.
+    pub fn load(&mut self, member: usize) -> Result<f64> {
+        let is_factored = self.reduction.select(member);
         if !(is_factored && self.is_summed) {
             self.pass_matrices()?;
         }
-        self.reduction.reduce(row, is_factored)
+        self.reduction.reduce(member, is_factored)
     }
 
-    /// Takes the gradient of the plain box of the loaded row, whose likelihood is positive.
+    /// Takes the gradient of the plain box of the loaded member, whose likelihood is positive.
     pub fn add(&mut self, slopes: &BoxSlopes) {
-        let row = self.reduction.row;
-        let weight = self.reduction.inputs.weights.get(row)[0];
+        let member = self.reduction.member;
+        let weight = self.reduction.inputs.weights.get(member)[0];
         let own = &mut self.reduction.own;
-        let (known, size) = (own.selection.known, own.selection.coordinates.len());
+        let known = own.selection.known;
+        let size = own.selection.coordinates.len();
         let dim = own.varying.len();
 
         self.by_means.clear();
@@ -89,7 +90,7 @@ impl<'a, 'b> Reverse<'a, 'b> {
         if known > 0 {
             own.conditional.pull_back_means(&mut self.by_means, &mut own.residuals, by_distance);
         }
-        if let Some((target, factor)) = self.out.target(Part::Df, row, weight) {
+        if let Some((target, factor)) = self.out.target(Part::Df, member, weight) {
             let of_density =
                 if known > 0 { own.density.by_df(own.distance, by_scale) } else { 0.0 };
             target[0] += factor * (slopes.df + of_density);
@@ -109,23 +110,23 @@ impl<'a, 'b> Reverse<'a, 'b> {
     }
 
     fn add_limits(&mut self, slopes: &BoxSlopes, weight: f64) {
-        let Reduction { own, row, .. } = &self.reduction;
+        let Reduction { own, member, .. } = &self.reduction;
         let (observed, limited) = own.selection.coordinates.split_at(own.selection.known);
         for (part, by_limit) in [(Part::Lower, slopes.lower), (Part::Upper, slopes.upper)] {
-            let Some((target, factor)) = self.out.target(part, *row, weight) else { continue };
+            let Some((target, factor)) = self.out.target(part, *member, weight) else { continue };
             for (&index, slope) in own.varying.iter().zip(by_limit) {
                 target[limited[index]] += factor * slope;
             }
         }
-        if let Some((target, factor)) = self.out.target(Part::Lower, *row, weight) {
+        if let Some((target, factor)) = self.out.target(Part::Lower, *member, weight) {
             scatter(target, -factor, &self.by_means, observed);
         }
     }
 
     /// From the means of the selected coordinates to `mean`, and to `A` as its factor.
     fn add_mean(&mut self, weight: f64) {
-        let Reduction { own, row, inputs, .. } = &self.reduction;
-        if let Some((target, factor)) = self.out.target(Part::Mean, *row, weight) {
+        let Reduction { own, member, inputs, .. } = &self.reduction;
+        if let Some((target, factor)) = self.out.target(Part::Mean, *member, weight) {
             if inputs.rows.is_none() {
                 return scatter(target, factor, &self.by_means, &own.selection.coordinates);
             }
@@ -133,8 +134,8 @@ impl<'a, 'b> Reverse<'a, 'b> {
                 add_scaled(target, factor * slope, column(&own.normals, j));
             }
         }
-        if let Some((target, factor)) = self.out.target(Part::Rows, *row, weight) {
-            let mean = inputs.mean.get(*row);
+        if let Some((target, factor)) = self.out.target(Part::Rows, *member, weight) {
+            let mean = inputs.mean.get(*member);
             for (&i, slope) in own.selection.coordinates.iter().zip(&self.by_means) {
                 add_scaled(&mut target[i * mean.len()..], factor * slope, mean);
             }
@@ -168,11 +169,12 @@ impl<'a, 'b> Reverse<'a, 'b> {
         if !std::mem::take(&mut self.has_terms) {
             return Ok(());
         }
-        let Reduction { own, row, inputs, run, .. } = &mut self.reduction;
-        let (dim, coordinates) = (inputs.mean.length, &own.selection.coordinates);
-        let weight = if self.is_summed { 1.0 } else { inputs.weights.get(*row)[0] };
+        let Reduction { own, member, inputs, run, .. } = &mut self.reduction;
+        let dim = inputs.mean.length;
+        let coordinates = &own.selection.coordinates;
+        let weight = if self.is_summed { 1.0 } else { inputs.weights.get(*member)[0] };
         own.conditional.pull_back_cov(&self.terms, &mut self.by_joint, run)?;
-        if let Some((target, factor)) = self.out.target(Part::Cov, *row, weight) {
+        if let Some((target, factor)) = self.out.target(Part::Cov, *member, weight) {
             if inputs.rows.is_none() {
                 scatter_square(target, dim, factor, self.by_joint.as_slice(), coordinates);
                 return Ok(());
@@ -180,7 +182,7 @@ impl<'a, 'b> Reverse<'a, 'b> {
             multiply(&mut self.scratch, view(&own.normals), view(&self.by_joint), run)?;
             accumulate(target, factor, view(&self.scratch), transposed(&own.normals), run)?;
         }
-        if let Some((target, factor)) = self.out.target(Part::Rows, *row, weight) {
+        if let Some((target, factor)) = self.out.target(Part::Rows, *member, weight) {
             multiply(&mut self.scratch, view(&own.cov_normals), view(&self.by_joint), run)?;
             for (j, &i) in coordinates.iter().enumerate() {
                 add_scaled(&mut target[i * dim..], 2.0 * factor, column(&self.scratch, j));

@@ -19,7 +19,7 @@ use crate::run::Pacer;
 use crate::{Error, Result, Run};
 
 /// New velocities are made this many at a time, as one matrix product.
-const VELOCITY_BATCH: usize = 16;
+const VELOCITIES_AT_ONCE: usize = 16;
 /// A flight with more bounces than this is trapped in a corner that single precision cannot resolve.
 const MAX_BOUNCES: usize = 10_000_000;
 
@@ -28,8 +28,10 @@ pub struct Particle<'a> {
     table: &'a Table,
     position: Singles,
     velocity: Singles,
-    /// The states of velocities drawn ahead, and how many are left.
-    reserve: (Singles, usize),
+    /// The states of velocities drawn ahead.
+    reserve: Singles,
+    /// How many of those are unused.
+    reserved: usize,
     kick: Singles,
     /// The state of the force, unless it is zero.
     force: Option<Singles>,
@@ -42,13 +44,14 @@ impl<'a> Particle<'a> {
     /// A particle at rest at the origin.
     pub fn new(table: &'a Table, run: &'a Run) -> Self {
         let state = || Singles::zeros(table.length());
-        let reserve = (Singles::zeros(table.length() * VELOCITY_BATCH), 0);
+        let reserve = Singles::zeros(table.length() * VELOCITIES_AT_ONCE);
         let pacer = run.pacer(table.bounce_cost());
         Self {
             table,
             position: state(),
             velocity: state(),
             reserve,
+            reserved: 0,
             kick: state(),
             force: table.force.clone(),
             pacer,
@@ -88,25 +91,27 @@ impl<'a> Particle<'a> {
     /// `|x|² / 2` and `|v|² / 2`.
     pub fn energies(&self) -> (f64, f64) {
         let start = self.table.facets;
-        vectorized!(simd => (half_square(simd, &self.position[start..]), half_square(simd, &self.velocity[start..])))
+        let energy = |state: &[f32]| vectorized!(simd => half_square(simd, &state[start..]));
+        (energy(&self.position), energy(&self.velocity))
     }
 
     /// Draws a standard normal velocity.
     pub fn launch(&mut self, stream: &mut Stream) -> Result<()> {
-        let (table, (reserve, left)) = (self.table, &mut self.reserve);
-        if *left == 0 {
+        let table = self.table;
+        if self.reserved == 0 {
             self.pacer.check()?;
-            let mut normals = vec![0.0; table.dim * VELOCITY_BATCH];
+            let mut normals = vec![0.0; table.dim * VELOCITIES_AT_ONCE];
             fill_normal(stream, &mut normals);
-            table.lift(&normals.iter().map(|&x| x as f32).collect::<Vec<_>>(), reserve);
-            *left = VELOCITY_BATCH;
+            table.lift(&normals.iter().map(|&x| x as f32).collect::<Vec<_>>(), &mut self.reserve);
+            self.reserved = VELOCITIES_AT_ONCE;
             // Rounding errors would slowly part the facets' values from the coordinates.
             let (values, point) = self.position.split_at_mut(table.facets);
             table.lift(&point[..table.dim], &mut self.kick);
             values.copy_from_slice(&self.kick[..table.facets]);
         }
-        *left -= 1;
-        self.velocity.copy_from_slice(&reserve[*left * table.length()..][..table.length()]);
+        self.reserved -= 1;
+        self.velocity
+            .copy_from_slice(&self.reserve[self.reserved * table.length()..][..table.length()]);
         Ok(())
     }
 
@@ -117,15 +122,18 @@ impl<'a> Particle<'a> {
 
     /// The least `ω` at which the point that [`Self::settle`] makes of the velocity is inside.
     pub fn least_frequency(&self) -> f64 {
-        let (table, rates) = (self.table, self.velocity.iter());
+        let table = self.table;
+        let rates = self.velocity.iter();
         let needed = |((rate, limit), force): ((&f32, &f32), &f32)| {
             let root = (rate + (rate * rate + 4.0 * limit * force).sqrt()) / (2.0 * limit);
             // As bits, positive singles keep their order and the compiler can vectorise the maximum.
             if root > 0.0 { root.to_bits() } else { 0 }
         };
+        let unforced =
+            |(rate, limit): (&f32, &f32)| ((rate / limit).to_bits() as i32).max(0) as u32;
         let bits = vectorized!(_simd => match &self.force {
             Some(force) => rates.zip(table.limits.iter()).zip(force.iter()).map(needed).max(),
-            None => rates.zip(table.limits.iter()).map(|(rate, limit)| ((rate / limit).to_bits() as i32).max(0) as u32).max(),
+            None => rates.zip(table.limits.iter()).map(unforced).max(),
         });
         f64::from(f32::from_bits(bits.unwrap_or(0)))
     }
@@ -142,13 +150,14 @@ impl<'a> Particle<'a> {
 
     /// Flies for that time.
     pub fn fly(&mut self, stiffness: f64, time: f64) -> Result<()> {
-        // Within a quarter period `u` is finite, and without a force no row turns back to its facet.
+        // Within a quarter period `u` is finite, and without a force no facet's value turns back to it.
         let frequency = stiffness.sqrt();
-        let legs = (frequency * time / FRAC_PI_2).ceil().max(1.0);
-        let half = time / legs / 2.0;
+        let arcs = (frequency * time / FRAC_PI_2).ceil().max(1.0);
+        let half = time / arcs / 2.0;
         let span = if frequency > 0.0 { (frequency * half).tan() / frequency } else { half };
-        let (stiffness, span) = (stiffness as f32, span as f32);
-        (0..legs as usize).try_for_each(|_| {
+        let stiffness = stiffness as f32;
+        let span = span as f32;
+        (0..arcs as usize).try_for_each(|_| {
             vectorized!(simd => match (self.force.is_some(), stiffness > 0.0) {
                 (true, _) => fly::<_, FORCED>(simd, self, stiffness, span),
                 (false, true) => fly::<_, CENTERED>(simd, self, stiffness, span),
@@ -165,14 +174,19 @@ fn fly<S: Simd, const PATH: u8>(
     stiffness: f32,
     mut span: f32,
 ) -> Result<()> {
-    let (table, lanes) = (particle.table, S::f32s::LEN);
+    let table = particle.table;
+    let lanes = S::f32s::LEN;
     let length = table.length();
-    let (values, rates) = (&mut particle.position[..length], &mut particle.velocity[..length]);
+    let values = &mut particle.position[..length];
+    let rates = &mut particle.velocity[..length];
     let forces = &particle.force.as_ref().unwrap_or(&table.axes)[..length];
-    let (mut motion, mut impulse, mut kick) = (Motion::<PATH>::over(0.0, stiffness), 0.0, forces);
+    let mut motion = Motion::<PATH>::over(0.0, stiffness);
+    let mut impulse = 0.0;
+    let mut kick = forces;
     for bounces in 0..MAX_BOUNCES {
         // Finish the last flight and its reflection, and find the next hit.
-        let (mut soonest, mut found_at) = (S::f32s::splat(simd, 0.0), S::u32s::splat(simd, 0));
+        let mut soonest = S::f32s::splat(simd, 0.0);
+        let mut found_at = S::u32s::splat(simd, 0);
         let mut start = S::u32s::splat(simd, 0);
         let mut limits = table.limits.chunks_exact(lanes);
         let moving = values.chunks_exact_mut(lanes).zip(rates.chunks_exact_mut(lanes));
@@ -196,8 +210,8 @@ fn fly<S: Simd, const PATH: u8>(
                     S::f32s::from_slice(simd, limit),
                 );
                 let sooner = inverse_hit_time.simd_gt(soonest);
-                (soonest, found_at) =
-                    (sooner.select(inverse_hit_time, soonest), sooner.select(start, found_at));
+                soonest = sooner.select(inverse_hit_time, soonest);
+                found_at = sooner.select(start, found_at);
                 start += lanes as u32;
             }
         }
@@ -219,8 +233,10 @@ fn fly<S: Simd, const PATH: u8>(
             return Ok(());
         }
         let lane = soonest.simd_eq(inverse_hit_time).to_bitmask().trailing_zeros() as usize % lanes;
-        let (facet, until) = (found_at[lane] as usize + lane, 1.0 / inverse_hit_time);
+        let facet = found_at[lane] as usize + lane;
+        let until = 1.0 / inverse_hit_time;
         motion = Motion::over(until, stiffness);
+        // The tangent of a difference.
         span = (span - until) / (1.0 + stiffness * span * until);
         let splat = |state: &[f32]| fearless_simd::f32x4::splat(simd, state[facet]);
         impulse = -2.0 * motion.apply(splat(values), splat(rates), splat(forces)).1[0].max(0.0);
@@ -257,7 +273,8 @@ mod tests {
 
     #[test]
     fn every_level_follows_the_unfolded_line_in_a_cube() {
-        let (run, cube) = (Run::default(), Polytope::cube(20));
+        let run = Run::default();
+        let cube = Polytope::cube(20);
         let table = Table::new(&cube, &Vector::zeros(20), &run).unwrap();
         at_every_level!(simd => {
             let mut particle = Particle::new(&table, &run);
@@ -273,7 +290,8 @@ mod tests {
 
     #[test]
     fn a_flight_keeps_its_energy_and_runs_backwards() {
-        let (run, mut stream) = (Run::default(), Seed(1).stream());
+        let run = Run::default();
+        let mut stream = Seed(1).stream();
         let mut normals = Matrix::zeros(5, 40);
         fill_normal(&mut stream, normals.as_mut_slice());
         let polytope = Polytope::new(normals, Vector::repeat(40, 1.0));

@@ -9,6 +9,9 @@ pub const CENTERED: u8 = 1;
 /// With a force.
 pub const FORCED: u8 = 2;
 
+/// Small enough to be no distance, and large enough that a rate over it is still a single.
+const MIN_SLACK: f32 = 1e-25;
+
 /// The motion of any coordinate of a state over some span of `u`.
 #[derive(Clone, Copy)]
 pub struct Motion<const PATH: u8> {
@@ -58,8 +61,9 @@ impl<const PATH: u8> Motion<PATH> {
         force: S::f32s,
         limit: S::f32s,
     ) -> S::f32s {
-        // A facet that rounding let the particle cross is hit at once, if the particle is still leaving.
-        let slack = (limit - value).max(1e-25);
+        // A facet that rounding let the particle cross is hit at once, if the particle is still
+        // leaving.
+        let slack = (limit - value).max(MIN_SLACK);
         if PATH == STRAIGHT {
             return (rate + rate) / slack;
         }
@@ -67,10 +71,10 @@ impl<const PATH: u8> Motion<PATH> {
         if PATH == CENTERED {
             return (rate + slack.mul_add(pull, rate * rate).sqrt()) / slack;
         }
-        // The same root in a form that does not cancel for a particle that falls back on a facet.
+        // The same root written so that it does not cancel for a particle that falls back on a facet.
         let pull = force.mul_add(2.0, pull);
-        let (sum, leaving) =
-            (rate.abs() + slack.mul_add(pull, rate * rate).sqrt(), rate.simd_gt(0.0));
+        let sum = rate.abs() + slack.mul_add(pull, rate * rate).sqrt();
+        let leaving = rate.simd_gt(0.0);
         leaving.select(sum, pull) / leaving.select(slack, sum)
     }
 }

@@ -11,6 +11,9 @@ use crate::{Result, Run, Vector, cost};
 /// Beyond this many entries the table of inner products is slower than computing its rows.
 const MAX_KICKS: usize = 50_000_000;
 
+/// Farther facets are moved in to here, so that their squares are still singles.
+const FARTHEST: f64 = 1e15;
+
 /// A polytope around the origin, laid out for flights.
 ///
 /// A *state* holds the product of a vector with every unit normal, then the vector itself.
@@ -31,17 +34,19 @@ pub struct Table {
 impl Table {
     /// Lays out the polytope, whose limits must be positive.
     pub fn new(polytope: &Polytope, force: &Vector, run: &Run) -> Result<Self> {
-        let (dim, count) = (polytope.dim(), polytope.limits().len());
+        let dim = polytope.dim();
+        let count = polytope.limits().len();
         let facets = count.next_multiple_of(WIDTH);
         let length = facets + dim.next_multiple_of(WIDTH);
-        let (mut limits, mut axes) = (Singles::zeros(facets), Singles::zeros(length * dim));
+        let mut limits = Singles::zeros(facets);
+        let mut axes = Singles::zeros(length * dim);
         let mut units = vec![0.0; dim * count];
         // Padding facets have a zero normal, so they are never hit.
         limits.fill(1.0);
         for (facet, unit) in units.chunks_exact_mut(dim).enumerate() {
             let normal = column(polytope.normals(), facet);
             let norm = dot(normal, normal).sqrt();
-            limits[facet] = (polytope.limits()[facet] / norm).min(1e15) as f32;
+            limits[facet] = (polytope.limits()[facet] / norm).min(FARTHEST) as f32;
             for axis in 0..dim {
                 unit[axis] = (normal[axis] / norm) as f32;
                 axes[axis * length + facet] = unit[axis];
@@ -82,7 +87,8 @@ impl Table {
 
     /// Writes the states of consecutive vectors.
     pub(super) fn lift(&self, vectors: &[f32], states: &mut [f32]) {
-        let (length, count) = (self.length(), vectors.len() / self.dim);
+        let length = self.length();
+        let count = vectors.len() / self.dim;
         let axes = single_columns(&self.axes, length, self.dim);
         set_product(&mut states[..length * count], axes, single_columns(vectors, self.dim, count));
     }

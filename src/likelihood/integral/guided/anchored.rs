@@ -1,6 +1,6 @@
 //! The limits of one variable, in terms whose derivatives do not cancel however narrow they are.
 
-use super::super::Slopes;
+use super::super::LimitSlopes;
 use crate::numeric::interval::Interval;
 
 /// A limit beyond this many deviations is no limit; the second is for a Student t with `df` below 1.
@@ -45,10 +45,10 @@ impl Anchored {
     }
 
     /// The derivatives in the two ends.
-    pub fn end_slopes(&self, slopes: AnchoredSlopes) -> Slopes {
+    pub fn end_slopes(&self, slopes: AnchoredSlopes) -> LimitSlopes {
         let far = self.side * slopes.width;
         let near = slopes.anchor - far;
         let (lower, upper) = if self.side > 0.0 { (near, far) } else { (far, near) };
-        Slopes { lower, upper, slide: slopes.anchor }
+        LimitSlopes { lower, upper, slide: slopes.anchor }
     }
 }

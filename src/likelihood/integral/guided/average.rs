@@ -7,13 +7,15 @@ use crate::sequential::layers::Layers;
 use crate::{Result, Run};
 
 /// A sum of weights that is worth fewer even ones than this has no reliable error.
-const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
-/// The factor on the variance of eight passes with which 1.96 errors cover as Student's t does.
+const MIN_EFFECTIVE_SIZE: f64 = 30.0;
+/// The factor on the variance of eight passes with which 1.96 errors cover as Student's t does:
+/// `(2.365 / 1.96)²`.
 const FEW_PASSES: f64 = 1.46;
-/// A lattice of `N` points leaves at least about this share of `V / N^1.5`, for weights of variance `V`.
-const LEAST_VARIANCE: f64 = 0.3;
+/// A lattice of `N` points leaves at least about this weight of `V / N^1.5`, for weights of
+/// variance `V`.
+const MIN_VARIANCE: f64 = 0.3;
 /// What rounding leaves of the error, relative to the size of the log.
-const LEAST_STDERR: f64 = 1e-13;
+const MIN_STDERR: f64 = 1e-13;
 
 /// A function of a proposal, and its gradient if that was asked for.
 pub struct Smooth {
@@ -21,6 +23,7 @@ pub struct Smooth {
     pub slopes: Option<ProposalSlopes>,
 }
 
+/// The estimate of a log probability.
 pub struct Average {
     pub log: Smooth,
     pub stderr: f64,
@@ -44,7 +47,7 @@ impl Average {
             let log = Smooth { value: f64::NEG_INFINITY, slopes: None };
             return Ok(Self { log, stderr: f64::INFINITY, is_converged: false });
         }
-        // The log of a mean is low by half its relative variance, which would add up over rows.
+        // The log of a mean is low by half its relative variance, which would add up over a batch.
         let variance = variance / (count * mean * mean);
         let value = log_unit + mean.ln() + variance / 2.0;
         let slopes = gradient.then(|| {
@@ -69,30 +72,30 @@ impl Average {
         // A weight like the largest may as well have been missed, and the passes can agree by chance.
         // The quintic's own weights say nothing of either.
         let missed = ((largest - 1.0) / points.count()).powi(2);
-        let least = LEAST_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
+        let least = MIN_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
         let measured = FEW_PASSES * variance + if is_smooth { 0.0 } else { missed + least };
         // A layer that some points met shows in the variance instead.
-        let stderr = measured.sqrt().max(unseen) + LEAST_STDERR * (1.0 + value.abs());
-        let is_converged = points.count() / second_moment >= LEAST_EFFECTIVE_SIZE;
+        let stderr = measured.sqrt().max(unseen) + MIN_STDERR * (1.0 + value.abs());
+        let is_converged = points.count() / second_moment >= MIN_EFFECTIVE_SIZE;
         Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
     }
 
-    /// The mean of the two in which the other has that share.
-    pub fn blend(mut self, other: Self, share: Smooth) -> Self {
+    /// The mean of the two in which the other has that weight.
+    pub fn blend(mut self, other: Self, weight: Smooth) -> Self {
         if self.log.value == f64::NEG_INFINITY || other.log.value == f64::NEG_INFINITY {
             return other;
         }
         let gap = other.log.value - self.log.value;
-        self.log.value += share.value * gap;
-        if let (Some(slopes), Some(other), Some(by_share)) =
-            (&mut self.log.slopes, &other.log.slopes, &share.slopes)
+        self.log.value += weight.value * gap;
+        if let (Some(slopes), Some(other), Some(by_weight)) =
+            (&mut self.log.slopes, &other.log.slopes, &weight.slopes)
         {
-            slopes.scale(1.0 - share.value);
-            slopes.add_scaled(share.value, other);
-            slopes.add_scaled(gap, by_share);
+            slopes.scale(1.0 - weight.value);
+            slopes.add_scaled(weight.value, other);
+            slopes.add_scaled(gap, by_weight);
         }
-        let stderr = ((1.0 - share.value) * self.stderr).hypot(share.value * other.stderr);
-        let is_converged = if share.value < 0.5 { self.is_converged } else { other.is_converged };
+        let stderr = ((1.0 - weight.value) * self.stderr).hypot(weight.value * other.stderr);
+        let is_converged = if weight.value < 0.5 { self.is_converged } else { other.is_converged };
         Self { log: self.log, stderr, is_converged }
     }
 }

@@ -12,7 +12,7 @@ use super::pass::{Moment, Points};
 use super::proposal::{Proposal, ProposalSlopes};
 use crate::numeric::lattice::Lattice;
 use crate::numeric::random::Seed;
-use crate::numeric::tape::smooth_step;
+use crate::numeric::smooth_step::SmoothStep;
 use crate::quadrature::MAX_DIM;
 use crate::sequential::layers::Layers;
 use crate::sequential::points::suits_quintic;
@@ -21,9 +21,9 @@ use crate::{Result, Run};
 /// More shifts give a steadier error bar, and fewer a smaller error.
 const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
-/// The points at `V = 1`. They are rounded up to [`LEAST_POINTS`] times a power of [`GROWTH`].
+/// The points at `V = 1`. They are rounded up to [`MIN_POINTS`] times a power of [`GROWTH`].
 const USUAL_POINTS: f64 = 12_000.0;
-const LEAST_POINTS: f64 = 1536.0;
+const MIN_POINTS: f64 = 1536.0;
 const GROWTH: f64 = 4.0;
 /// The part of each step in points, in log scale, over which two lattices are blended.
 const BLENDED: f64 = 0.15;
@@ -59,16 +59,17 @@ pub fn average(
         return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
-    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(LEAST_POINTS);
-    let level = (wanted / LEAST_POINTS).log(GROWTH);
-    let fewer = LEAST_POINTS * GROWTH.powf(level.floor());
-    let (share, slope) = smooth_step(level.fract() / BLENDED);
-    if share == 0.0 || share == 1.0 {
-        return with_at_most(fewer * GROWTH.powf(share));
+    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(MIN_POINTS);
+    let level = (wanted / MIN_POINTS).log(GROWTH);
+    let fewer = MIN_POINTS * GROWTH.powf(level.floor());
+    let SmoothStep { value: weight, slope } = SmoothStep::at(level.fract() / BLENDED);
+    if weight == 0.0 || weight == 1.0 {
+        return with_at_most(fewer * GROWTH.powf(weight));
     }
+    // The level is `ln V / (3 ln GROWTH)` plus a constant.
     let by_log_variance = slope / (BLENDED * 3.0 * GROWTH.ln());
     let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
-    Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: share, slopes }))
+    Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: weight, slopes }))
 }
 
 struct Pilot<'a> {

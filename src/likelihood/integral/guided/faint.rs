@@ -7,25 +7,25 @@
 use std::f64::consts::LN_10;
 
 use super::root::TINY_VARIANCE;
-use super::{Found, StandardBox};
+use super::{BoxEstimate, StandardBox};
 use crate::numeric::random::Seed;
 use crate::numeric::semidefinite::Root;
-use crate::numeric::tape::smooth_step;
+use crate::numeric::smooth_step::SmoothStep;
 use crate::{Matrix, Result, Run};
 
-/// With `n` variables, thresholds span the factor of ten below this over `n²`. On autoregressions, factor
-/// models and smooth processes, both ways of drawing were about as noisy at `0.15 / n²`.
+/// With `n` variables, thresholds span the factor of ten below this over `n²`. On autoregressions,
+/// factor models and smooth processes, both ways of drawing were about as noisy at `0.15 / n²`.
 const HIGHEST: f64 = 0.5;
 /// Smaller boxes take the thresholds of this size.
-const LEAST_SIZE: usize = 8;
+const MIN_SIZE: usize = 8;
 /// Larger boxes have one threshold, since each variable might add a term to the sum.
-const MOST_SIZE: usize = 24;
+const MAX_SIZE: usize = 24;
 /// The next threshold clears a variance by more than that variance's rounding.
 const JUST_BELOW: f64 = 1.0 - 1e-9;
 
 /// The thresholds that give one estimate.
 struct Term {
-    found: Found,
+    found: BoxEstimate,
     /// The share of thresholds below these, and its gradient in the correlations.
     share_below: f64,
     share_slopes: Option<Matrix>,
@@ -39,18 +39,19 @@ impl StandardBox {
         seed: Seed,
         gradient: bool,
         run: &Run,
-    ) -> Result<Found> {
+    ) -> Result<BoxEstimate> {
         let size = self.slabs.len();
-        let is_averaged = size <= MOST_SIZE;
-        let highest = HIGHEST / size.max(LEAST_SIZE).pow(2) as f64;
+        let is_averaged = size <= MAX_SIZE;
+        let highest = HIGHEST / size.max(MIN_SIZE).pow(2) as f64;
         let mut threshold = if is_averaged { highest } else { TINY_VARIANCE };
         let mut terms = Vec::new();
         loop {
-            let root = Root::in_order(&self.correlation, self.most_rank, threshold, run)?;
+            let root = Root::in_order(&self.correlation, self.max_rank, threshold, run)?;
             let found = self.integrate_along(&root, threshold, points, seed, gradient, run)?;
             let largest = root.largest_faint_axis(threshold).filter(|_| is_averaged);
             let variance = largest.map_or(0.0, |axis| root.variance(axis));
-            let (share_below, slope) = smooth_step(1.0 + (variance / highest).log10());
+            let SmoothStep { value: share_below, slope } =
+                SmoothStep::at(1.0 + (variance / highest).log10());
             let Some(axis) = largest.filter(|_| share_below > 0.0) else {
                 return Ok(mean(terms, found));
             };
@@ -63,7 +64,7 @@ impl StandardBox {
 }
 
 /// Of terms in falling order of threshold, and the estimate for all thresholds below them.
-fn mean(terms: Vec<Term>, lowest: Found) -> Found {
+fn mean(terms: Vec<Term>, lowest: BoxEstimate) -> BoxEstimate {
     let estimates = || terms.iter().map(|term| &term.found).chain([&lowest]);
     if terms.is_empty() {
         return lowest;
@@ -71,18 +72,19 @@ fn mean(terms: Vec<Term>, lowest: Found) -> Found {
     if estimates().any(|found| found.log_value == f64::NEG_INFINITY) {
         // Points that all miss say nothing against points that hit.
         let all = terms.into_iter().map(|term| term.found);
-        let rank = |found: &Found| (found.log_value, found.is_converged);
+        let rank = |found: &BoxEstimate| (found.log_value, found.is_converged);
         return all
             .fold(lowest, |best, found| if rank(&found) > rank(&best) { found } else { best });
     }
     let bounds = || terms.iter().map(|term| term.share_below);
     let shares = [1.0].into_iter().chain(bounds()).zip(bounds().chain([0.0])).map(|(a, b)| a - b);
 
-    let mut total = Found { log_value: 0.0, log_stderr: 0.0, is_converged: true, slopes: None };
+    let mut total =
+        BoxEstimate { log_value: 0.0, log_stderr: 0.0, is_converged: true, slopes: None };
     let mut unconverged_share = 0.0;
     for (found, share) in estimates().zip(shares) {
         total.log_value += share * found.log_value;
-        // The terms share their points, so their errors may add up.
+        // The terms use the same points, so their errors may add up.
         total.log_stderr += share * found.log_stderr;
         unconverged_share += if found.is_converged { 0.0 } else { share };
         if let Some(slopes) = &found.slopes {

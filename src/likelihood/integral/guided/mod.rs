@@ -7,7 +7,9 @@ mod anchored;
 mod average;
 mod effort;
 mod faint;
+mod in_scale;
 mod kernel;
+mod matching;
 mod pass;
 mod posterior;
 mod proposal;
@@ -31,19 +33,19 @@ pub struct StandardBox {
     pub slabs: Vec<Anchored>,
     pub correlation: Matrix,
     pub df: f64,
-    /// See [`super::Batch::most_rank`].
-    pub most_rank: usize,
+    /// See [`super::PlainBoxes::max_rank`].
+    pub max_rank: usize,
 }
 
 /// The gradient of a log probability in a [`StandardBox`].
-pub struct BoxSlopes {
+pub struct StandardSlopes {
     pub slabs: Vec<AnchoredSlopes>,
     /// Symmetric, and with the variances on its diagonal.
     pub correlation: Matrix,
     pub df: f64,
 }
 
-impl BoxSlopes {
+impl StandardSlopes {
     fn zeros_like(&self) -> Self {
         let size = self.slabs.len();
         Self {
@@ -63,12 +65,12 @@ impl BoxSlopes {
     }
 }
 
-pub struct Found {
+pub struct BoxEstimate {
     pub log_value: f64,
     pub log_stderr: f64,
     pub is_converged: bool,
     /// If they were asked for, and the probability is not zero.
-    pub slopes: Option<BoxSlopes>,
+    pub slopes: Option<StandardSlopes>,
 }
 
 impl StandardBox {
@@ -81,7 +83,7 @@ impl StandardBox {
         seed: Seed,
         gradient: bool,
         run: &Run,
-    ) -> Result<Found> {
+    ) -> Result<BoxEstimate> {
         let steps = Steps::new(root, threshold, &self.slabs);
         let tape = Tape::new(gradient);
         let mut fit = Fit::new(&steps, &self.correlation, self.df, &tape);
@@ -99,20 +101,21 @@ impl StandardBox {
 
         let layers = proposal.layers(&steps, &fit.means, run)?;
         let average = effort::average(&proposal, &layers, points, seed, gradient, run)?;
-        let mut found = Found {
+        let mut found = BoxEstimate {
             log_value: average.log.value,
             log_stderr: average.stderr,
             is_converged: average.is_converged && is_guided,
             slopes: None,
         };
         if found.log_value == f64::NEG_INFINITY && steps.is_plainly_empty(run)? {
-            (found.log_stderr, found.is_converged) = (0.0, true);
+            found.log_stderr = 0.0;
+            found.is_converged = true;
         }
         let Some(by_proposal) = average.log.slopes else { return Ok(found) };
 
         let by_steps = proposal.pull_back(&steps, &fit.sites(), &by_proposal, run)?;
         let by_fit = fit.pull_back(&by_steps.sites, by_proposal.tails, run)?;
-        let mut slopes = BoxSlopes {
+        let mut slopes = StandardSlopes {
             slabs: vec![AnchoredSlopes::default(); self.slabs.len()],
             correlation: root
                 .pull_back(&steps.pull_back(&by_steps.loadings, &by_fit.blurs), run)?,

@@ -58,14 +58,15 @@ impl Proposal {
 
     /// One pass for each shift. They do not depend on the number of threads.
     pub fn passes(&self, points: Points, moment: Option<Moment>, run: &Run) -> Result<Vec<Pass>> {
-        let readers = moment.map(|_| self.forms.transpose());
+        let transposed = moment.map(|_| self.predictors.transpose());
         let lattice =
             ShiftedLattice::new(points.lattice, self.coordinates(), |_| points.is_quintic);
         let cost = points.count() * cost::likelihood_point(self.stages.len(), self.slabs.len());
         let at_once = if cost < WORTH_SPLITTING { points.shifts } else { 1 };
         let perform = |first: usize, run: &Run| {
-            let mut kernel = Kernel::new(self, readers.as_ref());
-            let (mut lattice, mut block) = (lattice.clone(), Block::new(self.stages.len()));
+            let mut kernel = Kernel::new(self, transposed.as_ref());
+            let mut lattice = lattice.clone();
+            let mut block = Block::new(self.stages.len());
             let shifted = |shift: usize| {
                 lattice.shift(&mut points.seed.child(shift).stream());
                 vectorized!(simd => pass(simd, self, &mut kernel, &lattice, &mut block, moment, run))
@@ -88,8 +89,12 @@ fn pass<S: Simd>(
     run: &Run,
 ) -> Result<Pass> {
     let zero = Lanes::splat(simd, 0.0);
-    let (mut folds, mut sums, mut squares, mut largest) = (zero, zero, zero, zero);
-    let (mut log_unit, mut slopes) = (f64::MIN, moment.map(|_| ProposalSlopes::zeros(proposal)));
+    let mut folds = zero;
+    let mut sums = zero;
+    let mut squares = zero;
+    let mut largest = zero;
+    let mut log_unit = f64::MIN;
+    let mut slopes = moment.map(|_| ProposalSlopes::zeros(proposal));
     let power = if moment == Some(Moment::Second) { 2 } else { 1 };
     let mut pacer = run
         .pacer(BLOCK as f64 * cost::likelihood_point(proposal.stages.len(), proposal.slabs.len()));
@@ -102,7 +107,9 @@ fn pass<S: Simd>(
         let top = weights[0].max(weights[1]).max(weights[2].max(weights[3])).reduce_max();
         if top > log_unit + HEADROOM {
             let shrink = (std::mem::replace(&mut log_unit, top) - top).exp();
-            (sums, squares, largest) = (sums * shrink, squares * shrink * shrink, largest * shrink);
+            sums *= shrink;
+            squares = squares * shrink * shrink;
+            largest *= shrink;
             if let Some(slopes) = slopes.as_mut().filter(|_| number > 0) {
                 slopes.scale(shrink.powi(power));
             }
@@ -152,7 +159,8 @@ mod tests {
             [(f64::NEG_INFINITY, 1.0), (-1.0, 0.5), (0.2, f64::INFINITY), (0.0, 1e-6), (-2.0, 2.0)];
         let slabs =
             limits.map(|(lower, upper)| Anchored::new(Interval::new(lower, upper), 4.0).unwrap());
-        let (correlation, run) = (random_correlation(5, 8, &mut Seed(1).stream()), &Run::new(1));
+        let correlation = random_correlation(5, 8, &mut Seed(1).stream());
+        let run = &Run::new(1);
         let steps = Steps::new(&Root::in_order(&correlation, 5, 1e-6, run).unwrap(), 1e-6, &slabs);
         let tape = Tape::new(false);
         let mut fit = Fit::new(&steps, &correlation, 4.0, &tape);
@@ -160,16 +168,21 @@ mod tests {
         let proposal = Proposal::new(&steps, &fit.sites(), fit.scale(), run).unwrap().unwrap();
         let mut lattice = ShiftedLattice::new(Lattice::at_most(64.0), 5, |_| false);
         lattice.shift(&mut Seed(2).stream());
-        let (readers, mut found) = (proposal.forms.transpose(), Vec::new());
+        let transposed = proposal.predictors.transpose();
+        let mut found = Vec::new();
         at_every_level!(simd => {
-            let (kernel, block) = (&mut Kernel::new(&proposal, Some(&readers)), &mut Block::new(5));
-            found.push(pass(simd, &proposal, kernel, &lattice, block, Some(Moment::First), run).unwrap());
-        });
-        let forms = |pass: &Pass| pass.slopes.as_ref().unwrap().forms.clone() / pass.mean;
+        let kernel = &mut Kernel::new(&proposal, Some(&transposed));
+        let block = &mut Block::new(5);
+                    found.push(pass(simd, &proposal, kernel, &lattice, block, Some(Moment::First), run).unwrap());
+                });
+        let predictors = |pass: &Pass| pass.slopes.as_ref().unwrap().predictors.clone() / pass.mean;
         let log = |pass: &Pass| pass.log_unit + pass.mean.ln();
         for other in &found {
             assert!((log(other) - log(&found[0])).abs() < 1e-10);
-            assert!((forms(other) - forms(&found[0])).amax() < 1e-8 && forms(other).amax() > 0.1);
+            assert!(
+                (predictors(other) - predictors(&found[0])).amax() < 1e-8
+                    && predictors(other).amax() > 0.1
+            );
         }
     }
 }

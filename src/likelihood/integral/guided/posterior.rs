@@ -3,6 +3,7 @@
 //! Giving variable `i` a new mean and variance moves the others along `d`, their regression on it:
 //! the means by `Δmean · d`, and the covariance by `Δvariance · d d'`.
 
+use super::in_scale::InScale;
 use crate::numeric::linalg::{add_product, column, columns, product, view};
 use crate::numeric::simd::{add_scaled, dot};
 use crate::numeric::tape::{Tape, Var};
@@ -11,19 +12,27 @@ use crate::{Matrix, Result, Run};
 /// Changes reach the covariance this many at a time, in one matrix product.
 const DELAYED: usize = 32;
 /// Rounding can take all of a variance that other variables' sites explain.
-const LEAST_VARIANCE: f64 = 1e-15;
+const MIN_VARIANCE: f64 = 1e-15;
 
-/// The law of one variable. Its mean is `mean[0] + s · mean[1]` at a Student t's scale `s`.
+/// The law of one variable.
 #[derive(Clone, Copy)]
 pub struct Marginal<'t> {
-    pub mean: [Var<'t>; 2],
+    pub mean: InScale<Var<'t>>,
     pub variance: Var<'t>,
 }
 
-enum Event<'t> {
+enum Access<'t> {
     Read(Marginal<'t>),
     /// The change of the marginal, and the variance that it had.
     Change(Marginal<'t>, f64),
+}
+
+/// What happened to which variable.
+struct Entry<'t> {
+    access: Access<'t>,
+    variable: usize,
+    /// The tape's end by then.
+    end: usize,
 }
 
 pub struct Posterior<'t> {
@@ -32,13 +41,12 @@ pub struct Posterior<'t> {
     cov: Matrix,
     /// Kept apart, since the covariance loses a small variance to cancellation.
     variances: Vec<f64>,
-    means: [Vec<f64>; 2],
+    means: InScale<Vec<f64>>,
     /// The regression of each change, one after another, and its change of variance.
     directions: Vec<f64>,
     gains: Vec<f64>,
     applied: usize,
-    /// What happened to which variable, and the tape's end by then.
-    history: Vec<(Event<'t>, usize, usize)>,
+    history: Vec<Entry<'t>>,
 }
 
 impl<'t> Posterior<'t> {
@@ -48,7 +56,7 @@ impl<'t> Posterior<'t> {
             tape,
             cov: correlation,
             variances: vec![1.0; size],
-            means: [vec![0.0; size], vec![0.0; size]],
+            means: InScale::splat(vec![0.0; size]),
             directions: Vec::with_capacity(size * DELAYED),
             gains: Vec::with_capacity(DELAYED),
             applied: 0,
@@ -59,10 +67,13 @@ impl<'t> Posterior<'t> {
     #[inline(always)]
     pub fn marginal(&mut self, variable: usize) -> Marginal<'t> {
         let marginal = Marginal {
-            mean: self.means.each_ref().map(|means| self.tape.input(means[variable])),
-            variance: self.tape.input(self.variances[variable].max(LEAST_VARIANCE)),
+            mean: InScale {
+                constant: self.tape.input(self.means.constant[variable]),
+                rate: self.tape.input(self.means.rate[variable]),
+            },
+            variance: self.tape.input(self.variances[variable].max(MIN_VARIANCE)),
         };
-        self.note(Event::Read(marginal), variable);
+        self.note(Access::Read(marginal), variable);
         marginal
     }
 
@@ -71,10 +82,10 @@ impl<'t> Posterior<'t> {
     pub fn replace(&mut self, variable: usize, old: Marginal<'t>, new: Marginal<'t>) {
         let size = self.variances.len();
         let change = Marginal {
-            mean: [new.mean[0] - old.mean[0], new.mean[1] - old.mean[1]],
+            mean: new.mean.zip_map(old.mean, |new, old| new - old),
             variance: new.variance - old.variance,
         };
-        self.note(Event::Change(change, old.variance.value), variable);
+        self.note(Access::Change(change, old.variance.value), variable);
 
         let start = self.directions.len();
         self.directions.extend_from_slice(column(&self.cov, variable));
@@ -82,14 +93,15 @@ impl<'t> Posterior<'t> {
         for (earlier, gain) in earlier.chunks_exact(size).zip(&self.gains).skip(self.applied) {
             add_scaled(direction, gain * earlier[variable], earlier);
         }
-        let (gain, precision) = (change.variance.value, 1.0 / old.variance.value);
+        let gain = change.variance.value;
+        let precision = 1.0 / old.variance.value;
         for (entry, variance) in direction.iter_mut().zip(&mut self.variances) {
             *entry *= precision;
             *variance += gain * *entry * *entry;
         }
         direction[variable] = 1.0;
         self.variances[variable] = new.variance.value;
-        for (means, shift) in self.means.iter_mut().zip(change.mean) {
+        for (means, shift) in self.means.terms_mut().into_iter().zip(change.mean.terms()) {
             add_scaled(means, shift.value, direction);
         }
         self.gains.push(gain);
@@ -99,16 +111,16 @@ impl<'t> Posterior<'t> {
     }
 
     #[inline(always)]
-    fn note(&mut self, event: Event<'t>, variable: usize) {
+    fn note(&mut self, access: Access<'t>, variable: usize) {
         if self.tape.is_recording() {
-            self.history.push((event, variable, self.tape.end()));
+            self.history.push(Entry { access, variable, end: self.tape.end() });
         }
     }
 
     fn apply_changes(&mut self) {
         let size = self.variances.len();
-        let (directions, gains) =
-            (&self.directions[self.applied * size..], &self.gains[self.applied..]);
+        let directions = &self.directions[self.applied * size..];
+        let gains = &self.gains[self.applied..];
         let scaled = Matrix::from_fn(size, DELAYED, |i, j| gains[j] * directions[j * size + i]);
         let directions = columns(directions, size, DELAYED);
         add_product(self.cov.as_mut_slice(), 1.0, view(&scaled), directions.transpose());
@@ -128,17 +140,19 @@ impl<'t> Posterior<'t> {
             columns: Vec::with_capacity(size * DELAYED),
             variables: Vec::with_capacity(DELAYED),
             variances: vec![0.0; size],
-            means: [vec![0.0; size], vec![0.0; size]],
+            means: InScale::splat(vec![0.0; size]),
         };
-        let (mut unwound, mut changes) = (self.tape.end(), self.gains.len());
+        let mut unwound = self.tape.end();
+        let mut changes = self.gains.len();
         // `adjoints.cov` times the directions from `first` on.
-        let (mut first, mut images) = (changes, Matrix::zeros(0, 0));
-        for (event, variable, end) in self.history.into_iter().rev() {
+        let mut first = changes;
+        let mut images = Matrix::zeros(0, 0);
+        for Entry { access, variable, end } in self.history.into_iter().rev() {
             self.tape.unwind(end..unwound);
             unwound = end;
-            match event {
-                Event::Read(marginal) => adjoints.read(variable, marginal),
-                Event::Change(change, variance) => {
+            match access {
+                Access::Read(marginal) => adjoints.read(variable, marginal),
+                Access::Change(change, variance) => {
                     if changes == first {
                         run.check()?;
                         adjoints.apply_columns();
@@ -170,21 +184,21 @@ struct Adjoints {
     columns: Vec<f64>,
     variables: Vec<usize>,
     variances: Vec<f64>,
-    means: [Vec<f64>; 2],
+    means: InScale<Vec<f64>>,
 }
 
 impl Adjoints {
     #[inline(always)]
     fn read(&mut self, variable: usize, marginal: Marginal) {
         self.variances[variable] += marginal.variance.adjoint();
-        for (means, mean) in self.means.iter_mut().zip(marginal.mean) {
+        for (means, mean) in self.means.terms_mut().into_iter().zip(marginal.mean.terms()) {
             means[variable] += mean.adjoint();
         }
     }
 
-    /// Undoes one change. With `G` the gradient in the whole covariance and `g` that in the means, the
-    /// gradients are `d' G d` in `Δvariance`, `g' d` in `Δmean`, and `2 Δvariance G d + Δmean g` in `d`.
-    /// `image` is `cov` times `d`.
+    /// Undoes one change. With `G` the gradient in the whole covariance and `g` that in the means,
+    /// the gradients are `d' G d` in `Δvariance`, `g' d` in `Δmean`, and
+    /// `2 Δvariance G d + Δmean g` in `d`. `image` is `cov` times `d`.
     #[inline(always)]
     fn change(
         &mut self,
@@ -194,7 +208,8 @@ impl Adjoints {
         direction: &[f64],
         image: &[f64],
     ) {
-        let (size, start) = (direction.len(), self.columns.len());
+        let size = direction.len();
+        let start = self.columns.len();
         self.columns.extend_from_slice(image);
         let (later, own) = self.columns.split_at_mut(start);
         for (later, &other) in later.chunks_exact(size).zip(&self.variables) {
@@ -208,7 +223,7 @@ impl Adjoints {
         // From here `own` is the gradient in the variable's covariances, `variance · direction`.
         let factor = 2.0 * change.variance.value / variance;
         own.iter_mut().for_each(|entry| *entry *= factor);
-        for (means, shift) in self.means.iter().zip(change.mean) {
+        for (means, shift) in self.means.terms().into_iter().zip(change.mean.terms()) {
             shift.add_adjoint(dot(means, direction));
             add_scaled(own, shift.value / variance, means);
         }

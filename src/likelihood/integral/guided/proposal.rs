@@ -1,20 +1,22 @@
-//! The guided proposal as linear forms in the earlier draws, and its derivative.
+//! The guided proposal as linear predictors in the earlier draws, and its derivative.
 //!
 //! The variables are `L z` for a standard normal `z`. Stage `k` draws `z_k` from its law under the
 //! sites of later stages, given the earlier draws and cut by its own slabs. The kernel weighs a draw
 //! by the two densities themselves, so rounding here can cost variance but never bias.
 //!
+//! A *predictor* is a linear function of the earlier draws: a stage's mean, or the anchor of a slab.
 //! Vectors list the stages from last to first, then a Student t's scale, then the constant 1. So a
-//! form reads the entries after its stage's own, and a Cholesky factor gives the conditional laws.
+//! predictor reads the entries after its stage's own, and a Cholesky factor gives the conditional laws.
 
 use std::ops::Range;
 
 use super::anchored::{Anchored, AnchoredSlopes};
+use super::in_scale::InScale;
 use super::sites::Site;
 use super::steps::Steps;
 use crate::numeric::linalg::{Triangle, column, column_mut, product, transposed, view};
 use crate::numeric::simd::{add_scaled, dot};
-use crate::sequential::layers::{Dependence, Layers};
+use crate::sequential::layers::{Layers, StagedRow};
 use crate::sequential::scale::{Scale, Tails};
 use crate::{Matrix, Result, Run};
 
@@ -24,22 +26,22 @@ const UNREAD_PIVOT: f64 = 1e200;
 /// One stage's Gaussian before the cut.
 #[derive(Clone)]
 pub struct Stage {
-    /// The form of its mean. Those of its slabs' anchors follow, in its standard units.
-    pub form: usize,
+    /// The predictor of its mean. Those of its slabs' anchors follow, in its standard units.
+    pub predictor: usize,
     pub deviation: f64,
     pub slabs: Range<usize>,
 }
 
 pub struct Proposal {
     pub stages: Vec<Stage>,
-    /// A column for each linear form.
-    pub forms: Matrix,
-    /// In their stages' standard units, and with anchors that are in the forms.
+    /// A column for each linear predictor.
+    pub predictors: Matrix,
+    /// In their stages' standard units, and with anchors that are in the predictors.
     pub slabs: Vec<Anchored>,
     pub scale: Option<Scale>,
     /// The sum of the logs of the stages' deviations.
     pub log_constant: f64,
-    /// For each site, minus the gradient of its log in its variable, as a form.
+    /// For each site, minus the gradient of its log in its variable, as a predictor.
     pulls: Matrix,
     /// Of the precision of `z` under all sites.
     factor: Triangle,
@@ -48,7 +50,7 @@ pub struct Proposal {
 /// A gradient in what the kernel reads of a proposal.
 #[derive(Clone)]
 pub struct ProposalSlopes {
-    pub forms: Matrix,
+    pub predictors: Matrix,
     pub deviations: Vec<f64>,
     pub widths: Vec<f64>,
     pub tails: Tails<f64>,
@@ -58,7 +60,7 @@ pub struct ProposalSlopes {
 impl ProposalSlopes {
     pub fn zeros(proposal: &Proposal) -> Self {
         Self {
-            forms: Matrix::zeros(proposal.forms.nrows(), proposal.forms.ncols()),
+            predictors: Matrix::zeros(proposal.predictors.nrows(), proposal.predictors.ncols()),
             deviations: vec![0.0; proposal.stages.len()],
             widths: vec![0.0; proposal.slabs.len()],
             tails: Tails { location: 0.0, left: 0.0, right: 0.0 },
@@ -69,7 +71,7 @@ impl ProposalSlopes {
     pub fn scale(&mut self, factor: f64) {
         let Tails { location, left, right } = &mut self.tails;
         let vectors = self
-            .forms
+            .predictors
             .as_mut_slice()
             .iter_mut()
             .chain(&mut self.deviations)
@@ -78,7 +80,7 @@ impl ProposalSlopes {
     }
 
     pub fn add_scaled(&mut self, factor: f64, other: &Self) {
-        add_scaled(self.forms.as_mut_slice(), factor, other.forms.as_slice());
+        add_scaled(self.predictors.as_mut_slice(), factor, other.predictors.as_slice());
         add_scaled(&mut self.deviations, factor, &other.deviations);
         add_scaled(&mut self.widths, factor, &other.widths);
         self.tails.location += factor * other.tails.location;
@@ -105,9 +107,15 @@ impl Proposal {
     ) -> Result<Option<Self>> {
         let (rank, count) = steps.loadings.shape();
         let length = rank + 1 + usize::from(scale.is_some());
-        let pulls = Matrix::from_fn(length, count, |place, slab| match place < rank {
-            true => sites[slab].precision * steps.loadings[(place, slab)],
-            false => -sites[slab].shift[length - 1 - place],
+        let pulls = Matrix::from_fn(length, count, |place, slab| {
+            let Site { precision, shift } = sites[slab];
+            if place < rank {
+                precision * steps.loadings[(place, slab)]
+            } else if place + 1 < length {
+                -shift.rate
+            } else {
+                -shift.constant
+            }
         });
         let precision = product(view(&pulls), transposed(&steps.loadings), run)?;
         let mut precision = precision.resize_horizontally(length, 0.0);
@@ -116,19 +124,23 @@ impl Proposal {
         }
         let Some(factor) = Triangle::cholesky(precision, run)? else { return Ok(None) };
 
-        let mut forms = Matrix::zeros(length, rank + count);
-        let (mut stages, mut slabs) = (Vec::with_capacity(rank), Vec::with_capacity(count));
+        let mut predictors = Matrix::zeros(length, rank + count);
+        let mut stages = Vec::with_capacity(rank);
+        let mut slabs = Vec::with_capacity(count);
         for (place, own) in steps.places() {
-            let form = stages.len() + own.start;
-            let (mean, anchors) = forms.as_mut_slice()[form * length..].split_at_mut(length);
+            let predictor = stages.len() + own.start;
+            let (mean, anchors) =
+                predictors.as_mut_slice()[predictor * length..].split_at_mut(length);
             let mut precision = 1.0;
             if place > 0 {
-                // Column `place` times its pivot is the stage's row once the later stages are eliminated.
+                // Column `place` times its pivot is the stage's row once the later stages are
+                // eliminated.
                 let pivot = factor.0[(place, place)];
                 add_scaled(mean, -pivot, column(&factor.0, place));
                 for slab in own.clone() {
                     add_scaled(mean, steps.loadings[(place, slab)], column(&pulls, slab));
                 }
+                // No site is negative, so only rounding takes this below the prior's 1.
                 precision = (-std::mem::take(&mut mean[place])).max(0.5);
                 mean.iter_mut().for_each(|entry| *entry /= precision);
             }
@@ -143,26 +155,29 @@ impl Proposal {
                 );
                 anchor[rank] = unit * given.anchor;
                 add_scaled(anchor, -root, mean);
-                let (side, width) = (given.side * unit.signum(), given.width * unit.abs());
+                let side = given.side * unit.signum();
+                let width = given.width * unit.abs();
                 slabs.push(Anchored { anchor: 0.0, side, width });
             }
-            stages.push(Stage { form, deviation: 1.0 / root, slabs: own });
+            stages.push(Stage { predictor, deviation: 1.0 / root, slabs: own });
         }
-        if !forms.iter().all(|entry| entry.is_finite()) {
+        if !predictors.iter().all(|entry| entry.is_finite()) {
             return Ok(None);
         }
         let log_constant = stages.iter().map(|stage| stage.deviation.ln()).sum();
-        Ok(Some(Self { stages, forms, slabs, scale, log_constant, pulls, factor }))
+        Ok(Some(Self { stages, predictors, slabs, scale, log_constant, pulls, factor }))
     }
 
     /// `means` are those of the variables under the fit.
     pub fn layers(&self, steps: &Steps, means: &[f64], run: &Run) -> Result<Layers> {
-        let (rank, length) = (steps.stages.len(), self.forms.nrows());
+        let rank = steps.stages.len();
+        let length = self.predictors.nrows();
         let (df, scale) =
             self.scale.map_or((f64::INFINITY, 1.0), |scale| (scale.df, scale.reference));
         let mut whitened = steps.loadings.clone().resize_vertically(length, 0.0);
         self.factor.solve(&mut whitened, run)?;
-        let (mut center, mut rows) = (vec![0.0; rank], Vec::with_capacity(means.len()));
+        let mut center = vec![0.0; rank];
+        let mut rows = Vec::with_capacity(means.len());
         for (place, own) in steps.places() {
             for slab in own.clone() {
                 let loadings = column(&steps.loadings, slab);
@@ -171,20 +186,21 @@ impl Proposal {
                 if slab == own.start {
                     center[place] = (means[slab] - earlier_mean) / loadings[place];
                 }
-                rows.push(Dependence {
+                rows.push(StagedRow {
                     limits: steps.slabs[slab].interval().times(scale),
                     mean: means[slab],
                     earlier_mean,
                     own: loadings[place].abs(),
                     earlier: dot(earlier, earlier).sqrt(),
-                    is_first: slab == own.start,
+                    is_pivot: slab == own.start,
                 });
             }
         }
         Ok(Layers::of_rows(rows.into_iter(), df))
     }
 
-    /// The gradient in what it was made of. With `F` the factor, `l` a slab's loadings and `k` its stage:
+    /// The gradient in what it was made of. With `F` the factor, `l` a slab's loadings and `k` its
+    /// stage:
     ///
     /// ```text
     /// row = Σ l[k] pull - F[k, k] F[.., k]      precision = -row[k]      mean = row / precision
@@ -197,7 +213,8 @@ impl Proposal {
         slopes: &ProposalSlopes,
         run: &Run,
     ) -> Result<StepSlopes> {
-        let ((rank, count), length) = (steps.loadings.shape(), self.forms.nrows());
+        let (rank, count) = steps.loadings.shape();
+        let length = self.predictors.nrows();
         let mut by_loadings = Matrix::zeros(rank, count);
         let mut by_pulls = Matrix::zeros(length, count);
         let mut by_factor = Matrix::zeros(length, length);
@@ -206,15 +223,16 @@ impl Proposal {
         for ((place, own), (stage, by_deviation)) in
             steps.places().zip(self.stages.iter().zip(&slopes.deviations))
         {
-            let (root, earlier) = (1.0 / stage.deviation, place + 1..);
-            let mean = &column(&self.forms, stage.form)[earlier.clone()];
+            let root = 1.0 / stage.deviation;
+            let earlier = place + 1..;
+            let mean = &column(&self.predictors, stage.predictor)[earlier.clone()];
             by_mean.fill(0.0);
             by_mean[earlier.clone()]
-                .copy_from_slice(&column(&slopes.forms, stage.form)[earlier.clone()]);
+                .copy_from_slice(&column(&slopes.predictors, stage.predictor)[earlier.clone()]);
             let mut by_log_root = -by_deviation * stage.deviation;
-            for (slab, form) in own.clone().zip(stage.form + 1..) {
-                let (loadings, by_anchor) =
-                    (column(&steps.loadings, slab), column(&slopes.forms, form));
+            for (slab, predictor) in own.clone().zip(stage.predictor + 1..) {
+                let loadings = column(&steps.loadings, slab);
+                let by_anchor = column(&slopes.predictors, predictor);
                 let unit = root / loadings[place];
                 let by_earlier = &by_anchor[place + 1..rank];
                 let by_log_unit = self.slabs[slab].widening(slopes.widths[slab])
@@ -232,7 +250,8 @@ impl Proposal {
             if place == 0 {
                 continue;
             }
-            // From here `by_mean` is the gradient in the stage's row, which has minus the precision at `place`.
+            // From here `by_mean` is the gradient in the stage's row, which has minus the precision
+            // at `place`.
             by_mean[place] = dot(&by_mean[earlier], mean) - 0.5 * by_log_root;
             by_mean.iter_mut().for_each(|entry| *entry /= root * root);
             add_scaled(column_mut(&mut by_factor, place), -self.factor.0[(place, place)], &by_mean);
@@ -259,7 +278,7 @@ impl Proposal {
             let by_rate = if self.scale.is_some() { -by_shift[0] } else { 0.0 };
             Site {
                 precision: dot(by_scaled, column(&steps.loadings, slab)),
-                shift: [-by_shift[by_shift.len() - 1], by_rate],
+                shift: InScale { constant: -by_shift[by_shift.len() - 1], rate: by_rate },
             }
         };
         let sites = sites.iter().enumerate().map(by_site).collect();

@@ -13,48 +13,50 @@ pub const TINY_VARIANCE: f64 = semidefinite::ROUNDING;
 /// The error of a correlation in double precision, with a margin.
 const ENTRY_ERROR: f64 = 16.0 * f64::EPSILON;
 /// A factor is stable if it misses no correlation by more than single precision explains.
-const MOST_MISFIT: f64 = 10.0 * semidefinite::ROUNDING;
+const MAX_MISFIT: f64 = 10.0 * semidefinite::ROUNDING;
 
 impl Root {
     /// Pivots only if the given order is unstable, since a change of order is a jump in an estimate.
     pub fn in_order(
         correlation: &Matrix,
-        most_rank: usize,
+        max_rank: usize,
         threshold: f64,
         run: &Run,
     ) -> Result<Self> {
         let size = correlation.nrows();
-        if size <= most_rank
+        if size <= max_rank
             && let Some(factor) = Triangle::cholesky(correlation.clone(), run)?
             && factor.0.diagonal().min().powi(2) > threshold
         {
             return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
         }
-        let root = Self::without_pivoting(correlation, most_rank.min(size), threshold, run)?;
+        let root = Self::without_pivoting(correlation, max_rank.min(size), threshold, run)?;
         let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
         if misfit <= HARMLESS {
             return Ok(root);
         }
         // This also refuses a matrix that is no covariance.
         let pivoted = Self::new(correlation, run)?;
-        Ok(if misfit <= MOST_MISFIT { root } else { pivoted })
+        Ok(if misfit <= MAX_MISFIT { root } else { pivoted })
     }
 
     /// In the given order but for faint variables, however unstable that is.
     pub fn without_pivoting(
         correlation: &Matrix,
-        most_rank: usize,
+        max_rank: usize,
         threshold: f64,
         run: &Run,
     ) -> Result<Self> {
         let size = correlation.nrows();
-        let (mut vectors, mut pivots) = (Matrix::zeros(most_rank, size), Vec::new());
+        let mut vectors = Matrix::zeros(max_rank, size);
+        let mut pivots = Vec::new();
         let (mut left, mut variances): (Vec<usize>, _) = ((0..size).collect(), vec![1.0; size]);
-        let mut pacer = run.pacer((most_rank * size) as f64 / 8.0);
-        while !left.is_empty() && pivots.len() < most_rank {
+        let mut pacer = run.pacer(crate::cost::cholesky_column(max_rank, size));
+        while !left.is_empty() && pivots.len() < max_rank {
             pacer.tick()?;
             let faint = left.iter().position(|&variable| variances[variable] <= threshold);
-            let (pivot, axis) = (left.remove(faint.unwrap_or(0)), pivots.len());
+            let pivot = left.remove(faint.unwrap_or(0));
+            let axis = pivots.len();
             let own = column(&vectors, pivot)[..axis].to_vec();
             let is_tiny = variances[pivot] <= TINY_VARIANCE;
             if is_tiny && variances[pivot] <= rounding_of(&own, &vectors, &pivots) {
@@ -96,7 +98,8 @@ impl Root {
     pub fn pull_back(&self, by_vectors: &Matrix, run: &Run) -> Result<Matrix> {
         let size = self.vectors.ncols();
         let of_pivots = |matrix: &Matrix| matrix.select_columns(&self.pivots).transpose();
-        let (factor, mut by_factor) = (Triangle(of_pivots(&self.vectors)), of_pivots(by_vectors));
+        let factor = Triangle(of_pivots(&self.vectors));
+        let mut by_factor = of_pivots(by_vectors);
         let mut gradient = Matrix::zeros(size, size);
         if self.pivots.len() < size {
             // Any other vector is `factor⁻¹` times its correlations with the pivots.
@@ -124,7 +127,8 @@ impl Root {
 /// The error of a variable's conditional variance: that of a correlation, times the square of the
 /// size of its regression on the pivots.
 fn rounding_of(loadings: &[f64], vectors: &Matrix, pivots: &[usize]) -> f64 {
-    let (mut rest, mut size) = (loadings.to_vec(), 1.0);
+    let mut rest = loadings.to_vec();
+    let mut size = 1.0;
     for (axis, &pivot) in pivots.iter().enumerate().rev() {
         let coefficient = rest[axis] / vectors[(axis, pivot)];
         add_scaled(&mut rest[..axis], -coefficient, column(vectors, pivot));

@@ -1,7 +1,8 @@
 //! Gives each slab to the last stage that it loads on, which then cuts its draw by that slab.
 //!
-//! The faint axis of a variable that is all but determined would make its limits a step that few points
-//! meet, and hide them from the gradient. So such axes are drawn first, and an earlier stage cuts by them.
+//! The faint axis of a variable that is all but determined would make its limits a step that few
+//! points meet, and hide them from the gradient. So such axes are drawn first, and an earlier stage
+//! cuts by them.
 
 use std::ops::Range;
 
@@ -12,7 +13,7 @@ use crate::quadrature::{MAX_RANK, MAX_ROWS, Quadrature, polyhedron};
 use crate::{Matrix, Result, Run};
 
 /// A smaller loading is rounding.
-const LEAST_LOADING: f64 = 1e-7;
+const MIN_LOADING: f64 = 1e-7;
 
 /// Slabs in the order of the last stage that each loads on.
 pub struct Steps {
@@ -35,7 +36,7 @@ impl Steps {
         let mut axes: Vec<usize> = (0..rank).rev().collect();
         axes.sort_by_key(|&axis| root.variance(axis) <= threshold);
         let own_place =
-            |index| axes.iter().position(|&axis| vectors[(axis, index)].abs() > LEAST_LOADING);
+            |index| axes.iter().position(|&axis| vectors[(axis, index)].abs() > MIN_LOADING);
         let stage_of: Vec<usize> =
             (0..count).map(|index| own_place(index).map_or(0, |place| rank - 1 - place)).collect();
         let mut order: Vec<usize> = (0..count).collect();
@@ -58,7 +59,8 @@ impl Steps {
     pub fn is_plainly_empty(&self, run: &Run) -> Result<bool> {
         /// A variable that counts as determined may vary by about 1e-7 all the same.
         const MARGIN: f64 = 1e-5;
-        let (rank, stages) = (self.stages.len(), self.stages.len().min(MAX_RANK));
+        let rank = self.stages.len();
+        let stages = self.stages.len().min(MAX_RANK);
         let slabs = &self.slabs[..self.stages[stages - 1].end.min(MAX_ROWS)];
         let normals = self.loadings.view((rank - stages, 0), (stages, slabs.len())).into_owned();
         let widened = |slab: &Anchored| {

@@ -3,8 +3,9 @@
 //! With the sites tied to their limits, the box scaled by `s` has a log probability of about
 //! `K ln s - B s - Q s² / 2`. Adding the scale's own `df (ln s - s² / 2)` gives a mode in closed form.
 
+use super::in_scale::InScale;
 use crate::numeric::tape::{Tape, Var};
-use crate::sequential::scale::{HEAVIER, LOGISTIC, Scale, Tails};
+use crate::sequential::scale::{HEAVIER, LOGISTIC, MAX_RIGHT, Scale, Tails};
 
 /// How one variable's probability follows the scale.
 #[derive(Clone, Copy)]
@@ -30,25 +31,29 @@ pub struct ScaleFit<'t> {
 impl<'t> ScaleFit<'t> {
     /// For the whole space.
     pub fn new(df: f64, tape: &'t Tape) -> Self {
-        let (df, likeliest, zero) = (tape.input(df), tape.constant(1.0), tape.constant(0.0));
+        let df = tape.input(df);
+        let likeliest = tape.constant(1.0);
+        let zero = tape.constant(0.0);
         let tails = tails(likeliest, df, df * 2.0);
         Self { df, likeliest, left_slope: df, curvature: df * 2.0, tails, zero }
     }
 
     /// Moves that `step` of the way to the mode, and returns the divergence of the move. Each variable
-    /// comes with its site's slope at the mean, as a constant and a rate in the scale.
+    /// comes with its site's slope at the mean.
     pub fn update(
         &mut self,
-        variables: impl Iterator<Item = (Stretch<'t>, [Var<'t>; 2])>,
+        variables: impl Iterator<Item = (Stretch<'t>, InScale<Var<'t>>)>,
         step: Var<'t>,
     ) -> Var<'t> {
-        let (mut power, mut linear, mut quadratic) = (self.df, self.zero, self.zero);
+        let mut power = self.df;
+        let mut linear = self.zero;
+        let mut quadratic = self.zero;
         let mut bend = self.zero;
         for (stretch, pull) in variables {
             power = power + stretch.power;
             bend = bend + stretch.bend;
-            linear = linear + stretch.limit * pull[0];
-            quadratic = quadratic + stretch.limit * pull[1];
+            linear = linear + stretch.limit * pull.constant;
+            quadratic = quadratic + stretch.limit * pull.rate;
         }
         let quadratic = self.df + quadratic.at_least(0.0);
         let root = (linear.squared() + quadratic * power * 4.0).sqrt();
@@ -78,12 +83,12 @@ impl<'t> ScaleFit<'t> {
     }
 }
 
-/// As [`Scale::new`] chooses them, but with smooth bounds.
+/// The tails that [`Scale::new`] chooses, with a 4-norm for its maximum and a 2-norm of reciprocals
+/// for its minimum, since a kink would show in the likelihood.
 fn tails<'t>(likeliest: Var<'t>, left_slope: Var<'t>, curvature: Var<'t>) -> Tails<Var<'t>> {
-    let (spread, heavy) = (LOGISTIC / curvature.sqrt(), HEAVIER / left_slope);
+    let spread = LOGISTIC / curvature.sqrt();
+    let heavy = HEAVIER / left_slope;
     let left = spread * (1.0 + (heavy / spread).squared().squared()).sqrt().sqrt();
-    let right = spread / (1.0 + spread.squared() * 4.0).sqrt();
-    let at_mode = left.sqrt() / (left.sqrt() + right.sqrt());
-    let location = likeliest.ln() - left * at_mode.ln() + right * (1.0 - at_mode).ln();
-    Tails { location, left, right }
+    let right = spread / (1.0 + spread.squared() * MAX_RIGHT.powi(-2)).sqrt();
+    Tails::with_mode(likeliest.ln(), left, right)
 }

@@ -1,10 +1,12 @@
 //! The iteration of expectation propagation: all sites at once, damped.
 
+use std::ops::RangeInclusive;
+
 use super::overlap::copies;
-use super::propagation::{Fit, Prior, Site};
+use super::{Fit, Prior, Site};
 use crate::body::Slabs;
 use crate::numeric::interval::Interval;
-use crate::numeric::normal::Moments;
+use crate::numeric::moments::Moments;
 use crate::numeric::random::{Seed, fill_normal};
 use crate::{Result, Run, Vector};
 
@@ -25,6 +27,20 @@ const MAX_RECOUNTS: usize = 3;
 /// A polytope's fit is a little narrow with this many copies of a row, and guides better so: counting
 /// them raised the variance of a point by a third on flux spaces.
 const HARMLESS_COPIES: f64 = 3.0;
+
+/// The share of each change that the first sweep makes, and the range of that share later.
+const FIRST_DAMPING: f64 = 0.7;
+const DAMPINGS: RangeInclusive<f64> = 0.02..=0.9;
+/// The range of the divisor by which one sweep changes the damping.
+const DAMPING_DIVISORS: RangeInclusive<f64> = 0.8..=3.0;
+
+/// The next damping, given the projection of this step on the last one, in units of the last one.
+///
+/// Near a fixed point, dividing by `1 - agreement` would reach it at once (Aitken's extrapolation).
+fn adapted(damping: f64, agreement: f64) -> f64 {
+    let divisor = (1.0 - agreement).clamp(*DAMPING_DIVISORS.start(), *DAMPING_DIVISORS.end());
+    (damping / divisor).clamp(*DAMPINGS.start(), *DAMPINGS.end())
+}
 
 impl Fit {
     /// Improves the sites until what is left to gain is about `tolerance` in the variance of a log
@@ -55,8 +71,11 @@ impl Fit {
     }
 
     fn settled(mut self, slabs: &Slabs, prior: &Prior, tolerance: f64, run: &Run) -> Result<Self> {
-        let (mut damping, mut last_step) = (0.7_f64, Vector::zeros(2 * self.sites.len()));
-        let (mut least, mut most, mut near_sweeps) = (f64::INFINITY, f64::NEG_INFINITY, 0);
+        let mut damping = FIRST_DAMPING;
+        let mut last_step = Vector::zeros(2 * self.sites.len());
+        let mut least = f64::INFINITY;
+        let mut most = f64::NEG_INFINITY;
+        let mut near_sweeps = 0;
         for _ in 0..MAX_SWEEPS {
             run.check()?;
             let sweep = Sweep::new(&self, &slabs.intervals, prior);
@@ -73,14 +92,14 @@ impl Fit {
             // Rows that are much alike overshoot together, and successive steps then disagree.
             if last_step.norm_squared() > 0.0 {
                 let agreement = sweep.step.dot(&last_step) / last_step.norm_squared();
-                damping = (damping / (1.0 - agreement).clamp(0.8, 3.0)).clamp(0.02, 0.9);
+                damping = adapted(damping, agreement);
             }
-            // Together they may narrow the fit only about as much as the boldest one would alone.
-            let allowed = (2.0 * sweep.boldest).max(1.0);
-            let share = damping.min(allowed / joint.tightening.max(allowed));
+            // Together they may narrow the fit only about as much as the strongest change would alone.
+            let allowed = (2.0 * sweep.max_tightening).max(1.0);
+            let step_size = damping.min(allowed / joint.tightening.max(allowed));
             let moved = |(site, change): (&Site, &Change)| Site {
-                precision: (site.precision + share * change.precision).max(0.0),
-                slope: site.slope + share * change.slope,
+                precision: (site.precision + step_size * change.precision).max(0.0),
+                slope: site.slope + step_size * change.slope,
                 ..*site
             };
             let sites = self.sites.iter().zip(&sweep.changes).map(moved).collect();
@@ -106,7 +125,7 @@ struct Sweep {
     /// the variance that they would add to a log weight.
     step: Vector,
     /// The greatest factor by which one row, with its copies, would raise its precision, less 1.
-    boldest: f64,
+    max_tightening: f64,
 }
 
 /// What the changes would do together, in the fit's standard coordinates.
@@ -120,16 +139,17 @@ struct Joint {
 impl Sweep {
     fn new(fit: &Fit, intervals: &[Interval], prior: &Prior) -> Self {
         let mut changes = Vec::with_capacity(intervals.len());
-        let (mut step, mut boldest) = (Vector::zeros(2 * intervals.len()), 0.0_f64);
+        let mut step = Vector::zeros(2 * intervals.len());
+        let mut max_tightening = 0.0_f64;
         for (row, (&site, &interval)) in fit.sites.iter().zip(intervals).enumerate() {
             let variance = fit.variance(row);
             let change = matched(site, variance, interval, prior);
             step[2 * row] = change.slope * variance.sqrt();
             step[2 * row + 1] = change.precision * variance * std::f64::consts::FRAC_1_SQRT_2;
-            boldest = boldest.max(change.precision * variance * (1.0 + site.copies));
+            max_tightening = max_tightening.max(change.precision * variance * (1.0 + site.copies));
             changes.push(change);
         }
-        Self { changes, step, boldest }
+        Self { changes, step, max_tightening }
     }
 
     /// Many weak rows that are alike can leave a fit far off, though none of them asks for much.
@@ -155,7 +175,7 @@ impl Sweep {
 
 /// The change that gives a row the mean and variance of its cavity cut to the interval.
 ///
-/// The cavity is the fit without the row's site and those of its copies, and they share the new site
+/// The cavity is the fit without the row's site and those of its copies, and they split the new site
 /// evenly (power EP: Minka 2004). Each would otherwise cut the tail that the others' sites leave.
 fn matched(site: Site, variance: f64, interval: Interval, prior: &Prior) -> Change {
     let deviation = variance.sqrt();

@@ -2,13 +2,16 @@
 //!
 //! The pieces depend on the sizes alone, so results do not depend on the number of threads.
 
+pub mod in_place;
+mod reusable_factor;
+pub mod symmetric;
+mod triangle;
+
 use faer::linalg::matmul::matmul;
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
-use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par, Side};
 
+pub use self::reusable_factor::ReusableFactor;
+pub use self::triangle::Triangle;
 use crate::{Error, Result, Run};
 
 /// A dense column-major matrix.
@@ -18,6 +21,9 @@ pub type Vector = nalgebra::DVector<f64>;
 
 /// Columns in one piece: enough for faer to reach full speed.
 const PIECE: usize = 192;
+
+/// The doubles in half a megabyte of cache.
+const CACHED_ENTRIES: usize = 1 << 16;
 
 /// A matrix or its transpose, borrowed.
 pub type View<'a> = MatRef<'a, f64>;
@@ -127,7 +133,8 @@ fn add_lower_gram(out: MatMut<f64>, factor: f64, a: View, run: &Run) -> Result<(
         let zeros = leading_zero_columns(a.subrows(start, width));
         let (own, later) = a.get(start.., zeros..).split_at_row(width);
         let (square, below) = piece.get_mut(start.., ..).split_at_row_mut(width);
-        let (add, across) = (Accum::Add, own.transpose());
+        let add = Accum::Add;
+        let across = own.transpose();
         triangular::matmul(
             square,
             TriangularLower,
@@ -165,7 +172,7 @@ pub fn compress_rows(a: View, run: &Run) -> Result<Matrix> {
         Matrix::from_fn(r.nrows(), r.ncols(), |i, j| if i <= j { r[(i, j)] } else { 0.0 })
     };
     // Slices of rows that fit the cache are factored apart, then their factors together.
-    let height = (2 * a.ncols()).max(65_536 / a.ncols().max(1));
+    let height = (2 * a.ncols()).max(CACHED_ENTRIES / a.ncols().max(1));
     if a.nrows() <= height {
         return Ok(triangle(a));
     }
@@ -178,96 +185,6 @@ pub fn compress_rows(a: View, run: &Run) -> Result<Matrix> {
         stacked.rows_mut(index * a.ncols(), factor.nrows()).copy_from(factor);
     }
     compress_rows(view(&stacked), run)
-}
-
-/// A lower triangular matrix with a positive diagonal.
-#[derive(Clone, Debug)]
-pub struct Triangle(pub Matrix);
-
-impl Triangle {
-    /// The `L` with `L L' = matrix`, or `None` if that is not positive definite.
-    pub fn cholesky(mut matrix: Matrix, run: &Run) -> Result<Option<Self>> {
-        let mut rest = view_mut(&mut matrix);
-        while rest.nrows() > 0 {
-            let width = PIECE.min(rest.nrows());
-            let (mut corner, _, mut below, mut later) = rest.split_at_mut(width, width);
-            let Ok(factor) = corner.rb().llt(Side::Lower) else { return Ok(None) };
-            corner.copy_from(factor.L());
-            solve_lower_triangular_in_place(factor.L(), below.rb_mut().transpose_mut(), Par::Seq);
-            add_lower_gram(later.rb_mut(), -1.0, below.rb(), run)?;
-            rest = later;
-        }
-        matrix.fill_upper_triangle(0.0, 1);
-        Ok(matrix.diagonal().iter().all(|entry| entry.is_finite()).then_some(Self(matrix)))
-    }
-
-    /// Like [`Self::cholesky`], for a matrix that only rounding can keep from being definite.
-    pub fn of_definite(matrix: Matrix, run: &Run) -> Result<Self> {
-        Self::cholesky(matrix, run)?.ok_or_else(Error::ill_conditioned)
-    }
-
-    /// The `L` whose `L L'` is the sum of the outer products of the terms, by QR. It keeps twice the
-    /// digits that a Cholesky factor of that sum would.
-    pub fn of_terms<'a>(terms: impl Iterator<Item = &'a [f64]>, run: &Run) -> Result<Self> {
-        // Householder's method is accurate for each row only if the largest come first.
-        let size = |term: &[f64]| term.iter().fold(0.0, |size: f64, entry| size.max(entry.abs()));
-        let mut terms: Vec<_> = terms.map(|term| (size(term), term)).collect();
-        terms.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let stacked =
-            Matrix::from_fn(terms.len(), terms[0].1.len(), |row, axis| terms[row].1[axis]);
-        let mut factor = compress_rows(view(&stacked), run)?.transpose();
-        if !factor.is_square() || !factor.diagonal().iter().all(|entry| entry.is_normal()) {
-            return Err(Error::ill_conditioned());
-        }
-        for (axis, mut column) in factor.column_iter_mut().enumerate() {
-            column *= column[axis].signum();
-        }
-        Ok(Self(factor))
-    }
-
-    /// The log of the determinant.
-    pub fn log_determinant(&self) -> f64 {
-        self.0.diagonal().iter().map(|entry| entry.ln()).sum()
-    }
-
-    /// Replaces `right` by `L⁻¹ right`.
-    pub fn solve(&self, right: &mut Matrix, run: &Run) -> Result<()> {
-        let work = right.len() * right.nrows() / 2;
-        in_pieces(view_mut(right), work, run, |_, piece| {
-            let zeros = leading_zero_columns(piece.rb().transpose());
-            let triangle = view(&self.0).get(zeros.., zeros..);
-            solve_lower_triangular_in_place(triangle, piece.get_mut(zeros.., ..), Par::Seq);
-        })
-    }
-
-    /// Replaces `right` by `L'⁻¹ right`.
-    pub fn solve_transposed(&self, right: &mut Matrix, run: &Run) -> Result<()> {
-        let work = right.len() * right.nrows() / 2;
-        in_pieces(view_mut(right), work, run, |_, piece| {
-            solve_upper_triangular_in_place(transposed(&self.0), piece, Par::Seq);
-        })
-    }
-
-    /// The symmetric gradient in `L L'` from the gradient `G` in the lower triangle of `L`.
-    ///
-    /// It is `L'⁻¹ S L⁻¹ / 2`, where `S` is the symmetric matrix with the lower triangle of `L' G`.
-    pub fn pull_back(&self, by_factor: &Matrix, run: &Run) -> Result<Matrix> {
-        let mut gradient = product(transposed(&self.0), view(by_factor), run)?;
-        gradient.fill_upper_triangle_with_lower_triangle();
-        gradient *= 0.5;
-        self.solve_transposed(&mut gradient, run)?;
-        gradient.transpose_mut();
-        self.solve_transposed(&mut gradient, run)?;
-        gradient.fill_upper_triangle_with_lower_triangle();
-        Ok(gradient)
-    }
-
-    /// `(L L')⁻¹ right`.
-    pub fn solve_both(&self, mut right: Vector) -> Vector {
-        self.0.solve_lower_triangular_unchecked_mut(&mut right);
-        self.0.tr_solve_lower_triangular_unchecked_mut(&mut right);
-        right
-    }
 }
 
 /// The eigenvalues of a symmetric matrix, in increasing order.
@@ -289,7 +206,8 @@ mod tests {
 
     #[test]
     fn pieces_fit_together() {
-        let (run, size) = (Run::new(2), PIECE + 30);
+        let run = Run::new(2);
+        let size = PIECE + 30;
         let mut a = Matrix::zeros(size, 2 * size);
         fill_normal(&mut Seed(1).stream(), a.as_mut_slice());
         let square = gram(view(&a), &run).unwrap();

@@ -9,13 +9,13 @@ use crate::numeric::normal::LN_SQRT_2PI;
 
 /// The standard normal or Student t density in some dimension, as a function of `q`.
 #[derive(Clone, Copy, Default)]
-pub struct Density {
+pub struct ObservedDensity {
     pub df: f64,
     pub dim: f64,
     log_peak: f64,
 }
 
-impl Density {
+impl ObservedDensity {
     pub fn new(df: f64, dim: f64) -> Self {
         let ratio = if df.is_finite() { log_gamma_ratio(df / 2.0, dim / 2.0) } else { 0.0 };
         Self { df, dim, log_peak: ratio - dim * LN_SQRT_2PI }
