@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._bodies.constraints import Mask
+from ._bodies.constraints import Indices, Mask
 from ._bodies.shapes import Shape
 from ._inputs.arrays import Array
 from ._runtime.call import Settings
@@ -27,6 +27,7 @@ class SparseRows:
         call: Settings,
     ) -> tuple[list[int], Array, Array, Array, float]: ...
 
+def parallel_groups(rows: Array, tolerance: float) -> Indices: ...
 def find_center(
     rows: Array, limits: Array, start: Array, thorough: bool, call: Settings
 ) -> tuple[tuple[tuple[Array, Array], Array, Array, float, float] | None, Array | None]: ...

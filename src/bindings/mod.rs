@@ -7,6 +7,7 @@ mod center;
 mod estimates;
 mod gaussian;
 mod likelihood;
+mod parallel;
 mod polytopes;
 mod remote;
 mod samplers;
@@ -27,6 +28,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrays::first_bad, module)?)?;
     module.add_function(wrap_pyfunction!(estimates::product, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood::box_likelihoods, module)?)?;
+    module.add_function(wrap_pyfunction!(parallel::parallel_groups, module)?)?;
     bodies::register(module)?;
     center::register(module)?;
     gaussian::register(module)

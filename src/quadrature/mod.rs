@@ -1,6 +1,6 @@
 //! Deterministic Gaussian and Student probabilities in a few dimensions.
 //!
-//! [`boxes`] is fast and may decline; [`polyhedron`] is slower and always answers; [`student`]
+//! [`boxes`] is fast and may decline; [`polyhedron`] is slower and always answers; [`student()`]
 //! mixes either over the scale.
 
 mod adaptive;

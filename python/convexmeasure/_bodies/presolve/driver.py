@@ -7,7 +7,7 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
-from .interior import Interior, is_roomy, quick_interior, thorough_interior, widths
+from .interior import Interior, has_clear_slack, quick_interior, thorough_interior, widths
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
 from .system import System, times
@@ -42,10 +42,11 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
         section = Section(system)
         if section.merge_parallel():
             continue
-        start, interior = section.project(point), None
-        suspect = system.hidden and len(start) >= LARGE and len(section.b) and not searched
-        if not suspect and (interior := quick_interior(section, start)):
-            if is_roomy(section, interior):
+        start = section.project(point)
+        interior = None
+        search_first = system.hidden and len(start) >= LARGE and len(section.b) and not searched
+        if not search_first and (interior := quick_interior(section, start)):
+            if has_clear_slack(section, interior):
                 return section, interior
             start = interior.center if interior.outer_radius < np.inf else start
         known = len(system.hidden)
@@ -53,7 +54,11 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
         if len(system.hidden) > known:
             point = section.lift(start)
             continue
-        if suspect and (interior := quick_interior(section, start)) and is_roomy(section, interior):
+        if (
+            search_first
+            and (interior := quick_interior(section, start))
+            and has_clear_slack(section, interior)
+        ):
             return section, interior
         interior = thorough_interior(section, start)
         if interior is None:

@@ -41,7 +41,8 @@ class MarginProgram:
     def __init__(self, matrix: Array, slacks: Array, call: Call) -> None:
         import highspy
 
-        self._call, self._dim = call, matrix.shape[1]
+        self._call = call
+        self._dim = matrix.shape[1]
         self._optimal = highspy.HighsModelStatus.kOptimal
         self._stop = stop = threading.Event()
         solver: Any = highspy.Highs
@@ -58,7 +59,8 @@ class MarginProgram:
         entries = np.column_stack([matrix, np.ones(len(matrix))])
         rows, columns = (indices.astype(np.int32) for indices in entries.nonzero())
         starts = np.searchsorted(rows, np.arange(len(matrix))).astype(np.int32)
-        below, values = np.full(len(matrix), -np.inf), entries[rows, columns]
+        below = np.full(len(matrix), -np.inf)
+        values = entries[rows, columns]
         self._highs.addRows(len(matrix), below, slacks, len(rows), starts, columns, values)
 
     def exempt(self, rows: Indices) -> None:

@@ -68,10 +68,11 @@ def thorough_interior(section: Section, inside: Array) -> Interior | None:
     return None if ray is None else _boxed(section, inside, ray, thorough=True)
 
 
-def is_roomy(section: Section, interior: Interior) -> bool:
+def has_clear_slack(section: Section, interior: Interior) -> bool:
     """Whether the slacks are beyond the tolerance and beyond rounding, all over the ellipsoid."""
     reach = np.abs(interior.center) + widths(interior.frame)
     sizes = section.sizes(np.arange(len(section.b)), interior.center)
+    # A tenth of the tolerance is still hundreds of roundings of the terms at the rim.
     sizes = np.maximum(sizes, times(np.abs(section.A), reach) / 10)
     return bool((interior.b > TOLERANCE * sizes).all())
 
@@ -115,7 +116,8 @@ def _unboxed(
 
 
 def _boxed(section: Section, start: Array, ray: Array, *, thorough: bool) -> Interior | None:
-    axes, radius = np.eye(len(start)), np.abs(start) + BOX_RADIUS
+    axes = np.eye(len(start))
+    radius = np.abs(start) + BOX_RADIUS
     A = np.vstack([section.A, axes, -axes])
     b = np.concatenate([section.b, start + radius, radius - start])
     interior, _ = _newton(section, A, b, start, thorough=thorough)
@@ -142,6 +144,7 @@ def _ray_by_program(section: Section) -> Array | None:
         is_open[rows] = False
         return True
 
-    origin, limits = np.zeros(len(section.free)), np.zeros(len(section.b))
+    origin = np.zeros(len(section.free))
+    limits = np.zeros(len(section.b))
     ray, inside = push_inside(section.A, limits, origin, close, section.system.call)
     return ray if inside and is_open.any() else None

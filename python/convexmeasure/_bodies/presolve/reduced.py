@@ -70,7 +70,7 @@ def lift_frame(section: Section, interior: Interior) -> tuple[Array, Array]:
 def assemble(section: Section, interior: Interior, origin: Array, basis: Array) -> Reduced:
     """Drop the rows that the centre proves redundant, and explain what the user may not expect."""
     system = section.system
-    system.settle_doubts(origin)
+    system.check_deferred(origin)
     needed = _needed(section, interior, origin, basis)
     declared_dim, flat_cause = _flatness(system, len(section.free))
     return Reduced(
@@ -86,7 +86,8 @@ def assemble(section: Section, interior: Interior, origin: Array, basis: Array) 
 
 
 def _needed(section: Section, interior: Interior, origin: Array, basis: Array) -> Mask:
-    system, radius = section.system, interior.outer_radius
+    system = section.system
+    radius = interior.outer_radius
     if interior.ray is not None:
         return np.ones(len(interior.b), dtype=bool)
     needed = interior.b <= radius * widths(interior.A)
@@ -105,7 +106,7 @@ def _flatness(system: System, dim: int) -> tuple[int, str]:
     given = system.constraints
     equalities = list(range(len(given.b), system.first_bound))
     fixed = [(j, given.lower[j]) for j in np.flatnonzero(given.lower == given.upper).tolist()]
-    free, basis, *_ = system.forms.eliminate(
+    free, basis, *_ = system.sparse.eliminate(
         equalities, fixed, [], system.scales, system.call.settings()
     )
     if len(free) <= dim:

@@ -28,45 +28,51 @@ class Section:
 
     def __init__(self, system: System) -> None:
         self.system = system
-        inequalities, count = system.inequalities, len(system.scales)
+        inequalities = system.inequalities
+        count = len(system.scales)
         fixed = list(system.fixed.items())
-        free, table, constants, magnitudes, _ = system.forms.eliminate(
+        free, table, constants, magnitudes, _ = system.sparse.eliminate(
             system.equalities, fixed, inequalities, system.scales, system.call.settings()
         )
-        self.free, self.units = free, system.scales[free]
+        self.free = free
+        self.units = system.scales[free]
         table *= self.units
-        self.basis, self.shift = table[:count], constants[:count]
+        self.basis = table[:count]
+        self.shift = constants[:count]
         self.dependent = np.asarray(self.basis.any(axis=1))
         self.dependent[free] = False
         for at in np.flatnonzero(constants[len(table) :]).tolist():
-            self._doubt_equality(at, constants[len(table) + at])
+            self._refuse_residual(at, constants[len(table) + at])
 
         bounds = np.flatnonzero(system.active_bounds)
-        forms = np.concatenate([count + np.arange(len(inequalities)), bounds // 2])
+        # The line of the table for each inequality, and then for each bound.
+        lines = np.concatenate([count + np.arange(len(inequalities)), bounds // 2])
         signs = np.concatenate([np.ones(len(inequalities)), OUTWARD[bounds % 2]])
         rows = np.concatenate([np.array(inequalities, np.intp), system.first_bound + bounds])
         limits = np.where(rows < system.first_bound, 0.0, system.limits[rows])
-        b, noise = limits - signs * constants[forms], np.abs(limits) + magnitudes[forms]
-        largest = np.abs(table).max(axis=1, initial=0.0)[forms]
+        b = limits - signs * constants[lines]
+        noise = np.abs(limits) + magnitudes[lines]
+        largest = np.abs(table).max(axis=1, initial=0.0)[lines]
         for at in np.flatnonzero((largest == 0) & (b < -TOLERANCE * noise)).tolist():
-            system.doubt(Certificate(rows[at : at + 1], np.ones(1), b[at], int(rows[at]), 0.0))
+            system.refuse_or_defer(Certificate.of_row(int(rows[at]), b[at]))
         system.active[rows[largest == 0]] = False
 
         kept = np.flatnonzero(largest)
         self.rows = rows[kept]
         self.row_scales = np.ldexp(1.0, -np.frexp(largest[kept])[1])
-        self.A = table[forms[kept]]
+        self.A = table[lines[kept]]
         self.A *= (signs[kept] * self.row_scales)[:, None]
-        self.b, self.magnitudes = b[kept] * self.row_scales, noise[kept] * self.row_scales
+        self.b = b[kept] * self.row_scales
+        self.magnitudes = noise[kept] * self.row_scales
 
-    def _doubt_equality(self, position: int, residual: float) -> None:
+    def _refuse_residual(self, position: int, residual: float) -> None:
         system = self.system
         if position < len(system.equalities):
             row = system.equalities[position]
         else:
             variable, value = list(system.fixed.items())[position - len(system.equalities)]
             row = system.first_bound + 2 * variable + int(value != system.bounds[variable, 0])
-        system.doubt(Certificate(np.array([row]), np.ones(1), -abs(residual), row, 0.0))
+        system.refuse_or_defer(Certificate.of_row(row, -abs(residual)))
 
     def lift(self, z: Array) -> Array:
         """The point in the user's variables."""
@@ -106,10 +112,11 @@ class Section:
         if len(self.b) < 2:
             return False
         leading = self.A[np.arange(len(self.b)), (self.A != 0).argmax(axis=1)]
-        group = _parallel_groups(self.A, leading)
+        group = _core.parallel_groups(self.A, PARALLEL)
         if group.max() + 1 == len(group):
             return False
-        side, distance = 2 * group + (leading > 0), self.b / np.abs(leading)
+        side = 2 * group + (leading > 0)
+        distance = self.b / np.abs(leading)
         order = np.lexsort((distance, side))
         tightest = order[np.concatenate([[True], side[order[1:]] != side[order[:-1]]])]
         self.system.active[self.rows] = False
@@ -120,14 +127,18 @@ class Section:
         noise = (self.magnitudes / np.abs(leading))[pairs].max(axis=1, initial=0.0)
         closed = pairs[distance[pairs].sum(axis=1) <= TOLERANCE * noise]
         for pair in closed:
-            weights, z = 1 / np.abs(leading[pair]), np.zeros(len(self.free))
+            weights = 1 / np.abs(leading[pair])
+            z = np.zeros(len(self.free))
             if certificate := self.certify(pair, weights, z):
                 self.system.accept(certificate)
         flat = not self.system.active[self.rows[tightest]].all()
         kept = np.sort(tightest)
         if len(kept) < len(self.b):
-            self.rows, self.A, self.b = self.rows[kept], self.A[kept], self.b[kept]
-            self.row_scales, self.magnitudes = self.row_scales[kept], self.magnitudes[kept]
+            self.rows = self.rows[kept]
+            self.A = self.A[kept]
+            self.b = self.b[kept]
+            self.row_scales = self.row_scales[kept]
+            self.magnitudes = self.magnitudes[kept]
         return flat
 
     def log_stretch(self) -> float:
@@ -149,9 +160,10 @@ class Section:
 
 def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     """A basis with exact zeros, the rows where it is the identity, and the log of the pivots."""
-    forms = _core.SparseRows([(matrix, np.zeros(len(matrix)))])
-    every, ones = list(range(len(matrix))), np.ones(matrix.shape[1])
-    free, basis, _, _, log_pivots = forms.eliminate(every, [], [], ones, call.settings())
+    sparse = _core.SparseRows([(matrix, np.zeros(len(matrix)))])
+    every = list(range(len(matrix)))
+    ones = np.ones(matrix.shape[1])
+    free, basis, _, _, log_pivots = sparse.eliminate(every, [], [], ones, call.settings())
     return basis, free, log_pivots
 
 
@@ -161,17 +173,3 @@ def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
     if has_room.any():
         is_open = has_room & (weights >= LIGHT * weights[has_room].max())
     return int(np.where(is_open, terms, -1.0).argmax())
-
-
-def _parallel_groups(rows: Array, leading: Array) -> Indices:
-    """A number for each row that it shares with its multiples, which sorting brings together."""
-    keys = times(rows, 2.0 + np.sin(np.arange(rows.shape[1]))) / leading
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    close = np.flatnonzero(np.diff(keys) <= np.sqrt(PARALLEL) * (1.0 + np.abs(keys[1:])))
-    first, second = (rows[at] / leading[at, None] for at in (order[close], order[close + 1]))
-    is_new = np.ones(len(rows), dtype=bool)
-    is_new[close + 1] = (np.abs(first - second) > PARALLEL * np.abs(first)).any(axis=1)
-    group = np.empty(len(rows), dtype=np.intp)
-    group[order] = np.cumsum(is_new) - 1
-    return group

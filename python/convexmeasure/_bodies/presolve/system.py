@@ -16,7 +16,7 @@ from ..constraints import TOLERANCE, Constraints, Indices, Mask
 
 # Ranges narrower than this share of their ends are a point, padded by rounding.
 COLLAPSED = 1e-14
-# A gap of this share of a row's terms is beyond any doubt about rounding or tolerances.
+# A gap of this share of a row's terms is more than rounding or any tolerance explains.
 CLEAR_GAP = 1e-9
 OUTWARD = np.array([-1.0, 1.0])
 
@@ -37,20 +37,27 @@ class Certificate(NamedTuple):
     # The rounding error that the gap may have.
     noise: float
 
+    @classmethod
+    def of_row(cls, row: int, gap: float) -> Certificate:
+        """For a row whose slack is the same at every point."""
+        return cls(np.array([row]), np.ones(1), gap, row, 0.0)
+
 
 class System:
     """Rows are numbered through `A`, then `A_eq`, then each variable's lower and upper bound."""
 
     def __init__(self, constraints: Constraints, call: Call) -> None:
-        self.constraints, self.call = constraints, call
+        self.constraints = constraints
+        self.call = call
         self.first_bound = len(constraints.b) + len(constraints.b_eq)
         self.blocks = [(constraints.A, constraints.b), (constraints.A_eq, constraints.b_eq)]
-        self.forms = _core.SparseRows(self.blocks)
+        self.sparse = _core.SparseRows(self.blocks)
         self.equalities = list(range(len(constraints.b), self.first_bound))
         self.fixed: dict[int, float] = {}
         self.hidden: list[int] = []
-        # Rows that must hold unless the set is empty, each with the rows to blame otherwise.
-        self._doubts: dict[int, list[int]] = {}
+        # Rows that are checked only at the centre. Each holds there unless the set is empty,
+        # and comes with the rows to blame if it is.
+        self._deferred: dict[int, list[int]] = {}
         self.active = np.ones(self.first_bound + 2 * constraints.ambient_dim, dtype=bool)
         self.active[self.equalities] = False
         self._gather_bounds()
@@ -71,12 +78,14 @@ class System:
 
     def _gather_bounds(self) -> None:
         """Turn rows with one variable into bounds, and refuse what no point can meet."""
-        A, b = self.constraints.A, self.constraints.b
+        A = self.constraints.A
+        b = self.constraints.b
         self.bounds = np.column_stack([self.constraints.lower, self.constraints.upper])
         self._sources: dict[int, int] = {}
         for row in np.flatnonzero(np.count_nonzero(A, axis=1) == 1).tolist():
             variable = int(A[row].nonzero()[0][0])
-            end, limit = int(A[row, variable] > 0), b[row] / A[row, variable] + 0.0
+            end = int(A[row, variable] > 0)
+            limit = b[row] / A[row, variable] + 0.0
             if OUTWARD[end] * limit < OUTWARD[end] * self.bounds[variable, end]:
                 self.bounds[variable, end] = limit
                 self._sources[self.first_bound + 2 * variable + end] = row
@@ -94,7 +103,7 @@ class System:
     def narrow(self, bounds: Array) -> tuple[Array, Array]:
         """Ranges that hold every point within these bounds, and the variables' scales."""
         settings = self.call.settings()
-        ranges, scales = self.forms.narrow(self.equalities, self.inequalities, bounds, settings)
+        ranges, scales = self.sparse.narrow(self.equalities, self.inequalities, bounds, settings)
         return bounds if ranges is None else ranges, scales
 
     def _fix_collapsed(self) -> None:
@@ -110,10 +119,10 @@ class System:
             self.active[rows] = _greatest(self.constraints.A[rows], self.bounds) > self.limits[rows]
         for row in np.flatnonzero(self.active & self.never_tight(self.ranges)).tolist():
             self.active[row] = False
-            self._doubts[row] = [row]
+            self._deferred[row] = [row]
         kept = np.where(self.active_bounds, self.bounds, OUTWARD * np.inf)
         kept[list(self.fixed)] = np.array(list(self.fixed.values()))[:, None]
-        kept = self.forms.drop_implied(self.equalities, self.inequalities, kept)
+        kept = self.sparse.drop_implied(self.equalities, self.inequalities, kept)
         self.active_bounds[np.isinf(kept)] = False
 
     def never_tight(self, ranges: Array) -> Mask:
@@ -169,30 +178,30 @@ class System:
     def accept(self, certificate: Certificate) -> None:
         """Make equalities of the rows that a certificate leaves no room for."""
         if certificate.gap < -certificate.noise:
-            self.doubt(certificate)
+            self.refuse_or_defer(certificate)
         self.active[certificate.absorber] = False
         self.hidden.append(certificate.absorber)
         for row in certificate.rows[self.active[certificate.rows]].tolist():
             self.tighten(row)
 
-    def doubt(self, certificate: Certificate) -> None:
+    def refuse_or_defer(self, certificate: Certificate) -> None:
         """Refuse a negative gap: at once if it is clear, or else when the sizes are known."""
-        rows, weights, gap, absorber, _ = certificate
+        rows = certificate.rows
         sizes = self.sizes(rows, np.abs(self.start) + self.scales)
-        if gap < -CLEAR_GAP * (np.abs(weights) * sizes).sum():
+        if certificate.gap < -CLEAR_GAP * (np.abs(certificate.weights) * sizes).sum():
             raise self.empty(rows.tolist())
-        self._doubts[absorber] = rows.tolist()
+        self._deferred[certificate.absorber] = rows.tolist()
 
-    def settle_doubts(self, point: Array) -> None:
-        """Raise unless the rows in doubt hold at this central point."""
-        if not self._doubts:
+    def check_deferred(self, point: Array) -> None:
+        """Raise unless the deferred rows hold at this central point."""
+        if not self._deferred:
             return
-        rows = np.array(list(self._doubts))
+        rows = np.array(list(self._deferred))
         excess = self.values(rows, point, absolute=False) - self.limits[rows]
         excess = np.where(np.isin(rows, self.equalities), np.abs(excess), excess)
         violated = excess > TOLERANCE * self.sizes(rows, point)
         if violated.any():
-            raise self.empty(self._doubts[int(rows[violated.argmax()])])
+            raise self.empty(self._deferred[int(rows[violated.argmax()])])
 
     def empty(self, rows: Iterable[int]) -> EmptyBodyError:
         """The error for rows that contradict each other."""
@@ -219,7 +228,8 @@ class System:
             if row < self.first_bound:
                 return f"row {label_of(given.equality_names, row - len(given.b))} of A_eq"
             variable, end = divmod(row - self.first_bound, 2)
-            side, limit = ("lower", "upper")[end], (given.lower, given.upper)[end][variable]
+            side = ("lower", "upper")[end]
+            limit = (given.lower, given.upper)[end][variable]
             return f"the {side} bound {limit:g} of {self.variable(variable)}"
 
         return listing([name(row) for row in sorted({self._sources.get(r, r) for r in rows})])

@@ -87,7 +87,7 @@ def _cancelling(A: Array, multipliers: Array, call: Call) -> tuple[Indices, Arra
 
 
 def _polished(A: Array, multipliers: Array) -> tuple[Indices, Array]:
-    """The same by least squares, where elimination took a light row's share for rounding error."""
+    """The same by least squares, where elimination took a light row's part for rounding error."""
     rows = np.flatnonzero(multipliers)
     terms = A[rows].T[A[rows].any(axis=0)] * multipliers[rows]
     terms /= np.abs(terms).sum(axis=1, keepdims=True)
