@@ -50,6 +50,12 @@ impl Costs {
         Self::new(guess, guess)
     }
 
+    /// A guess, which only sets how the default limit on work counts a query.
+    pub(crate) fn of_python_test(is_vectorized: bool) -> Self {
+        let guess = if is_vectorized { 300.0 } else { 2000.0 };
+        Self { single_threaded: true, ..Self::new(guess, guess) }
+    }
+
     pub(crate) fn of_polytope((dim, facets): (usize, usize)) -> Self {
         let (entries, facets) = ((dim * facets) as f64, facets as f64);
         Self::new(0.04 * entries + 0.3 * facets, 0.2 * entries + 4.0 * facets)
@@ -124,6 +130,12 @@ pub fn grid_step(body: Costs, dim: usize, is_polytope: bool) -> f64 {
 /// Clipping a point to its bounds, and checking it against equalities with that many terms.
 pub fn feasibility(dim: usize, terms: usize) -> f64 {
     (dim + terms) as f64 / 2.0
+}
+
+/// A point of the ball of a p-norm, and its image under a map of that many entries.
+pub fn direct_draw(dim: usize, p: f64, entries: usize) -> f64 {
+    let per_coordinate = if p == 2.0 { 3.0 } else { 45.0 };
+    30.0 + per_coordinate * dim as f64 + product(entries as f64)
 }
 
 // The billiard in a polytope.

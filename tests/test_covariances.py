@@ -16,7 +16,7 @@ def simplex(dim):
 
 
 def root(cov):
-    return _core.covariance_root(np.array(cov, dtype=float), Call().settings())
+    return _core.covariance_root(np.array(cov, dtype=float), Call())
 
 
 def sample_covariance(rng, dim, rank, dtype=float):

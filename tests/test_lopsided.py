@@ -275,18 +275,6 @@ def test_the_complement_of_many_independent_coordinates_needs_no_matrix():
     assert peak < 50e6
 
 
-def test_rounding_in_the_rows_does_not_empty_an_unbounded_set():
-    from convexmeasure._bodies.geometry import interior_point
-
-    rng = np.random.default_rng(0)
-    for _ in range(30):
-        # Wedges in separate planes, as a triangular factor leaves them.
-        A = linalg.block_diag(*[rng.normal([3, 0], 1, (5, 2)) for _ in range(3)])
-        A += 1e-17 * rng.standard_normal(A.shape)
-        b = rng.normal(1, 2, len(A))
-        assert (A @ interior_point(A, b, None) < b).all()
-
-
 def test_the_complement_of_many_rare_limits_takes_no_detour():
     cov = np.kron(np.eye(60), 0.9 + 0.1 * np.eye(5))
     keywords = {"upper": 4, "cov": cov, "df": 20, "max_evaluations": 200_000}

@@ -22,8 +22,8 @@ from ._measure.rounding import Rounding, round_body
 from ._measure.volume import fraction, volume
 from ._results.estimate import Estimate
 from ._results.samples import Samples
-from ._sampling.choice import GridWalk
 from ._sampling.sample import sample
+from ._sampling.walks import GridWalk
 
 __all__ = [
     "Ball",

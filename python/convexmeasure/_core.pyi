@@ -1,19 +1,151 @@
 from collections.abc import Sequence
-from typing import Any
 
-from ._bodies.constraints import Indices, Mask
-from ._bodies.shapes import Shape
+from ._bodies.constraints import Constraints, Indices, Mask
+from ._bodies.form import Part
+from ._bodies.problem import Target
+from ._bodies.shapes import Affine, Shape
+from ._gaussian.batches import Boxes
+from ._gaussian.likelihood import Results
+from ._gaussian.likelihood_inputs import Arrays
 from ._inputs.arrays import Array
-from ._runtime.call import Settings
-from ._runtime.goal import Goal
+from ._results.estimate import Records
+from ._runtime.call import Call
 
 __version__: str
 TOLERANCE: float
+DENSITIES: list[str]
+METHODS: list[str]
+SHORTFALLS: list[str]
+
+# What every call shares.
+
+class Deadline:
+    def __init__(self, timeout: float | None) -> None: ...
+    def shared_by(self, phases: int) -> Deadline: ...
+    def seconds_left(self) -> float: ...
+    def check(self) -> None: ...
+
+class Goal:
+    rtol: float
+    def __init__(self, rtol: float, max_evaluations: float | None, seed: int) -> None: ...
+    def with_rtol(self, rtol: float) -> Goal: ...
+    def on_stream(self, stream: int) -> Goal: ...
+    def of_factor(self, index: int, count: int) -> Goal: ...
+
+class RawEstimate:
+    log_value: float
+    log_stderr: float
+    dof: float
+    evaluations: int
+    method: str
+    shortfall: str | None
+    def __init__(self, log_value: float) -> None: ...
+    def scaled(self, log_factor: float) -> RawEstimate: ...
+    def at_most_one(self) -> RawEstimate: ...
+    def over(self, other: RawEstimate) -> RawEstimate: ...
+
+def student_quantiles(miss: float, dof: Array) -> Array: ...
+def first_bad(array: Array, allow_infinite: bool) -> int | None: ...
+def predicted_seconds() -> float: ...
+def serve(
+    message: bytes, described: Target | None, units: list[bytes], deadline: Deadline
+) -> list[bytes]: ...
+
+# The planner.
+
+class Problem:
+    def __init__(
+        self,
+        described: Target,
+        start: Array,
+        output: Affine,
+        log_jacobian: float,
+        unbounded_cause: str | None,
+    ) -> None: ...
+    def require_finite(self) -> None: ...
+    def sampler(
+        self,
+        call: Call,
+        *,
+        walk: str,
+        grid_step: float | None,
+        grid_thin: int | None,
+        shortcuts: bool,
+    ) -> Sampler: ...
+    def sandwich(self, call: Call, *, certified: bool) -> Sandwich: ...
+    def user_axes(self, call: Call) -> Affine: ...
+
+class Sandwich:
+    frame: Affine
+    inner_radius: float
+    outer_radius: float
+
+class Sampler:
+    walk: str
+    def chains_for(self, points: int) -> int: ...
+    def sample(self, out: Array, thin: int | None, seed: int, call: Call) -> Report: ...
+
+class Report:
+    thin: int
+    mixed: bool
+    evaluations: int
+
+def measure(
+    factors: list[Problem], goal: Goal, call: Call, *, method: str, walk: str, shortcuts: bool
+) -> RawEstimate: ...
+def box_probability(
+    boxes: Boxes,
+    df: Array,
+    goal: Goal,
+    call: Call,
+    *,
+    method: str,
+    complement: bool,
+    shortcuts: bool,
+) -> RawEstimate: ...
+def box_probabilities(
+    boxes: Boxes,
+    df: Array,
+    goal: Goal,
+    call: Call,
+    *,
+    method: str,
+    complement: bool,
+    shortcuts: bool,
+) -> Records: ...
+def box_likelihoods(
+    inputs: Arrays,
+    results: Results,
+    call: Call,
+    *,
+    points: int | None,
+    seed: int,
+    allows_invalid: bool,
+) -> tuple[int, int | None]: ...
+def clip_and_check(
+    points: Array, constraints: Constraints, tolerance: float, call: Call
+) -> list[int]: ...
+def grid_nodes(
+    shape: Shape, starts: Array, draws: int, thin: int, seed: int, call: Call
+) -> Array: ...
+
+# The steps of the presolve.
+
+def contains(shape: Shape, points: Array, call: Call) -> Mask: ...
+def linked_columns(pattern: Mask) -> list[list[int]]: ...
+def enclosing_frame(points: Array, call: Call) -> Affine: ...
+def spectrahedron_frame(constant: Array, coefficients: Array, call: Call) -> Affine: ...
+def common_point(parts: Sequence[Part], search: Affine, call: Call) -> Array: ...
+def supporting_equalities(
+    lower: Array, rows: Array, upper: Array, mean: Array, cov: Array, call: Call
+) -> list[tuple[int, float]] | None: ...
+def negligible_share(least_deviation: float) -> float: ...
+def covariance_root(cov: Array, call: Call) -> Array: ...
 
 class SparseRows:
     def __init__(self, blocks: list[tuple[Array, Array]]) -> None: ...
     def narrow(
-        self, equalities: list[int], inequalities: list[int], bounds: Array, call: Settings
+        self, equalities: list[int], inequalities: list[int], bounds: Array, call: Call
     ) -> tuple[Array | None, Array]: ...
     def drop_implied(
         self, equalities: list[int], inequalities: list[int], bounds: Array
@@ -24,102 +156,10 @@ class SparseRows:
         fixed: list[tuple[int, float]],
         others: list[int],
         scales: Array,
-        call: Settings,
+        call: Call,
     ) -> tuple[list[int], Array, Array, Array, float]: ...
 
 def parallel_groups(rows: Array, tolerance: float) -> Indices: ...
 def find_center(
-    rows: Array, limits: Array, start: Array, thorough: bool, call: Settings
-) -> tuple[tuple[tuple[Array, Array], Array, Array, float, float] | None, Array | None]: ...
-
-Map = tuple[Array, Array]
-Weight = Array | tuple[Map, float] | None
-
-class RoundPolytope:
-    log_determinant: float
-    def __init__(self, rows: Array, limits: Array, slope: Array, call: Settings) -> None: ...
-    def frame(self) -> Map: ...
-    def facets(self) -> tuple[Array, Array]: ...
-    def volume(self, method: str, goal: Goal, call: Settings) -> list[float]: ...
-    def sampler(self, walk: str, output: Map, call: Settings) -> Sampler: ...
-
-class Sampler:
-    walk: str
-    @staticmethod
-    def of_elliptical(
-        facets: tuple[Any, ...], df: float, walk: str, may_round: bool, output: Map, call: Settings
-    ) -> Sampler | None: ...
-    @staticmethod
-    def of_rounded_elliptical(
-        facets: tuple[Any, ...], whiten: Map, df: float, output: Map, call: Settings
-    ) -> Sampler: ...
-    @staticmethod
-    def of_body(
-        shape: Shape,
-        weight: Weight,
-        walk: str,
-        start: tuple[Array, float],
-        output: Map,
-        call: Settings,
-    ) -> Sampler: ...
-    @staticmethod
-    def on_grid(
-        shape: Shape, step: float, thin: int | None, output: Map, call: Settings
-    ) -> Sampler: ...
-    def chains_for(self, points: int) -> int: ...
-    def sample(
-        self, out: Array, thin: int | None, seed: int, call: Settings
-    ) -> tuple[int, bool, float]: ...
-
-def clip_and_check(
-    points: Array,
-    bounds: tuple[Array, Array],
-    equalities: tuple[Array, Array],
-    tolerance: float,
-    call: Settings,
-) -> list[int]: ...
-def first_bad(array: Array, allow_infinite: bool) -> int | None: ...
-def product(factors: Sequence[Sequence[float]]) -> list[float]: ...
-def parallelepiped_log_volume(rows: Array, limits: Array) -> float | None: ...
-def contains(shape: Shape, points: Array, call: Settings) -> Mask: ...
-def enclosing_frame(points: Array, call: Settings) -> Map: ...
-def spectrahedron_frame(constant: Array, coefficients: Array, call: Settings) -> Map: ...
-def common_point(parts: Sequence[tuple[Shape, Map]], search: Map, call: Settings) -> Array: ...
-def isotropic(
-    shape: Shape, weight: Weight, start: Array, convex: bool, call: Settings
-) -> tuple[Map, Array, float, float]: ...
-def sandwich(shape: Shape, call: Settings) -> tuple[Map, float, float]: ...
-def roomier_center(shape: Shape, call: Settings) -> Array: ...
-def inner_radius(shape: Shape, call: Settings) -> float: ...
-def annealed_mass(
-    shape: Shape, weight: Weight, goal: Goal, spent: float, call: Settings
-) -> list[float]: ...
-def nested_ball_volume(
-    shape: Shape, step_size: float | None, goal: Goal, spent: float, call: Settings
-) -> list[float]: ...
-def grid_nodes(
-    shape: Shape, starts: Array, step: float, draws: int, thin: int, seed: int, call: Settings
-) -> Array: ...
-def box_probabilities(
-    inputs: tuple[Array | None, ...],
-    sizes: tuple[int, int, tuple[int, ...]],
-    options: tuple[str, bool, bool],
-    goal: Goal,
-    call: Settings,
-) -> Array: ...
-def box_likelihoods(
-    inputs: tuple[Array | None, ...],
-    values: tuple[Array, Array, Mask],
-    gradient: list[Array | None] | None,
-    scores: list[Array | None] | None,
-    options: tuple[int | None, int, bool],
-    call: Settings,
-) -> tuple[int, int | None]: ...
-def supporting_equalities(
-    constraints: tuple[Array, Array, Array], mean: Array, cov: Array, call: Settings
-) -> list[tuple[int, float]] | None: ...
-def negligible_share(least_deviation: float) -> float: ...
-def covariance_root(cov: Array, call: Settings) -> Array: ...
-def serve(
-    kind: str, work: bytes, units: list[bytes], shape: Shape | None, call: Settings
-) -> list[bytes]: ...
+    rows: Array, limits: Array, start: Array, thorough: bool, call: Call
+) -> tuple[tuple[Affine, Array, Array, float, float] | None, Array | None]: ...

@@ -20,13 +20,14 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from . import _core
+from ._core import Goal
 from ._gaussian.batches import Boxes
 from ._gaussian.boxes import default_rtol, probabilities
 from ._inputs.arrays import Array, as_array
 from ._inputs.freedom import degrees_of_freedom
-from ._results.estimate import warn
+from ._results.estimate import Records, warn
 from ._runtime.call import Call
-from ._runtime.goal import Goal, seed_from
+from ._runtime.goal import parse_goal, seed_from
 
 __all__ = ["multivariate_normal", "multivariate_t", "mvnun"]
 
@@ -83,26 +84,26 @@ def _integrate(
     cov, freedom = _mirrored(cov), degrees_of_freedom(df)
     is_legacy = isinstance(rng, np.random.RandomState)
     seed = seed_from(int.from_bytes(rng.bytes(8)) if is_legacy else rng)
-    goal = Goal.parse(None, default_rtol(len(cov)), accuracy.maxpts or None, seed)
+    goal = parse_goal(None, default_rtol(len(cov)), accuracy.maxpts or None, seed)
 
     with Call(progress=None) as call:
 
-        def solve(rows: Any, goal: Goal) -> Array:
+        def solve(rows: Any, goal: Goal) -> Records:
             boxes = Boxes.parse(lower[rows], upper[rows], mean[rows], cov, None)
             return probabilities(boxes, freedom, "auto", goal, call)
 
-        table = solve(slice(None), goal)
-        log_size, stderr, *_, shortfall = table.T
-        converged = shortfall == 0
+        records = solve(slice(None), goal)
+        log_size, stderr = records["log_value"], records["log_stderr"]
+        converged = records["shortfall"] < 0
         absolute = accuracy.abseps * np.exp(np.minimum(-log_size, 600))
         allowed = np.maximum(absolute, max(accuracy.releps, _LEAST_RTOL)) / _STDERRS
         # Rows whose tolerances are within a factor of √2 share a call.
         rough, grades = stderr > allowed, np.floor(2 * np.log2(_RTOL_STDERRS * allowed))
         for stream, grade in enumerate(np.unique(grades[rough]), 1):
             rows = np.flatnonzero(rough & (grades == grade))
-            finer = solve(rows, goal.of_factor(stream << 32, 1)._replace(rtol=2 ** (grade / 2)))
-            better = finer[:, 1] < stderr[rows]
-            table[rows[better]] = finer[better]
+            finer = solve(rows, goal.on_stream(stream << 32).with_rtol(2 ** (grade / 2)))
+            better = finer["log_stderr"] < stderr[rows]
+            records[rows[better]] = finer[better]
     logs = np.full(known.shape, np.nan)
     logs[known] = log_size
     return _Integrals(sign, logs, bool(converged.all()), bool((stderr <= allowed).all()))
@@ -136,7 +137,7 @@ def _freeze(construct: Callable[[Any], Any], matrix: Any) -> Any:
         if np.ndim(matrix) != 2 or "semidefinite" not in str(error):
             raise
     # SciPy allows only the rounding of double precision, and a root's product has no more.
-    root = _core.covariance_root(_mirrored(as_array(matrix, "cov", 2)), Call().settings())
+    root = _core.covariance_root(_mirrored(as_array(matrix, "cov", 2)), Call())
     return construct(root @ root.T)
 
 

@@ -1,9 +1,12 @@
 //! NumPy arrays to and from the crate's matrices.
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 
 use crate::numeric::affine::Affine;
+use crate::numeric::map::Map;
 use crate::{Matrix, Vector};
 
 pub type In1<'py> = PyReadonlyArray1<'py, f64>;
@@ -23,8 +26,16 @@ pub fn rows_as_columns(array: &In2) -> Matrix {
     Matrix::from_column_slice(array.ncols(), array.nrows(), data)
 }
 
-pub fn affine((matrix, shift): &(In2, In1)) -> Affine {
-    Affine { matrix: rows_as_columns(matrix).transpose(), shift: vector(shift) }
+/// From a `convexmeasure._bodies.shapes.Affine`.
+pub fn map(given: &Bound<PyAny>) -> PyResult<Map> {
+    let py = given.py();
+    let shift = vector(&given.getattr(intern!(py, "shift"))?.extract()?);
+    if given.get_type().name()? == "Dilation" {
+        let factor = given.getattr(intern!(py, "factor"))?.extract()?;
+        return Ok(Map::Diagonal { scales: Vector::repeat(shift.len(), factor), shift });
+    }
+    let matrix = rows_as_columns(&given.getattr(intern!(py, "matrix"))?.extract()?).transpose();
+    Ok(Affine { matrix, shift }.into())
 }
 
 pub fn from_vector(py: Python<'_>, vector: Vector) -> Out1<'_> {
@@ -37,8 +48,10 @@ pub fn columns_as_rows(py: Python<'_>, matrix: Matrix) -> PyResult<Out2<'_>> {
     Vec::from(matrix.data).into_pyarray(py).reshape([count, length])
 }
 
-pub fn from_affine(py: Python<'_>, map: Affine) -> PyResult<(Out2<'_>, Out1<'_>)> {
-    Ok((columns_as_rows(py, map.matrix.transpose())?, from_vector(py, map.shift)))
+pub fn from_affine(py: Python<'_>, map: Affine) -> PyResult<Bound<'_, PyAny>> {
+    static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let class = CLASS.import(py, "convexmeasure._bodies.shapes", "Affine")?;
+    class.call1((columns_as_rows(py, map.matrix.transpose())?, from_vector(py, map.shift)))
 }
 
 /// The flat index of the first NaN, or infinity unless those are allowed, in a contiguous array.
@@ -48,7 +61,8 @@ pub fn first_bad(
     allow_infinite: bool,
 ) -> PyResult<Option<usize>> {
     let limit = if allow_infinite { f64::INFINITY } else { f64::MAX };
-    let (data, is_good) = (array.as_slice()?, |x: &f64| x.abs() <= limit);
+    let data = array.as_slice()?;
+    let is_good = |x: &f64| x.abs() <= limit;
     // The first pass has no early exit, so that it is vectorised.
     let all_good = data.iter().fold(true, |all, x| all & is_good(x));
     Ok(if all_good { None } else { data.iter().position(|x| !is_good(x)) })

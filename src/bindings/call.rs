@@ -2,17 +2,21 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::run::{Executor, Watcher};
+use crate::run::{self, Watcher};
 use crate::{Error, Result, Run};
 
 pyo3::import_exception!(convexmeasure._errors, EmptyBodyError);
 pyo3::import_exception!(convexmeasure._errors, FlatBodyError);
 pyo3::import_exception!(convexmeasure._errors, UnboundedBodyError);
+
+/// The nanoseconds that the cost model has predicted in this process.
+static PREDICTED: AtomicU64 = AtomicU64::new(0);
 
 impl From<PyErr> for Error {
     fn from(error: PyErr) -> Self {
@@ -37,9 +41,54 @@ impl From<Error> for PyErr {
     }
 }
 
-/// The settings that `convexmeasure._runtime.call.Call.settings` gives.
+/// Runs code of our own package. Its timeouts and empty sets are the crate's, where a user's would
+/// be foreign.
+pub fn in_package<T>(task: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+    Python::attach(|py| {
+        task(py).map_err(|error| match error {
+            _ if error.is_instance_of::<PyTimeoutError>(py) => Error::Timeout,
+            _ if error.is_instance_of::<EmptyBodyError>(py) => {
+                Error::Empty(error.value(py).to_string())
+            }
+            _ => error.into(),
+        })
+    })
+}
+
+#[pyclass(frozen, from_py_object, module = "convexmeasure._core")]
+#[derive(Clone, Copy)]
+pub struct Deadline(pub run::Deadline);
+
+#[pymethods]
+impl Deadline {
+    /// That many seconds from now, or never.
+    #[new]
+    pub fn new(timeout: Option<f64>) -> Self {
+        let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Self(timeout.map(run::Deadline::after).unwrap_or_default())
+    }
+
+    fn shared_by(&self, phases: usize) -> Self {
+        Self(self.0.shared_by(phases))
+    }
+
+    fn seconds_left(&self) -> f64 {
+        self.0.time_left().map_or(f64::INFINITY, |left| left.as_secs_f64())
+    }
+
+    fn check(&self) -> PyResult<()> {
+        Ok(self.0.check(Instant::now())?)
+    }
+}
+
+/// What the core reads of a `convexmeasure._runtime.call.Call`.
 #[derive(FromPyObject)]
-pub struct Call(usize, Option<f64>, Option<Py<PyAny>>, Option<Py<PyAny>>, usize);
+pub struct Call {
+    pub workers: usize,
+    pub deadline: Deadline,
+    pub watcher: Option<Py<PyAny>>,
+    pub remote: Option<Py<PyAny>>,
+}
 
 impl Call {
     /// Runs the task without the GIL.
@@ -48,19 +97,24 @@ impl Call {
         py: Python<'_>,
         task: impl FnOnce(&Run) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let Self(workers, seconds_left, progress, executor, phases) = self;
-        let mut run = Run::new(workers).with_watcher(Arc::new(Signals { progress }));
-        if let Some(Ok(timeout)) = seconds_left.map(Duration::try_from_secs_f64) {
-            run = run.with_timeout(timeout).shared_by(phases);
+        let signals = Arc::new(Signals { progress: self.watcher });
+        let mut run = Run::new(self.workers).with_watcher(signals).with_deadline(self.deadline.0);
+        if let Some(remote) = self.remote {
+            run = run.with_executor(Arc::new(remote));
         }
-        if let Some(executor) = executor {
-            run = run.with_executor(Arc::new(executor));
-        }
-        match py.detach(|| catch_unwind(AssertUnwindSafe(|| task(&run)))) {
+        let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(|| task(&run))));
+        PREDICTED.fetch_add(run.planned(), Relaxed);
+        match outcome {
             Ok(result) => Ok(result?),
             Err(_) => Err(PyRuntimeError::new_err("convexmeasure failed inside; this is a bug")),
         }
     }
+}
+
+/// What the cost model has predicted so far for work that can be spread over threads.
+#[pyfunction]
+pub fn predicted_seconds() -> f64 {
+    PREDICTED.load(Relaxed) as f64 / 1e9
 }
 
 struct Signals {
@@ -75,16 +129,6 @@ impl Watcher for Signals {
                 progress.call1(py, (done, planned))?;
             }
             Ok(())
-        })
-    }
-}
-
-impl Executor for Py<PyAny> {
-    fn perform(&self, kind: &str, work: Vec<u8>, units: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-        Python::attach(|py| match self.call1(py, (kind, work, units)) {
-            Ok(outputs) => Ok(outputs.extract(py)?),
-            Err(error) if error.is_instance_of::<PyTimeoutError>(py) => Err(Error::Timeout),
-            Err(error) => Err(error.into()),
         })
     }
 }

@@ -123,7 +123,7 @@ impl SparseRows {
 }
 
 /// The frame, the rows and limits in it, its log determinant and the outer radius.
-type Centered<'py> = ((Out2<'py>, Out1<'py>), Out2<'py>, Out1<'py>, f64, f64);
+type Centered<'py> = (Bound<'py, PyAny>, Out2<'py>, Out1<'py>, f64, f64);
 
 /// The centre if there is one, and the direction if the polytope seems to be unbounded.
 #[pyfunction]

@@ -1,56 +1,172 @@
-//! Goals, choices and estimates as Python passes them.
+//! Goals, options and estimates as Python holds them.
 
+use bytemuck::{Pod, Zeroable};
+use numpy::{PyArray1, PyArrayDescr, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 
-use crate::estimate::Estimate;
-use crate::estimate::driver::Goal;
+use super::arrays::{In1, Out1};
+use crate::estimate::{self, Method, Shortfall, driver};
 use crate::numeric::random::Seed;
-use crate::plan::gaussian::Choice;
+use crate::numeric::student::two_sided_quantile;
+use crate::plan::choice::Options;
 
-/// `rtol`, `max_evaluations` and the seed.
-#[derive(FromPyObject)]
-pub struct GivenGoal(f64, Option<f64>, u64);
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("METHODS", Method::ALL.map(Method::name))?;
+    module.add("SHORTFALLS", Shortfall::ALL.map(Shortfall::explanation))?;
+    module.add_class::<Goal>()?;
+    module.add_class::<RawEstimate>()?;
+    module.add_function(wrap_pyfunction!(student_quantiles, module)?)
+}
 
-impl From<GivenGoal> for Goal {
-    fn from(GivenGoal(rtol, max_evaluations, seed): GivenGoal) -> Self {
-        Self { rtol, max_evaluations, seed: Seed(seed) }
+#[pyclass(frozen, from_py_object, module = "convexmeasure._core")]
+#[derive(Clone, Copy)]
+pub struct Goal(pub driver::Goal);
+
+#[pymethods]
+impl Goal {
+    #[new]
+    fn new(rtol: f64, max_evaluations: Option<f64>, seed: u64) -> Self {
+        Self(driver::Goal { max_evaluations, ..driver::Goal::new(rtol, seed) })
+    }
+
+    #[getter]
+    fn rtol(&self) -> f64 {
+        self.0.rtol
+    }
+
+    fn with_rtol(&self, rtol: f64) -> Self {
+        Self(driver::Goal { rtol, ..self.0 })
+    }
+
+    /// The same goal for an independent estimate. Stream 0 is this goal's own.
+    fn on_stream(&self, stream: u64) -> Self {
+        Self(driver::Goal { seed: Seed(self.0.seed.0.wrapping_add(stream)), ..self.0 })
+    }
+
+    fn of_factor(&self, index: usize, count: usize) -> Self {
+        Self(self.0.of_factor(index, count))
     }
 }
 
-pub fn choice(name: &str) -> PyResult<Choice> {
-    Ok(match name {
-        "auto" => Choice::Auto,
-        "genz" => Choice::Genz,
-        "sequential" => Choice::Sequential,
-        "annealing" => Choice::Annealing,
-        _ => return Err(PyValueError::new_err(format!("unknown method {name}"))),
-    })
+pub fn options(method: &str, shortcuts: bool) -> PyResult<Options> {
+    let known = Method::ALL.into_iter().find(|known| known.name() == method);
+    if known.is_none() && method != "auto" {
+        return Err(PyValueError::new_err(format!("unknown method {method}")));
+    }
+    Ok(Options { method: known, shortcuts })
 }
 
-/// The fields in the order of `convexmeasure._results.estimate.Fields`.
-impl From<Estimate> for [f64; 6] {
-    fn from(estimate: Estimate) -> Self {
-        let shortfall = estimate.shortfall.map_or(0, |shortfall| shortfall as u8 + 1);
-        let Estimate { log_value, log_stderr, dof, evaluations, method, .. } = estimate;
-        [log_value, log_stderr, dof, evaluations, f64::from(method as u8), f64::from(shortfall)]
+/// An estimate before Python gives it labels and warnings.
+#[pyclass(frozen, from_py_object, module = "convexmeasure._core")]
+#[derive(Clone, Copy)]
+pub struct RawEstimate(pub estimate::Estimate);
+
+#[pymethods]
+impl RawEstimate {
+    /// An exact value.
+    #[new]
+    fn new(log_value: f64) -> Self {
+        Self(estimate::Estimate::exact(log_value))
+    }
+
+    #[getter]
+    fn log_value(&self) -> f64 {
+        self.0.log_value
+    }
+
+    #[getter]
+    fn log_stderr(&self) -> f64 {
+        self.0.log_stderr
+    }
+
+    #[getter]
+    fn dof(&self) -> f64 {
+        self.0.dof
+    }
+
+    #[getter]
+    fn evaluations(&self) -> u64 {
+        self.0.evaluations as u64
+    }
+
+    #[getter]
+    fn method(&self) -> &'static str {
+        self.0.method.name()
+    }
+
+    #[getter]
+    fn shortfall(&self) -> Option<&'static str> {
+        self.0.shortfall.map(Shortfall::explanation)
+    }
+
+    fn scaled(&self, log_factor: f64) -> Self {
+        Self(self.0.scaled(log_factor))
+    }
+
+    fn at_most_one(&self) -> Self {
+        Self(self.0.at_most_one())
+    }
+
+    /// The ratio to an independent estimate.
+    fn over(&self, other: Self) -> Self {
+        Self(self.0.times(other.0.inverse()))
     }
 }
 
-/// The product of independent estimates, given and returned as their fields.
+/// One estimate of a batch, as an element of a structured array.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Record {
+    log_value: f64,
+    log_stderr: f64,
+    dof: f64,
+    evaluations: i64,
+    /// A place in `METHODS`.
+    method: i32,
+    /// A place in `SHORTFALLS`, or -1.
+    shortfall: i32,
+}
+
+const FIELDS: [(&str, &str); 6] = [
+    ("log_value", "f8"),
+    ("log_stderr", "f8"),
+    ("dof", "f8"),
+    ("evaluations", "i8"),
+    ("method", "i4"),
+    ("shortfall", "i4"),
+];
+
+impl From<estimate::Estimate> for Record {
+    fn from(found: estimate::Estimate) -> Self {
+        Self {
+            log_value: found.log_value,
+            log_stderr: found.log_stderr,
+            dof: found.dof,
+            evaluations: found.evaluations as i64,
+            method: found.method as i32,
+            shortfall: found.shortfall.map_or(-1, |shortfall| shortfall as i32),
+        }
+    }
+}
+
+/// A structured array of that many records, which `fill` writes.
+pub fn records<'py>(
+    py: Python<'py>,
+    count: usize,
+    fill: impl FnOnce(&mut [Record]) -> PyResult<()>,
+) -> PyResult<Bound<'py, PyAny>> {
+    static DTYPE: PyOnceLock<Py<PyArrayDescr>> = PyOnceLock::new();
+    let dtype = DTYPE.get_or_try_init(py, || PyArrayDescr::new(py, FIELDS).map(Bound::unbind))?;
+    // NumPy's allocator gets large arrays from the system faster than ours.
+    let words = PyArray1::<u64>::zeros(py, count * size_of::<Record>() / 8, false);
+    fill(bytemuck::cast_slice_mut(words.readwrite().as_slice_mut()?))?;
+    words.call_method1("view", (dtype,))
+}
+
+/// For each of the degrees of freedom, the `t` with `P(|T| > t) = miss`.
 #[pyfunction]
-pub fn product(factors: Vec<[f64; 6]>) -> [f64; 6] {
-    use crate::estimate::{Method::*, Shortfall::*};
-    let estimate =
-        |&[log_value, log_stderr, dof, evaluations, method, shortfall]: &[f64; 6]| Estimate {
-            log_value,
-            log_stderr,
-            dof,
-            evaluations,
-            method: [Exact, Quadrature, Genz, Sequential, Union, Annealing, NestedBalls]
-                [method as usize],
-            shortfall: [None, Some(Work), Some(Time), Some(UnevenWeights), Some(Rounding)]
-                [shortfall as usize],
-        };
-    factors.iter().map(estimate).fold(Estimate::exact(0.0), Estimate::times).into()
+fn student_quantiles<'py>(py: Python<'py>, miss: f64, dof: In1) -> Out1<'py> {
+    PyArray1::from_iter(py, dof.as_array().iter().map(|&dof| two_sided_quantile(miss, dof)))
 }

@@ -1,18 +1,19 @@
 //! Gaussian and Student t boxes.
 
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
 use super::arrays::*;
 use super::call::Call;
-use super::estimates::{GivenGoal, choice};
-use crate::body::Polytope;
+use super::estimates::{Goal, RawEstimate, options, records};
+use super::tools::InPython;
 use crate::boxes::{Boxes, Broadcast, Covariance};
+use crate::estimate::Estimate;
 use crate::numeric::linalg::columns;
-use crate::plan::gaussian::{Batch, Options};
-use crate::{Result, Run, Vector};
+use crate::plan::gaussian::{Batch, Request};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(box_probability, module)?)?;
     module.add_function(wrap_pyfunction!(box_probabilities, module)?)?;
     module.add_function(wrap_pyfunction!(supporting_equalities, module)?)?;
     module.add_function(wrap_pyfunction!(negligible_share, module)?)?;
@@ -26,71 +27,95 @@ fn broadcast<'a>(input: &'a Input, length: usize) -> PyResult<Broadcast<&'a [f64
     Ok(Broadcast { data: input.as_slice()?, length })
 }
 
-/// Asks the presolve, which can tell thin from flat.
-pub fn search_interior(polytope: &Polytope, run: &Run) -> Result<Option<Vector>> {
-    Ok(Python::attach(|py| -> PyResult<_> {
-        let rows = columns_as_rows(py, polytope.normals().clone())?;
-        let arguments = (
-            rows,
-            from_vector(py, polytope.limits().clone()),
-            run.time_left().map(|left| left.as_secs_f64()),
-        );
-        let found = py
-            .import("convexmeasure._bodies.geometry")?
-            .call_method1("interior_point", arguments)?;
-        Ok(found.extract::<Option<In1>>()?.as_ref().map(vector))
-    })?)
+/// A `convexmeasure._gaussian.batches.Boxes`.
+#[derive(FromPyObject)]
+struct GivenBoxes<'py> {
+    lower: Input<'py>,
+    upper: Input<'py>,
+    mean: Option<Input<'py>>,
+    cov: Option<Input<'py>>,
+    variances: Option<Input<'py>>,
+    #[pyo3(attribute("A"))]
+    rows: Option<Input<'py>>,
+    size: usize,
+    dim: usize,
+    shape: Vec<usize>,
 }
 
-/// One row of fields for each box. `sizes` are the numbers of limits and of coordinates.
-/// A covariance with one axis is a diagonal.
+impl GivenBoxes<'_> {
+    fn fill<E: From<Estimate> + Send>(
+        &self,
+        df: &Input,
+        request: Request,
+        goal: Goal,
+        call: Call,
+        out: &mut [E],
+    ) -> PyResult<()> {
+        let Self { size, dim, .. } = *self;
+        let boxes = Boxes {
+            first: 0,
+            count: out.len(),
+            lower: broadcast(&self.lower, size)?,
+            upper: broadcast(&self.upper, size)?,
+            mean: self.mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
+            cov: self.cov.as_ref().map(|cov| broadcast(cov, dim * dim)).transpose()?,
+            variances: self.variances.as_ref().map(|each| each.as_slice()).transpose()?,
+            rows: self.rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
+            df: broadcast(df, 1)?,
+        };
+        let batch = Batch::new(self.shape.clone(), request, goal.0);
+        call.run(df.py(), |run| batch.fill(&boxes, out, &InPython, run))
+    }
+}
+
 #[pyfunction]
-fn box_probabilities<'py>(
-    py: Python<'py>,
-    inputs: (Input, Input, Option<Input>, Option<Input>, Option<Input>, Input),
-    sizes: (usize, usize, Vec<usize>),
-    options: (String, bool, bool),
-    goal: GivenGoal,
+#[pyo3(signature = (boxes, df, goal, call, *, method, complement, shortcuts))]
+fn box_probability(
+    boxes: GivenBoxes,
+    df: Input,
+    goal: Goal,
     call: Call,
-) -> PyResult<Out2<'py>> {
-    let (lower, upper, mean, cov, rows, df) = &inputs;
-    let ((size, dim, shape), (method, complement, no_shortcuts)) = (sizes, options);
-    let variances = cov.as_ref().filter(|cov| cov.ndim() == 1);
-    let cov = cov.as_ref().filter(|_| variances.is_none());
-    let boxes = Boxes {
-        first: 0,
-        count: shape.iter().product(),
-        lower: broadcast(lower, size)?,
-        upper: broadcast(upper, size)?,
-        mean: mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
-        cov: cov.map(|cov| broadcast(cov, dim * dim)).transpose()?,
-        variances: variances.map(|variances| variances.as_slice()).transpose()?,
-        rows: rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
-        df: broadcast(df, 1)?,
-    };
-    let options =
-        Options { choice: choice(&method)?, complement, no_shortcuts, ..Options::default() };
-    // NumPy's allocator gets large arrays from the system faster than ours.
-    let table = PyArray2::zeros(py, [boxes.count, 6], false);
-    let mut borrowed = table.readwrite();
-    let (batch, out) =
-        (Batch::new(shape, options, goal.into()), borrowed.as_slice_mut()?.as_chunks_mut::<6>().0);
-    call.run(py, |run| batch.fill(&boxes, out, &search_interior, run))?;
-    Ok(table)
+    method: &str,
+    complement: bool,
+    shortcuts: bool,
+) -> PyResult<RawEstimate> {
+    let request =
+        Request { options: options(method, shortcuts)?, complement, is_one_of_many: false };
+    let mut found = [Estimate::exact(0.0)];
+    boxes.fill(&df, request, goal, call, &mut found).map(|()| RawEstimate(found[0]))
+}
+
+/// A record for each box.
+#[pyfunction]
+#[pyo3(signature = (boxes, df, goal, call, *, method, complement, shortcuts))]
+fn box_probabilities<'py>(
+    boxes: GivenBoxes,
+    df: Input<'py>,
+    goal: Goal,
+    call: Call,
+    method: &str,
+    complement: bool,
+    shortcuts: bool,
+) -> PyResult<Bound<'py, PyAny>> {
+    let request =
+        Request { options: options(method, shortcuts)?, complement, is_one_of_many: false };
+    records(df.py(), boxes.shape.iter().product(), |out| boxes.fill(&df, request, goal, call, out))
 }
 
 /// As [`Covariance::equalities`], for `lower <= rows @ x <= upper`.
 #[pyfunction]
 fn supporting_equalities(
     py: Python,
-    constraints: (Input, Input, Input),
+    lower: Input,
+    rows: Input,
+    upper: Input,
     mean: Input,
     cov: In2,
     call: Call,
 ) -> PyResult<Option<Vec<(usize, f64)>>> {
-    let (lower, rows, upper) = &constraints;
     let (lower, rows, upper) = (lower.as_slice()?, rows.as_slice()?, upper.as_slice()?);
-    let (mean, cov) = (mean.as_slice()?, rows_as_columns(&cov));
+    let mean = mean.as_slice()?;
+    let cov = rows_as_columns(&cov);
     call.run(py, |run| {
         let normals = columns(rows, mean.len(), lower.len());
         Covariance::of_rows(normals, Some(cov), run)?.equalities(lower, upper, rows, mean)

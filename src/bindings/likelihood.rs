@@ -13,17 +13,28 @@ type Gradients<'py> = Option<[Option<Output<'py>>; PARTS]>;
 
 /// The fields of [`Inputs`]. Each array has its own leading axes.
 #[derive(FromPyObject)]
-pub struct Given<'py>(
-    Input<'py>,
-    Input<'py>,
-    Input<'py>,
-    Input<'py>,
-    Option<Input<'py>>,
-    Input<'py>,
-    Option<Input<'py>>,
-    Option<Input<'py>>,
-    Input<'py>,
-);
+pub struct Given<'py> {
+    lower: Input<'py>,
+    upper: Input<'py>,
+    mean: Input<'py>,
+    cov: Input<'py>,
+    #[pyo3(attribute("A"))]
+    rows: Option<Input<'py>>,
+    df: Input<'py>,
+    observed: Option<Input<'py>>,
+    order: Option<Input<'py>>,
+    weights: Input<'py>,
+}
+
+/// The fields of [`Outputs`].
+#[derive(FromPyObject)]
+pub struct Results<'py> {
+    log_value: Output<'py>,
+    log_stderr: Output<'py>,
+    converged: Output<'py, bool>,
+    gradient: Gradients<'py>,
+    scores: Gradients<'py>,
+}
 
 fn source<'a>(input: &'a Input, core: usize, batch: &[usize]) -> PyResult<Source<'a>> {
     Ok(Source::new(input.as_slice()?, input.shape(), core, batch))
@@ -37,19 +48,20 @@ fn slices<'a>(gradients: &'a mut Gradients) -> PyResult<[Option<&'a mut [f64]>; 
     Ok(slices)
 }
 
-/// Fills the fields of [`Outputs`], and returns the number of unconverged rows and the first.
+/// Fills the results, and returns the number of unconverged rows and the first.
 #[pyfunction]
+#[pyo3(signature = (inputs, results, call, *, points, seed, allows_invalid))]
 pub fn box_likelihoods<'py>(
     py: Python<'py>,
     inputs: Given<'py>,
-    mut values: (Output<'py>, Output<'py>, Output<'py, bool>),
-    mut gradient: Gradients<'py>,
-    mut scores: Gradients<'py>,
-    options: (Option<f64>, u64, bool),
+    mut results: Results<'py>,
     call: Call,
+    points: Option<f64>,
+    seed: u64,
+    allows_invalid: bool,
 ) -> PyResult<(usize, Option<usize>)> {
-    let Given(lower, upper, mean, cov, rows, df, observed, order, weights) = &inputs;
-    let shape = &values.0.shape().to_vec();
+    let Given { lower, upper, mean, cov, rows, df, observed, order, weights } = &inputs;
+    let shape = &results.log_value.shape().to_vec();
     let inputs = Inputs {
         lower: source(lower, 1, shape)?,
         upper: source(upper, 1, shape)?,
@@ -62,13 +74,12 @@ pub fn box_likelihoods<'py>(
         weights: source(weights, 0, shape)?,
     };
     let out = Outputs {
-        log_value: values.0.as_slice_mut()?,
-        log_stderr: values.1.as_slice_mut()?,
-        converged: values.2.as_slice_mut()?,
-        gradient: slices(&mut gradient)?,
-        scores: slices(&mut scores)?,
+        log_value: results.log_value.as_slice_mut()?,
+        log_stderr: results.log_stderr.as_slice_mut()?,
+        converged: results.converged.as_slice_mut()?,
+        gradient: slices(&mut results.gradient)?,
+        scores: slices(&mut results.scores)?,
     };
-    let (points, seed, allows_invalid) = options;
     let likelihood = Likelihood::new(points, Seed(seed), allows_invalid);
     let unconverged = call.run(py, |run| likelihood.fill(shape, inputs, out, run))?;
     Ok((unconverged.count, unconverged.first))

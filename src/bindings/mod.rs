@@ -8,10 +8,11 @@ mod estimates;
 mod gaussian;
 mod likelihood;
 mod parallel;
-mod polytopes;
+mod problem;
 mod remote;
 mod samplers;
 mod shapes;
+mod tools;
 
 use pyo3::prelude::*;
 
@@ -19,17 +20,19 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("TOLERANCE", crate::body::TOLERANCE)?;
-    module.add_class::<polytopes::RoundPolytope>()?;
-    module.add_class::<samplers::Sampler>()?;
-    module.add_function(wrap_pyfunction!(polytopes::parallelepiped_log_volume, module)?)?;
+    module
+        .add("DENSITIES", crate::density::KINDS.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
+    module.add_class::<call::Deadline>()?;
+    module.add_function(wrap_pyfunction!(call::predicted_seconds, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::grid_nodes, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::clip_and_check, module)?)?;
     module.add_function(wrap_pyfunction!(remote::serve, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::first_bad, module)?)?;
-    module.add_function(wrap_pyfunction!(estimates::product, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood::box_likelihoods, module)?)?;
     module.add_function(wrap_pyfunction!(parallel::parallel_groups, module)?)?;
     bodies::register(module)?;
     center::register(module)?;
+    estimates::register(module)?;
+    problem::register(module)?;
     gaussian::register(module)
 }

@@ -1,49 +1,73 @@
-//! The far end of an executor.
+//! Both ends of an executor.
 
+use pyo3::exceptions::PyTimeoutError;
 use pyo3::prelude::*;
 
-use super::call::Call;
-use super::gaussian::search_interior;
-use super::shapes::body;
-use crate::Error;
+use super::call::{Call, Deadline};
+use super::shapes::{Weak, target};
+use super::tools::InPython;
 use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing};
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
 use crate::estimate::union::Union;
 use crate::likelihood::Likelihood;
 use crate::plan::gaussian::Batch;
+use crate::presolve::Presolve;
+use crate::run::{Executor, Message, Source};
 use crate::sequential::independence::Independence;
 use crate::walk::chains::Chains;
 use crate::walk::chords::Chords;
 use crate::walk::flights::Flights;
 use crate::walk::grid::GridWalk;
 use crate::walk::metropolis::Metropolis;
+use crate::{Error, Result};
 
-/// Performs serialised units of work, on the body of that shape if they need one.
+/// A `convexmeasure._runtime.executor.Remote`.
+impl Executor for Py<PyAny> {
+    fn perform(
+        &self,
+        message: Vec<u8>,
+        source: Option<&Source>,
+        units: Vec<Vec<u8>>,
+    ) -> Result<Vec<Vec<u8>>> {
+        Python::attach(|py| {
+            let source = source.and_then(|source| source.downcast_ref::<Weak>());
+            let target = source.map(|source| source.get(py)).transpose()?;
+            match self.call1(py, (message, target, units)) {
+                Ok(outputs) => Ok(outputs.extract(py)?),
+                Err(error) if error.is_instance_of::<PyTimeoutError>(py) => Err(Error::Timeout),
+                Err(error) => Err(error.into()),
+            }
+        })
+    }
+}
+
+/// Performs serialised units of work, on the described target if they need one.
 #[pyfunction]
 pub fn serve(
     py: Python,
-    kind: &str,
-    work: &[u8],
+    message: &[u8],
+    described: Option<Bound<PyAny>>,
     units: Vec<Vec<u8>>,
-    shape: Option<Bound<PyAny>>,
-    call: Call,
+    deadline: Deadline,
 ) -> PyResult<Vec<Vec<u8>>> {
-    let body = shape.as_ref().map(body).transpose()?;
-    call.run(py, |run| {
+    let start = described.as_ref().map(target).transpose()?;
+    Call { workers: 1, deadline, watcher: None, remote: None }.run(py, |run| {
+        let message: Message = postcard::from_bytes(message)?;
         macro_rules! try_each {
             ($context:expr => $($work:ty),+) => {$(
-                if let Some(outputs) = crate::run::serve::<$work>(kind, work, $context, &units, run) {
+                if let Some(outputs) = message.serve::<$work>($context, &units, run) {
                     return outputs;
                 }
             )+};
         }
         try_each!(&() => Sequential, BilliardAnnealing, Union, Likelihood, Chains<Flights>, Chains<Independence>);
-        try_each!(&search_interior => Batch);
-        if let Some(body) = &body {
-            try_each!(body.as_ref() => MetropolisAnnealing, Chains<Chords>, Chains<Metropolis>, Chains<GridWalk>);
-            try_each!(body => NestedBalls<Chords>, NestedBalls<Metropolis>, NestedBalls<GridWalk>);
+        try_each!(&InPython as &dyn Presolve => Batch);
+        if let Some(start) = start {
+            let target = &start.replay(message.steps, run)?;
+            try_each!(target => MetropolisAnnealing, Chains<Chords>, Chains<Metropolis>, Chains<GridWalk>);
+            try_each!(target => NestedBalls<Chords>, NestedBalls<Metropolis>, NestedBalls<GridWalk>);
         }
-        Err(Error::Invalid(format!("the executor's workers run another version of convexmeasure: {kind} is unknown")))
+        Err(Error::Invalid(format!("the executor's workers run another build of convexmeasure: {} is unknown", message.kind)))
     })
 }

@@ -1,75 +1,106 @@
-//! Bodies and densities from the tuples that `convexmeasure._bodies.shapes` describes them by.
+//! Bodies and densities from the records that the Python package describes them by.
 
+use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyReferenceError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
 
 use super::arrays::*;
-use crate::Result;
 use crate::body::{
-    Body, Cone, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron, UnitBall,
-    Zonotope,
+    Body, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron, UnitBall, Zonotope,
 };
-use crate::density::Density;
+use crate::density::{self, Parameters, Target, Weight};
+use crate::{Matrix, Result, Run};
 
-pub fn body(shape: &Bound<PyAny>) -> PyResult<Body> {
-    let matrix = |index: usize| Ok::<_, PyErr>(rows_as_columns(&shape.get_item(index)?.extract()?));
-    let kind: String = shape.get_item(0)?.extract()?;
-    Ok(match kind.as_str() {
-        "polytope" => Arc::new(Polytope::new(matrix(1)?, vector(&shape.get_item(2)?.extract()?))),
-        "ball" => {
-            Arc::new(UnitBall::new(shape.get_item(1)?.extract()?, shape.get_item(2)?.extract()?)?)
-        }
-        "hull" => Arc::new(Hull::new(matrix(1)?)),
-        "zonotope" => Arc::new(Zonotope::new(matrix(1)?)),
-        "spectrahedron" => Arc::new(Spectrahedron::new(matrix(1)?, matrix(2)?)),
-        "preimage" => Arc::new(Preimage::new(
-            body(&shape.get_item(1)?)?,
-            affine(&shape.get_item(2)?.extract()?),
-        )),
-        "intersection" => {
-            let parts = shape.get_item(1)?.try_iter()?.map(|part| body(&part?));
-            Arc::new(Intersection::new(parts.collect::<PyResult<_>>()?))
-        }
-        "cone" => Arc::new(Cone(body(&shape.get_item(1)?)?)),
-        "test" => test(&shape.get_item(1)?)?,
-        _ => return Err(PyValueError::new_err(format!("unknown shape {kind}"))),
-    })
-}
+/// A Python object that its body keeps alive. The garbage collector cannot see references from here,
+/// so a strong one would keep forever a user's object that holds a body made of its own method.
+pub struct Weak(Py<PyWeakrefReference>);
 
-/// `None`, the slope of an exponential, or the whitening map and `df` of a Student t.
-#[derive(FromPyObject)]
-pub enum GivenDensity<'py> {
-    Elliptical((In2<'py>, In1<'py>), f64),
-    Exponential(In1<'py>),
-}
+impl Weak {
+    pub fn new(object: &Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self(PyWeakrefReference::new(object)?.unbind()))
+    }
 
-pub fn density(given: Option<GivenDensity>) -> Density {
-    match given {
-        None => Density::Uniform,
-        Some(GivenDensity::Exponential(slope)) => Density::Exponential(vector(&slope)),
-        Some(GivenDensity::Elliptical(whiten, df)) => {
-            Density::Elliptical { whiten: affine(&whiten), df }
-        }
+    pub fn get<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.0.bind(py).upgrade().ok_or_else(|| PyReferenceError::new_err("the body is gone"))
     }
 }
 
+fn matrix(shape: &Bound<PyAny>, name: &str) -> PyResult<Matrix> {
+    Ok(rows_as_columns(&shape.getattr(name)?.extract()?))
+}
+
+pub fn polytope(shape: &Bound<PyAny>) -> PyResult<Polytope> {
+    Ok(Polytope::new(matrix(shape, "A")?, vector(&shape.getattr("b")?.extract()?)))
+}
+
+/// From one of the classes in `convexmeasure._bodies.shapes`.
+pub fn body(shape: &Bound<PyAny>) -> PyResult<Body> {
+    let field = |name: &str| shape.getattr(name);
+    Ok(match shape.get_type().name()?.to_cow()?.as_ref() {
+        "Facets" => Arc::new(polytope(shape)?),
+        "UnitBall" => Arc::new(UnitBall::new(field("dim")?.extract()?, field("p")?.extract()?)?),
+        "Vertices" => Arc::new(Hull::new(matrix(shape, "points")?)),
+        "Segments" => Arc::new(Zonotope::new(matrix(shape, "generators")?)),
+        "Pencil" => {
+            Arc::new(Spectrahedron::new(matrix(shape, "constant")?, matrix(shape, "coefficients")?))
+        }
+        "Preimage" => Arc::new(Preimage::new(body(&field("shape")?)?, map(&field("frame")?)?)),
+        "Intersection" => {
+            let parts = field("shapes")?.try_iter()?.map(|part| body(&part?));
+            Arc::new(Intersection::new(parts.collect::<PyResult<_>>()?))
+        }
+        "Tested" => test(&field("test")?)?,
+        kind => return Err(PyValueError::new_err(format!("unknown shape {kind}"))),
+    })
+}
+
+/// A `convexmeasure._bodies.problem.Weight`.
+#[derive(FromPyObject)]
+struct GivenWeight<'py> {
+    kind: String,
+    parameters: HashMap<String, In1<'py>>,
+    into: Bound<'py, PyAny>,
+}
+
+/// From a `convexmeasure._bodies.problem.Target`.
+pub fn target(described: &Bound<PyAny>) -> PyResult<Target> {
+    let py = described.py();
+    let body = body(&described.getattr(intern!(py, "shape"))?)?;
+    let Some(given) = described.getattr(intern!(py, "weight"))?.extract::<Option<GivenWeight>>()?
+    else {
+        return Ok(Target::uniform(body));
+    };
+    let into = map(&given.into)?;
+    let numbers =
+        given.parameters.into_iter().map(|(name, array)| (name, array.as_array().to_vec()));
+    let density = density::by_name(&given.kind, into.output_dim(), &Parameters(numbers.collect()))?;
+    Ok(Target::new(body, Weight::from(density).pull_back(&into, &Run::new(1))?))
+}
+
 fn test(given: &Bound<PyAny>) -> PyResult<Body> {
-    let (dim, owner) = (given.getattr("dim")?.extract()?, given.clone().unbind());
+    let dim = given.getattr("dim")?.extract()?;
     Ok(match given.getattr("pointers")?.extract()? {
-        Some((function, data)) => Arc::new(CompiledTest { dim, function, data, _owner: owner }),
-        None => Arc::new(PythonTest { dim, cost: given.getattr("cost")?.extract()?, ask: owner }),
+        Some((function, data)) => {
+            Arc::new(CompiledTest { dim, function, data, _owner: given.clone().unbind() })
+        }
+        None => {
+            let cost = Costs::of_python_test(given.getattr("vectorized")?.extract()?);
+            Arc::new(PythonTest { dim, cost, ask: Weak::new(given)? })
+        }
     })
 }
 
 /// A Python callable from a `(k, dim)` array to `k` booleans.
 struct PythonTest {
     dim: usize,
-    cost: f64,
-    ask: Py<PyAny>,
+    cost: Costs,
+    ask: Weak,
 }
 
 impl Oracle for PythonTest {
@@ -88,7 +119,7 @@ impl Oracle for PythonTest {
         }
         Ok(Python::attach(|py| -> PyResult<()> {
             let points = PyArray1::from_slice(py, points).reshape([inside.len(), self.dim])?;
-            let answers: PyReadonlyArray1<bool> = self.ask.bind(py).call1((points,))?.extract()?;
+            let answers: PyReadonlyArray1<bool> = self.ask.get(py)?.call1((points,))?.extract()?;
             inside
                 .iter_mut()
                 .zip(answers.as_array())
@@ -98,7 +129,7 @@ impl Oracle for PythonTest {
     }
 
     fn costs(&self) -> Costs {
-        Costs { membership: self.cost, exit: self.cost, single_threaded: true }
+        self.cost
     }
 }
 

@@ -1,14 +1,16 @@
 //! The unit ball of a p-norm. Other balls and ellipsoids are its affine images.
 
-use super::{Costs, Cursor, Oracle, Tracer, blur};
+use super::{Costs, Cursor, Oracle, Structure, Tracer, blur};
+use libm::lgamma;
+
 use crate::numeric::simd::dot;
 use crate::{Error, Result};
 
 /// The points whose `p`-norm is at most 1.
 #[derive(Clone, Copy, Debug)]
 pub struct UnitBall {
-    dim: usize,
-    p: f64,
+    pub(crate) dim: usize,
+    pub(crate) p: f64,
 }
 
 impl UnitBall {
@@ -19,6 +21,20 @@ impl UnitBall {
         } else {
             Err(Error::Invalid(format!("p must be finite and at least 1, not {p}")))
         }
+    }
+
+    /// Dirichlet's integral.
+    pub(crate) fn log_volume(&self) -> f64 {
+        let dim = self.dim as f64;
+        dim * (2f64.ln() + lgamma(1.0 + 1.0 / self.p)) - lgamma(1.0 + dim / self.p)
+    }
+
+    /// The standard deviation of each coordinate of a uniform point.
+    pub(crate) fn deviation(&self) -> f64 {
+        let (dim, p) = (self.dim as f64, self.p);
+        let of_coordinate = lgamma(3.0 / p) - lgamma(1.0 / p);
+        let of_norm = lgamma(dim / p + 1.0) - lgamma((dim + 2.0) / p + 1.0);
+        ((of_coordinate + of_norm) / 2.0).exp()
     }
 
     fn norm(&self, point: &[f64]) -> f64 {
@@ -76,9 +92,16 @@ impl Oracle for UnitBall {
     }
 
     fn cursor(&self, start: &[f64]) -> Option<Box<dyn Cursor + '_>> {
-        let cursor =
-            RoundCursor { point: start.to_vec(), square: dot(start, start), trial: (0, 0.0, 0.0) };
+        let cursor = RoundCursor {
+            point: start.to_vec(),
+            square: dot(start, start),
+            trial: Move::default(),
+        };
         (self.p == 2.0).then(|| Box::new(cursor) as _)
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        Structure::Ball(*self)
     }
 
     fn costs(&self) -> Costs {
@@ -110,18 +133,26 @@ impl Tracer for UnitBall {
 struct RoundCursor {
     point: Vec<f64>,
     square: f64,
-    /// The axis, the new coordinate and the new squared length.
-    trial: (usize, f64, f64),
+    trial: Move,
+}
+
+#[derive(Default)]
+struct Move {
+    axis: usize,
+    coordinate: f64,
+    square: f64,
 }
 
 impl Cursor for RoundCursor {
     fn propose(&mut self, axis: usize, step: f64) -> Result<bool> {
-        let moved = self.point[axis] + step;
-        self.trial = (axis, moved, self.square + step * (moved + self.point[axis]));
-        Ok(self.trial.2 <= 1.0)
+        let coordinate = self.point[axis] + step;
+        let square = self.square + step * (coordinate + self.point[axis]);
+        self.trial = Move { axis, coordinate, square };
+        Ok(square <= 1.0)
     }
 
     fn accept(&mut self) {
-        (self.point[self.trial.0], self.square) = (self.trial.1, self.trial.2);
+        self.point[self.trial.axis] = self.trial.coordinate;
+        self.square = self.trial.square;
     }
 }

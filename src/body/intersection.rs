@@ -1,6 +1,6 @@
 //! The points that several bodies share.
 
-use super::{Body, Costs, Cursor, Oracle, Tracer};
+use super::{Body, Costs, Cursor, Oracle, Structure, Tracer};
 use crate::Result;
 
 /// The intersection of bodies in one space.
@@ -56,6 +56,10 @@ impl Oracle for Intersection {
     fn cursor(&self, start: &[f64]) -> Option<Box<dyn Cursor + '_>> {
         let parts = self.parts.iter().map(|part| part.cursor(start)).collect::<Option<_>>()?;
         Some(Box::new(Together(parts)))
+    }
+
+    fn structure(&self) -> Structure<'_> {
+        Structure::Intersection(&self.parts)
     }
 
     fn costs(&self) -> Costs {

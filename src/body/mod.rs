@@ -25,9 +25,9 @@ pub use slabs::{Slabs, TOLERANCE};
 pub use spectrahedron::Spectrahedron;
 
 pub use crate::cost::Costs;
-use crate::numeric::affine::Affine;
 pub use crate::numeric::interval::Interval;
-use crate::{Result, Run};
+use crate::numeric::map::Map;
+use crate::{Matrix, Result, Run, Vector};
 
 /// A body that can be shared between threads and wrapped by other bodies.
 pub type Body = Arc<dyn Oracle>;
@@ -35,7 +35,7 @@ pub type Body = Arc<dyn Oracle>;
 /// A set in `dim` dimensions. Only membership is required; the rest makes walks faster.
 ///
 /// ```
-/// use convexmeasure::{Result, body::Oracle};
+/// use convexmeasure::{Oracle, Result};
 ///
 /// struct Diamond;
 ///
@@ -59,6 +59,11 @@ pub trait Oracle: Send + Sync {
 
     /// Whether the point belongs to the set.
     fn contains(&self, point: &[f64]) -> Result<bool>;
+
+    /// A point that is inside, and not on the boundary.
+    fn interior_point(&self) -> Vector {
+        Vector::zeros(self.dim())
+    }
 
     /// Tests consecutive points, one for each element of `inside`.
     fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
@@ -84,14 +89,46 @@ pub trait Oracle: Send + Sync {
         None
     }
 
-    /// The body itself if it is a polytope, which has algorithms of its own.
-    fn as_polytope(&self) -> Option<&Polytope> {
-        None
+    /// What the body is made of, if it is one of the crate's own.
+    #[doc(hidden)]
+    fn structure(&self) -> Structure<'_> {
+        Structure::Opaque
     }
 
     /// What questions cost. Methods are chosen by this, never by the clock.
     fn costs(&self) -> Costs {
         Costs::of_membership_test(self.dim())
+    }
+}
+
+/// The kinds of body that have closed forms or algorithms of their own.
+#[derive(Clone, Copy)]
+pub enum Structure<'a> {
+    Polytope(&'a Polytope),
+    Ball(UnitBall),
+    /// One point a column.
+    Hull(&'a Matrix),
+    /// One generator a column.
+    Zonotope(&'a Matrix),
+    Preimage(&'a Body, &'a Map),
+    Intersection(&'a [Body]),
+    Opaque,
+}
+
+impl dyn Oracle + '_ {
+    pub(crate) fn as_polytope(&self) -> Option<&Polytope> {
+        match self.structure() {
+            Structure::Polytope(polytope) => Some(polytope),
+            _ => None,
+        }
+    }
+
+    /// The shape that the body is an affine copy of, and the map onto it if there is one.
+    pub(crate) fn as_copy(&self) -> (Structure<'_>, Option<&Map>) {
+        match self.structure() {
+            Structure::Preimage(shape, map) if map.is_square() => (shape.structure(), Some(map)),
+            own => (own, None),
+        }
     }
 }
 
@@ -113,11 +150,18 @@ pub trait Cursor {
     fn accept(&mut self);
 }
 
-/// The set of the points that `map` sends into the body.
-pub fn pull_back(body: &Body, map: &Affine, run: &Run) -> Result<Body> {
-    Ok(match body.as_polytope() {
-        Some(polytope) => Arc::new(polytope.pull_back(map, run)?),
-        None => Arc::new(Preimage::new(body.clone(), map.clone())),
+/// The points that the map sends into the body, with at most one map on each part.
+pub fn pull_back(body: &Body, map: &Map, run: &Run) -> Result<Body> {
+    Ok(match body.structure() {
+        Structure::Polytope(polytope) => Arc::new(polytope.seen_through(map, run)?),
+        Structure::Preimage(inner, outer) => {
+            Arc::new(Preimage::new(inner.clone(), outer.after(map, run)?))
+        }
+        Structure::Intersection(parts) => {
+            let parts = parts.iter().map(|part| pull_back(part, map, run));
+            Arc::new(Intersection::new(parts.collect::<Result<_>>()?))
+        }
+        _ => Arc::new(Preimage::new(body.clone(), map.clone())),
     })
 }
 
@@ -138,9 +182,4 @@ fn ask_survivors(body: &dyn Oracle, survivors: &[f64], inside: &mut [bool]) -> R
     body.contains_each(survivors, &mut answers)?;
     inside.iter_mut().filter(|kept| **kept).zip(answers).for_each(|(kept, answer)| *kept = answer);
     Ok(())
-}
-
-/// The run, held to the calling thread if the body asks for that.
-pub fn run_for(body: &dyn Oracle, run: &Run) -> Run {
-    if body.costs().single_threaded { run.single_threaded() } else { run.clone() }
 }

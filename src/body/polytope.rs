@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::{Costs, Cursor, Oracle, Tracer};
+use super::{Costs, Cursor, Oracle, Structure, Tracer};
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{column, columns, product, set_product, transposed, view};
+use crate::numeric::map::Map;
 use crate::numeric::simd::*;
 use crate::{Matrix, Result, Run, Vector};
 
@@ -56,9 +57,25 @@ impl Polytope {
     }
 
     /// The polytope of the points that `map` sends into this one.
-    pub fn pull_back(&self, map: &Affine, run: &Run) -> Result<Self> {
+    pub(crate) fn pull_back(&self, map: &Affine, run: &Run) -> Result<Self> {
         let normals = product(transposed(&map.matrix), view(&self.normals), run)?;
         Ok(Self::new(normals, self.slacks(map.shift.as_slice())))
+    }
+
+    /// The same for a map that may be diagonal.
+    pub(crate) fn seen_through(&self, map: &Map, run: &Run) -> Result<Self> {
+        Ok(Self::new(map.pull_normals(&self.normals, run)?, self.slacks(map.shift().as_slice())))
+    }
+
+    /// The points that both share.
+    ///
+    /// # Panics
+    /// If they differ in dimension.
+    pub fn intersection(&self, other: &Self) -> Self {
+        assert_eq!(self.dim(), other.dim(), "the polytopes must share one space");
+        let limits = [self.limits.as_slice(), other.limits.as_slice()].concat();
+        let normals = [self.normals.as_slice(), other.normals.as_slice()].concat();
+        Self::new(Matrix::from_vec(self.dim(), limits.len(), normals), Vector::from_vec(limits))
     }
 }
 
@@ -99,8 +116,8 @@ impl Oracle for Polytope {
         Some(Box::new(SlackCursor { by_axis, trial: slacks.clone(), slacks }))
     }
 
-    fn as_polytope(&self) -> Option<&Polytope> {
-        Some(self)
+    fn structure(&self) -> Structure<'_> {
+        Structure::Polytope(self)
     }
 
     fn costs(&self) -> Costs {

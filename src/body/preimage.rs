@@ -1,28 +1,27 @@
 //! A body seen through an affine map.
 
-use super::{Body, Costs, Cursor, Oracle, Tracer};
+use super::{Body, Costs, Cursor, Oracle, Structure, Tracer};
 use crate::Result;
-use crate::numeric::affine::Affine;
-use crate::numeric::linalg::{column, columns, set_product, transposed, view};
+use crate::numeric::map::Map;
 
 /// The points that a map sends into a body. The map need not be square.
 pub struct Preimage {
     body: Body,
-    map: Affine,
+    map: Map,
 }
 
 impl Preimage {
     /// # Panics
     /// If the map does not lead into the body's space.
-    pub fn new(body: Body, map: Affine) -> Self {
-        assert_eq!(map.matrix.nrows(), body.dim(), "the map must lead into the body's space");
+    pub fn new(body: Body, map: Map) -> Self {
+        assert_eq!(map.output_dim(), body.dim(), "the map must lead into the body's space");
         Self { body, map }
     }
 }
 
 impl Oracle for Preimage {
     fn dim(&self) -> usize {
-        self.map.matrix.ncols()
+        self.map.input_dim()
     }
 
     fn contains(&self, point: &[f64]) -> Result<bool> {
@@ -32,15 +31,11 @@ impl Oracle for Preimage {
     }
 
     fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
-        let mut images = vec![0.0; inside.len() * self.body.dim()];
-        self.map.apply(points, inside.len(), &mut images);
-        self.body.contains_each(&images, inside)
+        self.body.contains_each(&self.map.images(points, inside.len()), inside)
     }
 
     fn mark_blurred(&self, points: &[f64], blurred: &mut [bool]) -> Result<()> {
-        let mut images = vec![0.0; blurred.len() * self.body.dim()];
-        self.map.apply(points, blurred.len(), &mut images);
-        self.body.mark_blurred(&images, blurred)
+        self.body.mark_blurred(&self.map.images(points, blurred.len()), blurred)
     }
 
     fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {
@@ -49,20 +44,23 @@ impl Oracle for Preimage {
     }
 
     fn cursor(&self, start: &[f64]) -> Option<Box<dyn Cursor + '_>> {
-        let mut image = vec![0.0; self.body.dim()];
-        self.map.apply(start, 1, &mut image);
+        let image = self.map.images(start, 1);
         let cursor = ImageCursor { preimage: self, trial: image.clone(), image };
         (!self.costs().single_threaded).then(|| Box::new(cursor) as _)
     }
 
+    fn structure(&self) -> Structure<'_> {
+        Structure::Preimage(&self.body, &self.map)
+    }
+
     fn costs(&self) -> Costs {
-        self.body.costs().through_a_map(self.map.matrix.len())
+        self.body.costs().through_a_map(self.map.entries())
     }
 }
 
 struct MappedTracer<'a> {
     inner: Box<dyn Tracer + 'a>,
-    map: &'a Affine,
+    map: &'a Map,
     scratch: [Vec<f64>; 3],
 }
 
@@ -70,9 +68,9 @@ impl Tracer for MappedTracer<'_> {
     fn exit(&mut self, point: &[f64], direction: &[f64], normal: &mut [f64]) -> Result<f64> {
         let [image, heading, outward] = &mut self.scratch;
         self.map.apply(point, 1, image);
-        set_product(heading, view(&self.map.matrix), columns(direction, direction.len(), 1));
+        self.map.push_direction(direction, heading);
         let time = self.inner.exit(image, heading, outward)?;
-        set_product(normal, transposed(&self.map.matrix), columns(outward, outward.len(), 1));
+        self.map.pull_normal(outward, normal);
         Ok(time)
     }
 }
@@ -86,10 +84,8 @@ struct ImageCursor<'a> {
 
 impl Cursor for ImageCursor<'_> {
     fn propose(&mut self, axis: usize, step: f64) -> Result<bool> {
-        let rates = column(&self.preimage.map.matrix, axis);
-        for ((trial, image), rate) in self.trial.iter_mut().zip(&self.image).zip(rates) {
-            *trial = image + step * rate;
-        }
+        self.trial.copy_from_slice(&self.image);
+        self.preimage.map.add_step(axis, step, &mut self.trial);
         self.preimage.body.contains(&self.trial)
     }
 

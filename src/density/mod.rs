@@ -1,89 +1,134 @@
 //! The densities that can weight a body.
+//!
+//! A new kind is one file here that implements [`Density`], listed below as a module and in `KINDS`.
 
-use serde::{Deserialize, Serialize};
+pub mod elliptical;
+pub mod exponential;
+mod student_cone;
+mod target;
+mod weight;
 
-use crate::numeric::affine::Affine;
-use crate::numeric::chi;
-use crate::numeric::normal::LN_SQRT_2PI;
-use crate::numeric::simd::dot;
-use crate::{Result, Run, Vector};
+use std::collections::HashMap;
+use std::sync::Arc;
 
-/// A density, in the coordinates of the body that it weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Density {
-    /// 1 everywhere.
-    Uniform,
+pub use target::Target;
+pub use weight::Weight;
+
+use crate::numeric::map::Map;
+use crate::{Error, Result, Vector};
+
+/// The kinds that can be made by name, as the Python package makes them.
+pub const KINDS: &[(&str, Constructor)] =
+    &[("elliptical", elliptical::from_parameters), ("exponential", exponential::from_parameters)];
+
+/// Makes a density on that many coordinates.
+type Constructor = fn(usize, &Parameters) -> Result<Arc<dyn Density>>;
+
+/// A weight on points, which need not be normalised. Only its log is required.
+///
+/// ```
+/// use convexmeasure::{Density, Polytope, Result, Run, Walk, sample};
+///
+/// struct Laplace;
+///
+/// impl Density for Laplace {
+///     fn log_at(&self, point: &[f64]) -> Result<f64> {
+///         Ok(-10.0 * point[0].abs())
+///     }
+/// }
+///
+/// let drawn = sample(Polytope::cube(2), Laplace, 4000, Walk::Auto, 1, &Run::default())?;
+/// assert!((drawn.points.row(0).abs().mean() - 0.1).abs() < 0.01);
+/// # Ok::<(), convexmeasure::Error>(())
+/// ```
+pub trait Density: Send + Sync {
+    /// The log of the density; minus infinity where that is zero.
+    fn log_at(&self, point: &[f64]) -> Result<f64>;
+
+    /// The same for consecutive points, one for each element of `out`.
+    fn log_each(&self, points: &[f64], out: &mut [f64]) -> Result<()> {
+        for (point, out) in points.chunks_exact(point_length(points, out)).zip(out) {
+            *out = self.log_at(point)?;
+        }
+        Ok(())
+    }
+
+    /// The gradient of the log, if it is known.
+    fn gradient(&self, _point: &[f64]) -> Result<Option<Vector>> {
+        Ok(None)
+    }
+
+    /// The density's own terms if it is one of those that have exact flights and proposals.
+    #[doc(hidden)]
+    fn as_quadratic(&self) -> Option<Quadratic<'_>> {
+        None
+    }
+
+    /// Whether the mass is finite on every body, bounded or not.
+    fn has_finite_mass(&self) -> bool {
+        false
+    }
+
+    /// A bound on the standard deviation of the log density of a random point of any convex body.
+    /// The default holds for every log-concave density (Fradelizi, Madiman and Wang 2016).
+    fn log_deviation_bound(&self, dim: usize) -> f64 {
+        (dim as f64).sqrt()
+    }
+}
+
+/// A density that is a function of a polynomial of degree 2 at most.
+#[derive(Clone, Copy)]
+pub enum Quadratic<'a> {
+    Constant,
     /// `exp(slope · x)`.
-    Exponential(Vector),
-    /// The standard normal density of the point's image, with no Jacobian. If `df` is finite, the
-    /// image's last coordinate has the χ density instead; on a [`Cone`](crate::body::Cone) that
-    /// makes a Student t.
+    Linear {
+        slope: &'a Vector,
+    },
+    /// The standard Student t density of `whiten(x)`, which is normal if `df` is infinite.
     Elliptical {
-        /// The map to the standard coordinates.
-        whiten: Affine,
-        /// The degrees of freedom; infinite for the Gaussian.
+        whiten: &'a Map,
         df: f64,
     },
 }
 
-impl Density {
-    /// The standard Student t on the cone over a body of `dim` dimensions, times `1 / √df`.
-    pub fn student(dim: usize, df: f64) -> Self {
-        let mut whiten = Affine::scaling(dim + 1, 1.0);
-        whiten.matrix[(dim, dim)] = df.sqrt();
-        Self::Elliptical { whiten, df }
+/// The density that is 1 everywhere.
+#[derive(Clone, Copy, Debug)]
+pub struct Uniform;
+
+impl Density for Uniform {
+    fn log_at(&self, _: &[f64]) -> Result<f64> {
+        Ok(0.0)
     }
 
-    /// The density at the image of a point under `map`; an exponential loses its constant factor.
-    pub fn pull_back(&self, map: &Affine, run: &Run) -> Result<Self> {
-        Ok(match self {
-            Self::Uniform => Self::Uniform,
-            Self::Exponential(slope) => Self::Exponential(map.matrix.tr_mul(slope)),
-            Self::Elliptical { whiten, df } => {
-                Self::Elliptical { whiten: whiten.after(map, run)?, df: *df }
-            }
-        })
+    fn gradient(&self, point: &[f64]) -> Result<Option<Vector>> {
+        Ok(Some(Vector::zeros(point.len())))
     }
 
-    /// A bound on the standard deviation of the log density of a point of any convex body.
-    ///
-    /// It is `√dim` for a log-concave density. Below one degree of freedom, the χ density's pole adds to it.
-    pub fn log_deviation_bound(&self, dim: usize) -> f64 {
-        let of_pole = match self {
-            Self::Elliptical { df, .. } if *df < 1.0 => 1.0 / df - 1.0,
-            _ => 0.0,
-        };
-        (dim as f64).sqrt() + of_pole
+    fn as_quadratic(&self) -> Option<Quadratic<'_>> {
+        Some(Quadratic::Constant)
     }
+}
 
-    /// Writes the log density of consecutive points, one for each element of `out`.
-    pub fn log_each(&self, points: &[f64], out: &mut [f64]) {
-        match self {
-            Self::Uniform => out.fill(0.0),
-            Self::Exponential(slope) => {
-                for (point, out) in points.chunks_exact(slope.len()).zip(out) {
-                    *out = dot(point, slope.as_slice());
-                }
-            }
-            Self::Elliptical { whiten, df } => {
-                let dim = whiten.shift.len();
-                let mut images = vec![0.0; dim * out.len()];
-                whiten.apply(points, out.len(), &mut images);
-                let normals = if df.is_finite() { dim - 1 } else { dim };
-                let log_peak = if df.is_finite() { chi::log_peak(*df) } else { 0.0 };
-                for (image, out) in images.chunks_exact(dim).zip(out) {
-                    let (normal, chi) = image.split_at(normals);
-                    *out = log_peak - normals as f64 * LN_SQRT_2PI - dot(normal, normal) / 2.0;
-                    if let [chi] = *chi {
-                        let x = (chi * chi / df).ln();
-                        *out -= if chi > 0.0 {
-                            chi.ln() + df / 2.0 * (x.exp_m1() - x)
-                        } else {
-                            f64::INFINITY
-                        };
-                    }
-                }
-            }
-        }
+/// The numbers that describe a density, by name. An array is flat, and a scalar has one entry.
+pub struct Parameters(pub HashMap<String, Vec<f64>>);
+
+impl Parameters {
+    fn get(&self, name: &str, length: usize) -> Result<&[f64]> {
+        let found = self.0.get(name).filter(|numbers| numbers.len() == length);
+        let missing =
+            || Error::Invalid(format!("the density needs {length} numbers as its {name}"));
+        found.map(Vec::as_slice).ok_or_else(missing)
     }
+}
+
+/// The density of that kind, on `dim` coordinates.
+pub fn by_name(kind: &str, dim: usize, parameters: &Parameters) -> Result<Arc<dyn Density>> {
+    let known = KINDS.iter().find(|(name, _)| *name == kind);
+    let (_, construct) = known.ok_or_else(|| Error::Invalid(format!("unknown density {kind}")))?;
+    construct(dim, parameters)
+}
+
+/// The coordinates of each of the points that `logs` are for; at least 1.
+fn point_length(points: &[f64], logs: &[f64]) -> usize {
+    (points.len() / logs.len().max(1)).max(1)
 }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::driver::{Estimator, Goal, Job, Profile, REPLICAS, estimate};
 use super::replicas::Replica;
-use crate::body::{Body, Intersection, Oracle, UnitBall, pull_back, run_for};
-use crate::density::Density;
+use crate::body::{Intersection, UnitBall, pull_back};
+use crate::density::Target;
 use crate::estimate::{Estimate, Method};
-use crate::numeric::affine::Affine;
+use crate::numeric::map::Map;
 use crate::numeric::normal::log_unit_ball_volume;
 use crate::numeric::simd::dot;
 use crate::rounding::extent::inner_radius;
@@ -35,8 +35,10 @@ const DRAWS_AT_ONCE: usize = 256;
 pub enum NestedWalk {
     /// [`GridWalk`].
     Grid,
-    /// Exact chords if the body has them, or else Metropolis steps of this size.
-    HitAndRun(f64),
+    /// Hit-and-run on exact chords.
+    Chords,
+    /// Metropolis steps of this size.
+    Metropolis(f64),
 }
 
 /// One ball's walk, in coordinates where that ball is the unit ball.
@@ -64,14 +66,15 @@ pub struct NestedBalls<W: Walk> {
 
 /// The volume of a body in near-isotropic position.
 pub fn nested_balls(
-    body: &Body,
+    target: &Target,
     walk: NestedWalk,
     goal: Goal,
     spent: f64,
     run: &Run,
 ) -> Result<Estimate> {
-    let (dim, run) = (body.dim(), &run_for(body.as_ref(), run));
-    let (first, queries) = inner_radius(body.as_ref(), run)?;
+    let dim = target.dim();
+    let run = &target.run(run);
+    let (first, queries) = inner_radius(target.body.as_ref(), run)?;
     let spent = spent + queries as f64;
     let deviation = |radius: f64| (1.0 / radius).min(1.0 / (dim as f64 + 2.0).sqrt());
     let inverse = match walk {
@@ -80,30 +83,28 @@ pub fn nested_balls(
                 let walk = GridWalk::fastest(dim, first / radius);
                 (walk, walk.relaxation(dim, deviation(radius)))
             };
-            estimate(&NestedBalls::new(body, first, tuned), body, goal, spent, run)
+            estimate(&NestedBalls::new(target, first, tuned), target, goal, spent, run)
         }
-        NestedWalk::HitAndRun(_) if body.tracer().is_some() => {
+        NestedWalk::Chords => {
             let tuned = |_| (Chords::HitAndRun, (dim * dim) as f64);
-            estimate(&NestedBalls::new(body, first, tuned), body, goal, spent, run)
+            estimate(&NestedBalls::new(target, first, tuned), target, goal, spent, run)
         }
-        NestedWalk::HitAndRun(size) => {
+        NestedWalk::Metropolis(size) => {
             let tuned = |radius: f64| {
-                let walk = Metropolis {
-                    density: Density::Uniform,
-                    size: (size / radius).min(2.0 / dim as f64),
-                };
+                let walk = Metropolis { size: (size / radius).min(2.0 / dim as f64) };
                 let relaxation = walk.relaxation(deviation(radius));
                 (walk, relaxation)
             };
-            estimate(&NestedBalls::new(body, first, tuned), body, goal, spent, run)
+            estimate(&NestedBalls::new(target, first, tuned), target, goal, spent, run)
         }
     }?;
-    Ok(Estimate { log_value: -inverse.log_value, ..inverse })
+    Ok(inverse.inverse())
 }
 
-impl<W: Walk<Context = dyn Oracle>> NestedBalls<W> {
+impl<W: Walk<Context = Target>> NestedBalls<W> {
     /// `tuned` gives the walk for the ball of a radius, and its relaxation time.
-    fn new(body: &Body, first: f64, tuned: impl Fn(f64) -> (W, f64)) -> Self {
+    fn new(target: &Target, first: f64, tuned: impl Fn(f64) -> (W, f64)) -> Self {
+        let body = &target.body;
         let n = body.dim() as f64;
         let ratio = 1.0 + 1.0 / n;
         // About half of a round body lies within √n of its centre.
@@ -115,17 +116,15 @@ impl<W: Walk<Context = dyn Oracle>> NestedBalls<W> {
             Phase { radius, inner: 1.0 / ratio, is_last: index > balls, walk, thin }
         };
         let phases: Vec<_> = (1..=balls + 1).map(phase).collect();
-        let cost = phases
-            .iter()
-            .map(|phase| 2.0 * phase.thin as f64 * phase.walk.cost(body.as_ref()))
-            .sum();
+        let cost =
+            phases.iter().map(|phase| 2.0 * phase.thin as f64 * phase.walk.cost(target)).sum();
         let width = if body.costs().single_threaded { REPLICAS } else { 1 };
         Self { phases, log_first: log_unit_ball_volume(body.dim()) + n * first.ln(), cost, width }
     }
 }
 
-impl<W: Walk<Context = dyn Oracle>> Estimator for NestedBalls<W> {
-    type Context = Body;
+impl<W: Walk<Context = Target>> Estimator for NestedBalls<W> {
+    type Context = Target;
 
     fn profile(&self) -> Profile {
         Profile {
@@ -134,23 +133,32 @@ impl<W: Walk<Context = dyn Oracle>> Estimator for NestedBalls<W> {
         }
     }
 
-    fn replicas(&self, body: &Body, Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
-        let (dim, wanted, stream) = (body.dim(), effort as usize, &mut seed.stream());
-        let (mut log_values, mut evaluations) = (vec![-self.log_first; self.width], 0.0);
-        let (mut states, mut buffer) =
-            (Matrix::zeros(dim, self.width), vec![0.0; DRAWS_AT_ONCE * dim * self.width]);
+    fn replicas(
+        &self,
+        Target { body, .. }: &Target,
+        Job { seed, effort }: Job,
+        run: &Run,
+    ) -> Result<Vec<Replica>> {
+        let dim = body.dim();
+        let wanted = effort as usize;
+        let stream = &mut seed.stream();
+        let mut log_values = vec![-self.log_first; self.width];
+        let mut evaluations = 0.0;
+        let mut states = Matrix::zeros(dim, self.width);
+        let mut buffer = vec![0.0; DRAWS_AT_ONCE * dim * self.width];
         for phase in &self.phases {
-            let mut part = pull_back(body, &Affine::scaling(dim, phase.radius), run)?;
+            let mut part = pull_back(body, &Map::scaling(dim, phase.radius), run)?;
             if !phase.is_last {
                 part = Arc::new(Intersection::new(vec![Arc::new(UnitBall::new(dim, 2.0)?), part]));
             }
+            let part = Target::uniform(part);
             let mut hits = vec![0; self.width];
             let counts =
                 (0..wanted).step_by(DRAWS_AT_ONCE).map(|done| DRAWS_AT_ONCE.min(wanted - done));
             for (round, count) in std::iter::once(WARM_UP_DRAWS).chain(counts).enumerate() {
                 let draws = &mut buffer[..count * dim * self.width];
                 evaluations += phase.walk.advance(
-                    part.as_ref(),
+                    &part,
                     Segment { states: &mut states, thin: phase.thin, draws, stream },
                     run,
                 )?;

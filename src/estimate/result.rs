@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::student::two_sided_quantile;
+
 /// How an estimate was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Method {
@@ -21,6 +23,32 @@ pub enum Method {
     NestedBalls,
 }
 
+impl Method {
+    /// Every method, in order.
+    pub const ALL: [Self; 7] = [
+        Self::Exact,
+        Self::Quadrature,
+        Self::Genz,
+        Self::Sequential,
+        Self::Union,
+        Self::Annealing,
+        Self::NestedBalls,
+    ];
+
+    /// As the Python package spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Quadrature => "quadrature",
+            Self::Genz => "genz",
+            Self::Sequential => "sequential",
+            Self::Union => "union",
+            Self::Annealing => "annealing",
+            Self::NestedBalls => "nested-balls",
+        }
+    }
+}
+
 /// Why an estimate is not converged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Shortfall {
@@ -32,6 +60,23 @@ pub enum Shortfall {
     UnevenWeights,
     /// The tolerance is finer than double precision allows.
     Rounding,
+}
+
+impl Shortfall {
+    /// Every shortfall, in order.
+    pub const ALL: [Self; 4] = [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding];
+
+    /// For the end user.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Work => {
+                "the limit on work came before rtol was reached; raise rtol or max_evaluations"
+            }
+            Self::Time => "the timeout came before rtol was reached",
+            Self::UnevenWeights => "a few weights dominate, so the error bar may be too narrow",
+            Self::Rounding => "rtol is finer than double precision allows",
+        }
+    }
 }
 
 /// A measure, in log scale.
@@ -62,6 +107,26 @@ impl Estimate {
             method: Method::Exact,
             evaluations: 0.0,
         }
+    }
+
+    /// The measure itself, which can overflow or underflow where its log does not.
+    pub fn value(&self) -> f64 {
+        self.log_value.exp()
+    }
+
+    /// Multiplied by an exact factor.
+    pub fn scaled(self, log_factor: f64) -> Self {
+        Self { log_value: self.log_value + log_factor, ..self }
+    }
+
+    /// One over the measure.
+    pub fn inverse(self) -> Self {
+        Self { log_value: -self.log_value, ..self }
+    }
+
+    /// For a probability or a share, which noise can take beyond 1.
+    pub fn at_most_one(self) -> Self {
+        Self { log_value: self.log_value.min(0.0), ..self }
     }
 
     /// The half-width of the 95% interval of the log value.
@@ -143,7 +208,7 @@ fn log_sum(a: f64, b: f64) -> f64 {
     if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }
 
-/// The 97.5% point of Student's t, by its expansion in `1 / dof` (Abramowitz and Stegun 26.7.5).
+/// The 97.5% point of Student's t.
 pub fn student_quantile(dof: f64) -> f64 {
-    1.959_964 + (2.372_271 + (2.822_499 + 2.555_850 / dof) / dof) / dof
+    two_sided_quantile(0.05, dof)
 }

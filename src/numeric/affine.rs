@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::linalg::{Matrix, Vector, add_product, columns, product, view};
+use super::linalg::{Matrix, Vector, add_product, columns, log_determinant, product, view};
 use crate::{Result, Run};
 
 /// The map `y ↦ matrix · y + shift`.
@@ -35,8 +35,7 @@ impl Affine {
 
     /// The log of the factor by which a square map multiplies volumes.
     pub fn log_determinant(&self) -> f64 {
-        let factors = view(&self.matrix).partial_piv_lu();
-        (0..self.shift.len()).map(|i| factors.U()[(i, i)].abs().ln()).sum()
+        log_determinant(&self.matrix)
     }
 
     /// The map that applies `first`, then this one.

@@ -1,5 +1,14 @@
-//! Every choice of method.
+//! The planner: every choice of method, and the code that carries a choice out.
+//!
+//! [`choice`] holds the choices, as pure functions from a few facts to a plan. The other modules gather
+//! those facts and run the plans: [`measure`] for volumes and masses, [`sampler`] for points, and
+//! [`gaussian`] for boxes.
 
+pub mod choice;
+pub mod exact;
 pub mod gaussian;
+pub mod measure;
+pub mod problem;
+mod race;
+pub mod round;
 pub mod sampler;
-pub mod volume;

@@ -4,8 +4,8 @@
 //! Their log densities give that away, by varying more than those of any settled chains can.
 
 use super::extent::Extents;
-use crate::body::{Body, Oracle, ask, pull_back, require_resolved, run_for};
-use crate::density::Density;
+use crate::body::{Oracle, ask, require_resolved};
+use crate::density::{Density, Target, Weight};
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{Triangle, column, eigenvectors, gram, product, view};
 use crate::numeric::random::Seed;
@@ -46,15 +46,11 @@ pub struct Isotropic {
 impl Isotropic {
     /// Rounds the density on the body, from one interior point and with no scale given.
     /// A `convex` body is held to its word.
-    pub fn new(
-        body: &Body,
-        density: &Density,
-        start: &[f64],
-        convex: bool,
-        run: &Run,
-    ) -> Result<Self> {
-        let (dim, run) = (body.dim(), &run_for(body.as_ref(), run));
-        let is_uniform = matches!(density, Density::Uniform);
+    pub fn new(target: &Target, start: &[f64], convex: bool, run: &Run) -> Result<Self> {
+        let Target { body, density, .. } = target;
+        let dim = body.dim();
+        let run = &target.run(run);
+        let is_uniform = density.is_uniform();
         // Densities come standardised, so they set the scale wherever the body is wider.
         let extents = Extents::new(
             body.as_ref(),
@@ -77,26 +73,27 @@ impl Isotropic {
             step_size: 1.0 / dim as f64,
             queries: extents.queries as f64,
         };
-        let outcome = state.settle(body, density, flies, convex, run);
+        let outcome = state.settle(target, flies, convex, run);
         // Lost digits can also make a body seem unbounded or not convex, so they are named first.
         let may_be_lost_digits = match &outcome {
             Ok(()) | Err(Error::Invalid(_)) => true,
             // Under other densities chains can truly run off, and lose their digits on the way.
-            Err(Error::Unbounded(_)) => matches!(density, Density::Elliptical { .. }),
+            Err(Error::Unbounded(_)) => density.has_finite_mass(),
             Err(_) => false,
         };
         if may_be_lost_digits {
-            state.require_precision(body, density, run)?;
+            state.require_precision(target, run)?;
         }
         outcome.map(|()| state)
     }
 
     /// Refuses a target whose boundary or density is lost in rounding where the chains are.
-    fn require_precision(&self, body: &Body, density: &Density, run: &Run) -> Result<()> {
+    fn require_precision(&self, target: &Target, run: &Run) -> Result<()> {
         let mut points = vec![0.0; self.points.len()];
         self.frame.apply(self.points.as_slice(), self.points.ncols(), &mut points);
-        require_resolved(body.as_ref(), &points)?;
-        let logs = log_densities(&density.pull_back(&self.frame, run)?, &self.points);
+        require_resolved(target.body.as_ref(), &points)?;
+        let density = target.density.pull_back(&self.frame.clone().into(), run)?;
+        let logs = log_densities(&density, &self.points)?;
         // A density that is constant on the body loses nothing.
         if logs.min() < logs.max() && f64::EPSILON / 2.0 * logs.amin() > MAX_LOG_ROUNDING {
             return Err(Error::Invalid(format!(
@@ -108,34 +105,18 @@ impl Isotropic {
     }
 
     /// Explores and whitens in turn, until the target looks round twice in a row.
-    fn settle(
-        &mut self,
-        body: &Body,
-        density: &Density,
-        flies: bool,
-        convex: bool,
-        run: &Run,
-    ) -> Result<()> {
+    fn settle(&mut self, target: &Target, flies: bool, convex: bool, run: &Run) -> Result<()> {
         let (dim, chains) = self.points.shape();
-        let is_uniform = matches!(density, Density::Uniform);
         let first_scales = self.frame.matrix.diagonal();
         let mut length = 1;
         for round in 0..MAX_ROUNDS {
-            let (view, target) =
-                (pull_back(body, &self.frame, run)?, density.pull_back(&self.frame, run)?);
-            let folds = self.explore(
-                view.as_ref(),
-                &target,
-                flies,
-                length,
-                Seed::PREPARATION.child(round),
-                run,
-            )?;
+            let view = target.pull_back(&self.frame.clone().into(), run)?;
+            let folds = self.explore(&view, flies, length, Seed::PREPARATION.child(round), run)?;
             let (mut change, looks_round) = whitening(&folds, run)?;
-            let is_settled = is_uniform || is_settled(&target, &folds);
+            let is_settled = view.density.is_uniform() || is_settled(&view.density, &folds)?;
             let is_round = looks_round && is_settled;
             self.queries += (chains / 2 + 1) as f64;
-            if !holds_midpoints(view.as_ref(), &self.points, &change.shift, run)? {
+            if !holds_midpoints(view.body.as_ref(), &self.points, &change.shift, run)? {
                 if convex {
                     return Err(Error::Invalid(
                         "the set is not convex: a point between two of its points is outside"
@@ -145,7 +126,7 @@ impl Isotropic {
                 change.shift.fill(0.0);
             }
             if !is_settled {
-                keep_better_half(&target, &mut self.points);
+                keep_better_half(&view.density, &mut self.points)?;
             }
             self.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
             Triangle(change.matrix.clone()).solve(&mut self.points, run)?;
@@ -168,22 +149,20 @@ impl Isotropic {
     /// Moves the chains, and returns what two independent halves of them saw.
     fn explore(
         &mut self,
-        body: &(dyn Oracle + 'static),
-        density: &Density,
+        target: &Target,
         flies: bool,
         length: usize,
         seed: Seed,
         run: &Run,
     ) -> Result<[Matrix; 2]> {
         let (dim, chains) = self.points.shape();
-        let relaxation =
-            Metropolis { density: Density::Uniform, size: self.step_size }.relaxation(1.0);
+        let relaxation = Metropolis { size: self.step_size }.relaxation(1.0);
         let steps = length * (relaxation as usize).min(4 * dim * dim + 40).div_ceil(SNAPSHOTS);
         let flights = length * (8 * dim).div_ceil(chains).max(3);
-        let (width, cost) = match (flies, body.costs().single_threaded) {
-            (true, _) => (2, flights as f64 * Chords::Billiard.cost(body)),
+        let (width, cost) = match (flies, target.body.costs().single_threaded) {
+            (true, _) => (2, flights as f64 * Chords::Billiard.cost(target)),
             (_, alone) => {
-                (if alone { chains } else { GROUP }, (steps * SNAPSHOTS) as f64 * step_cost(body))
+                (if alone { chains } else { GROUP }, (steps * SNAPSHOTS) as f64 * step_cost(target))
             }
         };
         let groups = (0..chains)
@@ -195,14 +174,14 @@ impl Isotropic {
                 if flies {
                     let mut draws = vec![0.0; states.len() * flights];
                     let exits = Chords::Billiard.advance(
-                        body,
+                        target,
                         Segment { states: &mut states, thin: 1, draws: &mut draws, stream },
                         run,
                     )?;
                     return Ok((states, draws, self.step_size, exits));
                 }
-                let (mut population, mut size) =
-                    (Population::new(body, density, states), self.step_size);
+                let mut population = Population::new(target, states)?;
+                let mut size = self.step_size;
                 let mut draws = vec![0.0; width * SNAPSHOTS * dim];
                 for snapshot in 0..SNAPSHOTS {
                     for _ in 0..steps {
@@ -228,25 +207,25 @@ impl Isotropic {
     }
 }
 
-fn log_densities(density: &Density, points: &Matrix) -> Vector {
+fn log_densities(density: &Weight, points: &Matrix) -> Result<Vector> {
     let mut logs = Vector::zeros(points.ncols());
-    density.log_each(points.as_slice(), logs.as_mut_slice());
-    logs
+    density.log_each(points.as_slice(), logs.as_mut_slice())?;
+    Ok(logs)
 }
 
 /// Whether the log densities of the points vary no more than those of the target's might.
-fn is_settled(density: &Density, folds: &[Matrix; 2]) -> bool {
-    let logs = folds.each_ref().map(|fold| log_densities(density, fold));
+fn is_settled(density: &Weight, folds: &[Matrix; 2]) -> Result<bool> {
+    let logs = [log_densities(density, &folds[0])?, log_densities(density, &folds[1])?];
     let mean = (logs[0].mean() + logs[1].mean()) / 2.0;
     let squares: f64 = logs.iter().map(|logs| logs.add_scalar(-mean).norm_squared()).sum();
     let deviation = (squares / (2 * logs[0].len()) as f64).sqrt();
-    deviation <= UNSETTLED * density.log_deviation_bound(folds[0].nrows())
+    Ok(deviation <= UNSETTLED * density.log_deviation_bound(folds[0].nrows()))
 }
 
 /// Moves the half of the chains where the density is lowest onto the other half, since a chain that
 /// lags far behind would set the scale for all.
-fn keep_better_half(density: &Density, points: &mut Matrix) {
-    let logs = log_densities(density, points);
+fn keep_better_half(density: &Weight, points: &mut Matrix) -> Result<()> {
+    let logs = log_densities(density, points)?;
     let mut order: Vec<usize> = (0..points.ncols()).collect();
     order.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
     let (better, worse) = order.split_at(order.len() / 2);
@@ -254,6 +233,7 @@ fn keep_better_half(density: &Density, points: &mut Matrix) {
         let leader = points.column(from).into_owned();
         points.set_column(to, &leader);
     }
+    Ok(())
 }
 
 /// The map from coordinates where the points are white, and whether they nearly were already.

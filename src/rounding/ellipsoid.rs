@@ -69,7 +69,7 @@ pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
         // It holds all of the body that is in the first ball. If it stays clear of that ball's
         // surface then so does the body, being convex.
         if ellipsoid.shift.norm() + ellipsoid.matrix.norm() < radius {
-            let inner = pull_back(body, &ellipsoid, run)?
+            let inner = pull_back(body, &ellipsoid.clone().into(), run)?
                 .as_polytope()
                 .map_or(by_axes, |p| p.inner_radius());
             let frame = Affine { matrix: ellipsoid.matrix * inner, shift: ellipsoid.shift };

@@ -1,11 +1,15 @@
 //! Threads, executors, cancellation and progress for one call.
 
+mod deadline;
+mod work;
+
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use serde::{Serialize, de::DeserializeOwned};
+pub use deadline::Deadline;
+pub use work::{Context, Executor, Message, Recipe, Source, Work};
 
 use crate::{Error, Result};
 
@@ -21,51 +25,11 @@ pub trait Watcher: Send + Sync {
     fn poll(&self, done: f64, planned: f64) -> Result<()>;
 }
 
-/// Performs serialised [`Work`] elsewhere, by calling [`serve`] there.
-pub trait Executor: Send + Sync {
-    /// Returns the output of each unit, in order.
-    fn perform(&self, kind: &str, work: Vec<u8>, units: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
-}
-
-/// A prepared computation made of independent units.
-pub trait Work: Serialize + DeserializeOwned + Sync {
-    /// What the units read but cannot be serialised with them, such as a body.
-    type Context: ?Sized + Sync;
-    /// Everything that sets one unit apart, its seed included.
-    type Unit: Serialize + DeserializeOwned + Send;
-    /// What one unit returns.
-    type Output: Serialize + DeserializeOwned + Send;
-
-    /// Performs one unit. The output may depend on nothing but the arguments.
-    fn perform(&self, context: &Self::Context, unit: Self::Unit, run: &Run)
-    -> Result<Self::Output>;
-}
-
-/// The far end of an [`Executor`]. Returns `None` if `kind` names another type of work.
-pub fn serve<W: Work>(
-    kind: &str,
-    work: &[u8],
-    context: &W::Context,
-    units: &[Vec<u8>],
-    run: &Run,
-) -> Option<Result<Vec<Vec<u8>>>> {
-    (kind == std::any::type_name::<W>()).then(|| {
-        let work: W = postcard::from_bytes(work)?;
-        let perform = |unit: &Vec<u8>| {
-            let output = work.perform(context, postcard::from_bytes(unit)?, run)?;
-            Ok(postcard::to_stdvec(&output)?)
-        };
-        units.iter().map(perform).collect()
-    })
-}
-
 /// The resources and limits of one call. Results never depend on the number of workers.
 #[derive(Clone)]
 pub struct Run {
     workers: usize,
-    deadline: Option<Instant>,
-    /// When this phase of the call should leave the rest of the time to the others.
-    end_of_share: Option<Instant>,
+    deadline: Deadline,
     watcher: Option<Arc<dyn Watcher>>,
     executor: Option<Arc<dyn Executor>>,
     /// Work inside a unit is already counted in that unit's progress.
@@ -103,8 +67,7 @@ impl Run {
         let state = Arc::new(state);
         Self {
             workers,
-            deadline: None,
-            end_of_share: None,
+            deadline: Deadline::default(),
             watcher: None,
             executor: None,
             nested: false,
@@ -114,80 +77,85 @@ impl Run {
 
     /// Stops the run this long from now.
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { deadline: Instant::now().checked_add(timeout), ..self }
+        self.with_deadline(Deadline::after(timeout))
+    }
+
+    pub(crate) fn with_deadline(&self, deadline: Deadline) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    pub(crate) fn deadline(&self) -> Deadline {
+        self.deadline
     }
 
     /// The run for the first of that many phases, which share the time left evenly.
-    ///
-    /// Only work that improves a result keeps to its share, through [`Self::within_share`]. Work
-    /// without which there is no result goes on until the deadline.
-    pub fn shared_by(&self, phases: usize) -> Self {
-        let share = |left: Duration| Instant::now() + left.div_f64(phases.max(1) as f64);
-        Self { end_of_share: self.within_share().time_left().map(share), ..self.clone() }
+    pub(crate) fn shared_by(&self, phases: usize) -> Self {
+        self.with_deadline(self.deadline.shared_by(phases))
     }
 
     /// The run for a phase that was given that share by a run elsewhere.
-    pub fn with_share(&self, share: Option<Duration>) -> Self {
-        let end_of_share = share.and_then(|share| Instant::now().checked_add(share));
-        Self { end_of_share, ..self.clone() }
+    pub(crate) fn with_share(&self, share: Option<Duration>) -> Self {
+        self.with_deadline(self.deadline.with_share(share))
     }
 
     /// The same run, stopped at the end of its share of the time.
-    pub fn within_share(&self) -> Self {
-        Self { deadline: self.end_of_share.or(self.deadline), ..self.clone() }
+    pub(crate) fn within_share(&self) -> Self {
+        self.with_deadline(self.deadline.within_share())
+    }
+
+    /// The nanoseconds that the cost model predicted for all that [`Self::map`] was given.
+    pub(crate) fn planned(&self) -> u64 {
+        self.state.planned.load(Relaxed)
     }
 
     /// The number of threads that [`Self::map`] can use.
-    pub fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         if self.workers == 0 { cores() } else { self.workers }
     }
 
     /// Reports to the watcher, which may stop the run.
-    pub fn with_watcher(self, watcher: Arc<dyn Watcher>) -> Self {
+    pub(crate) fn with_watcher(self, watcher: Arc<dyn Watcher>) -> Self {
         Self { watcher: Some(watcher), ..self }
     }
 
     /// Hands [`Work`] to the executor. Preparation stays here.
-    pub fn with_executor(self, executor: Arc<dyn Executor>) -> Self {
+    pub(crate) fn with_executor(self, executor: Arc<dyn Executor>) -> Self {
         Self { executor: Some(executor), ..self }
     }
 
     /// Whether [`Self::spread`] sends its units away, which then must own their data.
-    pub fn has_executor(&self) -> bool {
+    pub(crate) fn has_executor(&self) -> bool {
         self.executor.is_some()
     }
 
     /// The same run without its executor, for work too small to send away.
-    pub fn local(&self) -> Self {
+    pub(crate) fn local(&self) -> Self {
         Self { executor: None, ..self.clone() }
     }
 
     /// The same run on the current thread alone.
-    pub fn single_threaded(&self) -> Self {
+    pub(crate) fn single_threaded(&self) -> Self {
         Self { workers: 1, ..self.clone() }
     }
 
     /// The time left before the deadline, if there is one.
-    pub fn time_left(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.deadline.time_left()
     }
 
     /// Fails if the run should stop. Every loop calls this at least every few milliseconds.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.state.cancelled.load(Relaxed) {
             return Err(Error::Cancelled);
         }
         let now = Instant::now();
         self.poll(now)?;
-        match self.deadline {
-            Some(deadline) if now > deadline => Err(Error::Timeout),
-            _ => Ok(()),
-        }
+        self.deadline.check(now)
     }
 
     /// A cheap way for a loop whose rounds cost about that many nanoseconds to [`Self::check`].
-    pub fn pacer(&self, cost: f64) -> Pacer<'_> {
+    pub(crate) fn pacer(&self, cost: f64) -> Pacer<'_> {
         let period = (CHECK_EVERY / cost).clamp(1.0, 1e6) as u32;
         Pacer { run: self, period, left: period }
     }
@@ -209,19 +177,19 @@ impl Run {
     /// Applies `task` to every item and returns the results in order.
     ///
     /// `cost` is a rough total in nanoseconds: small jobs stay on the calling thread.
-    pub fn map<T: Send, R: Send>(
+    pub(crate) fn map<T: Send, R: Send>(
         &self,
         items: Vec<T>,
         cost: f64,
         task: impl Fn(T, &Run) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let count = items.len();
-        let share = if self.nested { 0 } else { (cost / count.max(1) as f64) as u64 };
-        self.state.planned.fetch_add(share.saturating_mul(count as u64), Relaxed);
+        let each = if self.nested { 0 } else { (cost / count.max(1) as f64) as u64 };
+        self.state.planned.fetch_add(each.saturating_mul(count as u64), Relaxed);
         let inner = Self { workers: 1, executor: None, nested: true, ..self.clone() };
         let counted = |item| {
             let result = task(item, &inner);
-            self.state.done.fetch_add(share, Relaxed);
+            self.state.done.fetch_add(each, Relaxed);
             result
         };
         let threads = count.min((cost / crate::cost::THREAD) as usize);
@@ -298,23 +266,6 @@ impl Run {
         results.sort_unstable_by_key(|(index, _)| *index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
-
-    /// Performs the units on the executor, or else on threads, and returns their outputs in order.
-    pub fn spread<W: Work>(
-        &self,
-        work: &W,
-        context: &W::Context,
-        units: Vec<W::Unit>,
-        cost: f64,
-    ) -> Result<Vec<W::Output>> {
-        let Some(executor) = &self.executor else {
-            return self.map(units, cost, |unit, run| work.perform(context, unit, run));
-        };
-        let units = units.iter().map(postcard::to_stdvec).collect::<postcard::Result<_>>()?;
-        let kind = std::any::type_name::<W>();
-        let outputs = executor.perform(kind, postcard::to_stdvec(work)?, units)?;
-        outputs.iter().map(|output| Ok(postcard::from_bytes(output)?)).collect()
-    }
 }
 
 /// Checks a run on some of the rounds of a loop.
@@ -336,7 +287,7 @@ impl Pacer<'_> {
     }
 
     /// Checks now, before a round that is much more expensive than the others.
-    pub fn check(&mut self) -> Result<()> {
+    pub(crate) fn check(&mut self) -> Result<()> {
         self.left = self.period;
         self.run.check()
     }

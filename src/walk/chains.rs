@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::mixing::autocorrelation_time;
 use super::{Segment, Walk};
-use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
+use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
 use crate::run::Work;
 use crate::{Matrix, Result, Run, cost};
@@ -38,25 +38,25 @@ pub struct Chains<W: Walk> {
     /// The walk.
     pub walk: W,
     /// From a draw to the point returned.
-    pub frame: Affine,
+    pub frame: Map,
     /// The frame has one more row, by which the others are divided.
     pub is_projective: bool,
     /// The chains that walk together in one unit of work.
     pub width: usize,
 }
 
-/// One unit of work: a stretch of some chains.
+/// One unit of work: a segment of some chains.
 #[derive(Serialize, Deserialize)]
-pub struct Stretch {
+pub struct ChainJob {
     states: Matrix,
     seed: Seed,
     thin: usize,
     count: usize,
 }
 
-/// What a stretch returns.
+/// What a job returns.
 #[derive(Serialize, Deserialize)]
-pub struct Stretched {
+pub struct Drawn {
     states: Matrix,
     points: Vec<f64>,
     evaluations: f64,
@@ -64,19 +64,19 @@ pub struct Stretched {
 
 impl<W: Walk> Work for Chains<W> {
     type Context = W::Context;
-    type Unit = Stretch;
-    type Output = Stretched;
+    type Unit = ChainJob;
+    type Output = Drawn;
 
-    fn perform(&self, context: &W::Context, stretch: Stretch, run: &Run) -> Result<Stretched> {
-        let Stretch { mut states, seed, thin, count } = stretch;
-        let (total, (ambient_dim, dim)) = (count * states.ncols(), self.frame.matrix.shape());
-        let mut draws = vec![0.0; total * dim];
+    fn perform(&self, context: &W::Context, unit: ChainJob, run: &Run) -> Result<Drawn> {
+        let ChainJob { mut states, seed, thin, count } = unit;
+        let total = count * states.ncols();
+        let mut draws = vec![0.0; total * self.frame.input_dim()];
         let segment =
             Segment { states: &mut states, thin, draws: &mut draws, stream: &mut seed.stream() };
         let evaluations = self.walk.advance(context, segment, run)?;
-        let mut points = vec![0.0; total * ambient_dim];
-        self.frame.apply(&draws, total, &mut points);
+        let mut points = self.frame.images(&draws, total);
         if self.is_projective {
+            let ambient_dim = self.frame.output_dim();
             let divided = |point: &[f64]| {
                 point[..ambient_dim - 1]
                     .iter()
@@ -85,13 +85,13 @@ impl<W: Walk> Work for Chains<W> {
             };
             points = points.chunks_exact(ambient_dim).flat_map(divided).collect();
         }
-        Ok(Stretched { states, points, evaluations })
+        Ok(Drawn { states, points, evaluations })
     }
 }
 
 /// Chains in progress.
 #[derive(Clone, Debug)]
-pub struct Position {
+pub struct Progress {
     /// One chain a column.
     pub states: Matrix,
     /// The steps from one draw to the next.
@@ -125,19 +125,19 @@ pub struct Report {
 
 impl<W: Walk> Chains<W> {
     fn ambient_dim(&self) -> usize {
-        self.frame.shift.len() - usize::from(self.is_projective)
+        self.frame.output_dim() - usize::from(self.is_projective)
     }
 
     /// Advances the chains, filling `out` by chain and then by draw.
     pub fn fill(
         &self,
         context: &W::Context,
-        position: &mut Position,
+        progress: &mut Progress,
         seed: Seed,
         out: &mut [f64],
         run: &Run,
     ) -> Result<()> {
-        self.fill_from(0, context, position, seed, out, run)
+        self.fill_from(0, context, progress, seed, out, run)
     }
 
     /// The same, but each chain keeps its first `kept` draws.
@@ -145,21 +145,24 @@ impl<W: Walk> Chains<W> {
         &self,
         kept: usize,
         context: &W::Context,
-        position: &mut Position,
+        progress: &mut Progress,
         seed: Seed,
         out: &mut [f64],
         run: &Run,
     ) -> Result<()> {
-        let (chains, dim, thin) = (position.states.ncols(), self.ambient_dim(), position.thin);
-        let (wanted, width) = (out.len() / (chains * dim), self.width.min(chains));
+        let Progress { ref states, thin, .. } = *progress;
+        let chains = states.ncols();
+        let dim = self.ambient_dim();
+        let wanted = out.len() / (chains * dim);
+        let width = self.width.min(chains);
         let at_once = (UNIT_NUMBERS / (width * dim)).max(1);
         let each =
-            thin as f64 * self.walk.cost(context) + cost::product(self.frame.matrix.len() as f64);
+            thin as f64 * self.walk.cost(context) + cost::product(self.frame.entries() as f64);
         for done in (kept..wanted).step_by(at_once) {
             let count = at_once.min(wanted - done);
             let firsts = || (0..chains).step_by(width);
-            let stretch = |first: usize| Stretch {
-                states: position.states.columns(first, width.min(chains - first)).into_owned(),
+            let unit = |first: usize| ChainJob {
+                states: progress.states.columns(first, width.min(chains - first)).into_owned(),
                 seed: seed.child(done).child(first),
                 thin,
                 count,
@@ -167,12 +170,12 @@ impl<W: Walk> Chains<W> {
             let results = run.spread(
                 self,
                 context,
-                firsts().map(stretch).collect(),
+                firsts().map(unit).collect(),
                 (count * chains) as f64 * each,
             )?;
             for (first, result) in firsts().zip(results) {
-                position.states.columns_mut(first, result.states.ncols()).copy_from(&result.states);
-                position.evaluations += result.evaluations;
+                progress.states.columns_mut(first, result.states.ncols()).copy_from(&result.states);
+                progress.evaluations += result.evaluations;
                 for (chain, points) in (first..).zip(result.points.chunks_exact(count * dim)) {
                     out[(chain * wanted + done) * dim..][..points.len()].copy_from_slice(points);
                 }
@@ -188,12 +191,12 @@ impl<W: Walk> Chains<W> {
     fn warm_up(
         &self,
         context: &W::Context,
-        position: &mut Position,
+        progress: &mut Progress,
         seed: Seed,
         run: &Run,
     ) -> Result<()> {
-        let mut discarded = vec![0.0; position.states.ncols() * WARM_UP_DRAWS * self.ambient_dim()];
-        self.fill(context, position, seed, &mut discarded, run)
+        let mut discarded = vec![0.0; progress.states.ncols() * WARM_UP_DRAWS * self.ambient_dim()];
+        self.fill(context, progress, seed, &mut discarded, run)
     }
 
     /// Whether that thinning is past the limit on work.
@@ -203,48 +206,50 @@ impl<W: Walk> Chains<W> {
 
     /// Warms up the chains and lengthens `thin` until their draws are nearly independent.
     /// Says whether that happened within the limit on work.
-    pub fn tune(&self, context: &W::Context, position: &mut Position, run: &Run) -> Result<bool> {
-        let (chains, run) = (position.states.ncols(), &run.local());
+    pub fn tune(&self, context: &W::Context, progress: &mut Progress, run: &Run) -> Result<bool> {
+        let chains = progress.states.ncols();
+        let run = &run.local();
         let mut points =
             vec![0.0; chains * PILOT_DRAWS.div_ceil(chains).max(4) * self.ambient_dim()];
-        self.warm_up(context, position, Seed::PREPARATION, run)?;
+        self.warm_up(context, progress, Seed::PREPARATION, run)?;
         for round in 0.. {
-            self.fill(context, position, Seed::PREPARATION.child(round + 1), &mut points, run)?;
+            self.fill(context, progress, Seed::PREPARATION.child(round + 1), &mut points, run)?;
             let time = self.time_of(&points, chains, run)?;
-            if time <= WANTED_TIME || self.is_too_long(context, position.thin) {
+            if time <= WANTED_TIME || self.is_too_long(context, progress.thin) {
                 return Ok(time <= ALLOWED_TIME);
             }
-            position.thin = (position.thin as f64 * thinning_factor(time)).ceil() as usize;
+            progress.thin = (progress.thin as f64 * thinning_factor(time)).ceil() as usize;
         }
         unreachable!("the limit on work ends the loop")
     }
 
-    /// Fills `out` with the draws of chains that start from a warm position. `is_tuned` says that
+    /// Fills `out` with the draws of chains that start from warm states. `is_tuned` says that
     /// a pilot has checked its thinning.
     pub fn sample(
         &self,
         context: &W::Context,
-        start: &Position,
+        start: &Progress,
         is_tuned: bool,
         request: Request,
         out: &mut [f64],
         run: &Run,
     ) -> Result<Report> {
-        let (starts, Request { chains, thin, seed }) = (&start.states, request);
+        let Request { chains, thin, seed } = request;
+        let starts = &start.states;
         let states = (0..chains).flat_map(|chain| column(starts, chain % starts.ncols())).copied();
         let states = Matrix::from_iterator(starts.nrows(), chains, states);
-        let mut position = Position { states, thin: start.thin, evaluations: 0.0 };
-        self.warm_up(context, &mut position, seed.child(0), run)?;
-        position.thin = thin.unwrap_or(start.thin);
+        let mut progress = Progress { states, thin: start.thin, evaluations: 0.0 };
+        self.warm_up(context, &mut progress, seed.child(0), run)?;
+        progress.thin = thin.unwrap_or(start.thin);
         let dim = self.ambient_dim();
         let length = out.len() / (chains * dim);
         // A chain's first draw follows the warm-up, whatever the thinning.
-        let pilot_applies = is_tuned && (position.thin >= start.thin || length == 1);
+        let pilot_applies = is_tuned && (progress.thin >= start.thin || length == 1);
         let least_length = CHECKED_DRAWS.div_ceil(chains).max(LEAST_LENGTH);
         let mut time = 1.0;
         if !pilot_applies && length < least_length {
             let mut longer = vec![0.0; chains * least_length * dim];
-            self.fill(context, &mut position, seed.child(1), &mut longer, run)?;
+            self.fill(context, &mut progress, seed.child(1), &mut longer, run)?;
             time = self.time_of(&longer, chains, run)?;
             for (out, chain) in
                 out.chunks_exact_mut(length * dim).zip(longer.chunks_exact(least_length * dim))
@@ -252,7 +257,7 @@ impl<W: Walk> Chains<W> {
                 out.copy_from_slice(&chain[..length * dim]);
             }
         } else {
-            self.fill(context, &mut position, seed.child(1), out, run)?;
+            self.fill(context, &mut progress, seed.child(1), out, run)?;
             if chains * length >= TELLING_DRAWS {
                 time = self.time_of(out, chains, run)?;
             }
@@ -260,19 +265,19 @@ impl<W: Walk> Chains<W> {
         // To start afresh would favour runs that missed the places where a chain lingers.
         for extension in 0..if thin.is_some() { 0 } else { MAX_EXTENSIONS } {
             let factor = thinning_factor(time).ceil() as usize;
-            if time <= W::SUSPECT_TIME || self.is_too_long(context, position.thin * factor) {
+            if time <= W::SUSPECT_TIME || self.is_too_long(context, progress.thin * factor) {
                 break;
             }
             out.chunks_exact_mut(length * dim).for_each(|chain| keep_every(factor, chain, dim));
-            position.thin *= factor;
+            progress.thin *= factor;
             let kept = length.div_ceil(factor);
-            self.fill_from(kept, context, &mut position, seed.child(2 + extension), out, run)?;
+            self.fill_from(kept, context, &mut progress, seed.child(2 + extension), out, run)?;
             time = self.time_of(out, chains, run)?;
         }
         Ok(Report {
-            thin: position.thin,
+            thin: progress.thin,
             mixed: time <= ALLOWED_TIME,
-            evaluations: position.evaluations,
+            evaluations: progress.evaluations,
         })
     }
 }

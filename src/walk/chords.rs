@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Segment, Walk, by_chain, flight_time};
 use crate::body::{Oracle, Tracer};
+use crate::density::Target;
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::simd::{add_scaled, dot};
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, cost};
 
 /// A flight that grazes a curved boundary bounces without end; it is refused after this many
 /// bounces a dimension, which is as true of the reverse flight.
@@ -80,27 +81,27 @@ pub fn tracer<'a>(body: &'a dyn Oracle, needed_by: &str) -> Result<Box<dyn Trace
 }
 
 impl Walk for Chords {
-    type Context = dyn Oracle;
+    type Context = Target;
 
-    fn cost(&self, body: &Self::Context) -> f64 {
+    fn cost(&self, Target { body, .. }: &Target) -> f64 {
         match self {
-            Self::HitAndRun => crate::cost::chord(body.costs(), body.dim()),
-            Self::Billiard => crate::cost::traced_flight(body.costs(), body.dim()),
+            Self::HitAndRun => cost::chord(body.costs(), body.dim()),
+            Self::Billiard => cost::traced_flight(body.costs(), body.dim()),
         }
     }
 
     fn advance(
         &self,
-        body: &Self::Context,
+        target: &Target,
         Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
-        let (direction, pacer) = (vec![0.0; body.dim()], run.pacer(body.costs().exit));
+        let body = target.body.as_ref();
         let mut ray = Ray {
             tracer: tracer(body, "the billiard")?,
-            normal: direction.clone(),
-            direction,
-            pacer,
+            normal: vec![0.0; body.dim()],
+            direction: vec![0.0; body.dim()],
+            pacer: run.pacer(body.costs().exit),
             exits: 0,
         };
         for (point, draws) in by_chain(states, draws) {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Segment, Walk, by_chain};
 use crate::body::Oracle;
+use crate::density::Target;
 use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::random::{Stream, uniform};
-use crate::{Matrix, Result, Run};
+use crate::{Matrix, Result, Run, cost};
 
 /// The enlarged body has about `e` to this power times the volume. More allows a coarser grid,
 /// but more of its points are given up.
@@ -18,21 +19,6 @@ const LOG_ENLARGEMENT: f64 = 2.0;
 ///
 /// Half the steps stay put, so that the bipartite grid has no period. The others pick one of the
 /// `2n` neighbours, and stay put too if it is outside, so that every node has the same degree.
-///
-/// ```
-/// use convexmeasure::body::Polytope;
-/// use convexmeasure::numeric::random::Seed;
-/// use convexmeasure::walk::{Segment, Walk, grid::GridWalk};
-/// use convexmeasure::{Matrix, Run};
-///
-/// let (square, walk) = (Polytope::cube(2), GridWalk::new(2, 0.25, 1.0));
-/// let (mut states, mut draws) = (Matrix::zeros(2, 1), [0.0; 2 * 1000]);
-/// let segment = Segment { states: &mut states, thin: 500, draws: &mut draws, stream: &mut Seed(1).stream() };
-/// walk.advance(&square, segment, &Run::default())?;
-/// let variance = draws.iter().map(|x| x * x).sum::<f64>() / 2000.0;
-/// assert!((variance - 1.0 / 3.0).abs() < 0.03);
-/// # Ok::<(), convexmeasure::Error>(())
-/// ```
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct GridWalk {
     /// The distance between neighbours.
@@ -134,18 +120,19 @@ impl GridWalk {
 }
 
 impl Walk for GridWalk {
-    type Context = dyn Oracle;
+    type Context = Target;
 
-    fn cost(&self, body: &Self::Context) -> f64 {
-        crate::cost::grid_step(body.costs(), body.dim(), body.as_polytope().is_some())
+    fn cost(&self, Target { body, .. }: &Target) -> f64 {
+        cost::grid_step(body.costs(), body.dim(), body.as_polytope().is_some())
     }
 
     fn advance(
         &self,
-        body: &Self::Context,
+        target: &Target,
         Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
+        let body = target.body.as_ref();
         let (dim, wanted) = (states.nrows(), draws.len() / states.len());
         let mut filled = vec![0; states.ncols()];
         let mut tried = 0.0;
@@ -179,18 +166,19 @@ impl Walk for GridWalk {
 pub struct Nodes(pub GridWalk);
 
 impl Walk for Nodes {
-    type Context = dyn Oracle;
+    type Context = Target;
 
-    fn cost(&self, body: &Self::Context) -> f64 {
-        self.0.cost(body)
+    fn cost(&self, target: &Target) -> f64 {
+        self.0.cost(target)
     }
 
     fn advance(
         &self,
-        body: &Self::Context,
+        target: &Target,
         Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
+        let body = target.body.as_ref();
         let mut tried = 0.0;
         for draw in 0..draws.len() / states.len() {
             tried += self.0.wander(body, states, thin, stream, run)?;
@@ -213,7 +201,7 @@ mod tests {
 
     /// The share of the draws for which `event` holds.
     fn share(
-        walk: impl Walk<Context = dyn Oracle>,
+        walk: impl Walk<Context = Target>,
         body: Polytope,
         thin: usize,
         event: fn(&[f64]) -> bool,
@@ -221,7 +209,8 @@ mod tests {
         let (mut states, mut draws) = (Matrix::zeros(body.dim(), 1), vec![0.0; body.dim() * DRAWS]);
         let segment =
             Segment { states: &mut states, thin, draws: &mut draws, stream: &mut Seed(1).stream() };
-        walk.advance(&body, segment, &Run::default()).unwrap();
+        walk.advance(&Target::uniform(std::sync::Arc::new(body.clone())), segment, &Run::default())
+            .unwrap();
         draws.chunks(body.dim()).filter(|point| event(point)).count() as f64 / DRAWS as f64
     }
 

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Segment, Walk, by_chain};
 use crate::body::{Oracle, ask};
-use crate::density::Density;
+use crate::density::{Density, Target, Weight};
 use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::simd::add_scaled;
-use crate::{Matrix, Result, Run};
+use crate::{Matrix, Result, Run, cost};
 
 /// The share of steps to accept: the best for sharp boundaries is a little under the usual 0.234.
 pub const ACCEPTANCE: f64 = 0.2;
@@ -22,7 +22,7 @@ const MAX_SHRINKS: usize = 100;
 /// Chains in a body, with their scratch memory.
 pub struct Population<'a> {
     body: &'a dyn Oracle,
-    density: &'a Density,
+    density: &'a Weight,
     /// One chain a column.
     pub points: Matrix,
     /// The log density at each point.
@@ -37,23 +37,21 @@ pub struct Population<'a> {
 
 impl<'a> Population<'a> {
     /// Chains at these points of the body.
-    pub fn new(body: &'a dyn Oracle, density: &'a Density, points: Matrix) -> Self {
+    pub fn new(target: &'a Target, points: Matrix) -> Result<Self> {
         let count = points.ncols();
         let mut log_densities = vec![0.0; count];
-        density.log_each(points.as_slice(), &mut log_densities);
-        let (proposals, proposed_logs) = (vec![0.0; points.len()], vec![0.0; count]);
-        let (candidates, inside) = (Vec::with_capacity(count), vec![false; count]);
-        Self {
-            body,
-            density,
-            points,
+        target.density.log_each(points.as_slice(), &mut log_densities)?;
+        Ok(Self {
+            body: target.body.as_ref(),
+            density: &target.density,
             log_densities,
-            proposals,
-            proposed_logs,
-            candidates,
-            inside,
+            proposals: vec![0.0; points.len()],
+            proposed_logs: vec![0.0; count],
+            candidates: Vec::with_capacity(count),
+            inside: vec![false; count],
             queries: 0,
-        }
+            points,
+        })
     }
 
     /// One step of every chain, on the density times `exp(-stiffness · |x|² / 2)`. Returns the
@@ -77,7 +75,7 @@ impl<'a> Population<'a> {
             *proposal = kept * x + size * *proposal;
         }
         // The density's verdict comes first, since it may save a query.
-        self.density.log_each(&self.proposals, &mut self.proposed_logs);
+        self.density.log_each(&self.proposals, &mut self.proposed_logs)?;
         self.candidates.clear();
         for chain in 0..count {
             let gain = self.proposed_logs[chain] - self.log_densities[chain];
@@ -130,7 +128,7 @@ impl<'a> Population<'a> {
                 proposal.copy_from_slice(column(&self.points, bracket.chain));
                 add_scaled(proposal, bracket.tried, column(&directions, bracket.chain));
             }
-            self.density.log_each(proposals, &mut self.proposed_logs[..open.len()]);
+            self.density.log_each(proposals, &mut self.proposed_logs[..open.len()])?;
             ask(self.body, proposals, &mut self.inside[..open.len()], run)?;
             self.queries += open.len();
             let mut slots = 0..;
@@ -163,10 +161,8 @@ pub fn adapted(size: f64, moved: f64, wanted: f64) -> f64 {
 }
 
 /// The walk with a fixed step size. The last step before a draw is a slice step, so none repeats.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Metropolis {
-    /// The target, on the body.
-    pub density: Density,
     /// The standard deviation of a step in each coordinate.
     pub size: f64,
 }
@@ -179,24 +175,24 @@ impl Metropolis {
 }
 
 /// The rough cost of one step of one chain, in nanoseconds.
-pub fn step_cost(body: &dyn Oracle) -> f64 {
-    crate::cost::metropolis_step(body.costs(), body.dim())
+pub fn step_cost(Target { body, .. }: &Target) -> f64 {
+    cost::metropolis_step(body.costs(), body.dim())
 }
 
 impl Walk for Metropolis {
-    type Context = dyn Oracle;
+    type Context = Target;
 
-    fn cost(&self, body: &Self::Context) -> f64 {
-        step_cost(body)
+    fn cost(&self, target: &Target) -> f64 {
+        step_cost(target)
     }
 
     fn advance(
         &self,
-        body: &Self::Context,
+        target: &Target,
         Segment { states, thin, draws, stream }: Segment,
         run: &Run,
     ) -> Result<f64> {
-        let mut population = Population::new(body, &self.density, states.clone());
+        let mut population = Population::new(target, states.clone())?;
         for draw in 0..draws.len() / states.len() {
             for _ in 1..thin {
                 population.step(self.size, 0.0, stream, run)?;

@@ -13,12 +13,13 @@ pub mod mixing;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::numeric::random::{Stream, uniform};
+use crate::run::Context;
 use crate::{Matrix, Result, Run};
 
 /// A tuned Markov chain that leaves its target distribution unchanged.
 pub trait Walk: Serialize + DeserializeOwned + Send + Sync {
-    /// What the walk reads but cannot be serialised with it.
-    type Context: ?Sized + Sync;
+    /// The body and density, unless the walk holds a polytope's own tables.
+    type Context: Context;
 
     /// Chains whose draws show a longer autocorrelation time than this are thinned further.
     const SUSPECT_TIME: f64 = chains::ALLOWED_TIME;
@@ -47,7 +48,8 @@ pub fn by_chain<'a>(
     states: &'a mut Matrix,
     draws: &'a mut [f64],
 ) -> impl Iterator<Item = (&'a mut [f64], &'a mut [f64])> {
-    let (length, each) = (states.nrows(), draws.len() / states.ncols());
+    let length = states.nrows();
+    let each = draws.len() / states.ncols();
     states.as_mut_slice().chunks_exact_mut(length).zip(draws.chunks_exact_mut(each))
 }
 

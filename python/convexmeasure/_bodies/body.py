@@ -17,6 +17,7 @@ from .constraints import Mask
 from .form import Form
 from .geometry import Geometry, locate
 from .image import RankError
+from .problem import Problem
 from .shapes import Affine
 
 T = TypeVar("T")
@@ -96,6 +97,10 @@ class Body(Immutable):
 
     def _geometry(self, call: Call) -> Geometry:
         return self._keep("geometry", lambda: locate(self._form, call))
+
+    def _problem(self, call: Call) -> Problem:
+        """Under the uniform density."""
+        return self._keep("problem", lambda: Problem.of(self._geometry(call)))
 
     @property
     def ambient_dim(self) -> int:

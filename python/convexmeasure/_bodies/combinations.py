@@ -19,7 +19,7 @@ from .curved import as_center
 from .form import Form, Part, unconstrained
 from .image import RankError, left_inverse
 from .parse import check_size
-from .shapes import Affine, least_squares
+from .shapes import Affine, Segments, Vertices, least_squares
 
 # Extents that count as rounding error must be this many times smaller than all that do not.
 RANK_GAP = 1e3
@@ -93,9 +93,9 @@ class Hull(Body):
 
     def __init__(self, points: ArrayLike) -> None:
         def part(coordinates: Array) -> Part:
-            into = Affine(*_core.enclosing_frame(coordinates, Call().settings())).inverse()
+            into = _core.enclosing_frame(coordinates, Call()).inverse()
             images = into(coordinates)
-            return Part(("hull", images), into, float(np.linalg.norm(images, axis=1).max()))
+            return Part(Vertices(images), into, float(np.linalg.norm(images, axis=1).max()))
 
         rows = as_rows(points, "points")
         form = _in_span(rows[0], rows - rows[0], np.abs(rows).max(axis=0), "points", part)
@@ -114,7 +114,7 @@ class Zonotope(Body):
             white = least_squares([Affine(coordinates, np.zeros(len(coordinates)))])[0].matrix
             # The whitened generators have singular values of 1, which bounds every combination.
             into = Affine(white.T, np.zeros(len(white)))
-            return Part(("zonotope", coordinates @ white), into, len(coordinates) ** 0.5)
+            return Part(Segments(coordinates @ white), into, len(coordinates) ** 0.5)
 
         rows = as_rows(generators, "generators")
         coordinates = Axis.of(generators, -1, "generators")

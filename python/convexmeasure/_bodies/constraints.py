@@ -118,19 +118,16 @@ class Constraints:
         Rows with no variable go to the first group.
         """
         pattern = np.vstack([self.A != 0, self.A_eq != 0])
-        group = np.arange(self.ambient_dim)
-        for row in pattern[np.count_nonzero(pattern, axis=1) > 1]:
-            joined = np.zeros(self.ambient_dim, dtype=bool)
-            joined[group[row]] = True
-            group[joined[group]] = joined.argmax()
-            if not group.any():
-                break
-        if not group.any():
+        groups = _core.linked_columns(pattern)
+        if len(groups) == 1:
             return [(np.arange(self.ambient_dim), self)]
-        row_group = group[pattern.argmax(axis=1)]
+        leading = pattern.argmax(axis=1)
+        group_of = np.empty(self.ambient_dim, np.intp)
+        for number, group in enumerate(groups):
+            group_of[group] = number
         parts = []
-        for first in np.unique(group):
-            variables, chosen = np.flatnonzero(group == first), row_group == first
+        for number, variables in enumerate(map(np.array, groups)):
+            chosen = group_of[leading] == number
             rows, equalities = map(np.flatnonzero, np.split(chosen, [len(self.b)]))
             parts.append((variables, self._part(variables, rows, equalities)))
         return parts

@@ -15,7 +15,7 @@ from .._runtime.call import Call
 from .body import Body
 from .form import Form, Part, unconstrained
 from .parse import check_size
-from .shapes import Affine, Dilation, is_diagonal
+from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal
 
 
 def as_center(center: ArrayLike, coordinates: Axis, name: str = "center") -> Array:
@@ -53,7 +53,7 @@ class Ball(Body):
                 raise ValueError(f"radius {radius} is too small for double precision")
             reach = max(1.0, dim ** (1 / 2 - 1 / power))
             into = Dilation.of(size, point).inverse()
-            form = Form(unconstrained(dim), (Part(("ball", dim, power), into, reach),))
+            form = Form(unconstrained(dim), (Part(UnitBall(dim, power), into, reach),))
         super().__init__(
             form, coordinates.names, coordinates.dimensions, center=point, radius=size, p=power
         )
@@ -80,7 +80,7 @@ class Ellipsoid(Body):
                 "matrix must be positive definite; a flat ellipsoid is a Ball's transform"
             )
         form = Form(
-            unconstrained(dim), (Part(("ball", dim, 2.0), Affine(root, point).inverse(), 1.0),)
+            unconstrained(dim), (Part(UnitBall(dim, 2.0), Affine(root, point).inverse(), 1.0),)
         )
         super().__init__(
             form, coordinates.names, coordinates.dimensions, center=point, matrix=square
@@ -91,7 +91,7 @@ def _root(square: Array) -> Array:
     if is_diagonal(square) and (square.diagonal() > 0).all():
         return np.diag(np.sqrt(square.diagonal()))
     try:
-        return _core.covariance_root(square, Call().settings())
+        return _core.covariance_root(square, Call())
     except ValueError as error:
         raise ValueError(str(error).replace("cov", "matrix")) from None
 
@@ -124,7 +124,7 @@ class Spectrahedron(Body):
             first = int(lopsided.argmax())
             raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
         every = every / 2 + every.swapaxes(1, 2) / 2
-        part = Part(("spectrahedron", every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
+        part = Part(Pencil(every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
         coordinates = Axis.of(F, -3, "F")
         super().__init__(
             Form(unconstrained(dim), (part,)),

@@ -14,7 +14,7 @@ from .._runtime.call import Call
 from .constraints import Constraints, Mask, tolerance
 from .image import image, left_inverse, product
 from .presolve.interior import widths
-from .shapes import Affine, Shape
+from .shapes import Affine, Pencil, Shape, Tested
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +29,23 @@ class Part:
     @property
     def is_test(self) -> bool:
         """Whether only membership is known."""
-        return bool(self.shape[0] == "test")
+        return isinstance(self.shape, Tested)
 
     @property
     def is_spectrahedron(self) -> bool:
         """Whether the shape is a matrix inequality."""
-        return bool(self.shape[0] == "spectrahedron")
+        return isinstance(self.shape, Pencil)
 
     def pull_back(self, frame: Affine) -> Part:
         """The points that the map sends into this part."""
         return replace(self, into=self.into.after(frame))
 
-    def restricted_matrices(self) -> tuple[Array, Array]:
+    def restricted_matrices(self) -> Pencil:
         """A spectrahedron's matrices, in the coordinates that its map leads from."""
-        _, constant, coefficients = self.shape
+        assert isinstance(self.shape, Pencil)
+        constant, coefficients = self.shape
         constant = constant + (self.into.shift @ coefficients).reshape(constant.shape)
-        return constant, self.into.matrix.T @ coefficients
+        return Pencil(constant, self.into.matrix.T @ coefficients)
 
     def contains(self, points: Array) -> Mask:
         """With the tolerance of linear constraints where the shape has a known centre."""
@@ -55,7 +56,7 @@ class Part:
                 images *= np.maximum(1 - tolerance(sizes), 0.5)
         # A point whose image overflows is far outside.
         inside: Mask = np.asarray(np.isfinite(images).all(axis=1))
-        inside[inside] = _core.contains(self.shape, images[inside], Call().settings())
+        inside[inside] = _core.contains(self.shape, images[inside], Call())
         return inside
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import _core
-from .._errors import EmptyBodyError, FlatBodyError, UnboundedBodyError
+from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, Mask
@@ -27,12 +27,10 @@ from .pencils import (
 from .presolve import Reduced, presolve
 from .presolve.interior import widths
 from .scales import UnresolvedError, presolve_near_parts, require_resolved
-from .shapes import Affine, Shape, intersection, least_squares, preimage
+from .shapes import Affine, Facets, Pencil, Shape, UnitBall, intersection, least_squares, preimage
 
 # Without a bounded part, a common point is sought this far away, in the parts' own scales.
 SEARCH_RADIUS = 1e8
-# The interior of a standardised polyhedron is first sought within this multiple of its limits.
-FIRST_REACH = 100.0
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
 # Where they all miss, this many rays are tried.
@@ -59,27 +57,9 @@ class Geometry:
         return self.reduced.dim
 
     @property
-    def sole_part(self) -> Part | None:
-        """The one part that the body is an affine copy of, if it is that."""
-        if len(self.parts) != 1 or len(self.reduced.b):
-            return None
-        return self.parts[0] if len(self.parts[0].into.shift) == self.dim else None
-
-    def seen_through(self, frame: Affine) -> Geometry:
-        """The same body in the coordinates that the map leads from."""
-        return replace(
-            self,
-            parts=tuple(part.pull_back(frame) for part in self.parts),
-            shape=preimage(self.shape, frame),
-            start=nearest(frame, self.start),
-            output=self.output.after(frame),
-            log_jacobian=self.log_jacobian + frame.log_determinant(),
-        )
-
-    def require_bounded(self) -> None:
-        """Refuse a polytope that is unbounded. Curved bodies show that when they are rounded."""
-        if not self.parts and self.reduced.unbounded_cause is not None:
-            raise UnboundedBodyError(f"the body is unbounded: {self.reduced.unbounded_cause}")
+    def unbounded_cause(self) -> str | None:
+        """Of a polytope. Curved bodies show that they are unbounded when they are rounded."""
+        return None if self.parts else self.reduced.unbounded_cause
 
 
 def locate(form: Form, call: Call) -> Geometry:
@@ -110,7 +90,7 @@ def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | No
     shapes = [preimage(part.shape, part.into) for part in parts]
     own = Form(form.constraints).pull_back(found.output).constraints
     if (varying := own.A.any(axis=1)).any():
-        shapes.append(("polytope", own.A[varying], own.b[varying]))
+        shapes.append(Facets(own.A[varying], own.b[varying]))
     return replace(found, parts=parts, shape=intersection(shapes))
 
 
@@ -147,7 +127,8 @@ def _locate_by_parts(form: Form, call: Call) -> Geometry:
             return Geometry(reduced, form.parts, part.shape, form.hints[0], same, 0.0, "")
     else:
         reduced = presolve_near_parts(form, call)
-    hull, polytope = Affine(reduced.basis, reduced.origin), ("polytope", reduced.A, reduced.b)
+    hull = Affine(reduced.basis, reduced.origin)
+    polytope = Facets(reduced.A, reduced.b)
     flat_cause = form.flat_cause or reduced.flat_cause
     if reduced.dim == 0 and not all(part.contains(reduced.origin[None])[0] for part in form.parts):
         raise EmptyBodyError("the one point that meets the linear constraints is outside the rest")
@@ -179,14 +160,14 @@ def _is_whole_space(given: Constraints) -> bool:
 def _centered(part: Part, call: Call) -> Part:
     """The same set with the origin of its shape in the interior, and no idle dimensions."""
     match part.shape:
-        case ("spectrahedron", _, _):
+        case Pencil():
             # Restricted first, since the hull may miss the interior of the whole.
             constant, coefficients = part.restricted_matrices()
-            frame = Affine(*_core.spectrahedron_frame(constant, coefficients, call.settings()))
+            frame = _core.spectrahedron_frame(constant, coefficients, call)
             constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
             matrices = equilibrated(constant, frame.matrix.T @ coefficients)
-            return Part(("spectrahedron", *matrices), frame.inverse())
-        case ("ball", dim, 2.0) if dim > part.into.matrix.shape[1]:
+            return Part(Pencil(*matrices), frame.inverse())
+        case UnitBall(dim, 2.0) if dim > part.into.matrix.shape[1]:
             # A section of an ellipsoid is an ellipsoid.
             frame, rest = least_squares([part.into])
             if rest > 1 + 1e-12:
@@ -194,7 +175,7 @@ def _centered(part: Part, call: Call) -> Part:
             if rest > 1 - 1e-12:
                 raise FlatBodyError("the equalities only touch the ball or ellipsoid")
             frame = Affine(frame.matrix * math.sqrt(1 - rest), frame.shift)
-            return Part(("ball", len(frame.shift), 2.0), frame.inverse(), 1.0)
+            return Part(UnitBall(len(frame.shift), 2.0), frame.inverse(), 1.0)
     return part
 
 
@@ -206,8 +187,7 @@ def _common_frame(parts: list[Part], call: Call) -> Affine:
         nearby = Affine(frame.matrix * SEARCH_RADIUS, frame.shift)
 
     def common_point(search: Affine) -> Affine:
-        shapes = [(part.shape, part.into) for part in parts]
-        return Affine(frame.matrix, _core.common_point(shapes, search, call.settings()))
+        return Affine(frame.matrix, _core.common_point(parts, search, call))
 
     if not bounded:
         return common_point(nearby)
@@ -228,12 +208,10 @@ def _common_frame(parts: list[Part], call: Call) -> Affine:
 def _search(shape: Shape, points: list[Array], call: Call) -> Array:
     """A point of the shape, near the middle of the first line that meets it."""
     for line in _lines(points):
-        inside = line[_core.contains(shape, line, call.settings())]
+        inside = line[_core.contains(shape, line, call)]
         if len(inside):
             middle = (inside[0] + inside[-1]) / 2
-            return np.asarray(
-                middle if _core.contains(shape, middle[None], call.settings())[0] else inside[0]
-            )
+            return np.asarray(middle if _core.contains(shape, middle[None], call)[0] else inside[0])
     raise ValueError(
         "no interior point was found that the Oracle shares with the other body, or with the space "
         "that a singular density lives in; if there is one, make it the Oracle's interior_point, "
@@ -256,15 +234,6 @@ def _lines(points: list[Array]) -> Iterator[Array]:
         yield points[-1] + distances * direction
 
 
-def interior_point(A: Array, b: Array, seconds_left: float | None) -> Array | None:
-    """A strictly interior point of `A @ x <= b`, if there is one. The core calls this."""
-    call = Call(1, None if seconds_left is None else max(seconds_left, 1e-9))
-    whole = replace(unconstrained(A.shape[1]), A=A, b=b)
-    # Coefficients that are mere rounding close an unbounded set, so far out that it seems flat.
-    reach = np.full(A.shape[1], FIRST_REACH * (1 + np.abs(b).max()))
-    for constraints in (replace(whole, lower=-reach, upper=reach), whole):
-        with suppress(EmptyBodyError):
-            reduced = presolve(constraints, call)
-            if reduced.dim == A.shape[1]:
-                return reduced.origin
-    return None
+def presolve_rows(A: Array, b: Array, call: Call) -> Reduced:
+    """Of `A @ x <= b`. This is the presolve as the core's planner calls it."""
+    return presolve(replace(unconstrained(A.shape[1]), A=A, b=b), call)

@@ -15,7 +15,7 @@ from .body import Body
 from .constraints import Mask
 from .curved import as_center
 from .form import Form, Part, unconstrained
-from .shapes import Affine
+from .shapes import Affine, Tested
 
 SIGNATURE = "int (const double *x, int dim, void *data)"
 
@@ -26,8 +26,6 @@ class Test:
     def __init__(self, function: Any, dim: int, vectorized: bool) -> None:
         self.function, self.dim, self.vectorized = function, dim, vectorized
         self.pointers = _pointers(function)
-        # Guesses in nanoseconds, which only set how the default limit on work counts a query.
-        self.cost = 300.0 if vectorized else 2000.0
         if self.pointers is None and not callable(function):
             raise TypeError(f"contains must be a function, not a {type(function).__name__}")
         if self.pointers is not None and vectorized:
@@ -125,7 +123,7 @@ class Oracle(Body):
         coordinates = Axis()
         point = as_center(interior_point, coordinates, "interior_point")
         part = Part(
-            ("test", Test(contains, len(point), bool(vectorized))), Affine.identity(len(point))
+            Tested(Test(contains, len(point), bool(vectorized))), Affine.identity(len(point))
         )
         form = Form(unconstrained(len(point)), (part,), (point,))
         super().__init__(form, coordinates.names, coordinates.dimensions, interior_point=point)

@@ -20,7 +20,7 @@ from .form import Form, Part, unconstrained, with_bounds_as_rows
 from .image import CANCELLED
 from .presolve.interior import widths
 from .scales import within_parts
-from .shapes import Affine
+from .shapes import Affine, Pencil
 
 # A region is centred afresh if its scale differs from the spectrahedron's by this factor.
 OFF_SCALE = 1e6
@@ -41,7 +41,7 @@ def is_badly_centered(part: Part, point: Array, call: Call) -> bool:
     if not part.is_spectrahedron:
         return part.radius < math.inf and bool(widths(part.into.matrix).min() < 1 / OFF_SCALE)
     beyond = part.into(point[None]) * (1 + 1 / OFF_SCALE)
-    return not _core.contains(part.shape, beyond, call.settings())[0]
+    return not _core.contains(part.shape, beyond, call)[0]
 
 
 def as_rows(form: Form) -> Constraints:
@@ -71,9 +71,7 @@ def as_one_pencil(form: Form, rows: Constraints, chosen: Mask) -> Form | None:
         first = block.stop
     diagonal = np.arange(first, order)
     matrices[:, diagonal, diagonal] = slacks
-    joint = Part(
-        ("spectrahedron", matrices[0], matrices[1:].reshape(dim, -1)), Affine.identity(dim)
-    )
+    joint = Part(Pencil(matrices[0], matrices[1:].reshape(dim, -1)), Affine.identity(dim))
     others = (part for part in form.parts if not part.is_spectrahedron)
     equalities = replace(rows, A=rows.A[:0], b=rows.b[:0])
     return replace(form, constraints=equalities, parts=(joint, *others))
@@ -84,10 +82,8 @@ def centered_at(part: Part, frame: Affine) -> Part:
     if not part.is_spectrahedron:
         return part.pull_back(frame)
     # In two steps, since the sum of the two maps' shifts would round the smaller away.
-    own = Part(("spectrahedron", *part.restricted_matrices()), frame)
-    return Part(
-        ("spectrahedron", *own.restricted_matrices()), Affine.identity(frame.matrix.shape[1])
-    )
+    own = Part(part.restricted_matrices(), frame)
+    return Part(own.restricted_matrices(), Affine.identity(frame.matrix.shape[1]))
 
 
 def equilibrated(constant: Array, coefficients: Array) -> tuple[Array, Array]:

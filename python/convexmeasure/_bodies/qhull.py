@@ -10,6 +10,7 @@ import numpy as np
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import TOLERANCE, Indices
+from .shapes import Facets
 
 # Qhull makes about this many facets in half a second, in up to `CHEAP_DIM` dimensions.
 MAX_FACETS = 60_000
@@ -36,6 +37,7 @@ def _triangulate(points: Array, limit: int, call: Call) -> Indices | None:
     stopping at more vertices each time, as many as the facets so far show to be affordable.
     """
     count, dim = points.shape
+    limit = min(limit, facet_limit(dim))
     is_small = dim <= CHEAP_DIM and most_facets(count, dim) <= MAX_FACETS
     if not is_small and (limit <= dim or points.size > MAX_COORDINATES):
         return None
@@ -69,10 +71,10 @@ def hull_log_volume(points: Array, limit: int, call: Call) -> float | None:
     return math.log(np.abs(np.linalg.det(points[simplices])).sum()) - math.lgamma(dim + 1)
 
 
-def hull_facets(points: Array, limit: int, call: Call) -> tuple[Array, Array] | None:
-    """The hull of round points as `A @ x <= b`, with unit rows; None if it has too many facets."""
+def hull_facets(points: Array, limit: int, call: Call) -> Facets | None:
+    """Of the hull of round points, with unit normals; None if it has too many facets."""
     if points.shape[1] == 1:
-        return np.array([[1.0], [-1.0]]), np.array([points.max(), -points.min()])
+        return Facets(np.array([[1.0], [-1.0]]), np.array([points.max(), -points.min()]))
     if _triangulate(points, limit, call) is None:
         return None
     from scipy.spatial import ConvexHull, QhullError
@@ -82,16 +84,7 @@ def hull_facets(points: Array, limit: int, call: Call) -> tuple[Array, Array] | 
         planes = np.unique(ConvexHull(points).equations, axis=0)
     except QhullError:
         return None
-    return planes[:, :-1], -planes[:, -1]
-
-
-def polytope_log_volume(A: Array, b: Array, limit: int, call: Call) -> float | None:
-    """Of a round polytope that holds the origin; None if it has too many facets or vertices."""
-    # The facets of the polar body are the vertices.
-    if (polar := hull_facets(A / b[:, None], limit, call)) is None:
-        return None
-    normals, distances = polar
-    return hull_log_volume(normals / distances[:, None], limit, call)
+    return Facets(planes[:, :-1], -planes[:, -1])
 
 
 def cone_facets(generators: Array) -> Array:

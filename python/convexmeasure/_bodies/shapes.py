@@ -1,4 +1,4 @@
-"""Sets as the core reads them: plain tuples, led by their kind, that can be pickled."""
+"""Sets and maps as the core reads them: plain records that can be pickled."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._inputs.arrays import Array
-
-Shape: TypeAlias = tuple[Any, ...]
 
 
 class Affine(NamedTuple):
@@ -43,12 +41,6 @@ class Affine(NamedTuple):
         else:
             matrix = np.asarray(np.linalg.inv(self.matrix), dtype=np.float64)
         return Affine(matrix, -matrix @ self.shift)
-
-    def homogeneous(self, last: float) -> Affine:
-        """The linear map from `(s * y, s)` to `(s * image, s * last)`."""
-        rows, columns = self.matrix.shape
-        top, bottom = np.c_[self.matrix, self.shift], np.r_[np.zeros(columns), last]
-        return Affine(np.vstack([top, bottom]), np.zeros(rows + 1))
 
     def log_determinant(self) -> float:
         """The log of the factor by which a square map multiplies volumes."""
@@ -104,21 +96,78 @@ def is_diagonal(matrix: Array) -> bool:
     return bool(np.count_nonzero(matrix) == len(matrix) == np.count_nonzero(matrix.diagonal()))
 
 
+class Facets(NamedTuple):
+    """The points with `A @ x <= b`."""
+
+    A: Array
+    b: Array
+
+
+class UnitBall(NamedTuple):
+    """Of the p-norm."""
+
+    dim: int
+    p: float
+
+
+class Vertices(NamedTuple):
+    """The hull of the points, one a row."""
+
+    points: Array
+
+
+class Segments(NamedTuple):
+    """The zonotope of the generators, one a row."""
+
+    generators: Array
+
+
+class Pencil(NamedTuple):
+    """The spectrahedron of a constant matrix and, flattened in each row, a coordinate's matrix."""
+
+    constant: Array
+    coefficients: Array
+
+
+class Tested(NamedTuple):
+    """The points that a user's membership test accepts."""
+
+    test: Any
+
+
+class Preimage(NamedTuple):
+    """The points that the map sends into the shape."""
+
+    shape: Shape
+    frame: Affine
+
+
+class Intersection(NamedTuple):
+    """The points that all the shapes share."""
+
+    shapes: list[Shape]
+
+
+Shape: TypeAlias = (
+    Facets | UnitBall | Vertices | Segments | Pencil | Tested | Preimage | Intersection
+)
+
+
 def preimage(shape: Shape, frame: Affine) -> Shape:
     """The points that the map sends into the shape, with at most one map on each leaf."""
     match shape:
-        case ("polytope", A, b):
-            return ("polytope", A @ frame.matrix, b - A @ frame.shift)
-        case ("preimage", inner, outer):
-            return ("preimage", inner, outer.after(frame))
-        case ("intersection", parts):
-            return ("intersection", [preimage(part, frame) for part in parts])
-    return ("preimage", shape, frame)
+        case Facets(A, b):
+            return Facets(A @ frame.matrix, b - A @ frame.shift)
+        case Preimage(inner, outer):
+            return Preimage(inner, outer.after(frame))
+        case Intersection(parts):
+            return Intersection([preimage(part, frame) for part in parts])
+    return Preimage(shape, frame)
 
 
 def intersection(shapes: list[Shape]) -> Shape:
-    """The points that all the shapes share."""
-    return shapes[0] if len(shapes) == 1 else ("intersection", shapes)
+    """Of one shape or more."""
+    return shapes[0] if len(shapes) == 1 else Intersection(shapes)
 
 
 def upper_triangle(matrix: Array) -> Array:
@@ -128,6 +177,12 @@ def upper_triangle(matrix: Array) -> Array:
 
 def least_squares(maps: list[Affine]) -> tuple[Affine, float]:
     """A frame in which the sum of the maps' squared lengths is `|w|² + rest`, and that rest."""
+    triangle, rest = compressed(maps)
+    return triangle.inverse(), rest
+
+
+def compressed(maps: list[Affine]) -> tuple[Affine, float]:
+    """A triangular map, and the constant by which its squared length is below the sum of theirs."""
     matrix, shift = (
         np.vstack([one.matrix for one in maps]),
         np.concatenate([one.shift for one in maps]),
@@ -136,5 +191,5 @@ def least_squares(maps: list[Affine]) -> tuple[Affine, float]:
     order = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
     dim = matrix.shape[1]
     triangle = upper_triangle(np.c_[matrix, shift][order])
-    frame = Affine(triangle[:dim, :dim], triangle[:dim, dim]).inverse()
-    return frame, float(triangle[dim:, dim] @ triangle[dim:, dim])
+    rest = float(triangle[dim:, dim] @ triangle[dim:, dim])
+    return Affine(triangle[:dim, :dim], triangle[:dim, dim]), rest

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from .._core import __version__
 from .._gaussian.boxes import METHODS as BOX_METHODS
 from .._measure.volume import METHODS as VOLUME_METHODS
-from .._sampling.sample import WALKS
+from .._sampling.walks import WALKS
 from . import commands
 from .inputs import option
 

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._bodies.shapes import Affine
+from .._bodies.body import Body, body_of
+from .._bodies.geometry import Geometry
+from .._bodies.problem import Problem, Weight
+from .._bodies.shapes import Affine, compressed
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.freedom import degrees_of_freedom
 from .._inputs.labels import Axis, Labels
 from .._runtime.call import Call
 from .density import Density
+from .mass import crop_to_mass, extent, into_equalities, is_off_scale
 from .parameter import Parameter, names_of
+
+# Rounding in the coordinates of a body this many deviations large moves a density by 1e-7 of one.
+MAX_EXTENT = 1e9
 
 
 class Elliptical(Density):
     """A Student t, or with infinite `df` a Gaussian."""
+
+    _kind = "elliptical"
 
     def __init__(self, df: float, keywords: tuple[str, str], location: Any, scale: Any) -> None:
         coordinates = Axis()
@@ -39,15 +49,60 @@ class Elliptical(Density):
         is_identity = not spread.array.ndim and spread.array == 1
         return center.fitted(dim, names), None if is_identity else spread.fitted(dim, names)
 
-    def _frame(self, dim: int, names: Labels | None, call: Call) -> Affine:
-        """The map from the standard distribution, in as many dimensions as the rank."""
-        center, spread = self._fitted(dim, names)
+    def _frame(self, body: Body, call: Call) -> Affine:
+        """The map from the standard distribution, in as many dimensions as the rank.
+
+        Raises `EmptyBodyError` if the density is singular and lies off the body.
+        """
+        dim = body.ambient_dim
+        center, spread = self._fitted(dim, body.names)
         if spread is None:
             return Affine(np.eye(dim), center)
-        if is_sparse(spread):
-            spread = spread.toarray()
-        matrix = spread if spread.ndim else np.diag(np.full(dim, spread))
-        return Affine(_core.covariance_root(matrix, call.settings()), center)
+        matrix = spread.toarray() if is_sparse(spread) else spread
+        matrix = matrix if matrix.ndim else np.diag(np.full(dim, matrix))
+        frame = Affine(_core.covariance_root(matrix, call), center)
+        return into_equalities(frame, spread, body._form.constraints, call)
+
+    def _weight(self, whiten: Affine, df: float) -> Weight:
+        return Weight(self._kind, {"df": np.array([df])}, whiten)
+
+    def _problem(self, body: Body, call: Call) -> Problem:
+        frame = self._frame(body, call)
+        if not frame.matrix.size:
+            if not body.contains(frame.shift):
+                raise ValueError("the density is a single point, and that is outside the body")
+            return Problem.of_point(frame.shift)
+        geometry, whiten = _section(body, frame, call)
+        if geometry.dim == 0:
+            return Problem.of(geometry)
+        size = extent(whiten)
+        if size > MAX_EXTENT or is_off_scale(geometry, whiten):
+            near = crop_to_mass(body._form.pull_back(frame), geometry.dim, size, self.df, call)
+            if near is not None:
+                # The box that crops the body does not make its tails any lighter.
+                reduced = replace(near.reduced, unbounded_cause=geometry.reduced.unbounded_cause)
+                geometry = replace(near, reduced=reduced, output=frame.after(near.output))
+                whiten = near.output
+        return Problem.of(geometry, self._weight(*_conditional(whiten, self.df)))
+
+
+def _section(body: Body, frame: Affine, call: Call) -> tuple[Geometry, Affine]:
+    """The body within the frame's range, and the map from there to the frame's coordinates."""
+    if frame.matrix.shape[1] == body.ambient_dim:
+        geometry = body._geometry(call)
+        return geometry, frame.inverse().after(geometry.output)
+    geometry = body_of(body._form.pull_back(frame))._geometry(call)
+    return replace(geometry, output=frame.after(geometry.output)), geometry.output
+
+
+def _conditional(whiten: Affine, df: float) -> tuple[Affine, float]:
+    """The square whitening map and the df of the same density. On a flat body it is conditioned."""
+    square, distance = compressed([whiten])
+    if df == math.inf:
+        return square, df
+    conditional = df + len(whiten.shift) - len(square.shift)
+    factor = math.sqrt(conditional / (df + distance))
+    return Affine(square.matrix * factor, square.shift * factor), conditional
 
 
 class Gaussian(Elliptical):

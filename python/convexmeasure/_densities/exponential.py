@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
 from numpy.typing import ArrayLike
 
+from .._bodies.body import Body
+from .._bodies.form import unconstrained
+from .._bodies.geometry import Geometry, locate_jointly
+from .._bodies.pencils import OFF_SCALE, has_spectrahedron
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis
+from .._runtime.call import Call
 from .density import Density
 from .parameter import Parameter, names_of
 
@@ -13,9 +21,24 @@ from .parameter import Parameter, names_of
 class Exponential(Density):
     """Proportional to ``exp(-rate @ x)``; for `sample` only."""
 
+    _kind = "exponential"
     rate: Array
 
     def __init__(self, rate: ArrayLike) -> None:
         coordinates = Axis()
         parameter = Parameter(rate, "rate", 1, coordinates)
         self._set(_parameters=(parameter,), names=names_of(coordinates), rate=parameter.array)
+
+    def _locate(self, body: Body, call: Call) -> Geometry:
+        """Anew if a spectrahedron is centred at another scale than the rate's.
+
+        Only near the origin can doubles resolve a far smaller scale, so the mass is sought there.
+        """
+        geometry = body._geometry(call)
+        rate = self._parameters[0].fitted(body.ambient_dim, body.names)
+        steepness = np.abs(rate @ geometry.output.matrix).max()
+        if not has_spectrahedron(geometry.parts) or 1 / OFF_SCALE < steepness < OFF_SCALE:
+            return geometry
+        depth = np.full(1, float(geometry.dim))
+        high = replace(unconstrained(len(rate)), A=np.array([rate]), b=depth)
+        return locate_jointly(body._form, body._form.constraints.stack(high), call) or geometry

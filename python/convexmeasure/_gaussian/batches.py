@@ -93,6 +93,13 @@ class Boxes:
         cov = None if (self.variances == 1).all() else np.diag(self.variances)
         return replace(self, cov=cov, variances=None)
 
+    def for_each(self) -> Boxes:
+        """The same boxes, with each array as one piece for all of them or one piece for each."""
+        cores = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2}
+        given = {name: array for name in cores if (array := getattr(self, name)) is not None}
+        spread: dict[str, Any] = {name: self.spread(given[name], cores[name]) for name in given}
+        return replace(self, **spread)
+
     def spread(self, array: Array, core: int) -> Array:
         """The array as one piece for all boxes, or one piece for each."""
         leading = array.shape[: array.ndim - core]

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
+from .._core import Goal, RawEstimate
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.frames import indexes
 from .._inputs.freedom import degrees_of_freedom
-from .._results.estimate import Estimate, finish_batch
+from .._results.estimate import Estimate, Records, finish, finish_batch
 from .._runtime import shortcuts
 from .._runtime.call import Call
-from .._runtime.goal import Goal, Rng, one_of
+from .._runtime.goal import Rng, one_of, parse_goal
 from .batches import Boxes
 from .box_axes import BoxAxes, are_plain
 
@@ -32,26 +32,35 @@ def default_rtol(constraints: int) -> float:
     return 1e-3 if constraints <= FEW_CONSTRAINTS else 1e-2
 
 
+def probability_of(
+    box: Boxes, df: Array, method: str, goal: Goal, call: Call, *, complement: bool = False
+) -> RawEstimate:
+    """Of one box."""
+    box, allowed = _checked(box, df, method), shortcuts.enabled()
+    return _core.box_probability(
+        box, df, goal, call, method=method, complement=complement, shortcuts=allowed
+    )
+
+
 def probabilities(
     boxes: Boxes, df: Array, method: str, goal: Goal, call: Call, *, complement: bool = False
-) -> Array:
-    """One row of `Fields` for each box."""
+) -> Records:
+    """Of a batch, flattened."""
+    boxes = _checked(boxes, df, method).for_each()
+    df, allowed = boxes.spread(df, 0), shortcuts.enabled()
+    return _core.box_probabilities(
+        boxes, df, goal, call, method=method, complement=complement, shortcuts=allowed
+    )
+
+
+def _checked(boxes: Boxes, df: Array, method: str) -> Boxes:
+    """Refuses an unknown method, and a diagonal that would become too large a matrix."""
     one_of(method, "method", METHODS)
-    count = math.prod(boxes.shape)
-    if count == 0 or boxes.size == 0:
-        return np.tile([-np.inf if complement else 0.0, 0, np.inf, 0, 0, 0], (count, 1))
-    if boxes.variances is not None and boxes.A is None:
-        # Only as a product of its intervals does the box need no matrix.
-        is_product = method == "auto" and (df == np.inf).all() and shortcuts.enabled()
-        boxes = boxes if is_product else boxes.dense()
-    cov, cov_axes = (boxes.cov, 2) if boxes.variances is None else (boxes.variances, 1)
-    inputs: list[Array | None] = [boxes.lower, boxes.upper, boxes.mean, cov, boxes.A, df]
-    if boxes.shape:
-        cores = zip(inputs, (1, 1, 1, cov_axes, 2, 0), strict=True)
-        inputs = [None if array is None else boxes.spread(array, core) for array, core in cores]
-    options = (method, complement, not shortcuts.enabled())
-    sizes = (boxes.size, boxes.dim, boxes.shape)
-    return _core.box_probabilities(tuple(inputs), sizes, options, goal, call.settings())
+    if boxes.variances is None or boxes.A is not None:
+        return boxes
+    # Only as a product of its intervals does the box need no matrix.
+    is_product = method == "auto" and (df == np.inf).all() and shortcuts.enabled()
+    return boxes if is_product else boxes.dense()
 
 
 def box_probability(
@@ -106,10 +115,13 @@ def box_probability(
         lower, upper, mean, cov, A, df = axes.inputs.values()
     freedom = degrees_of_freedom(df)
     boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
-    goal = Goal.parse(rtol, default_rtol(boxes.size), max_evaluations, rng)
+    goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
     with Call(workers, timeout, progress, executor) as call:
-        table = probabilities(boxes, freedom, method, goal, call, complement=bool(complement))
-    return finish_batch(table, boxes.shape, axes.batch_labels(boxes.shape) if axes else ())
+        if not boxes.shape:
+            found = probability_of(boxes, freedom, method, goal, call, complement=bool(complement))
+            return finish(found)
+        records = probabilities(boxes, freedom, method, goal, call, complement=bool(complement))
+    return finish_batch(records, boxes.shape, axes.batch_labels(boxes.shape) if axes else ())
 
 
 def orthant_probability(

@@ -5,20 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core import RawEstimate
 from .._inputs.arrays import as_array
 from .._inputs.freedom import GAUSSIAN, degrees_of_freedom
 from .._inputs.labels import Axis, index_of
-from .._results.estimate import Estimate, Fields, finish_batch, half_width
+from .._results.estimate import Estimate, finish, finish_batch, half_width
 from .._runtime.call import Call
-from .._runtime.goal import Goal, Rng
+from .._runtime.goal import Rng, parse_goal
 from .batches import Boxes
 from .box_axes import BoxAxes
-from .boxes import default_rtol, probabilities
+from .boxes import default_rtol, probabilities, probability_of
 from .copies import ROUNDING, roots_of_differences
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ ROUGH_RTOL = 0.01
 # The slope is read between points whose log probabilities differ by about twice this.
 SLOPE_SPAN = 0.15
 MAX_STEPS = 60
+# The search for the root leaves this much error in the log probability.
+LEAST_STDERR = 1e-12
 # A lower level would be lost in the rounding of a tail near one half.
 LEAST_LEVEL = 1e-9
 # The rows of a batch of differences hold about this many numbers.
@@ -100,8 +103,8 @@ def critical_value(
         index = int((variances > 0).argmin())
         raise ValueError(f"cov[{index}, {index}] must be positive, but is {variances[index]}")
     deviations, sides = np.sqrt(variances), 2 if two_sided else 1
-    goal = Goal.parse(rtol, default_rtol(given.dim), max_evaluations, rng)
-    goal = goal._replace(rtol=min(goal.rtol, SLOPE_SPAN / 3))
+    goal = parse_goal(rtol, default_rtol(given.dim), max_evaluations, rng)
+    goal = goal.with_rtol(min(goal.rtol, SLOPE_SPAN / 3))
     is_high = level > 0.5
     target = math.log1p(-level) if is_high else math.log(level)
 
@@ -115,42 +118,46 @@ def critical_value(
 
     with Call(workers, timeout, progress, executor) as call:
 
-        def miss(odds: float, tolerance: float, stream: int) -> Fields:
+        def miss(odds: float, tolerance: float, stream: int) -> Miss:
             upper = limit(odds) * deviations
             boxes = replace(given, lower=-upper if two_sided else given.lower, upper=upper)
-            own = Goal(tolerance, goal.max_evaluations, (goal.seed + stream) % 2**64)
-            found = Fields(
-                *probabilities(boxes, freedom, "auto", own, call.shared_by(2), complement=is_high)[
-                    0
-                ].tolist()
+            own = goal.with_rtol(tolerance).on_stream(stream)
+            found = probability_of(
+                boxes, freedom, "auto", own, call.shared_by(2), complement=is_high
             )
-            return found._replace(log_value=(found.log_value - target) * (-1 if is_high else 1))
+            return Miss((found.log_value - target) * (-1 if is_high else 1), found)
 
         # One test alone gives one end, and Bonferroni's bound the other.
         ends = math.log(level / (1 - level)), math.log(given.dim / (1 - level) - 1)
         odds, last, slope = _root(miss, *ends, goal.rtol)
-    error = last.log_stderr / slope
+    error = max(last.log_stderr, LEAST_STDERR) / slope
     stderr = (limit(odds + max(error, 1e-6)) - limit(odds)) * error / max(error, 1e-6)
-    return CriticalValue(limit(odds), stderr, last.finish().converged, last.dof)
+    return CriticalValue(limit(odds), stderr, finish(last).converged, last.dof)
+
+
+class Miss(NamedTuple):
+    """By how much a log probability misses its target, signed so that it grows with the limit."""
+
+    gap: float
+    found: RawEstimate
 
 
 def _root(
-    miss: Callable[[float, float, int], Fields], low: float, high: float, rtol: float
-) -> tuple[float, Fields, float]:
-    """The root of a noisy increasing function, with its last value and its slope."""
+    miss: Callable[[float, float, int], Miss], low: float, high: float, rtol: float
+) -> tuple[float, RawEstimate, float]:
+    """The root of a noisy increasing function, with its last estimate and its slope."""
     from scipy.optimize import brentq
 
     def rough(odds: float) -> float:
-        return max(miss(odds, max(ROUGH_RTOL, rtol), 0).log_value, -1e3)
+        return max(miss(odds, max(ROUGH_RTOL, rtol), 0).gap, -1e3)
 
     margin = 0.5 + 4 * rtol
     odds = float(brentq(rough, low - margin, high + margin, xtol=ROUGH_RTOL / 2, maxiter=MAX_STEPS))
-    if (last := miss(odds, rtol, 1)).dof == math.inf:
+    if (last := miss(odds, rtol, 1)).found.dof == math.inf:
         # Quadrature has no noise, so the search can go on to the end, however steep the function.
         ends = odds - 10 * ROUGH_RTOL, odds + 10 * ROUGH_RTOL
-        odds = float(brentq(lambda x: max(miss(x, rtol, 1).log_value, -1e3), *ends, xtol=1e-13))
-        last = miss(odds, rtol, 1)
-        return odds, last._replace(log_stderr=max(last.log_stderr, 1e-12)), 1.0
+        odds = float(brentq(lambda x: max(miss(x, rtol, 1).gap, -1e3), *ends, xtol=1e-13))
+        return odds, miss(odds, rtol, 1).found, 1.0
     slope = 1.0
     for _ in range(2):
         span = SLOPE_SPAN / slope
@@ -158,12 +165,12 @@ def _root(
         if slope * span < 2 * SLOPE_SPAN:
             break
     for stream in range(2, MAX_STEPS):
-        odds -= min(max(last.log_value / slope, -1.0), 1.0)
+        odds -= min(max(last.gap / slope, -1.0), 1.0)
         # The slope is good to a few percent, so a step of a few standard errors adds no error.
-        if abs(last.log_value) < 6 * last.log_stderr + 1e-13 or last.shortfall:
+        if abs(last.gap) < 6 * last.found.log_stderr + 1e-13 or last.found.shortfall:
             break
         last = miss(odds, rtol, stream)
-    return odds, last, slope
+    return odds, last.found, slope
 
 
 def probability_of_maximum(
@@ -201,9 +208,12 @@ def probability_of_maximum(
     cov_of = np.broadcast_to(numbers, given.shape).ravel()
     # Halved, so that no difference of two overflows.
     means = np.broadcast_to(given.mean / 2, (*given.shape, dim)).reshape(count, dim)
-    goal = Goal.parse(rtol, default_rtol(dim - 1), max_evaluations, rng)
-    tables, at_once = [np.zeros((0, len(Fields._fields)))], max(1, BLOCK_ENTRIES // dim**2)
-    firsts, others = range(0, count * dim, at_once), np.arange(dim - 1)
+    goal = parse_goal(rtol, default_rtol(dim - 1), max_evaluations, rng)
+    at_once = max(1, BLOCK_ENTRIES // dim**2)
+    # An empty batch still makes one call, for its empty records.
+    firsts = range(0, max(count * dim, 1), at_once)
+    others = np.arange(dim - 1)
+    blocks = []
     with Call(workers, timeout, progress, executor) as call:
         # Differences of a root's rows keep their digits, where those of covariances would cancel.
         covs = covs.reshape(-1, dim, dim)
@@ -221,12 +231,11 @@ def probability_of_maximum(
             boxes = Boxes(
                 np.full(dim - 1, -np.inf), leads, None, spread, None, dim - 1, dim - 1, (len(row),)
             )
-            own_goal = goal._replace(seed=(goal.seed + first) % 2**64)
             share = call.shared_by(len(firsts) - done)
-            tables.append(probabilities(boxes, GAUSSIAN, "auto", own_goal, share))
+            blocks.append(probabilities(boxes, GAUSSIAN, "auto", goal.on_stream(first), share))
     names = axes.coordinates.labels
     # A single labelled mean may have been repeated for all coordinates.
     names = names if names is not None and len(names) == dim else None
     return finish_batch(
-        np.vstack(tables), (*given.shape, dim), (*axes.batch_labels(given.shape), names)
+        np.concatenate(blocks), (*given.shape, dim), (*axes.batch_labels(given.shape), names)
     )

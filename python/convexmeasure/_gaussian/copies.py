@@ -23,7 +23,7 @@ def roots_of_differences(covs: Array, call: Call) -> Array:
     """For each matrix, a square root less some common row. Copies get equal rows."""
     roots = np.zeros_like(covs)
     for index, cov in enumerate(covs):
-        root = _core.covariance_root(cov, call.settings())
+        root = _core.covariance_root(cov, call)
         roots[index, :, : root.shape[1]] = root
     with np.errstate(under="ignore"):
         halves = covs.diagonal(axis1=1, axis2=2) / 2

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._inputs.arrays import Array
@@ -61,6 +61,16 @@ class LogLikelihood:
     def names(self) -> Labels | None:
         """The labels of the rows, if they have any; with several axes, those of the last."""
         return last_names(self._indexes)
+
+
+class Results(NamedTuple):
+    """The arrays that the core fills. Those of a gradient are in the order of `NAMES`."""
+
+    log_value: Array
+    log_stderr: Array
+    converged: NDArray[np.bool_]
+    gradient: list[Array | None] | None
+    scores: list[Array | None] | None
 
 
 def box_loglikelihood(
@@ -131,25 +141,27 @@ def box_loglikelihood(
     allows_nan = invalid == "nan"
     given = (lower, upper, mean, cov, A, df)
     inputs = Inputs.parse(given, observed, order, allows_nan)
-    arrays = (*inputs.arrays, inputs.observed, inputs.order, inputs.weights(weights, allows_nan))
+    arrays = inputs.for_core(weights, allows_nan)
     points = None if n_points is None else positive_integer(n_points, "n_points")
     seed = _seed_from_integer(rng) if type(rng) is int else seed_from(rng)
 
     shape, axes = inputs.shape, inputs.axes
-    values = (np.empty(shape), np.empty(shape), np.empty(shape, np.bool_))
     sums = _zeros(gradient, "gradient", given, inputs, None)
     each = _zeros(scores, "scores", given, inputs, shape)
+    results = Results(np.empty(shape), np.empty(shape), np.empty(shape, np.bool_), sums, each)
     with Call(workers, timeout, progress, executor) as call:
-        options = (points, seed, allows_nan)
-        count, first = _core.box_likelihoods(arrays, values, sums, each, options, call.settings())
+        count, first = _core.box_likelihoods(
+            arrays, results, call, points=points, seed=seed, allows_invalid=allows_nan
+        )
     if first is not None:
         which = "the likelihood is not converged"
         if shape:
-            which = f"{count} of {values[0].size} likelihoods are not converged, first in "
+            which = f"{count} of {results.log_value.size} likelihoods are not converged, first in "
             which += row_name(first, shape)
         more = "raise n_points" if points else "try n_points=1_000_000"
         warn(f"{which}; {more}, or use box_probability, which also finds empty sets")
 
+    values = (results.log_value, results.log_stderr, results.converged)
     log_value, log_stderr, converged = values if shape else (part.item() for part in values)
     return LogLikelihood(
         log_value,

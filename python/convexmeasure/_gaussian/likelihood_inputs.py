@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,23 @@ MAY_BE_INFINITE = ("lower", "upper", "df")
 UNIT_WEIGHT = np.array(1.0)
 
 
+class Arrays(NamedTuple):
+    """The inputs as the core takes them."""
+
+    lower: Array
+    upper: Array
+    mean: Array
+    cov: Array
+    A: Array | None
+    df: Array
+    observed: Array | None
+    order: Array | None
+    weights: Array
+
+
 @dataclass(slots=True)
 class Inputs:
-    """As the core takes them. Each array keeps its own leading axes, so none is repeated."""
+    """Checked and matched. Each array keeps its own leading axes, so none is repeated."""
 
     # In the order of `NAMES`; only `A` can be None.
     arrays: list[Any]
@@ -87,7 +101,12 @@ class Inputs:
             shape = _joined(shape, order, "order")
         return cls([boxes.lower, boxes.upper, mean, cov, boxes.A, df], mask, order, shape, axes)
 
-    def weights(self, weights: Any, allows_nan: bool) -> Array:
+    def for_core(self, weights: Any, allows_nan: bool) -> Arrays:
+        """With these weights."""
+        weights = self._weights(weights, allows_nan)
+        return Arrays._make((*self.arrays, self.observed, self.order, weights))
+
+    def _weights(self, weights: Any, allows_nan: bool) -> Array:
         """Checked, and in the batch's order."""
         if weights is None:
             return UNIT_WEIGHT

@@ -9,15 +9,16 @@ import numpy as np
 from .. import _core
 from .._bodies.body import Body, body_of, require_body
 from .._bodies.form import with_bounds_as_rows
+from .._bodies.problem import Problem
+from .._core import Goal, RawEstimate
 from .._densities.elliptical import Elliptical, Gaussian, StudentT
+from .._densities.mass import locate_mass
 from .._errors import EmptyBodyError, FlatBodyError
 from .._gaussian.batches import Boxes
-from .._gaussian.boxes import default_rtol, probabilities
-from .._results.estimate import Estimate, Fields, finish_batch
+from .._gaussian.boxes import default_rtol, probability_of
+from .._results.estimate import Estimate, finish
 from .._runtime.call import Call
-from .._runtime.goal import Goal, Rng, one_of
-from .mass import density_frame, locate_mass
-from .position import round_elliptical
+from .._runtime.goal import Rng, one_of, parse_goal
 from .volume import DEFAULT_RTOL, ZERO
 
 if TYPE_CHECKING:
@@ -55,24 +56,24 @@ def probability(
     with Call(workers, timeout, progress, executor) as call:
         if body._form.parts:
             one_of(method, "method", ("auto", "annealing"))
-            return _annealed(
-                body, density, Goal.parse(rtol, DEFAULT_RTOL, max_evaluations, rng), call
-            ).finish()
-        given, (mean, cov) = body._form.constraints, density._fitted(body.ambient_dim, body.names)
+            goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
+            return finish(_of_curved(body, density, method, goal, call))
+        given = body._form.constraints
+        mean, cov = density._fitted(body.ambient_dim, body.names)
         is_box = not len(given.b) and not len(given.b_eq)
         lower, A, upper = (given.lower, None, given.upper) if is_box else with_bounds_as_rows(given)
         boxes = Boxes.parse(lower, upper, mean, cov, A)
-        goal = Goal.parse(rtol, default_rtol(boxes.size), max_evaluations, rng)
-        return finish_batch(probabilities(boxes, np.array(density.df), method, goal, call), ())
+        goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
+        return finish(probability_of(boxes, np.array(density.df), method, goal, call))
 
 
-def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields:
+def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: Call) -> RawEstimate:
     try:
-        frame = density_frame(body, density, call)
+        frame = density._frame(body, call)
     except EmptyBodyError:
         return ZERO
     if not frame.matrix.size:
-        return Fields(0.0) if body.contains(frame.shift) else ZERO
+        return RawEstimate(0.0) if body.contains(frame.shift) else ZERO
     standard = body._keep(
         ("standard", density._key()), lambda: body_of(body._form.pull_back(frame))
     )
@@ -82,11 +83,7 @@ def _annealed(body: Body, density: Elliptical, goal: Goal, call: Call) -> Fields
         return ZERO
     if geometry.dim < standard.ambient_dim:
         return ZERO
-    rounded = standard._keep(
-        "weighted", lambda: round_elliptical(geometry, geometry.output, density.df, call)
-    )
-    found = _core.annealed_mass(
-        rounded.shape, rounded.weight, goal, rounded.queries, call.settings(rounded.shape)
-    )
-    mass = Fields(*found).shifted(rounded.log_jacobian)
-    return mass._replace(log_value=min(mass.log_value, 0.0))
+    weight = density._weight(geometry.output, density.df)
+    problem = standard._keep("weighted", lambda: Problem.of(geometry, weight))
+    mass = _core.measure([problem.core], goal, call, method=method, walk="auto", shortcuts=False)
+    return mass.at_most_one()

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
 from .._bodies.body import Body, body_of, require_body
 from .._bodies.form import Form, Part, unconstrained
+from .._bodies.geometry import Geometry
 from .._bodies.polytope import Polytope
-from .._bodies.shapes import Affine, Shape, preimage
+from .._bodies.shapes import Facets, Intersection, Preimage, Shape, preimage
 from .._errors import FlatBodyError
 from .._inputs.arrays import Array
 from .._inputs.labels import Labels
 from .._runtime.call import Call
 from .._runtime.goal import one_of
-from .position import round_uniform
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,30 +78,28 @@ def round_body(
             'use method="isotropic"'
         )
     with Call(workers, timeout, progress) as call:
-        if (dim := body._geometry(call).dim) == 0:
+        geometry = body._geometry(call)
+        if geometry.dim == 0:
             raise FlatBodyError("the body is a single point, which cannot be made round")
-        isotropic = round_uniform(body, call)
-        shape, output = isotropic.shape, isotropic.output
-        if method == "isotropic":
-            inner, outer = _core.inner_radius(shape, call.settings()), math.inf
-        else:
-            frame, inner, outer = _core.sandwich(shape, call.settings())
-            shape, output = preimage(shape, Affine(*frame)), output.after(Affine(*frame))
-    copy = _as_body(shape, body, dim)
+        found = body._problem(call).core.sandwich(call, certified=method == "ellipsoid")
+    output = geometry.output.after(found.frame)
+    copy = _as_body(preimage(geometry.shape, found.frame), geometry)
     if body.names is not None:
         form, copy = copy._form, object.__new__(RoundBody if copy._form.parts else RoundPolytope)
         Body.__init__(copy, form, _matrix=output.matrix.copy(), _original_names=body.names)
-    return Rounding(copy, output.matrix.copy(), output.shift.copy(), inner, outer, body.names)
+    return Rounding(
+        copy, output.matrix, output.shift, found.inner_radius, found.outer_radius, body.names
+    )
 
 
-def _as_body(shape: Shape, original: Body, dim: int) -> Body:
-    radii = {id(part.shape): part.radius for part in original._geometry(Call()).parts}
-    form = Form(unconstrained(dim), hints=(Affine.identity(dim).shift,))
-    for leaf in shape[1] if shape[0] == "intersection" else [shape]:
-        if leaf[0] == "polytope":
-            form = form.intersect(Polytope(*leaf[1:])._form, ())
-        else:
-            form = form.intersect(
-                Form(unconstrained(dim), (Part(leaf[1], leaf[2], radii[id(leaf[1])]),)), ()
-            )
+def _as_body(shape: Shape, original: Geometry) -> Body:
+    radii = {id(part.shape): part.radius for part in original.parts}
+    space = unconstrained(original.dim)
+    form = Form(space, hints=(np.zeros(original.dim),))
+    for leaf in shape.shapes if isinstance(shape, Intersection) else [shape]:
+        match leaf:
+            case Facets(A, b):
+                form = form.intersect(Polytope(A, b)._form, ())
+            case Preimage(inner, frame):
+                form = form.intersect(Form(space, (Part(inner, frame, radii[id(inner)]),)), ())
     return body_of(form)

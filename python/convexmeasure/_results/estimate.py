@@ -6,27 +6,23 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
+from .._core import RawEstimate
 from .._errors import ConvergenceWarning
 from .._inputs.arrays import Array
 from .._inputs.frames import Index
 from .._inputs.labels import Labels, as_tuple
 
-# In the order of the core's enumerations.
-METHODS = ("exact", "quadrature", "genz", "sequential", "union", "annealing", "nested-balls")
-SHORTFALLS = (
-    "",
-    "the limit on work came before rtol was reached; raise rtol or max_evaluations",
-    "the timeout came before rtol was reached",
-    "a few weights dominate, so the error bar may be too narrow",
-    "rtol is finer than double precision allows",
-)
+# The estimates of a batch, with the fields of `RawEstimate`. `method` and `shortfall` are places in
+# the core's `METHODS` and `SHORTFALLS`, and the latter is -1 for an estimate that is converged.
+Records: TypeAlias = NDArray[np.void]
 
 
 def warn(message: str) -> None:
@@ -43,9 +39,9 @@ def half_width(stderr: Any, dof: Any, confidence: float) -> Any:
         raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence}")
     if np.ndim(stderr) == 0 and stderr == 0:
         return 0.0
-    from scipy.special import stdtrit
-
-    return _plain(-stdtrit(np.minimum(dof, 1e9), (1 - confidence) / 2) * stderr)
+    dofs = np.asarray(dof, dtype=np.float64)
+    quantiles = _core.student_quantiles(1 - confidence, dofs.ravel()).reshape(dofs.shape)
+    return _plain(quantiles * stderr)
 
 
 def last_names(indexes: tuple[Index | None, ...]) -> Labels | None:
@@ -168,57 +164,47 @@ class Estimate:
         return f"Estimate({', '.join(parts)})"
 
 
-class Fields(NamedTuple):
-    """An estimate in the making, as the core gives it."""
-
-    log_value: float
-    log_stderr: float = 0.0
-    dof: float = math.inf
-    evaluations: float = 0.0
-    method: float = 0
-    shortfall: float = 0
-
-    def shifted(self, log_factor: float) -> Fields:
-        """Multiplied by an exact factor."""
-        return self._replace(log_value=self.log_value + log_factor)
-
-    def inverse(self) -> Fields:
-        """One over the value."""
-        return self._replace(log_value=-self.log_value)
-
-    def finish(self, dim: int | None = None) -> Estimate:
-        """The public result, with a warning if it is not converged."""
-        log_value, log_stderr, dof, evaluations, method, shortfall = self
-        if shortfall:
-            warn(f"the estimate is not converged: {SHORTFALLS[int(shortfall)]}")
-        name = METHODS[int(method)]
-        return Estimate(log_value, log_stderr, not shortfall, name, int(evaluations), dim, dof)
-
-
-def product(factors: Iterable[Fields]) -> Fields:
-    """Of independent estimates."""
-
-    return Fields(*_core.product(list(factors)))
+def finish(found: RawEstimate, dim: int | None = None) -> Estimate:
+    """The public result, with a warning if it is not converged."""
+    if shortfall := found.shortfall:
+        warn(f"the estimate is not converged: {shortfall}")
+    converged = shortfall is None
+    return Estimate(
+        found.log_value,
+        found.log_stderr,
+        converged,
+        found.method,
+        found.evaluations,
+        dim,
+        found.dof,
+    )
 
 
 def finish_batch(
-    table: Array, shape: Sequence[int], indexes: tuple[Index | None, ...] = ()
+    records: Records, shape: Sequence[int], indexes: tuple[Index | None, ...] = ()
 ) -> Estimate:
-    """The public result for a batch of that shape, from one row of `Fields` for each member."""
-    if not shape:
-        return Fields(*table[0].tolist()).finish()
-    log_value, log_stderr, dof, evaluations, method, shortfall = table.T.reshape(6, *shape)
-    converged = shortfall == 0
+    """The public result for a batch of that shape, which has at least one axis."""
+    records = records.reshape(shape)
+    records.flags.writeable = False
+    converged = records["shortfall"] < 0
     if not converged.all():
         first = np.unravel_index(converged.argmin(), shape)
         warn(
             f"{converged.size - converged.sum()} of {converged.size} estimates are not converged; "
-            f"in row {', '.join(map(str, first))} {SHORTFALLS[int(shortfall[first])]}"
+            f"in row {', '.join(map(str, first))} {_core.SHORTFALLS[records['shortfall'][first]]}"
         )
-    codes, labels = method.astype(np.uint8), np.array(METHODS, dtype=object)
+    codes = records["method"].astype(np.uint8)
+    labels = np.array(_core.METHODS, dtype=object)
     is_mixed = codes.size == 0 or codes.min() < codes.max()
-    names = labels[codes] if is_mixed else np.broadcast_to(labels[codes.flat[0], ...], shape)
-    arrays = (log_value, log_stderr, converged, names, evaluations.astype(np.int64))
-    for array in arrays:
-        array.flags.writeable = False
-    return Estimate(*arrays, None, dof, indexes)
+    methods = labels[codes] if is_mixed else np.broadcast_to(labels[codes.flat[0], ...], shape)
+    converged.flags.writeable = methods.flags.writeable = False
+    return Estimate(
+        records["log_value"],
+        records["log_stderr"],
+        converged,
+        methods,
+        records["evaluations"],
+        None,
+        records["dof"],
+        indexes,
+    )

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import copy
-import math
 import operator
 import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
+from .. import _core
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-Settings = tuple[int, float | None, Callable[[float, float], None] | None, Any, int]
 
 BAR_DELAY_SECONDS = 1.0
 MAX_WORKERS = 1024
@@ -50,10 +49,16 @@ class Call:
         self.workers = 0 if every_core else min(positive_integer(workers, "workers"), MAX_WORKERS)
         self.executor = executor
         self._start = time.monotonic()
-        self._deadline = math.inf if timeout is None else self._start + timeout
-        self._phases = 1
+        self.deadline = _core.Deadline(timeout)
         self._progress = progress
         self._bar: Any = None
+
+    @classmethod
+    def until(cls, deadline: _core.Deadline) -> Call:
+        """For a step that the core asks for, on the thread that asks."""
+        call = cls(workers=1)
+        call.deadline = deadline
+        return call
 
     def __enter__(self) -> Self:
         return self
@@ -62,34 +67,30 @@ class Call:
         if self._bar is not None:
             self._bar.close()
 
-    def seconds_left(self) -> float:
-        """Infinite without a timeout."""
-        return max(self._deadline - time.monotonic(), 0.0)
-
     def shared_by(self, phases: int) -> Call:
-        """The call for the first of that many phases, among which the core shares the time left."""
-        if phases == 1 or self._deadline == math.inf:
-            return self
+        """The call for the first of that many phases, which share the time left."""
         first = copy.copy(self)
-        first._phases *= phases
+        first.deadline = self.deadline.shared_by(phases)
         first.show = self.show  # type: ignore[method-assign]
         return first
 
     def check(self) -> None:
         """Raise `TimeoutError` once the timeout has passed."""
-        if self.seconds_left() == 0:
-            raise TimeoutError("the timeout passed before there was a result")
+        self.deadline.check()
 
-    def settings(self, shape: Any = None) -> Settings:
-        """What a function of the core takes as its `call`; `shape` goes along to an executor."""
-        remote = None
-        if self.executor is not None:
-            from .executor import Remote
+    @property
+    def watcher(self) -> Callable[[float, float], None] | None:
+        """What the core tells of its progress."""
+        return None if self._progress is False else self.show
 
-            remote = Remote(self.executor, self, shape)
-        seconds_left = None if self._deadline == math.inf else self.seconds_left()
-        show = None if self._progress is False else self.show
-        return self.workers, seconds_left, show, remote, self._phases
+    @property
+    def remote(self) -> Callable[..., list[bytes]] | None:
+        """What the core hands its units of work to."""
+        if self.executor is None:
+            return None
+        from .executor import Remote
+
+        return Remote(self.executor, self.deadline, self.show)
 
     def show(self, done: float, planned: float) -> None:
         """Draw the bar, if one is wanted by now."""

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from .. import _core
 
 # Every task carries the prepared problem, so there are no more than keep a cluster busy.
 MAX_TASKS = 64
 POLL_SECONDS = 0.1
-
-
-class Caller(Protocol):
-    """What the wait for an executor needs of the public call."""
-
-    def seconds_left(self) -> float: ...
-    def check(self) -> None: ...
-    def show(self, done: float, planned: float) -> None: ...
 
 
 def perform(version: str, seconds_left: float, task: tuple[Any, ...]) -> list[bytes]:
@@ -29,9 +21,8 @@ def perform(version: str, seconds_left: float, task: tuple[Any, ...]) -> list[by
             f"the executor's worker runs convexmeasure {_core.__version__}, but the caller runs "
             f"{version}; install the same version on every machine"
         )
-    kind, work, units, shape = task
-    timeout = seconds_left if seconds_left < math.inf else None
-    return _core.serve(kind, work, units, shape, (1, timeout, None, None, 1))
+    message, target, units = task
+    return _core.serve(message, target, units, _core.Deadline(seconds_left))
 
 
 def _standard(executor: Executor) -> Executor:
@@ -48,18 +39,18 @@ class Remote:
     """The executor as the core calls it."""
 
     executor: Executor
-    call: Caller
-    # The body, as the core reads it, if the work needs one.
-    shape: Any
+    deadline: _core.Deadline
+    show: Callable[[float, float], None]
 
-    def __call__(self, kind: str, work: bytes, units: list[bytes]) -> list[bytes]:
+    def __call__(self, message: bytes, target: Any, units: list[bytes]) -> list[bytes]:
         each = max(1, -(-len(units) // MAX_TASKS))
-        executor, futures = _standard(self.executor), []
+        executor = _standard(self.executor)
+        futures = []
         try:
             for first in range(0, len(units), each):
-                task = (kind, work, units[first : first + each], self.shape)
+                task = (message, target, units[first : first + each])
                 # A running task cannot be cancelled, so it must know when to give up by itself.
-                seconds_left = self.call.seconds_left()
+                seconds_left = self.deadline.seconds_left()
                 futures.append(executor.submit(perform, _core.__version__, seconds_left, task))
             while True:
                 done, pending = wait(futures, POLL_SECONDS, FIRST_EXCEPTION)
@@ -67,8 +58,8 @@ class Remote:
                     future.result()
                 if not pending:
                     return [output for future in futures for output in future.result()]
-                self.call.check()
-                self.call.show(len(done), len(futures))
+                self.deadline.check()
+                self.show(len(done), len(futures))
         finally:
             for future in futures:
                 future.cancel()

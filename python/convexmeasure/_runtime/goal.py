@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from .._core import Goal
 from .call import positive_integer
 
 if TYPE_CHECKING:
@@ -31,28 +32,10 @@ def one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-class Goal(NamedTuple):
-    """As the core takes it."""
-
-    rtol: float
-    max_evaluations: float | None
-    seed: int
-
-    @classmethod
-    def parse(
-        cls, rtol: float | None, default: float, max_evaluations: int | None, rng: Rng
-    ) -> Goal:
-        """From a public function's keywords."""
-        if rtol is not None and not 0 < rtol < math.inf:
-            raise ValueError(f"rtol must be a positive number, not {rtol}")
-        limit = (
-            None
-            if max_evaluations is None
-            else positive_integer(max_evaluations, "max_evaluations")
-        )
-        return cls(default if rtol is None else float(rtol), limit, seed_from(rng))
-
-    def of_factor(self, index: int, count: int) -> Goal:
-        """The goal of one of `count` independent estimates whose logs are added."""
-        limit = None if self.max_evaluations is None else self.max_evaluations / count
-        return Goal(self.rtol / math.sqrt(count), limit, (self.seed + index) % 2**64)
+def parse_goal(rtol: float | None, default: float, max_evaluations: int | None, rng: Rng) -> Goal:
+    """From a public function's keywords."""
+    if rtol is not None and not 0 < rtol < math.inf:
+        raise ValueError(f"rtol must be a positive number, not {rtol}")
+    if max_evaluations is not None:
+        max_evaluations = positive_integer(max_evaluations, "max_evaluations")
+    return Goal(default if rtol is None else float(rtol), max_evaluations, seed_from(rng))

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._bodies.body import Body, require_body
+from .._bodies.problem import Problem
 from .._bodies.sector import Sector
-from .._densities.density import Density
-from .._densities.elliptical import Elliptical, Gaussian
-from .._densities.exponential import Exponential
+from .._densities.density import Density, require_density
+from .._densities.elliptical import Gaussian
 from .._errors import EmptyBodyError
 from .._results.estimate import warn
 from .._results.samples import Samples
+from .._runtime import shortcuts
 from .._runtime.call import Call, positive_integer
 from .._runtime.goal import Rng, one_of, seed_from
-from .choice import GridWalk, prepare
 from .snap import snap
+from .walks import WALKS, GridWalk
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential")
 # 80 GB of output.
 MAX_NUMBERS = 10**10
 MAX_CHAINS = 10_000
@@ -71,10 +72,8 @@ def sample(
         raise ValueError(f"n_chains must be at most {MAX_CHAINS:,}, not {chains:,}")
     if not isinstance(walk, GridWalk):
         one_of(walk, "walk", WALKS)
-    if density is not None and not isinstance(density, Elliptical | Exponential):
-        raise TypeError(
-            f"density must be a Gaussian, StudentT or Exponential, not a {type(density).__name__}"
-        )
+    if density is not None:
+        require_density(density)
     if not isinstance(body, Sector):
         require_body(body, "body")
     elif density is not None:
@@ -89,14 +88,42 @@ def sample(
         if isinstance(body, Sector):
             samples = _directions(body, n, walk, chains, thin, seed, call)
         else:
-            samples = _draw(body, n, density, walk, chains, thin, seed, call)
+            samples = draw(body, n, density, walk, chains, thin, seed, call)
     if not samples.converged:
         advice = "try another walk" if thin is None else "raise thin, or leave it out"
         warn(f"the {samples.walk} walk has not mixed, so the points are not independent; {advice}")
     return samples
 
 
-def _draw(
+class Prepared(NamedTuple):
+    """A tuned sampler, and the problem that must outlive it."""
+
+    sampler: _core.Sampler
+    problem: Problem
+
+
+def _prepare(
+    body: Body, density: Density | None, walk: str | GridWalk, thin: int | None, call: Call
+) -> Prepared:
+    """Kept with the body, so that a second call starts at once."""
+    name, step = ("grid", float(walk.step)) if isinstance(walk, GridWalk) else (walk, None)
+    grid_thin = None if step is None else thin
+    allowed = shortcuts.enabled()
+
+    def make() -> Prepared:
+        if density is None or body._geometry(call).dim == 0:
+            problem = body._problem(call)
+        else:
+            problem = density._problem(body, call)
+        sampler = problem.core.sampler(
+            call, walk=name, grid_step=step, grid_thin=grid_thin, shortcuts=allowed
+        )
+        return Prepared(sampler, problem)
+
+    return body._keep((density and density._key(), name, step, grid_thin, allowed), make)
+
+
+def draw(
     body: Body,
     n: int,
     density: Density | None,
@@ -106,14 +133,17 @@ def _draw(
     seed: int,
     call: Call,
 ) -> Samples:
-    prepared = prepare(body, density, walk, thin, call)
+    """In `count` chains, from arguments that have been checked."""
+    prepared = _prepare(body, density, walk, thin, call)
     sampler = prepared.sampler
     count = count or sampler.chains_for(n)
     chains = np.empty((count, -(-n // count), body.ambient_dim))
     points = chains.reshape(-1, body.ambient_dim)
-    thin, mixed, evaluations = sampler.sample(chains, thin, seed, call.settings(prepared.shape))
+    report = sampler.sample(chains, thin, seed, call)
     snap(body._form.constraints, points, call)
-    return Samples(points[:n], chains, mixed, sampler.walk, thin, int(evaluations), body.names)
+    return Samples(
+        points[:n], chains, report.mixed, sampler.walk, report.thin, report.evaluations, body.names
+    )
 
 
 def _directions(
@@ -135,7 +165,7 @@ def _directions(
     inner = sector._kept["span"][1] if is_wide else sector
     if not is_wide and inner.cone._geometry(call).dim == 0:
         raise EmptyBodyError("the sector is empty: only the zero vector meets all its normals")
-    samples = _draw(inner.cone, n, Gaussian(), walk, count, thin, seed, call)
+    samples = draw(inner.cone, n, Gaussian(), walk, count, thin, seed, call)
     chains = samples.chains
     if is_wide:
         span = sector._kept["span"][0]

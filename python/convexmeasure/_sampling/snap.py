@@ -35,10 +35,10 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
     A, b, lower, upper = constraints.A_eq, constraints.b_eq, constraints.lower, constraints.upper
     if not len(b) and not np.isfinite(lower).any() and not np.isfinite(upper).any():
         return
-    missed = _core.clip_and_check(points, (lower, upper), (A, b), TRIGGER, call.settings())
+    missed = _core.clip_and_check(points, constraints, TRIGGER, call)
     if many_miss := len(missed) >= max(MANY, MANY_SHARE * len(points)):
         _repair_together(constraints, points, call)
-        missed = _core.clip_and_check(points, (lower, upper), (A, b), TRIGGER, call.settings())
+        missed = _core.clip_and_check(points, constraints, TRIGGER, call)
         # Some coordinates then hold nothing but rounding errors, which a repair would only hide.
         if 2 * len(missed) > len(points):
             raise ValueError(TOO_NARROW)

@@ -16,8 +16,7 @@ from .._inputs.arrays import Array
 from .._results.diagnostics import by_coordinate, effective_size
 from .._runtime.call import Call, positive_integer
 from .._runtime.goal import Rng, seed_from
-from .._sampling.choice import user_axes
-from .._sampling.sample import _draw
+from .._sampling.sample import draw
 
 # Many chains give a steady error bar, and large batches to a vectorized membership test.
 CHAINS, DRAWS = 128, 256
@@ -35,7 +34,7 @@ class Chains(ABC):
         self, body: Body, max_steps: int | None, default: int, rng: Rng, call: Call
     ) -> None:
         self.geometry, self.call = body._geometry(call), call
-        self.geometry.require_bounded()
+        body._problem(call).core.require_finite()
         if self.geometry.dim == 0:
             raise ValueError("the body is a single point, so a walk cannot move")
         self.thin, self.steps, self.mixed = 1, 0, False
@@ -91,7 +90,7 @@ class GridChains(Chains):
             if not len(points) or not body.contains(points).all():
                 raise ValueError("start must be one or more points inside the body")
             starts = np.array([nearest(geometry.output, point) for point in points])
-        frame = Affine(user_axes(geometry) * step, starts[0])
+        frame = Affine(body._problem(call).core.user_axes(call).matrix * step, starts[0])
         self.shape, self.output = preimage(geometry.shape, frame), geometry.output.after(frame)
         nodes = frame.inverse()(starts).round()
         if not (inside := self.contains(nodes)).all():
@@ -103,12 +102,10 @@ class GridChains(Chains):
 
     def contains(self, nodes: Array) -> Mask:
         """Whether each node is in the body."""
-        return _core.contains(self.shape, np.ascontiguousarray(nodes), self.call.settings())
+        return _core.contains(self.shape, np.ascontiguousarray(nodes), self.call)
 
     def _round(self, seed: int) -> Array:
-        flat = _core.grid_nodes(
-            self.shape, self._nodes, 1.0, DRAWS, self.thin, seed, self.call.settings()
-        )
+        flat = _core.grid_nodes(self.shape, self._nodes, DRAWS, self.thin, seed, self.call)
         draws = flat.reshape(CHAINS, DRAWS, -1)
         self._nodes = draws[:, -1].copy()
         return draws
@@ -123,4 +120,4 @@ class SamplerChains(Chains):
 
     def _round(self, seed: int) -> Array:
         count, walk = CHAINS * DRAWS, self._walk
-        return _draw(self._body, count, None, walk, CHAINS, self.thin, seed, self.call).chains
+        return draw(self._body, count, None, walk, CHAINS, self.thin, seed, self.call).chains

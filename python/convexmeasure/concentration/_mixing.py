@@ -11,7 +11,7 @@ from .._bodies.body import Body, require_body
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of
-from .._sampling.choice import GridWalk
+from .._sampling.walks import GridWalk
 from ._chains import DRAWS, Chains, GridChains, SamplerChains
 from ._inputs import as_length, as_plane
 from ._measurement import Measurement, measure

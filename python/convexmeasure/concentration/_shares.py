@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from .._bodies.body import Body
 from .._bodies.polytope import Polytope
+from .._core import RawEstimate
 from .._inputs.arrays import as_array
 from .._measure.volume import fraction
-from .._results.estimate import Estimate, Fields
+from .._results.estimate import Estimate, finish
 from .._runtime.call import positive_integer
 from ._inputs import as_length, as_plane
 
@@ -56,7 +57,7 @@ def cap_share(dim: int, height: float) -> Estimate:
         raise ValueError("dim must be at least 2")
     level = float(as_array(height, "height", 0, infinite=True))
     log_share = _log_small_cap((dim - 1) / 2, abs(level)) if abs(level) < 1 else -math.inf
-    return Fields(log_share if level >= 0 else math.log1p(-math.exp(log_share))).finish()
+    return finish(RawEstimate(log_share if level >= 0 else math.log1p(-math.exp(log_share))))
 
 
 def _log_small_cap(a: float, h: float) -> float:

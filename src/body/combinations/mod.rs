@@ -11,46 +11,52 @@ mod ray_shooter;
 #[cfg(test)]
 mod tests;
 
-use super::{Costs, Oracle, Tracer, blur};
+use super::{Costs, Oracle, Structure, Tracer, blur};
 use crate::{Matrix, Result};
 use columns::Columns;
 use ray_shooter::{BOUNDARY, RayShooter};
 
 /// The convex hull of some points.
 #[derive(Clone, Debug)]
-pub struct Hull(Columns);
+pub struct Hull {
+    given: Matrix,
+    columns: Columns,
+}
 
 impl Hull {
     /// Takes one point a column. The origin must be interior, and the hull roughly round.
     pub fn new(points: Matrix) -> Self {
-        Self(Columns::convex(points))
+        Self { columns: Columns::convex(points.clone()), given: points }
     }
 }
 
 /// The combinations of some generators with coefficients in `[-1, 1]`.
 #[derive(Clone, Debug)]
-pub struct Zonotope(Columns);
+pub struct Zonotope {
+    given: Matrix,
+    columns: Columns,
+}
 
 impl Zonotope {
     /// Takes one generator a column. They must span the space, and their sum be roughly round.
     pub fn new(generators: Matrix) -> Self {
-        Self(Columns::symmetric(generators))
+        Self { columns: Columns::symmetric(generators.clone()), given: generators }
     }
 }
 
 macro_rules! answer_by_shooting_rays {
-    ($body:ty) => {
+    ($body:ident) => {
         impl Oracle for $body {
             fn dim(&self) -> usize {
-                self.0.dim
+                self.columns.dim
             }
 
             fn contains(&self, point: &[f64]) -> Result<bool> {
-                RayShooter::new(&self.0).contains(point)
+                RayShooter::new(&self.columns).contains(point)
             }
 
             fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
-                let mut shooter = RayShooter::new(&self.0);
+                let mut shooter = RayShooter::new(&self.columns);
                 for (point, inside) in points.chunks_exact(self.dim()).zip(inside) {
                     *inside = shooter.contains(point)?;
                 }
@@ -62,11 +68,15 @@ macro_rules! answer_by_shooting_rays {
             }
 
             fn tracer(&self) -> Option<Box<dyn Tracer + '_>> {
-                Some(Box::new(RayShooter::new(&self.0)))
+                Some(Box::new(RayShooter::new(&self.columns)))
+            }
+
+            fn structure(&self) -> Structure<'_> {
+                Structure::$body(&self.given)
             }
 
             fn costs(&self) -> Costs {
-                self.0.costs()
+                self.columns.costs()
             }
         }
     };

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::schedule::{Knot, Schedule};
+use super::schedule::{Knot, Schedule, Settings, knots};
 use crate::body::{Oracle, Polytope};
 use crate::estimate::Method;
 use crate::estimate::driver::{Estimator, Job, Profile};
@@ -39,12 +39,36 @@ pub struct BilliardAnnealing {
     first: f64,
     /// The log mass of the starting Gaussian on the whole space.
     log_start: f64,
-    schedule: Schedule,
+    schedule: Schedule<Escort>,
     draws_per_flight: f64,
 }
 
-/// The means of `U` and of the kinetic energy over one flight, and its bounces.
-type Flight = [f64; 3];
+/// What a pilot saw of one flight.
+#[derive(Clone, Copy, Default)]
+struct Flight {
+    /// The means of `U` and of the kinetic energy.
+    potential: f64,
+    kinetic: f64,
+    bounces: f64,
+}
+
+/// What the flights at one `β` need to know.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Escort {
+    /// The mean of `U`, which sets a flight's time.
+    potential: f64,
+    /// The regression of `U` on the kinetic energy, which sets the gain in speed.
+    regression: f64,
+}
+
+impl Settings for Escort {
+    fn towards(self, other: Self, share: f64) -> Self {
+        Self {
+            potential: self.potential.towards(other.potential, share),
+            regression: self.regression.towards(other.regression, share),
+        }
+    }
+}
 
 impl BilliardAnnealing {
     /// Tunes the schedule by a pilot. The result is multiplied by `exp(log_factor)`.
@@ -56,8 +80,10 @@ impl BilliardAnnealing {
         seed: Seed,
         run: &Run,
     ) -> Result<Self> {
-        let (table, dim) = (Table::new(polytope, force, run)?, polytope.dim() as f64);
-        let (mut particle, mut stream) = (Particle::new(&table, run), seed.stream());
+        let table = Table::new(polytope, force, run)?;
+        let dim = polytope.dim() as f64;
+        let mut particle = Particle::new(&table, run);
+        let mut stream = seed.stream();
         let draw = |_| particle.launch(&mut stream).map(|()| particle.least_frequency());
         let mut frequencies = (0..64).map(draw).collect::<Result<Vec<f64>>>()?;
         frequencies.sort_by(f64::total_cmp);
@@ -67,7 +93,7 @@ impl BilliardAnnealing {
             + dim * (LN_SQRT_2PI - start.ln() / 2.0)
             + force.norm_squared() / (2.0 * start);
 
-        let flights = (Schedule::knots(first).count() * PILOT_FLIGHTS * PILOT_CHAINS) as f64;
+        let flights = (knots(first).count() * PILOT_FLIGHTS * PILOT_CHAINS) as f64;
         let pilots = run.map(
             (0..PILOT_CHAINS).collect(),
             flights * dim * table.bounce_cost(),
@@ -128,35 +154,37 @@ fn pilot(
     let mut typical = table.dim() as f64 / (2.0 * (stiffness + first));
     let mut fly = |beta: f64| {
         particle.launch(stream)?;
-        let (time, before) = (step_time(typical, table.dim(), stream), particle.bounces);
-        let mut flight = [0.0; 3];
+        let time = step_time(typical, table.dim(), stream);
+        let before = particle.bounces;
+        let mut flight = Flight::default();
         for _ in 0..STEPS_PER_FLIGHT {
             particle.fly(stiffness + beta, time)?;
             let (potential, kinetic) = particle.energies();
-            flight[0] += potential / STEPS_PER_FLIGHT as f64;
-            flight[1] += kinetic / STEPS_PER_FLIGHT as f64;
+            flight.potential += potential / STEPS_PER_FLIGHT as f64;
+            flight.kinetic += kinetic / STEPS_PER_FLIGHT as f64;
         }
-        flight[2] = (particle.bounces - before) as f64;
-        typical += (flight[0] - typical) * (table.dim() as f64 / 50.0).clamp(0.2, 1.0);
+        flight.bounces = (particle.bounces - before) as f64;
+        typical += (flight.potential - typical) * (table.dim() as f64 / 50.0).clamp(0.2, 1.0);
         Ok(flight)
     };
-    Schedule::knots(first)
+    knots(first)
         .map(|beta| fly(beta).and_then(|_| (0..PILOT_FLIGHTS).map(|_| fly(beta)).collect()))
         .collect()
 }
 
-/// The settings are the mean of `U`, and the regression of `U` on the kinetic energy.
-fn knot(table: &Table, flights: Vec<Flight>) -> Knot {
+fn knot(table: &Table, flights: Vec<Flight>) -> Knot<Escort> {
     let moments = |of: &dyn Fn(&Flight) -> f64| mean_and_variance(flights.iter().map(of));
-    let ((potential, _), (kinetic, kinetic_variance)) = (moments(&|f| f[0]), moments(&|f| f[1]));
-    let covariance = moments(&|f| (f[0] - potential) * (f[1] - kinetic)).0;
-    let escort = (covariance / kinetic_variance).max(0.0);
-    let passes = moments(&|f| f[2]).0 + 1.5 * STEPS_PER_FLIGHT as f64;
-    let friction = moments(&|f| f[0] - escort * f[1]).1 + LEAST_FRICTION * moments(&|f| f[0]).1;
+    let (potential, _) = moments(&|f| f.potential);
+    let (kinetic, kinetic_variance) = moments(&|f| f.kinetic);
+    let covariance = moments(&|f| (f.potential - potential) * (f.kinetic - kinetic)).0;
+    let regression = (covariance / kinetic_variance).max(0.0);
+    let passes = moments(&|f| f.bounces).0 + 1.5 * STEPS_PER_FLIGHT as f64;
+    let friction = moments(&|f| f.potential - regression * f.kinetic).1
+        + LEAST_FRICTION * moments(&|f| f.potential).1;
     Knot {
         friction,
         cost: table.launch_cost() + passes * table.bounce_cost(),
-        settings: [potential, escort],
+        settings: Escort { potential, regression },
     }
 }
 
@@ -169,18 +197,20 @@ impl Estimator for BilliardAnnealing {
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
-        let (mut particle, stream, dim) =
-            (Particle::new(&self.table, run), &mut seed.stream(), self.table.dim());
+        let mut particle = Particle::new(&self.table, run);
+        let stream = &mut seed.stream();
+        let dim = self.table.dim();
         let draws = (effort * self.draws_per_flight).max(LEAST_DRAWS) as usize;
         let mut log_value =
             self.log_start + start(&mut particle, self.stiffness + self.first, draws, stream)?.ln();
-        let (flights, mut beta) = (effort as usize, self.first);
+        let flights = effort as usize;
+        let mut beta = self.first;
         for flight in 0..flights {
             particle.launch(stream)?;
-            let (end, [typical, escort]) = self.schedule.at((flight + 1) as f64 / flights as f64);
-            let time = step_time(typical, dim, stream);
+            let (end, escort) = self.schedule.at((flight + 1) as f64 / flights as f64);
+            let time = step_time(escort.potential, dim, stream);
             let fall = (beta - end) / STEPS_PER_FLIGHT as f64;
-            let speed_up = (1.0 + escort * fall).sqrt() as f32;
+            let speed_up = (1.0 + escort.regression * fall).sqrt() as f32;
             let heating = f64::from(speed_up).powi(2) - 1.0;
             log_value += (STEPS_PER_FLIGHT * dim) as f64 * f64::from(speed_up).ln();
             for _ in 0..STEPS_PER_FLIGHT {

@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::paths::Path;
-use super::schedule::{Knot, Schedule};
-use crate::body::Oracle;
-use crate::density::Density;
+use super::schedule::{Knot, Schedule, knots};
+use crate::density::Target;
 use crate::estimate::Method;
 use crate::estimate::driver::{Estimator, Job, Profile, REPLICAS};
 use crate::estimate::replicas::Replica;
@@ -30,13 +29,18 @@ const MARGIN: f64 = 2.5;
 const BATCHED_CHAINS: usize = 128;
 /// The least steps of the pilot at a knot, to settle and again to measure.
 const PILOT_STEPS: usize = 10;
+/// On the Gaussian path, queries times the variance are never much below this times `dim²`.
+const LEAST_QUERIES: f64 = 0.1;
+/// About the queries of a pilot. A path that meets the goal in fewer needs no rival.
+const PILOT_QUERIES: f64 = 1e4;
 
 /// Measures a density on a body whose target is near isotropic position.
 #[derive(Serialize, Deserialize)]
 pub struct MetropolisAnnealing {
     path: Path,
     first: f64,
-    schedule: Schedule,
+    /// Its setting is the log of the step size.
+    schedule: Schedule<f64>,
     draws_per_step: f64,
     least_steps: f64,
     /// The chains that move together.
@@ -46,49 +50,38 @@ pub struct MetropolisAnnealing {
 }
 
 impl MetropolisAnnealing {
-    /// Tunes the paths that the body allows and keeps the best for a log variance of `variance`.
-    pub fn new(
-        body: &dyn Oracle,
-        density: Density,
-        variance: f64,
-        seed: Seed,
-        run: &Run,
-    ) -> Result<Self> {
+    /// Tunes the paths that the target allows and keeps the best for a log variance of `variance`.
+    pub fn new(target: &Target, variance: f64, seed: Seed, run: &Run) -> Result<Self> {
         let stream = &mut seed.stream();
-        if !matches!(density, Density::Uniform) || body.tracer().is_none() {
-            return Self::on_path(body, Path::Gaussian(density), stream, run);
+        if !target.density.is_uniform() || target.body.tracer().is_none() {
+            return Self::on_path(target, Path::Gaussian, stream, run);
         }
-        let radial = Self::on_path(body, Path::Radial, stream, run)?;
-        // The Gaussian path never needs much less than this many queries times the variance.
-        let at_best = 0.1 * (body.dim() as f64).powi(2) * step_cost(body);
-        if radial.inefficiency() < at_best
-            || radial.inefficiency() / variance < 1e4 * step_cost(body)
-        {
+        let radial = Self::on_path(target, Path::Radial, stream, run)?;
+        let at_best = LEAST_QUERIES * (target.dim() as f64).powi(2) * step_cost(target);
+        let second_pilot = PILOT_QUERIES * step_cost(target);
+        if radial.inefficiency() < at_best.max(second_pilot * variance) {
             return Ok(radial);
         }
-        let gaussian = Self::on_path(body, Path::Gaussian(density), stream, run)?;
+        let gaussian = Self::on_path(target, Path::Gaussian, stream, run)?;
         let queries = radial.queries + gaussian.queries;
-        Ok(Self {
-            queries,
-            ..if radial.inefficiency() < gaussian.inefficiency() { radial } else { gaussian }
-        })
+        let best = if radial.inefficiency() < gaussian.inefficiency() { radial } else { gaussian };
+        Ok(Self { queries, ..best })
     }
 
-    fn on_path(body: &dyn Oracle, path: Path, stream: &mut Stream, run: &Run) -> Result<Self> {
+    fn on_path(target: &Target, path: Path, stream: &mut Stream, run: &Run) -> Result<Self> {
+        let body = &target.body;
         let batched = body.costs().single_threaded;
         let (count, width, cost) = match path {
             Path::Radial => (16, 1, crate::cost::radial_step(body.costs(), body.dim())),
-            Path::Gaussian(_) if batched => (64, BATCHED_CHAINS, step_cost(body)),
-            Path::Gaussian(_) => (32, 8, step_cost(body)),
+            Path::Gaussian if batched => (64, BATCHED_CHAINS, step_cost(target)),
+            Path::Gaussian => (32, 8, step_cost(target)),
         };
         let (mut first, mut queries) = (1.0, 0);
         let mut chains = loop {
-            let start = path.start(body, first, [count, 8], stream, run)?;
+            let start = path.start(target, first, count, 8, stream, run)?;
             let mut all = Tally::default();
             start.weights.iter().for_each(|weights| all.merge(*weights));
-            if matches!(path, Path::Radial)
-                || all.effective_size() >= START_INSIDE * (8 * count) as f64
-            {
+            if path == Path::Radial || all.effective_size() >= START_INSIDE * (8 * count) as f64 {
                 break start.chains;
             }
             queries += start.chains.queries();
@@ -100,12 +93,14 @@ impl MetropolisAnnealing {
             }
         };
 
-        let (mut knots, mut size, mut steps) = (Vec::new(), 0.5 / first.sqrt(), PILOT_STEPS);
+        let mut found = Vec::new();
+        let mut size = 0.5 / first.sqrt();
+        let mut steps = PILOT_STEPS;
         let mut slowest: f64 = 1.0;
-        for beta in Schedule::knots(first) {
+        for beta in knots(first) {
             let mut energies = Vec::with_capacity(count * (steps + 1));
-            let (mut log_size, largest) =
-                (0.0, if matches!(path, Path::Radial) { 1.0 } else { beta.powf(-0.5) });
+            let mut log_size = 0.0;
+            let largest = if path == Path::Radial { 1.0 } else { beta.powf(-0.5) };
             for step in 0..2 * steps {
                 size = adapted(size, chains.step(size, beta, stream, run)?, path.acceptance())
                     .min(largest);
@@ -125,15 +120,11 @@ impl MetropolisAnnealing {
             let time = if variance > 1e-9 { time } else { 1.0 };
             slowest = slowest.max(time);
             let unseen = 1.0 + UNSEEN_FRICTION * (1.0 - beta.ln_1p() / first.ln_1p()).powi(4);
-            knots.push(Knot {
-                friction: variance * time * unseen,
-                cost,
-                settings: [log_size, 0.0],
-            });
+            found.push(Knot { friction: variance * time * unseen, cost, settings: log_size });
             steps = PILOT_STEPS.max((time / 4.0) as usize).min(4 * steps);
         }
-        let schedule = Schedule::new(first, &knots);
-        let draws_per_step = if matches!(path, Path::Radial) {
+        let schedule = Schedule::new(first, &found);
+        let draws_per_step = if path == Path::Radial {
             0.0
         } else {
             schedule.draws_per_step(1.0 / START_INSIDE - 1.0, cost)
@@ -150,7 +141,7 @@ impl MetropolisAnnealing {
 }
 
 impl Estimator for MetropolisAnnealing {
-    type Context = dyn Oracle;
+    type Context = Target;
 
     fn profile(&self) -> Profile {
         let cost = self.schedule.cost * (1.0 + self.draws_per_step);
@@ -161,17 +152,19 @@ impl Estimator for MetropolisAnnealing {
 
     fn replicas(
         &self,
-        body: &Self::Context,
+        target: &Target,
         Job { seed, effort }: Job,
         run: &Run,
     ) -> Result<Vec<Replica>> {
-        let (stream, steps) = (&mut seed.stream(), effort as usize);
+        let stream = &mut seed.stream();
+        let steps = effort as usize;
         let draws = (effort * self.draws_per_step).max(LEAST_DRAWS) as usize;
-        let start = self.path.start(body, self.first, [self.width, draws], stream, run)?;
-        let (mut chains, mut beta) = (start.chains, self.first);
+        let start = self.path.start(target, self.first, self.width, draws, stream, run)?;
+        let mut chains = start.chains;
+        let mut beta = self.first;
         let mut log_values: Vec<f64> = start.weights.iter().map(Tally::log_sum).collect();
         for step in 1..=steps {
-            let (next, [log_size, _]) = self.schedule.at(step as f64 / steps as f64);
+            let (next, log_size) = self.schedule.at(step as f64 / steps as f64);
             for (chain, log_value) in log_values.iter_mut().enumerate() {
                 *log_value += (beta - next) * chains.energy(chain);
             }

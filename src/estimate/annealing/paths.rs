@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Oracle, Tracer, ask};
-use crate::density::Density;
+use crate::body::{Tracer, ask};
+use crate::density::{Density, Target};
 use crate::numeric::linalg::{column, column_mut};
 use crate::numeric::normal::{LN_SQRT_2PI, log_unit_ball_volume};
 use crate::numeric::random::{Stream, fill_normal, uniform};
@@ -14,10 +14,10 @@ use crate::walk::metropolis::{ACCEPTANCE, Population};
 use crate::{Error, Matrix, Result, Run};
 
 /// A family of distributions `target · exp(-β U)`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Path {
     /// The density on the body, with `U = |x|² / 2`. It needs membership alone.
-    Gaussian(Density),
+    Gaussian,
     /// Directions from the origin, weighted by `exp(U)` with `U = n ln(distance to the boundary)`,
     /// whose mean is the volume over the unit ball's. At `β = 1` they are uniform, and for a body
     /// that is much like a ball the path is short.
@@ -50,16 +50,18 @@ impl Path {
 
     /// Starts `count` chains, each on one of `draws` draws of its own, picked by weight.
     pub fn start<'a>(
-        &'a self,
-        body: &'a dyn Oracle,
+        self,
+        target: &'a Target,
         beta: f64,
-        [count, draws]: [usize; 2],
+        count: usize,
+        draws: usize,
         stream: &mut Stream,
         run: &Run,
     ) -> Result<Start<'a>> {
+        let body = target.body.as_ref();
         let dim = body.dim();
-        let (mut points, mut drawn) = (Matrix::zeros(dim, count), Matrix::zeros(dim, count));
-        let Self::Gaussian(density) = self else {
+        let mut points = Matrix::zeros(dim, count);
+        if self == Self::Radial {
             let tracers =
                 (0..count).map(|_| tracer(body, "radial annealing")).collect::<Result<_>>()?;
             let mut rays = Rays {
@@ -73,23 +75,25 @@ impl Path {
                 chains: Box::new(rays),
                 weights: vec![Tally::of(log_unit_ball_volume(dim)); count],
             });
-        };
-        let log_share = dim as f64 * (LN_SQRT_2PI - beta.ln() / 2.0) - (draws as f64).ln();
-        let (mut weights, mut inside, mut logs) =
-            (vec![Tally::default(); count], vec![false; count], vec![0.0; count]);
+        }
+        let mut drawn = points.clone();
+        let log_factor = dim as f64 * (LN_SQRT_2PI - beta.ln() / 2.0) - (draws as f64).ln();
+        let mut weights = vec![Tally::default(); count];
+        let mut inside = vec![false; count];
+        let mut logs = vec![0.0; count];
         for _ in 0..draws {
             fill_normal(stream, drawn.as_mut_slice());
             drawn /= beta.sqrt();
             ask(body, drawn.as_slice(), &mut inside, run)?;
-            density.log_each(drawn.as_slice(), &mut logs);
+            target.density.log_each(drawn.as_slice(), &mut logs)?;
             for chain in (0..count).filter(|&chain| inside[chain]) {
-                weights[chain].merge(Tally::of(logs[chain] + log_share));
-                if uniform(stream).ln() < logs[chain] + log_share - weights[chain].log_sum() {
+                weights[chain].merge(Tally::of(logs[chain] + log_factor));
+                if uniform(stream).ln() < logs[chain] + log_factor - weights[chain].log_sum() {
                     column_mut(&mut points, chain).copy_from_slice(column(&drawn, chain));
                 }
             }
         }
-        let mut population = Population::new(body, density, points);
+        let mut population = Population::new(target, points)?;
         population.queries = count * draws;
         Ok(Start { chains: Box::new(population), weights })
     }

@@ -11,21 +11,33 @@ const LEAST_STEPS: f64 = 32.0;
 
 /// What a pilot found at one `β`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Knot {
+pub struct Knot<S> {
     /// The variance that a step adds to the log weight, over `Δβ²`.
     pub friction: f64,
     /// The cost of a step, in nanoseconds.
     pub cost: f64,
     /// The move's own settings.
-    pub settings: [f64; 2],
+    pub settings: S,
+}
+
+/// What a move needs to know at one `β`.
+pub trait Settings: Copy {
+    /// Those that lie that share of the way to the others.
+    fn towards(self, other: Self, share: f64) -> Self;
+}
+
+impl Settings for f64 {
+    fn towards(self, other: Self, share: f64) -> Self {
+        self + share * (other - self)
+    }
 }
 
 /// A path from `β₀` down to 0.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Schedule {
+pub struct Schedule<S> {
     /// `ln(1 + β₀)`; the knots are evenly spaced from here to 0.
     top: f64,
-    settings: Vec<[f64; 2]>,
+    settings: Vec<S>,
     /// The share of the steps that come before each knot.
     shares: Vec<f64>,
     /// The variance of a log weight, times the number of steps.
@@ -34,18 +46,18 @@ pub struct Schedule {
     pub cost: f64,
 }
 
-impl Schedule {
-    /// The values of `β` at which the pilot must look.
-    pub fn knots(first: f64) -> impl Iterator<Item = f64> + Clone {
-        let top = first.ln_1p();
-        let gaps = (top / KNOT_SPACING).ceil().clamp(4.0, 60.0) as usize;
-        (0..=gaps).map(move |knot| (top * (1.0 - knot as f64 / gaps as f64)).exp_m1())
-    }
+/// The values of `β`, from the first down to 0, at which a pilot must look.
+pub fn knots(first: f64) -> impl Iterator<Item = f64> + Clone {
+    let top = first.ln_1p();
+    let gaps = (top / KNOT_SPACING).ceil().clamp(4.0, 60.0) as usize;
+    (0..=gaps).map(move |knot| (top * (1.0 - knot as f64 / gaps as f64)).exp_m1())
+}
 
-    /// The schedule for what the pilot found at each of [`Self::knots`].
-    pub fn new(first: f64, knots: &[Knot]) -> Self {
+impl<S: Settings> Schedule<S> {
+    /// The schedule for what the pilot found at each of the [`knots`].
+    pub fn new(first: f64, knots: &[Knot<S>]) -> Self {
         let top = first.ln_1p();
-        let spreads: Vec<f64> = Self::knots(first)
+        let spreads: Vec<f64> = self::knots(first)
             .zip(knots)
             .map(|(beta, knot)| knot.friction.sqrt() * (1.0 + beta))
             .collect();
@@ -72,16 +84,12 @@ impl Schedule {
     }
 
     /// `β` and the move's settings after that share of the steps.
-    pub fn at(&self, share: f64) -> (f64, [f64; 2]) {
+    pub fn at(&self, share: f64) -> (f64, S) {
         let gaps = self.shares.len() - 1;
         let gap = self.shares.partition_point(|&before| before <= share).clamp(1, gaps) - 1;
         let within = (share - self.shares[gap]) / (self.shares[gap + 1] - self.shares[gap]);
-        let (from, to) = (self.settings[gap], self.settings[gap + 1]);
         let level = self.top * (1.0 - (gap as f64 + within) / gaps as f64);
-        (
-            level.exp_m1().max(0.0),
-            [0, 1].map(|index| from[index] + within * (to[index] - from[index])),
-        )
+        (level.exp_m1().max(0.0), self.settings[gap].towards(self.settings[gap + 1], within))
     }
 
     /// The steps of the first pilot run.

@@ -20,7 +20,7 @@ use self::stopping::{Decision, Rule, Seen};
 use super::replicas::Replica;
 use crate::estimate::{Estimate, Shortfall};
 use crate::numeric::random::Seed;
-use crate::run::Work;
+use crate::run::{Context, Work};
 use crate::{Error, Result, Run};
 
 /// One unit of work: [`Profile::width`] replicas.
@@ -35,7 +35,7 @@ pub struct Job {
 /// A source of replicas whose variance falls as their effort grows.
 pub trait Estimator: Serialize + DeserializeOwned + Sync {
     /// What the replicas read but cannot be serialised with them.
-    type Context: ?Sized + Sync;
+    type Context: Context;
 
     /// What the driver must know.
     fn profile(&self) -> Profile;

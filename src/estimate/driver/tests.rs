@@ -25,6 +25,8 @@ enum Fake {
 /// Every replica that was made, with its effort.
 type Made = Mutex<Vec<(f64, f64)>>;
 
+impl Context for Made {}
+
 impl Estimator for Fake {
     type Context = Made;
 

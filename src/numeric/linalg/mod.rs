@@ -187,6 +187,23 @@ pub fn compress_rows(a: View, run: &Run) -> Result<Matrix> {
     compress_rows(view(&stacked), run)
 }
 
+/// The log of the absolute value of a square matrix's determinant.
+pub fn log_determinant(matrix: &Matrix) -> f64 {
+    /// faer's blocked method pays from about this order.
+    const SMALL: usize = 24;
+    if matrix.nrows() <= SMALL {
+        return matrix.clone().lu().lu_internal().diagonal().map(|pivot| pivot.abs().ln()).sum();
+    }
+    let factors = view(matrix).partial_piv_lu();
+    (0..matrix.nrows()).map(|i| factors.U()[(i, i)].abs().ln()).sum()
+}
+
+/// Of a square matrix. If that is singular, some entries are not finite.
+pub fn inverse(matrix: &Matrix) -> Matrix {
+    let inverse = faer::linalg::solvers::DenseSolveCore::inverse(&view(matrix).partial_piv_lu());
+    Matrix::from_fn(matrix.nrows(), matrix.ncols(), |i, j| inverse[(i, j)])
+}
+
 /// The eigenvalues of a symmetric matrix, in increasing order.
 pub fn eigenvalues(matrix: &Matrix) -> Result<Vec<f64>> {
     view(matrix).self_adjoint_eigenvalues(Side::Lower).map_err(|_| Error::ill_conditioned())

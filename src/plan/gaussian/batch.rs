@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, InteriorSearch, Options, probability};
+use super::{Request, probability};
 use crate::boxes::{Boxes, Broadcast, Covariance, named};
 use crate::cost;
 use crate::estimate::deterministic;
 use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Shortfall};
+use crate::presolve::Presolve;
 use crate::quadrature::{self, MAX_DIM, SmallBox};
 use crate::run::Work;
 use crate::{Error, Result, Run};
@@ -22,7 +23,7 @@ const SMALL_AT_ONCE: usize = 64;
 /// What the boxes of a batch share.
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
-    options: Options,
+    request: Request,
     goal: Goal,
     /// The shape of the batch, to name a bad box by.
     shape: Vec<usize>,
@@ -33,8 +34,8 @@ pub struct Batch {
 
 impl Batch {
     /// A batch of that shape. Box `i` uses the `i`th child of the goal's seed.
-    pub fn new(shape: Vec<usize>, options: Options, goal: Goal) -> Self {
-        Self { options, goal, shape, covariance: None, time_each: None }
+    pub fn new(shape: Vec<usize>, request: Request, goal: Goal) -> Self {
+        Self { request, goal, shape, covariance: None, time_each: None }
     }
 
     /// Writes the probability of each box to its element of `out`.
@@ -42,27 +43,34 @@ impl Batch {
         mut self,
         boxes: &Boxes<&[f64]>,
         out: &mut [E],
-        search: &InteriorSearch,
+        presolve: &(dyn Presolve + 'static),
         run: &Run,
     ) -> Result<()> {
-        if boxes.count <= FEW {
-            return self.solve(boxes, out, 0, search, run);
+        if boxes.count == 0 || boxes.lower.length == 0 {
+            let certain = Estimate::exact(0.0);
+            let found = if self.request.complement { certain.complement() } else { certain };
+            out.fill_with(|| found.into());
+            return Ok(());
         }
-        self.options.is_one_of_many = true;
+        if boxes.count <= FEW {
+            return self.solve(boxes, out, 0, presolve, run);
+        }
+        self.request.is_one_of_many = true;
         if [&boxes.cov, &boxes.rows].into_iter().flatten().all(Broadcast::is_shared) {
             self.covariance = Some(boxes.covariance(0, run)?);
         }
         let size = boxes.lower.length;
         let each =
             if self.is_small(boxes) { cost::quadrature(size) } else { cost::sampled_box(size) };
-        let (at_once, cost) = ((cost::UNIT / each).max(1.0) as usize, boxes.count as f64 * each);
+        let at_once = (cost::UNIT / each).max(1.0) as usize;
+        let cost = boxes.count as f64 * each;
         if !run.has_executor() {
             let pieces = (0..).step_by(at_once).zip(out.chunks_mut(at_once));
             // Counting the cores takes a system call, and only a deadline needs them.
             let threads = if run.time_left().is_some() { run.threads() } else { 1 };
             let solve = |(first, out): (usize, &mut [E]), run: &Run| {
                 let later = (boxes.count - first - out.len()).div_ceil(threads);
-                self.solve(&boxes.part(first, out.len(), |data| data), out, later, search, run)
+                self.solve(&boxes.part(first, out.len(), |data| data), out, later, presolve, run)
             };
             return run.map(pieces.collect(), cost, solve).map(drop);
         }
@@ -77,8 +85,9 @@ impl Batch {
         let time_left = || run.within_share().time_left();
         self.time_each = time_left().map(|left| left.div_f64(2.0 * firsts.len() as f64));
         for round in 0.. {
-            let (started, units) = (Instant::now(), firsts.iter().copied().map(part).collect());
-            let found = match run.spread(&self, search, units, cost) {
+            let started = Instant::now();
+            let units = firsts.iter().copied().map(part).collect();
+            let found = match run.spread(&self, presolve, units, cost) {
                 Err(Error::Timeout) if round > 0 => break,
                 found => found?,
             };
@@ -106,7 +115,7 @@ impl Batch {
     }
 
     fn is_small<T: AsRef<[f64]>>(&self, boxes: &Boxes<T>) -> bool {
-        let is_plain = self.options.choice == Choice::Auto && !self.options.complement;
+        let is_plain = self.request.options.method.is_none() && !self.request.complement;
         is_plain && boxes.lower.length <= MAX_DIM && boxes.rows.is_none() && boxes.cov.is_some()
     }
 
@@ -116,7 +125,7 @@ impl Batch {
         boxes: &Boxes<T>,
         out: &mut [E],
         later: usize,
-        search: &InteriorSearch,
+        presolve: &(dyn Presolve + 'static),
         run: &Run,
     ) -> Result<()> {
         let general = |index: usize| {
@@ -132,9 +141,9 @@ impl Batch {
             let event = boxes.event(index, covariance, run)?;
             probability(
                 event,
-                self.options,
+                self.request,
                 Goal { seed: self.goal.seed.child(boxes.first + index), ..self.goal },
-                search,
+                presolve,
                 run,
             )
         };
@@ -146,7 +155,8 @@ impl Batch {
                 .enumerate()
                 .try_for_each(|(index, out)| general(index).map(|found| *out = found.into()));
         };
-        let (dim, mut answers) = (boxes.lower.length, [None; SMALL_AT_ONCE]);
+        let dim = boxes.lower.length;
+        let mut answers = [None; SMALL_AT_ONCE];
         let mut smalls = vec![SmallBox::default(); SMALL_AT_ONCE.min(boxes.count)];
         for (first, out) in (0..).step_by(SMALL_AT_ONCE).zip(out.chunks_mut(SMALL_AT_ONCE)) {
             let (mut is_plain, mut filled) = ([false; SMALL_AT_ONCE], 0);
@@ -173,17 +183,17 @@ impl Batch {
 }
 
 impl Work for Batch {
-    type Context = InteriorSearch;
+    type Context = dyn Presolve;
     type Unit = Boxes<Vec<f64>>;
     type Output = Vec<Estimate>;
 
     fn perform(
         &self,
-        search: &InteriorSearch,
+        presolve: &(dyn Presolve + 'static),
         boxes: Self::Unit,
         run: &Run,
     ) -> Result<Vec<Estimate>> {
         let mut found = vec![Estimate::exact(0.0); boxes.count];
-        self.solve(&boxes, &mut found, 0, search, &run.with_share(self.time_each)).map(|()| found)
+        self.solve(&boxes, &mut found, 0, presolve, &run.with_share(self.time_each)).map(|()| found)
     }
 }

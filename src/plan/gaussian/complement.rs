@@ -1,12 +1,12 @@
 //! The probability of being outside a box, right in relative terms.
 
-use super::{Solver, pairwise};
+use super::{Solver, limits_of, pairwise};
 use crate::body::Interval;
 use crate::boxes::Event;
 use crate::estimate::driver::Goal;
 use crate::estimate::union;
 use crate::estimate::{Estimate, Shortfall};
-use crate::quadrature::{MAX_DIM, MAX_ROWS};
+use crate::plan::choice::boxes::{self, Limits, Outside};
 use crate::{Error, Result};
 
 /// A first look at this tolerance is cheap.
@@ -25,26 +25,24 @@ impl Solver<'_> {
     }
 
     fn outside_connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
-        let (df, rows) = (event.effective_df(), event.intervals.len());
+        let df = event.effective_df();
         let slabs = event.clone().staircase(self.run)?.slabs;
-        let is_low = slabs.normals.nrows() <= 3 && rows <= MAX_ROWS;
-        let likeliest = union::likeliest(&slabs, df)?;
-        if likeliest > union::RARE {
-            return self.by_subtraction(event, goal, likeliest);
-        }
-        if is_low || rows <= MAX_DIM {
-            return self.by_first_exit(&event, goal);
-        }
-        // Many rare limits can add up to an event that is not rare.
-        // Below that the probability inside would itself come from the union.
-        if 2.0 * rows as f64 * likeliest >= union::NEAR_ONE {
-            let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
-            let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
-            if rough.log_value > COMMON.ln() {
-                return self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp());
+        // Parallel rows are merged in the slabs, but each is a term of the first exits.
+        let limits = Limits { rows: event.intervals.len(), ..limits_of(&slabs, df)? };
+        match boxes::outside(limits) {
+            Outside::Subtraction => self.by_subtraction(event, goal, limits.likeliest),
+            Outside::FirstExits => self.by_first_exit(&event, goal),
+            Outside::Union => union::probability(slabs, df, goal, self.run),
+            Outside::UnionOrSubtraction => {
+                let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
+                let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
+                if rough.log_value > COMMON.ln() {
+                    self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp())
+                } else {
+                    union::probability(slabs, df, goal, self.run)
+                }
             }
         }
-        union::probability(slabs, df, goal, self.run)
     }
 
     /// One minus the probability inside, when the answer is known to be at least `floor`.

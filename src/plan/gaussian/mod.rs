@@ -1,4 +1,4 @@
-//! Gaussian and Student t probabilities of boxes and polyhedra, and the choice of method.
+//! Gaussian and Student t probabilities of boxes and polyhedra: splits a box, and runs its plan.
 
 mod batch;
 mod complement;
@@ -9,60 +9,46 @@ use std::cmp::Reverse;
 pub use batch::Batch;
 use serde::{Deserialize, Serialize};
 
-use crate::body::Polytope;
+use super::choice::Options;
+use super::choice::boxes::{self, Inside, Limits};
+use crate::body::Slabs;
 use crate::boxes::Event;
 use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Shortfall};
 use crate::estimate::{deterministic, union};
-use crate::quadrature::MAX_DIM;
-use crate::{Error, Result, Run, Vector};
-
-/// A method that the caller insists on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Choice {
-    /// Whichever is fastest.
-    #[default]
-    Auto,
-    /// The sequential integrator with no sites.
-    Genz,
-    /// The guided sequential integrator.
-    Sequential,
-    /// Annealing.
-    Annealing,
-}
+use crate::presolve::Presolve;
+use crate::quadrature::{MAX_DIM, MAX_RANK};
+use crate::{Error, Result, Run};
 
 /// What to compute, and how.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Options {
-    /// The method.
-    pub choice: Choice,
+pub struct Request {
+    pub options: Options,
     /// The probability of being outside the box, in relative terms.
     pub complement: bool,
-    /// Neither independent blocks nor common factors are looked for, for measuring the general method.
-    pub no_shortcuts: bool,
-    /// The box is a row of a batch, where a pilot for each would cost more than it saves.
+    /// The box is a member of a batch.
     pub is_one_of_many: bool,
 }
 
-/// Finds a strictly interior point of a polyhedron, or that there is none.
-pub type InteriorSearch = dyn Fn(&Polytope, &Run) -> Result<Option<Vector>> + Sync;
+/// The union is asked for no looser a tolerance than this, at which its error bar is tested.
+const UNION_RTOL: f64 = 0.05;
 
 /// The probability of the event.
 ///
-/// `search` is asked only about sets with more rows than dimensions whose interior is hard to find.
+/// The presolve is asked only about sets with more rows than dimensions whose interior is hard to find.
 pub fn probability(
     event: Event,
-    options: Options,
+    request: Request,
     goal: Goal,
-    search: &InteriorSearch,
+    presolve: &dyn Presolve,
     run: &Run,
 ) -> Result<Estimate> {
-    let solver = Solver { options, search, run };
+    let solver = Solver { request, presolve, run };
     if event.is_empty || event.intervals.is_empty() {
         let inside = Estimate::exact(if event.is_empty { f64::NEG_INFINITY } else { 0.0 });
-        return Ok(if options.complement { inside.complement() } else { inside });
+        return Ok(if request.complement { inside.complement() } else { inside });
     }
-    let found = if options.complement {
+    let found = if request.complement {
         solver.outside(event, goal)?
     } else {
         solver.inside(event, goal)?
@@ -71,7 +57,7 @@ pub fn probability(
     if is_absurd {
         return Err(Error::ill_conditioned());
     }
-    Ok(Estimate { log_value: found.log_value.min(0.0), ..found })
+    Ok(found.at_most_one())
 }
 
 /// Combines at least one estimate by halves, so that rounding grows only with the log of their number.
@@ -83,8 +69,8 @@ fn pairwise(parts: &[Estimate], combine: fn(Estimate, Estimate) -> Estimate) -> 
 }
 
 struct Solver<'a> {
-    options: Options,
-    search: &'a InteriorSearch,
+    request: Request,
+    presolve: &'a dyn Presolve,
     run: &'a Run,
 }
 
@@ -109,13 +95,14 @@ impl Solver<'_> {
         goal: Goal,
         solve: impl Fn(&Solver, Event, Goal, usize) -> Result<Estimate>,
     ) -> Result<Vec<Estimate>> {
-        let mut blocks = if self.has_shortcuts() { event.blocks() } else { Vec::new() };
+        let mut blocks =
+            if self.request.options.takes_shortcuts() { event.blocks() } else { Vec::new() };
         if blocks.len() <= 1 {
             return Ok(vec![solve(self, event, goal, 1)?]);
         }
         // The largest need the most time for a first result, and the smallest need next to none.
-        blocks.sort_by_key(|block| (block.len() > 3, Reverse(block.len())));
-        let random = blocks.iter().filter(|block| block.len() > 3).count().max(1);
+        blocks.sort_by_key(|block| (block.len() > MAX_RANK, Reverse(block.len())));
+        let random = blocks.iter().filter(|block| block.len() > MAX_RANK).count().max(1);
         let solve = |(index, block): (usize, &Vec<usize>)| {
             let solver = Solver { run: &self.run.shared_by(blocks.len() - index), ..*self };
             let goal = Goal { seed: goal.seed.child(index), ..goal };
@@ -124,13 +111,11 @@ impl Solver<'_> {
         blocks.iter().enumerate().map(solve).collect()
     }
 
-    fn has_shortcuts(&self) -> bool {
-        self.options.choice == Choice::Auto && !self.options.no_shortcuts
-    }
-
     fn connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
-        let (df, run) = (event.effective_df(), self.run);
-        let factored = if self.has_shortcuts() && event.intervals.len() > MAX_DIM {
+        let df = event.effective_df();
+        let run = self.run;
+        let factored = if self.request.options.takes_shortcuts() && event.intervals.len() > MAX_DIM
+        {
             event.factored(run)?
         } else {
             None
@@ -139,21 +124,27 @@ impl Solver<'_> {
         if staircase.slabs.intervals.iter().any(|interval| interval.width == 0.0) {
             return Ok(Estimate::exact(f64::NEG_INFINITY));
         }
-        if self.options.choice == Choice::Auto {
-            if let Some(found) = deterministic::probability(&staircase.slabs, df, goal.rtol, run)? {
-                return Ok(found);
-            }
-            // Weights near 1 would hide the rare points that make up the difference.
-            let likeliest = union::likeliest(&staircase.slabs, df)?;
-            let at_most = likeliest * 2.0 * staircase.order.len() as f64;
-            if at_most < f64::EPSILON {
-                return Ok(Estimate { log_stderr: at_most, ..Estimate::exact(0.0) });
-            }
-            if likeliest <= union::RARE && at_most < union::NEAR_ONE {
-                let goal = Goal { rtol: (goal.rtol * (1.0 - at_most) / at_most).min(0.05), ..goal };
-                return Ok(union::probability(staircase.slabs, df, goal, run)?.complement());
-            }
+        if self.request.options.method.is_some() {
+            return self.random(staircase, df, goal);
         }
-        self.random(staircase, df, goal)
+        if let Some(found) = deterministic::probability(&staircase.slabs, df, goal.rtol, run)? {
+            return Ok(found);
+        }
+        let limits = limits_of(&staircase.slabs, df)?;
+        let outside = limits.bonferroni();
+        match boxes::inside(limits) {
+            Inside::Certain => Ok(Estimate { log_stderr: outside, ..Estimate::exact(0.0) }),
+            Inside::ByUnion => {
+                let rtol = (goal.rtol * (1.0 - outside) / outside).min(UNION_RTOL);
+                Ok(union::probability(staircase.slabs, df, Goal { rtol, ..goal }, run)?
+                    .complement())
+            }
+            Inside::Random => self.random(staircase, df, goal),
+        }
     }
+}
+
+fn limits_of(slabs: &Slabs, df: f64) -> Result<Limits> {
+    let (rank, rows) = slabs.normals.shape();
+    Ok(Limits { rows, rank, likeliest: union::likeliest(slabs, df)? })
 }

@@ -1,19 +1,24 @@
-//! Chooses among the random methods for one connected box.
+//! Runs the methods that draw points, for one connected box.
 
 use std::sync::Arc;
 
-use super::{Choice, Solver};
-use crate::body::{Body, Cone, Polytope, pull_back};
-use crate::density::Density;
+use super::Solver;
+use crate::body::Polytope;
+use crate::density::elliptical::Elliptical;
+use crate::density::{Target, Weight};
 use crate::estimate::annealing::BilliardAnnealing;
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::sequential::Sequential;
 use crate::estimate::tuning::Tuned;
 use crate::estimate::{Estimate, Method};
 use crate::numeric::affine::Affine;
+use crate::numeric::map::Map;
 use crate::numeric::normal::LN_SQRT_2PI;
-use crate::plan::volume::{annealed_mass, faster_of, or_else};
-use crate::rounding::covariance::Isotropic;
+use crate::plan::choice::boxes::{self, Random};
+use crate::plan::choice::race::Pilot;
+use crate::plan::problem::Problem;
+use crate::plan::race::{Annealing, race};
+use crate::plan::round::Convexity;
 use crate::rounding::propagation::Prior;
 use crate::sequential::guide::Guide;
 use crate::sequential::integrator::Integrator;
@@ -27,78 +32,101 @@ const MAX_SLENDERNESS: f64 = 100.0;
 
 impl Solver<'_> {
     pub(super) fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
-        let (run, choice) = (self.run, self.options.choice);
-        let is_square = staircase.order.len() == staircase.rank();
-        let plain = |proposal: Proposal, staircase: &Staircase| {
-            let layers = Layers::unguided(staircase, df);
-            let integrator = Integrator::new(proposal, false).aiming();
-            estimate(&Sequential::new(integrator, Method::Genz, layers), &(), goal, 0.0, run)
-        };
-        if choice == Choice::Genz && is_square && df.is_infinite() {
-            return plain(Proposal::new(&staircase, &Prior::Gaussian, None, None), &staircase);
+        let run = self.run;
+        let has_extra_rows = staircase.order.len() > staircase.rank();
+        let is_plain = !has_extra_rows && df.is_infinite();
+        let plan = boxes::random(self.request.options, is_plain, self.request.is_one_of_many)?;
+        if plan == Random::Unguided {
+            let proposal = Proposal::new(&staircase, &Prior::Gaussian, None, None);
+            return genz(proposal, &staircase, df, goal, run);
         }
-        // With more rows than rank the set may be empty, and no fit could tell.
-        let polytope = (!is_square).then(|| staircase.slabs.to_polytope());
-        let guide = Guide::elliptical(staircase, df, run);
-        let may_be_empty = match &guide {
+        let polytope = has_extra_rows.then(|| staircase.slabs.to_polytope());
+        let Some(guide) = self.guide(staircase, df, polytope.as_ref())? else {
+            return Ok(Estimate::exact(f64::NEG_INFINITY));
+        };
+        let tuned = match plan {
+            Random::Unguided | Random::Genz => {
+                return genz(guide.proposal(None), &guide.staircase, df, goal, run);
+            }
+            Random::Sequential => {
+                return Tuned::for_estimate(guide, goal, run)?.estimate(goal, run);
+            }
+            Random::Annealing => return self.estimate(&guide, goal, 0.0, run),
+            Random::Race => Tuned::for_estimate(guide, goal, run)?,
+            Random::RaceByRule => Tuned::by_rule(guide, goal, run)?,
+        };
+        let billiard_may_win = polytope.is_some_and(|polytope| {
+            suits_billiard(&tuned.guide) && !tuned.beats_any_billiard(&polytope, goal)
+        });
+        let student_collapsed = df.is_finite() && tuned.variance.is_infinite();
+        let pilot = Pilot { may_lose: has_extra_rows, billiard_may_win, student_collapsed };
+        race(tuned, pilot, self, goal, run)
+    }
+
+    /// The fit, or `None` if the set has no interior. Only a set with extra rows can lack one, and it
+    /// comes as a `polytope` too, since no fit could tell.
+    fn guide(
+        &self,
+        staircase: Staircase,
+        df: f64,
+        polytope: Option<&Polytope>,
+    ) -> Result<Option<Guide>> {
+        let guide = Guide::elliptical(staircase, df, self.run);
+        let is_in_doubt = match &guide {
             Ok(guide) => !guide.holds_mean(),
             Err(error) => matches!(error, Error::Invalid(_)),
         };
-        if let (Some(polytope), true) = (&polytope, may_be_empty)
-            && (self.search)(polytope, run)?.is_none()
+        if let Some(polytope) = polytope.filter(|_| is_in_doubt)
+            && self.presolve.interior_point(polytope, self.run)?.is_none()
         {
-            return Ok(Estimate::exact(f64::NEG_INFINITY));
+            return Ok(None);
         }
-        let guide = guide?;
-        match choice {
-            Choice::Genz => plain(guide.proposal(None), &guide.staircase),
-            Choice::Sequential => Tuned::for_estimate(guide, goal, run)?.estimate(goal, run),
-            Choice::Annealing => self.annealed(&guide, goal, 0.0),
-            Choice::Auto if self.options.is_one_of_many => {
-                self.fastest(Tuned::by_rule(guide, goal, run)?, polytope, goal)
-            }
-            Choice::Auto => self.fastest(Tuned::for_estimate(guide, goal, run)?, polytope, goal),
-        }
-    }
-
-    /// `polytope` is given if there are more rows than rank, where the sequential method can be poor.
-    fn fastest(&self, tuned: Tuned, polytope: Option<Polytope>, goal: Goal) -> Result<Estimate> {
-        if let Some(polytope) = polytope {
-            if suits_billiard(&tuned.guide) && !tuned.beats_any_billiard(&polytope, goal) {
-                let annealing = self.billiard(&tuned.guide, goal)?;
-                return faster_of(tuned, &annealing, goal, self.run);
-            }
-            if tuned.guide.drift.is_some() && tuned.variance.is_infinite() {
-                return self.annealed(&tuned.guide, goal, tuned.evaluations);
-            }
-        }
-        let found = tuned.estimate(goal, self.run)?;
-        or_else(found, false, |spent| self.annealed(&tuned.guide, goal, spent))
-    }
-
-    fn annealed(&self, guide: &Guide, goal: Goal, spent: f64) -> Result<Estimate> {
-        if suits_billiard(guide) {
-            return estimate(&self.billiard(guide, goal)?, &(), goal, spent, self.run);
-        }
-        let (polytope, center) = self.around_a_point(guide)?;
-        annealed_from_fit(guide, polytope, center, goal, spent, &self.run.local())
-    }
-
-    fn billiard(&self, guide: &Guide, goal: Goal) -> Result<BilliardAnnealing> {
-        let (polytope, center) = self.around_a_point(guide)?;
-        let log_density = -center.norm_squared() / 2.0 - center.len() as f64 * LN_SQRT_2PI;
-        let around = polytope.pull_back(&Affine::translation(center.clone()), self.run)?;
-        BilliardAnnealing::new(&around, 1.0, &-center, log_density, goal.pilot_seed(), self.run)
+        guide.map(Some)
     }
 
     /// The set, and a point of its interior.
     fn around_a_point(&self, guide: &Guide) -> Result<(Polytope, Vector)> {
         let polytope = guide.staircase.slabs.to_polytope();
         let center = match guide.holds_mean() {
-            true => &guide.fit.mean / guide.scale(),
-            false => (self.search)(&polytope, self.run)?.ok_or_else(Error::ill_conditioned)?,
+            true => Some(&guide.fit.mean / guide.scale()),
+            false => self.presolve.interior_point(&polytope, self.run)?,
         };
-        Ok((polytope, center))
+        Ok((polytope, center.ok_or_else(Error::ill_conditioned)?))
+    }
+
+    /// The box as a problem for Metropolis steps, in the coordinates of the fit.
+    fn as_problem(&self, guide: &Guide) -> Result<Problem> {
+        let (polytope, center) = self.around_a_point(guide)?;
+        let dim = center.len();
+        let df = guide.drift.as_ref().map_or(f64::INFINITY, |drift| drift.df());
+        let density = Weight::new(Elliptical { whiten: Map::identity(dim), df });
+        let mut frame = Affine { shift: center.clone(), ..guide.frame(self.run)? };
+        let mut problem = Problem::new(Target::new(Arc::new(polytope), density), center);
+        if let Some(drift) = &guide.drift {
+            // The new axis is the ray through the centre, which stays inside however thin the set is.
+            let ray = frame.shift.push(1.0);
+            frame.matrix = frame.matrix.resize(dim + 1, dim + 1, 0.0);
+            frame.matrix.set_column(dim, &(&ray * (drift.reference() * drift.log_deviation())));
+            frame.shift = ray * drift.reference();
+            problem = problem.on_cone(self.run)?;
+        }
+        problem.seen_through(&frame.into(), self.run)
+    }
+}
+
+impl Annealing for Solver<'_> {
+    fn billiard(&self, guide: &Guide, goal: Goal, run: &Run) -> Result<BilliardAnnealing> {
+        let (polytope, center) = self.around_a_point(guide)?;
+        let log_density = -center.norm_squared() / 2.0 - center.len() as f64 * LN_SQRT_2PI;
+        let around = polytope.seen_through(&Map::translation(center.clone()), run)?;
+        BilliardAnnealing::new(&around, 1.0, &-center, log_density, goal.pilot_seed(), run)
+    }
+
+    fn estimate(&self, guide: &Guide, goal: Goal, spent: f64, run: &Run) -> Result<Estimate> {
+        if suits_billiard(guide) {
+            return estimate(&self.billiard(guide, goal, run)?, &(), goal, spent, run);
+        }
+        self.as_problem(guide)?.round_by_samples(Convexity::Required, run)?.anneal(goal, spent, run)
     }
 }
 
@@ -107,35 +135,14 @@ fn suits_billiard(guide: &Guide) -> bool {
     guide.drift.is_none() && guide.slenderness() < MAX_SLENDERNESS
 }
 
-/// Anneals by Metropolis steps, rounding from the coordinates of the fit. A Student t is annealed on
-/// the cone over the set, where its tails are light.
-fn annealed_from_fit(
-    guide: &Guide,
-    polytope: Polytope,
-    center: Vector,
+fn genz(
+    proposal: Proposal,
+    staircase: &Staircase,
+    df: f64,
     goal: Goal,
-    spent: f64,
     run: &Run,
 ) -> Result<Estimate> {
-    let dim = center.len();
-    let mut frame = Affine { shift: center, ..guide.frame(run)? };
-    let mut body: Body = Arc::new(polytope);
-    let mut density = Density::Elliptical { whiten: Affine::scaling(dim, 1.0), df: f64::INFINITY };
-    let mut log_factor = 0.0;
-    if let Some(drift) = &guide.drift {
-        // The new axis is the ray through the centre, which stays inside however thin the set is.
-        let ray = frame.shift.push(1.0);
-        frame.matrix = frame.matrix.resize(dim + 1, dim + 1, 0.0);
-        frame.matrix.set_column(dim, &(&ray * (drift.reference() * drift.log_deviation())));
-        frame.shift = ray * drift.reference();
-        (body, density) = (Arc::new(Cone(body)), Density::student(dim, drift.df()));
-        log_factor = drift.df().ln() / 2.0;
-    }
-    let (body, density) = (pull_back(&body, &frame, run)?, density.pull_back(&frame, run)?);
-    let round = Isotropic::new(&body, &density, &vec![0.0; body.dim()], true, run)?;
-    let (body, density) =
-        (pull_back(&body, &round.frame, run)?, density.pull_back(&round.frame, run)?);
-    let mass = annealed_mass(&body, density, goal, spent + round.queries, run)?;
-    log_factor += frame.log_determinant() + round.frame.log_determinant();
-    Ok(mass.times(Estimate::exact(log_factor)))
+    let integrator = Integrator::new(proposal, false).aiming();
+    let estimator = Sequential::new(integrator, Method::Genz, Layers::unguided(staircase, df));
+    estimate(&estimator, &(), goal, 0.0, run)
 }

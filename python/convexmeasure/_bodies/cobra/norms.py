@@ -17,7 +17,7 @@ from ..constraints import TOLERANCE, Constraints, Indices
 from ..form import Form, Part, unconstrained
 from ..parse import check_size
 from ..presolve import presolve
-from ..shapes import Affine
+from ..shapes import Affine, UnitBall
 
 # Up to 256 facets are listed, which keeps the body a polytope, with its quicker methods.
 MAX_LISTED_SIGNS = 8
@@ -156,4 +156,4 @@ def _ball(limit: NormLimit, given: Constraints) -> Part:
     shift = -np.r_[absolute @ limit.kinks, least]
     # A part that is unbounded by itself gets no allowance for rounding from `contains`.
     radius = (limit.limit - least) * (1 + TOLERANCE)
-    return Part(("ball", len(shift), 1.0), Affine(matrix / radius, shift / radius))
+    return Part(UnitBall(len(shift), 1.0), Affine(matrix / radius, shift / radius))

@@ -89,7 +89,7 @@ def widths(frame: Array) -> Array:
 def _newton(
     section: Section, A: Array, b: Array, start: Array, *, thorough: bool
 ) -> tuple[Interior | None, Array | None]:
-    found, ray = _core.find_center(A, b, start, thorough, section.system.call.settings())
+    found, ray = _core.find_center(A, b, start, thorough, section.system.call)
     if found is None:
         return None, ray
     (frame, center), rows, limits, log_determinant, radius = found

@@ -107,7 +107,7 @@ def _flatness(system: System, dim: int) -> tuple[int, str]:
     equalities = list(range(len(given.b), system.first_bound))
     fixed = [(j, given.lower[j]) for j in np.flatnonzero(given.lower == given.upper).tolist()]
     free, basis, *_ = system.sparse.eliminate(
-        equalities, fixed, [], system.scales, system.call.settings()
+        equalities, fixed, [], system.scales, system.call
     )
     if len(free) <= dim:
         return dim, ""

@@ -32,7 +32,7 @@ class Section:
         count = len(system.scales)
         fixed = list(system.fixed.items())
         free, table, constants, magnitudes, _ = system.sparse.eliminate(
-            system.equalities, fixed, inequalities, system.scales, system.call.settings()
+            system.equalities, fixed, inequalities, system.scales, system.call
         )
         self.free = free
         self.units = system.scales[free]
@@ -163,7 +163,7 @@ def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     sparse = _core.SparseRows([(matrix, np.zeros(len(matrix)))])
     every = list(range(len(matrix)))
     ones = np.ones(matrix.shape[1])
-    free, basis, _, _, log_pivots = sparse.eliminate(every, [], [], ones, call.settings())
+    free, basis, _, _, log_pivots = sparse.eliminate(every, [], [], ones, call)
     return basis, free, log_pivots
 
 

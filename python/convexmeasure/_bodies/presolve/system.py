@@ -102,8 +102,7 @@ class System:
 
     def narrow(self, bounds: Array) -> tuple[Array, Array]:
         """Ranges that hold every point within these bounds, and the variables' scales."""
-        settings = self.call.settings()
-        ranges, scales = self.sparse.narrow(self.equalities, self.inequalities, bounds, settings)
+        ranges, scales = self.sparse.narrow(self.equalities, self.inequalities, bounds, self.call)
         return bounds if ranges is None else ranges, scales
 
     def _fix_collapsed(self) -> None:

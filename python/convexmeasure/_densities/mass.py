@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._bodies.body import Body
 from .._bodies.constraints import TOLERANCE, Constraints
-from .._bodies.form import Form, nearest, unconstrained
+from .._bodies.form import Form, nearest
 from .._bodies.geometry import Geometry, locate, locate_jointly
 from .._bodies.pencils import OFF_SCALE, has_spectrahedron
 from .._bodies.presolve.interior import widths
 from .._bodies.scales import MISMATCH, require_resolved, within_box
 from .._bodies.shapes import Affine, is_diagonal
-from .._densities.elliptical import Elliptical
 from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array, is_sparse
 from .._runtime.call import Call
@@ -28,13 +27,11 @@ NEAR = (1e1, 1e2, 1e4, 1e6)
 CROPPED_SHARE = 1e-8
 
 
-def density_frame(body: Body, density: Elliptical, call: Call) -> Affine:
-    """The map from the standard distribution, exactly into the equalities that the density lies on.
+def into_equalities(frame: Affine, cov: Any, given: Constraints, call: Call) -> Affine:
+    """A density's map from the standard one, moved exactly into the equalities that it lies on.
 
-    Raises `EmptyBodyError` if the density is singular and lies off the body.
+    Raises `EmptyBodyError` if the density is singular and lies off the constraints.
     """
-    frame, given = density._frame(body.ambient_dim, body.names, call), body._form.constraints
-    mean, cov = density._fitted(body.ambient_dim, body.names)
     # The terms of a row cannot cancel if they are independent, or if it is a bound.
     if cov is None or is_sparse(cov) or not cov.ndim or is_diagonal(cov):
         return frame
@@ -42,9 +39,9 @@ def density_frame(body: Body, density: Elliptical, call: Call) -> Affine:
     if not len(rows):
         return frame
     lower = np.r_[np.full(len(given.b), -np.inf), given.b_eq]
-    constraints = (lower, np.ascontiguousarray(rows), upper)
-    equalities = _core.supporting_equalities(constraints, mean, cov, call.settings())
-    if equalities is None and frame.matrix.shape[1] < body.ambient_dim:
+    rows = np.ascontiguousarray(rows)
+    equalities = _core.supporting_equalities(lower, rows, upper, frame.shift, cov, call)
+    if equalities is None and frame.matrix.shape[1] < given.ambient_dim:
         raise EmptyBodyError(
             "the density is singular, and the space that it lives in misses the body"
         )
@@ -80,18 +77,6 @@ def is_off_scale(geometry: Geometry, whiten: Affine) -> bool:
     if not has_spectrahedron(geometry.parts):
         return False
     return extent(whiten) > OFF_SCALE or bool(np.linalg.norm(whiten.matrix, -2) < 1 / OFF_SCALE)
-
-
-def locate_exponential(form: Form, geometry: Geometry, rate: Array, call: Call) -> Geometry:
-    """The geometry, or a better one if a spectrahedron is centred at another scale than the rate's.
-
-    Only near the origin can doubles resolve a far smaller scale, so the mass is sought there.
-    """
-    steepness = np.abs(rate @ geometry.output.matrix).max()
-    if not has_spectrahedron(geometry.parts) or 1 / OFF_SCALE < steepness < OFF_SCALE:
-        return geometry
-    high = replace(unconstrained(len(rate)), A=np.array([rate]), b=np.full(1, float(geometry.dim)))
-    return locate_jointly(form, form.constraints.stack(high), call) or geometry
 
 
 def locate_mass(form: Form, df: float, call: Call) -> Geometry:

@@ -1,0 +1,182 @@
+//! The front door: volumes, samples and probabilities in the caller's own coordinates.
+
+use std::sync::Arc;
+
+use crate::body::{Body, Oracle};
+use crate::boxes::Covariance;
+use crate::density::elliptical::Elliptical;
+use crate::density::{Density, Target, Uniform, Weight};
+use crate::estimate::Estimate;
+use crate::estimate::driver::Goal;
+use crate::numeric::linalg::view;
+use crate::numeric::random::Seed;
+use crate::plan::choice::Options;
+use crate::plan::choice::walk::Walk;
+use crate::plan::exact::Tools;
+use crate::plan::measure::measure;
+use crate::plan::problem::Problem;
+use crate::plan::{gaussian, sampler};
+use crate::presolve::{Newton, Presolve};
+use crate::walk::chains::Request;
+use crate::{Error, Matrix, Result, Run};
+
+/// Nearly independent random points.
+#[derive(Clone, Debug)]
+pub struct Samples {
+    /// One point a column.
+    pub points: Matrix,
+    /// Whether the draws passed the check of their autocorrelation.
+    pub converged: bool,
+}
+
+/// The volume of a convex body that has an interior.
+///
+/// ```
+/// use convexmeasure::{Goal, Polytope, Run, volume};
+///
+/// let found = volume(Polytope::cube(10), Goal::new(0.05, 1), &Run::default())?;
+/// assert!((found.value() - 1024.0).abs() < 1e-9);
+/// # Ok::<(), convexmeasure::Error>(())
+/// ```
+pub fn volume(body: impl Oracle + 'static, goal: Goal, run: &Run) -> Result<Estimate> {
+    integral(&prepare(Arc::new(body), Weight::new(Uniform), run)?, goal, run)
+}
+
+/// That many random points of a convex body that has an interior, under a density.
+///
+/// ```
+/// use convexmeasure::{Polytope, Run, Uniform, Walk, sample};
+///
+/// let drawn = sample(Polytope::cube(3), Uniform, 2000, Walk::Grid, 1, &Run::default())?;
+/// assert!(drawn.converged && drawn.points.amax() <= 1.0);
+/// assert!((drawn.points.variance() - 1.0 / 3.0).abs() < 0.03);
+/// # Ok::<(), convexmeasure::Error>(())
+/// ```
+pub fn sample(
+    body: impl Oracle + 'static,
+    density: impl Density + 'static,
+    count: usize,
+    walk: Walk,
+    seed: u64,
+    run: &Run,
+) -> Result<Samples> {
+    require(count > 0, "count must be at least 1")?;
+    if let Walk::FixedGrid { step } = walk {
+        require(step > 0.0 && step.is_finite(), "step must be a positive number")?;
+    }
+    let dim = body.dim();
+    let problem = prepare(Arc::new(body), Weight::new(density), run)?;
+    let options = sampler::Options { walk, grid_thin: None, shortcuts: true };
+    let sampler = sampler::sampler(&problem, options, &Newton, run)?;
+    let chains = sampler.chains_for(count);
+    let mut points = Matrix::zeros(dim, count.next_multiple_of(chains));
+    let request = Request { chains, thin: None, seed: Seed(seed) };
+    let converged = sampler.sample(request, points.as_mut_slice(), run)?.mixed;
+    Ok(Samples { points: points.resize_horizontally(count, 0.0), converged })
+}
+
+/// The probability that a draw from a Gaussian or Student t lies in a convex body.
+///
+/// ```
+/// use convexmeasure::{Elliptical, Goal, Matrix, Run, UnitBall, Vector, probability};
+///
+/// let normal = Elliptical::gaussian(Vector::zeros(2), Matrix::identity(2, 2) * 0.5)?;
+/// let found = probability(UnitBall::new(2, 2.0)?, &normal, Goal::new(0.02, 1), &Run::default())?;
+/// assert!((found.value() - (1.0 - (-1f64).exp())).abs() < 0.02);
+/// # Ok::<(), convexmeasure::Error>(())
+/// ```
+pub fn probability(
+    body: impl Oracle + 'static,
+    density: &Elliptical,
+    goal: Goal,
+    run: &Run,
+) -> Result<Estimate> {
+    let body: Body = Arc::new(body);
+    let weight = Weight::new(density.clone());
+    check(body.as_ref(), &weight)?;
+    let Some(polytope) = body.as_polytope() else {
+        let mass = integral(&prepare(body, weight, run)?, goal, run)?;
+        return Ok(mass.scaled(density.whiten.log_determinant()).at_most_one());
+    };
+    let standard = polytope.seen_through(&density.whiten.inverse()?, run)?;
+    let covariance = Covariance::of_rows(view(standard.normals()), None, run)?;
+    let upper = standard.limits().as_slice();
+    let lower = vec![f64::NEG_INFINITY; upper.len()];
+    of_rows(&covariance, &lower, upper, density.df, goal, run)
+}
+
+/// The probability that a Gaussian vector of mean zero lies between the limits, which may be infinite.
+/// `cov` may be singular.
+///
+/// ```
+/// use convexmeasure::{Goal, Matrix, Run, box_probability};
+///
+/// let cov = Matrix::from_fn(9, 9, |i, j| if i == j { 1.0 } else { 0.5 });
+/// let found = box_probability(&[0.0; 9], &[f64::INFINITY; 9], cov, Goal::new(1e-3, 1), &Run::default())?;
+/// assert!((found.value() - 0.1).abs() < 3e-4);
+/// # Ok::<(), convexmeasure::Error>(())
+/// ```
+pub fn box_probability(
+    lower: &[f64],
+    upper: &[f64],
+    cov: Matrix,
+    goal: Goal,
+    run: &Run,
+) -> Result<Estimate> {
+    let fits = cov.is_square() && [lower.len(), upper.len()] == [cov.nrows(); 2];
+    require(fits, "cov must be square, with a lower and an upper limit for each row")?;
+    require(cov.iter().all(|entry| entry.is_finite()), "cov must be finite")?;
+    require(!lower.iter().chain(upper).any(|limit| limit.is_nan()), "a limit is NaN")?;
+    of_rows(&Covariance::new(cov)?, lower, upper, f64::INFINITY, goal, run)
+}
+
+fn of_rows(
+    covariance: &Covariance,
+    lower: &[f64],
+    upper: &[f64],
+    df: f64,
+    goal: Goal,
+    run: &Run,
+) -> Result<Estimate> {
+    check_goal(goal)?;
+    let event = covariance.event(lower, upper, &vec![0.0; lower.len()], df, run)?;
+    gaussian::probability(event, gaussian::Request::default(), goal, &Newton, run)
+}
+
+fn integral(problem: &Problem, goal: Goal, run: &Run) -> Result<Estimate> {
+    check_goal(goal)?;
+    let tools = Tools { presolve: &Newton, hulls: None };
+    measure(&[problem], Options::default(), Walk::Auto, tools, goal, run)
+}
+
+/// Centres a polytope, and takes any other body at its word.
+fn prepare(body: Body, density: Weight, run: &Run) -> Result<Problem> {
+    check(body.as_ref(), &density)?;
+    let start = body.interior_point();
+    require(start.len() == body.dim(), "the interior point has the wrong number of coordinates")?;
+    let reduced = body.as_polytope().map(|polytope| Newton.reduce(polytope, run)).transpose()?;
+    let given = Problem::new(Target::new(body, density), start);
+    let Some(reduced) = reduced else { return Ok(given) };
+    let mut centered = given.seen_through(&reduced.output, run)?;
+    centered.unbounded_cause = reduced.unbounded_cause;
+    Ok(centered)
+}
+
+fn check(body: &dyn Oracle, density: &Weight) -> Result<()> {
+    require(body.dim() > 0, "a body must have at least one coordinate")?;
+    let fits = density.dim().is_none_or(|dim| dim == body.dim());
+    require(fits, "the body and the density differ in their number of coordinates")?;
+    let is_finite = |numbers: &[f64]| numbers.iter().all(|number| number.is_finite());
+    let has_finite_rows = body.as_polytope().is_none_or(|polytope| {
+        is_finite(polytope.normals().as_slice()) && is_finite(polytope.limits().as_slice())
+    });
+    require(has_finite_rows, "a polytope's normals and limits must be finite")
+}
+
+fn check_goal(goal: Goal) -> Result<()> {
+    require(goal.rtol > 0.0 && goal.rtol.is_finite(), "rtol must be a positive number")
+}
+
+fn require(holds: bool, cause: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Invalid(cause.into())) }
+}

@@ -1,0 +1,170 @@
+//! A prepared problem, which crosses the boundary once and is then measured, rounded or sampled.
+
+use std::sync::Arc;
+
+use numpy::PyReadwriteArray3;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arrays::*;
+use super::call::Call;
+use super::estimates::{Goal, RawEstimate, options};
+use super::shapes::{Weak, target};
+use super::tools::TOOLS;
+use crate::numeric::random::Seed;
+use crate::plan::choice::walk::Walk;
+use crate::plan::round::Convexity;
+use crate::plan::{self, sampler};
+use crate::rounding::{ellipsoid, extent};
+use crate::walk::chains::Request;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Problem>()?;
+    module.add_class::<Sampler>()?;
+    module.add_function(wrap_pyfunction!(measure, module)?)
+}
+
+fn walk(name: &str, grid_step: Option<f64>) -> PyResult<Walk> {
+    Ok(match name {
+        "auto" => Walk::Auto,
+        "billiard" => Walk::Billiard,
+        "sequential" => Walk::Sequential,
+        "hit-and-run" => Walk::HitAndRun,
+        "grid" => grid_step.map_or(Walk::Grid, |step| Walk::FixedGrid { step }),
+        _ => return Err(PyValueError::new_err(format!("unknown walk {name}"))),
+    })
+}
+
+#[pyclass(frozen, module = "convexmeasure._core")]
+struct Problem(plan::problem::Problem);
+
+/// The map from a round copy of a body, and the radii of balls inside and around that copy.
+#[pyclass(frozen, get_all, module = "convexmeasure._core")]
+struct Sandwich {
+    frame: Py<PyAny>,
+    inner_radius: f64,
+    outer_radius: f64,
+}
+
+#[pymethods]
+impl Problem {
+    /// The caller must keep `described` alive for as long as this problem or its samplers are used.
+    #[new]
+    fn new(
+        described: Bound<PyAny>,
+        start: In1,
+        output: Bound<PyAny>,
+        log_jacobian: f64,
+        unbounded_cause: Option<String>,
+    ) -> PyResult<Self> {
+        let target = target(&described)?.described_by(Arc::new(Weak::new(&described)?));
+        Ok(Self(plan::problem::Problem::with_output(
+            target,
+            vector(&start),
+            map(&output)?,
+            log_jacobian,
+            unbounded_cause,
+        )))
+    }
+
+    fn require_finite(&self) -> PyResult<()> {
+        Ok(self.0.require_finite()?)
+    }
+
+    #[pyo3(signature = (call, *, walk, grid_step, grid_thin, shortcuts))]
+    fn sampler(
+        &self,
+        py: Python,
+        call: Call,
+        walk: &str,
+        grid_step: Option<f64>,
+        grid_thin: Option<usize>,
+        shortcuts: bool,
+    ) -> PyResult<Sampler> {
+        let options = sampler::Options { walk: self::walk(walk, grid_step)?, grid_thin, shortcuts };
+        call.run(py, |run| sampler::sampler(&self.0, options, TOOLS.presolve, run).map(Sampler))
+    }
+
+    /// Near-isotropic position, or with `certified` that of the ellipsoid method.
+    #[pyo3(signature = (call, *, certified))]
+    fn sandwich(&self, py: Python, call: Call, certified: bool) -> PyResult<Sandwich> {
+        let (frame, inner_radius, outer_radius) = call.run(py, |run| {
+            let round = self.0.round(Convexity::Required, run)?;
+            let target = &round.problem.target;
+            if !certified {
+                let (radius, _) = extent::inner_radius(target.body.as_ref(), &target.run(run))?;
+                return Ok((round.frame.clone(), radius, f64::INFINITY));
+            }
+            let found = ellipsoid::sandwich(&target.body, run)?;
+            let frame = round.frame.after(&found.frame.into(), run)?;
+            Ok((frame, found.inner_radius, found.outer_radius))
+        })?;
+        let frame = from_affine(py, frame.dense().into_owned())?.unbind();
+        Ok(Sandwich { frame, inner_radius, outer_radius })
+    }
+
+    fn user_axes<'py>(&self, py: Python<'py>, call: Call) -> PyResult<Bound<'py, PyAny>> {
+        from_affine(py, call.run(py, |run| self.0.user_axes(run))?.dense().into_owned())
+    }
+}
+
+/// The product of the problems' integrals.
+#[pyfunction]
+#[pyo3(signature = (factors, goal, call, *, method, walk, shortcuts))]
+fn measure(
+    py: Python,
+    factors: Vec<Py<Problem>>,
+    goal: Goal,
+    call: Call,
+    method: &str,
+    walk: &str,
+    shortcuts: bool,
+) -> PyResult<RawEstimate> {
+    let options = options(method, shortcuts)?;
+    let walk = self::walk(walk, None)?;
+    let factors: Vec<_> = factors.iter().map(|factor| &factor.get().0).collect();
+    let found =
+        call.run(py, |run| plan::measure::measure(&factors, options, walk, TOOLS, goal.0, run));
+    found.map(RawEstimate)
+}
+
+#[pyclass(frozen, module = "convexmeasure._core")]
+struct Sampler(Box<dyn sampler::Sampler>);
+
+#[pyclass(frozen, get_all, module = "convexmeasure._core")]
+struct Report {
+    thin: usize,
+    mixed: bool,
+    evaluations: u64,
+}
+
+#[pymethods]
+impl Sampler {
+    #[getter]
+    fn walk(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn chains_for(&self, points: usize) -> usize {
+        self.0.chains_for(points)
+    }
+
+    /// Fills `out`, of shape (chain, draw, coordinate).
+    fn sample(
+        &self,
+        py: Python,
+        mut out: PyReadwriteArray3<f64>,
+        thin: Option<usize>,
+        seed: u64,
+        call: Call,
+    ) -> PyResult<Report> {
+        let request = Request { chains: out.as_array().shape()[0], thin, seed: Seed(seed) };
+        let out = out.as_slice_mut()?;
+        let report = call.run(py, |run| self.0.sample(request, out, run))?;
+        Ok(Report {
+            thin: report.thin,
+            mixed: report.mixed,
+            evaluations: report.evaluations as u64,
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! The method for one connected Gaussian or Student t box.
+
+use super::Options;
+use crate::estimate::Method;
+use crate::estimate::union::{NEAR_ONE, RARE};
+use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
+use crate::{Error, Result};
+
+/// The limits of a box, as far as choices depend on them.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub rows: usize,
+    pub rank: usize,
+    /// The greatest probability that one limit is broken.
+    pub likeliest: f64,
+}
+
+impl Limits {
+    /// Bonferroni's bound on the probability of being outside.
+    pub fn bonferroni(self) -> f64 {
+        2.0 * self.rows as f64 * self.likeliest
+    }
+}
+
+/// For the probability inside, where quadrature has declined.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Inside {
+    /// It is 1 to rounding.
+    Certain,
+    /// One minus that of the union of the exits. Weights near 1 would hide the rare points that make
+    /// up the difference.
+    ByUnion,
+    Random,
+}
+
+pub fn inside(limits: Limits) -> Inside {
+    if limits.bonferroni() < f64::EPSILON {
+        Inside::Certain
+    } else if limits.likeliest <= RARE && limits.bonferroni() < NEAR_ONE {
+        Inside::ByUnion
+    } else {
+        Inside::Random
+    }
+}
+
+/// For the probability outside, to a relative tolerance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outside {
+    /// One minus the probability inside.
+    Subtraction,
+    /// A sum of boxes that quadrature can do.
+    FirstExits,
+    Union,
+    /// Many rare limits can add up to an event that is not rare, so a rough union decides.
+    UnionOrSubtraction,
+}
+
+pub fn outside(limits: Limits) -> Outside {
+    let Limits { rows, rank, likeliest } = limits;
+    if likeliest > RARE {
+        Outside::Subtraction
+    } else if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
+        Outside::FirstExits
+    } else if limits.bonferroni() < NEAR_ONE {
+        Outside::Union
+    } else {
+        Outside::UnionOrSubtraction
+    }
+}
+
+/// Among the methods that draw points.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Random {
+    /// Genz's method, with no fit at all.
+    Unguided,
+    /// The same, with a fit that only finds a t's scale or shows that there is an interior.
+    Genz,
+    Sequential,
+    Annealing,
+    /// The sequential integrator or annealing, as their pilots say.
+    Race,
+    /// The same, with the integrator tuned by rule, since a pilot for each box would cost more than it saves.
+    RaceByRule,
+}
+
+/// A box is plain if it is Gaussian and has no more rows than rank.
+pub fn random(options: Options, is_plain: bool, is_one_of_many: bool) -> Result<Random> {
+    Ok(match options.method {
+        None if is_one_of_many => Random::RaceByRule,
+        None => Random::Race,
+        Some(Method::Genz) if is_plain => Random::Unguided,
+        Some(Method::Genz) => Random::Genz,
+        Some(Method::Sequential) => Random::Sequential,
+        Some(Method::Annealing) => Random::Annealing,
+        Some(other) => {
+            return Err(Error::Invalid(format!("a box cannot ask for {}", other.name())));
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rare_limits_go_to_the_union() {
+        for (rows, rank, likeliest, expected) in [
+            (10, 10, 0.3, (Inside::Random, Outside::Subtraction)),
+            (10, 10, 1e-4, (Inside::ByUnion, Outside::Union)),
+            (10, 10, 1e-20, (Inside::Certain, Outside::Union)),
+            (5, 5, 1e-4, (Inside::ByUnion, Outside::FirstExits)),
+            (10, 3, 1e-4, (Inside::ByUnion, Outside::FirstExits)),
+            (1000, 1000, 1e-3, (Inside::Random, Outside::UnionOrSubtraction)),
+        ] {
+            let limits = Limits { rows, rank, likeliest };
+            assert_eq!((inside(limits), outside(limits)), expected, "{limits:?}");
+        }
+    }
+
+    #[test]
+    fn random_methods() {
+        for (method, is_plain, is_one_of_many, expected) in [
+            (None, true, false, Some(Random::Race)),
+            (None, false, true, Some(Random::RaceByRule)),
+            (Some(Method::Genz), true, true, Some(Random::Unguided)),
+            (Some(Method::Genz), false, false, Some(Random::Genz)),
+            (Some(Method::Sequential), true, true, Some(Random::Sequential)),
+            (Some(Method::Annealing), true, false, Some(Random::Annealing)),
+            (Some(Method::NestedBalls), true, false, None),
+        ] {
+            let options = Options { method, shortcuts: true };
+            assert_eq!(random(options, is_plain, is_one_of_many).ok(), expected, "{method:?}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Every choice of method, as a pure function. Nothing here sees a matrix, a random number or a clock.
+
+pub mod boxes;
+pub mod measure;
+pub mod race;
+pub mod walk;
+
+use serde::{Deserialize, Serialize};
+
+use crate::estimate::Method;
+
+/// What the caller says about the method of an estimate.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Options {
+    /// `None` for whichever is fastest.
+    pub method: Option<Method>,
+    /// Whether to look for closed forms, independent blocks and common factors. Benchmarks turn this off.
+    pub shortcuts: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { method: None, shortcuts: true }
+    }
+}
+
+impl Options {
+    /// A method that is asked for gets the whole problem.
+    pub fn takes_shortcuts(self) -> bool {
+        self.method.is_none() && self.shortcuts
+    }
+}
+
+/// All that a choice may know of a problem.
+#[derive(Clone, Copy, Debug)]
+pub struct Outline {
+    pub body: BodyKind,
+    pub density: DensityKind,
+    /// Only a polytope is ever known to be unbounded.
+    pub is_unbounded: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BodyKind {
+    Point,
+    Polytope,
+    /// An affine copy of the ball of a p-norm.
+    Ball,
+    /// Any other body that gives chords and normals.
+    Traced,
+    /// A body with a part that is known by membership alone.
+    Tested,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DensityKind {
+    Uniform,
+    Exponential,
+    /// A Gaussian if `df` is infinite.
+    Elliptical {
+        df: f64,
+    },
+    Other,
+}
+
+/// How a body and its density are made round for a walk that needs only chords or membership.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RoundingPlan {
+    /// By expectation propagation.
+    Fit,
+    /// By the known covariance of a ball.
+    ClosedForm,
+    /// By the covariance of samples.
+    Samples,
+    /// The same, from the coordinates of a fit.
+    FitThenSamples,
+    /// The same, on the cone over the body.
+    SamplesOnCone,
+}
+
+pub fn rounding(outline: Outline) -> RoundingPlan {
+    match (outline.body, outline.density) {
+        (BodyKind::Polytope, DensityKind::Uniform) => RoundingPlan::Fit,
+        (BodyKind::Ball, DensityKind::Uniform) => RoundingPlan::ClosedForm,
+        (BodyKind::Polytope, DensityKind::Exponential) => RoundingPlan::FitThenSamples,
+        (_, DensityKind::Elliptical { df }) if df.is_finite() => RoundingPlan::SamplesOnCone,
+        _ => RoundingPlan::Samples,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::BodyKind::*;
+    use super::DensityKind::*;
+    use super::*;
+
+    pub const GAUSSIAN: DensityKind = Elliptical { df: f64::INFINITY };
+
+    pub fn bounded(body: BodyKind, density: DensityKind) -> Outline {
+        Outline { body, density, is_unbounded: false }
+    }
+
+    #[test]
+    fn roundings() {
+        for (body, density, expected) in [
+            (Polytope, Uniform, RoundingPlan::Fit),
+            (Polytope, Exponential, RoundingPlan::FitThenSamples),
+            (Polytope, Other, RoundingPlan::Samples),
+            (Ball, Uniform, RoundingPlan::ClosedForm),
+            (Ball, GAUSSIAN, RoundingPlan::Samples),
+            (Traced, Uniform, RoundingPlan::Samples),
+            (Tested, Elliptical { df: 4.0 }, RoundingPlan::SamplesOnCone),
+        ] {
+            assert_eq!(rounding(bounded(body, density)), expected, "{body:?}, {density:?}");
+        }
+    }
+}
