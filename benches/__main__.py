@@ -18,6 +18,7 @@ SUITES = (
     "sampling",
     "oracles",
     "growth",
+    "model",
 )
 BLAS_THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

@@ -180,3 +180,92 @@ fn check_goal(goal: Goal) -> Result<()> {
 fn require(holds: bool, cause: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(cause.into())) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::estimate::Method;
+    use crate::numeric::affine::Affine;
+    use crate::{Exponential, Polytope, UnitBall, Vector};
+
+    fn goal() -> Goal {
+        Goal::new(0.02, 1)
+    }
+
+    fn assert_agrees(found: Estimate, exact: f64) {
+        assert!(found.shortfall.is_none() && found.log_stderr < 0.012, "{found:?}");
+        assert!((found.log_value - exact.ln()).abs() <= 4.5 * found.log_stderr + 1e-9, "{found:?}");
+    }
+
+    /// The points with every coordinate at least that.
+    fn corner(dim: usize, least: f64) -> Polytope {
+        Polytope::new(-Matrix::identity(dim, dim), Vector::repeat(dim, -least))
+    }
+
+    #[test]
+    fn a_volume_is_in_the_coordinates_that_were_given() {
+        let run = &Run::new(1);
+        let below = Polytope::new(Matrix::repeat(6, 1, 1.0), Vector::zeros(1));
+        let matrix =
+            Matrix::from_fn(6, 6, |i, j| if i <= j { 10f64.powi(i as i32 - 2) } else { 0.0 });
+        let skew = Affine { matrix, shift: Vector::repeat(6, 40.0) };
+        let half = Polytope::cube(6).intersection(&below).pull_back(&skew, run).unwrap();
+        let found = volume(half, goal(), run).unwrap();
+        assert_eq!(found.method, Method::Sequential);
+        assert_agrees(found, 32.0 / 1e3);
+    }
+
+    #[test]
+    fn a_student_t_has_its_mass_on_a_ball_and_on_a_corner() {
+        let run = &Run::new(1);
+        let student =
+            Elliptical::student(2.0, Vector::zeros(2), Matrix::identity(2, 2) * 4.0).unwrap();
+        // Its distance from the centre exceeds r deviations with probability 1 / (1 + r² / 2).
+        let ball = UnitBall::new(2, 2.0).unwrap();
+        assert_agrees(probability(ball, &student, goal(), run).unwrap(), 1.0 / 9.0);
+        let cov = Matrix::from_row_slice(2, 2, &[4.0, 1.0, 1.0, 1.0]);
+        let shifted = Elliptical::student(2.0, Vector::repeat(2, 3.0), cov).unwrap();
+        assert_agrees(probability(corner(2, 3.0), &shifted, goal(), run).unwrap(), 1.0 / 3.0);
+    }
+
+    #[test]
+    fn densities_are_sampled_on_an_unbounded_polytope() {
+        let run = &Run::new(1);
+        let falling = Exponential { slope: Vector::repeat(3, -2.0) };
+        let drawn = sample(corner(3, 7.0), falling, 4001, Walk::Auto, 1, run).unwrap();
+        assert_eq!(drawn.points.shape(), (3, 4001));
+        assert!((drawn.points.mean() - 7.5).abs() < 0.03);
+        let normal = Elliptical::gaussian(Vector::repeat(3, 7.0), Matrix::identity(3, 3)).unwrap();
+        let drawn = sample(corner(3, 7.0), normal, 4000, Walk::Auto, 1, run).unwrap();
+        assert!((drawn.points.mean() - 7.0 - std::f64::consts::FRAC_2_PI.sqrt()).abs() < 0.03);
+    }
+
+    #[test]
+    fn bad_input_and_a_failing_density_are_named() {
+        struct Failing;
+
+        impl Density for Failing {
+            fn log_at(&self, _: &[f64]) -> Result<f64> {
+                Err(Error::Foreign("the density failed".into()))
+            }
+        }
+
+        let run = &Run::new(1);
+        let square = || Polytope::cube(2);
+        let rising = |dim| Exponential { slope: Vector::repeat(dim, 1.0) };
+        let cov = Matrix::identity(2, 2);
+        for (error, cause) in [
+            (volume(corner(2, 0.0), goal(), run).err(), "unbounded"),
+            (volume(square().intersection(&corner(2, 3.0)), goal(), run).err(), "empty"),
+            (volume(corner(2, f64::NAN), goal(), run).err(), "finite"),
+            (volume(square(), Goal::new(0.0, 1), run).err(), "rtol"),
+            (sample(square(), Failing, 9, Walk::Auto, 1, run).err(), "the density failed"),
+            (sample(square(), rising(3), 9, Walk::Auto, 1, run).err(), "coordinates"),
+            (sample(corner(2, 0.0), rising(2), 9, Walk::Auto, 1, run).err(), "infinite mass"),
+            (box_probability(&[0.0], &[1.0], cov, goal(), run).err(), "for each row"),
+        ] {
+            let message = error.map(|error| error.to_string());
+            assert!(message.as_ref().is_some_and(|text| text.contains(cause)), "{message:?}");
+        }
+    }
+}

@@ -1,16 +1,45 @@
-"""The structure of the package, and what users see of it."""
+"""The structure of the package and the crate, and what users see of it."""
 
 import pickle
+import re
 from pathlib import Path
 
 from importlinter.cli import lint_imports
 
 import convexmeasure as cm
 
+ROOT = Path(__file__).parents[1]
+
 
 def test_folders_import_in_one_direction():
-    settings = Path(__file__).parents[1] / "pyproject.toml"
+    settings = ROOT / "pyproject.toml"
     assert lint_imports(config_filename=str(settings), no_cache=True) == 0
+
+
+def crate_imports():
+    """Each file, with the place of its module in `lib.rs` and the places of those that it names."""
+    front = (ROOT / "src" / "lib.rs").read_text(encoding="utf-8")
+    places = {name: place for place, name in enumerate(re.findall(r"^mod (\w+);", front, re.M))}
+    for module, names in re.findall(r"^pub use (\w+)::(.*);", front, re.M):
+        places |= dict.fromkeys(re.findall(r"\b[A-Z]\w+", names), places[module])
+    for path in (ROOT / "src").rglob("*.rs"):
+        if path.name != "lib.rs":
+            text = path.read_text(encoding="utf-8")
+            named = " ".join(re.findall(r"\bcrate::(\w+|\{[^}]*\})", text))
+            own = places[Path(path.relative_to(ROOT / "src").parts[0]).stem]
+            yield path, own, {places[name] for name in re.findall(r"(?<![:\w])\w+", named)}
+
+
+def test_the_modules_of_the_crate_import_in_one_direction():
+    files = list(crate_imports())
+    assert sum(len(used) for _, _, used in files) > len(files) > 100
+    assert [path for path, own, used in files if max(used, default=0) > own] == []
+
+
+def test_only_the_bindings_know_python():
+    files = (ROOT / "src").rglob("*.rs")
+    users = {path.parent.name for path in files if "pyo3" in path.read_text(encoding="utf-8")}
+    assert users == {"bindings"}
 
 
 def test_public_classes_belong_to_the_package_itself():

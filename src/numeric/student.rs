@@ -7,7 +7,7 @@ use super::simd::*;
 
 /// The `t` with `P(|T| > t) = miss`, by Hill's (1970) algorithm 396.
 ///
-/// It has five digits from 3 degrees of freedom on, and every error bar here has more.
+/// It has four digits from 3 degrees of freedom on, and five from 7.
 pub fn two_sided_quantile(miss: f64, dof: f64) -> f64 {
     let normal = vectorized!(simd => tail_quantile(Lanes::splat(simd, (miss / 2.0).ln()))[0]).abs();
     if dof > 1e12 {

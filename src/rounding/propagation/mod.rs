@@ -8,7 +8,7 @@ mod polytope;
 mod prior;
 mod sweeps;
 
-pub use polytope::{RoundPolytope, interior_share};
+pub use polytope::RoundPolytope;
 pub use prior::Prior;
 
 use crate::numeric::affine::Affine;

@@ -106,9 +106,7 @@ def _flatness(system: System, dim: int) -> tuple[int, str]:
     given = system.constraints
     equalities = list(range(len(given.b), system.first_bound))
     fixed = [(j, given.lower[j]) for j in np.flatnonzero(given.lower == given.upper).tolist()]
-    free, basis, *_ = system.sparse.eliminate(
-        equalities, fixed, [], system.scales, system.call
-    )
+    free, basis, *_ = system.sparse.eliminate(equalities, fixed, [], system.scales, system.call)
     if len(free) <= dim:
         return dim, ""
     varies = np.concatenate([np.ones(system.first_bound, bool), basis.any(axis=1).repeat(2)])
