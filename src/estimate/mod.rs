@@ -1,6 +1,7 @@
 //! The estimators, and the one driver that runs them to a goal.
 
 pub mod annealing;
+pub mod component;
 pub mod deterministic;
 pub mod driver;
 pub mod nested_balls;

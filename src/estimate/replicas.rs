@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::component::Component;
 use crate::numeric::statistics::mean_and_variance;
+use crate::numeric::weights::Tally;
 
 /// The tail index that the error allows for at most; at 1 the mean is infinite.
 const STEEPEST_ALLOWANCE: f64 = 0.9;
@@ -11,9 +13,11 @@ const STEEPEST_ALLOWANCE: f64 = 0.9;
 /// square, but a sample shows least of it in just the runs that miss.
 const SKEW_ALLOWANCE: f64 = 8.0;
 const MAX_SKEW_ALLOWANCE: f64 = 0.8;
+/// Values near 1 that differ by less than this differ by rounding, whose skew means nothing.
+const ROUNDING: f64 = 1e-13;
 
 /// One of many independent and unbiased estimates.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replica {
     /// The log of the estimate.
     pub log_value: f64,
@@ -22,12 +26,49 @@ pub struct Replica {
     pub log_largest: f64,
     /// What it counts towards the limit on evaluations.
     pub evaluations: f64,
+    /// One component for each function whose mean is wanted; usually none. All replicas of an
+    /// estimator have equally many, but those of a replica of weight 0 are not read.
+    pub vector: Vec<Component>,
 }
 
 impl Replica {
+    /// A replica that carries no vector.
+    pub fn new(log_value: f64, log_largest: f64, evaluations: f64) -> Self {
+        Self { log_value, log_largest, evaluations, vector: Vec::new() }
+    }
+
     /// A replica that is a single weight, as that of an annealed chain is.
     pub fn of_one_weight(log_value: f64, evaluations: f64) -> Self {
-        Self { log_value, log_largest: log_value, evaluations }
+        Self::new(log_value, log_value, evaluations)
+    }
+
+    /// The same replica with that vector.
+    pub fn carrying(self, vector: Vec<Component>) -> Self {
+        Self { vector, ..self }
+    }
+
+    /// One or more replicas as one: the mean of their values, and the weighted mean of their vectors.
+    pub fn mean_of(parts: &[Self]) -> Self {
+        let mut total = Tally::default();
+        let mut log_largest = f64::NEG_INFINITY;
+        for part in parts {
+            total.merge(Tally::of(part.log_value));
+            log_largest = log_largest.max(part.log_largest);
+        }
+        let log_sum = total.log_sum();
+        // If every weight is 0, these and the means are NaN.
+        let weighted = parts.iter().map(|part| ((part.log_value - log_sum).exp(), part));
+        let weighted: Vec<(f64, &Self)> = weighted.filter(|(weight, _)| *weight != 0.0).collect();
+        let component = |index: usize| {
+            Component::pooled(weighted.iter().map(|&(weight, part)| (weight, part.vector[index])))
+        };
+        let log_count = (parts.len() as f64).ln();
+        Self {
+            log_value: log_sum - log_count,
+            log_largest: log_largest - log_count,
+            evaluations: parts.iter().map(|part| part.evaluations).sum(),
+            vector: (0..parts[0].vector.len()).map(component).collect(),
+        }
     }
 }
 
@@ -74,13 +115,10 @@ impl Summary {
         let of_logs = mean_and_variance(logs()).1;
         // The interval is that of the log, which takes out about as much of a skew to the right as a
         // cube root does. So only the skew that the values and their roots share counts.
-        let of_roots = skewness(&values.iter().map(|value| value.cbrt()).collect::<Vec<_>>());
-        let of_values = skewness(&values);
-        let (tail_index, log_record) = tail(replicas);
-        let steepness = tail_index.min(STEEPEST_ALLOWANCE);
-        // Beyond its record a Pareto tail holds k / (1 - k) records' worth. The further factor 6k
-        // fades that out for bounded weights, and is what intervals need to cover 94% at k = 1/2.
-        let records = 6.0 * steepness.powi(2) / (1.0 - steepness);
+        let of_roots =
+            skewness(&values.iter().map(|value| value.cbrt()).collect::<Vec<_>>(), ROUNDING);
+        let of_values = skewness(&values, ROUNDING);
+        let tail = Tail::of(replicas.iter().map(|replica| replica.log_largest));
         Self {
             count,
             log_mean,
@@ -90,38 +128,60 @@ impl Summary {
                 .max(0.0)
                 .min(of_values.powi(2))
                 .min(of_roots.powi(2)),
-            tail_index,
-            unseen_tail: records * (log_record - log_mean).exp() / count as f64,
+            tail_index: tail.index,
+            unseen_tail: tail.unseen(log_mean) / count as f64,
         }
     }
 
     /// The variance of the mean, with allowances for skew and for larger weights than were met.
     pub fn variance_of_mean(&self) -> f64 {
-        let skew = (SKEW_ALLOWANCE * self.squared_skewness).min(MAX_SKEW_ALLOWANCE);
+        let skew = skew_allowance(self.squared_skewness);
         (1.0 + skew) * self.variance / self.count as f64 + self.unseen_tail.powi(2)
     }
 }
 
-/// Hill's (1975) estimate of the tail index from the replicas' largest weights, and the log of the
-/// record that such a tail would usually set among them.
-fn tail(replicas: &[Replica]) -> (f64, f64) {
-    let mut logs: Vec<f64> = replicas.iter().map(|replica| replica.log_largest).collect();
-    logs.retain(|log| log.is_finite());
-    let used = ((2.0 * (logs.len() as f64).sqrt()) as usize).min(logs.len() / 3);
-    if used == 0 {
-        return (0.0, f64::NEG_INFINITY);
-    }
-    let (above, &mut threshold, _) = logs.select_nth_unstable_by(used, |a, b| b.total_cmp(a));
-    let index = above.iter().map(|log| log - threshold).sum::<f64>() / used as f64;
-    (index, threshold + index * (used as f64).ln())
+/// The fraction by which the variance of a mean with that squared skewness is enlarged.
+pub fn skew_allowance(squared_skewness: f64) -> f64 {
+    (SKEW_ALLOWANCE * squared_skewness).min(MAX_SKEW_ALLOWANCE)
 }
 
-/// That of the mean of the values.
-fn skewness(values: &[f64]) -> f64 {
+/// A Pareto tail, fitted to the largest term of each replica.
+#[derive(Clone, Copy, Debug)]
+pub struct Tail {
+    /// Hill's (1975) estimate of its index.
+    pub index: f64,
+    /// The log of the record that such a tail would usually set among the terms.
+    log_record: f64,
+}
+
+impl Tail {
+    /// From the logs of those terms. Only the finite ones count.
+    pub fn of(logs: impl Iterator<Item = f64>) -> Self {
+        let mut logs: Vec<f64> = logs.filter(|log| log.is_finite()).collect();
+        let used = ((2.0 * (logs.len() as f64).sqrt()) as usize).min(logs.len() / 3);
+        if used == 0 {
+            return Self { index: 0.0, log_record: f64::NEG_INFINITY };
+        }
+        let (above, &mut threshold, _) = logs.select_nth_unstable_by(used, |a, b| b.total_cmp(a));
+        let index = above.iter().map(|log| log - threshold).sum::<f64>() / used as f64;
+        Self { index, log_record: threshold + index * (used as f64).ln() }
+    }
+
+    /// About what the terms beyond the record would add to the sum of all, in the unit of that log.
+    pub fn unseen(self, log_unit: f64) -> f64 {
+        let index = self.index.min(STEEPEST_ALLOWANCE);
+        // Beyond its record a Pareto tail holds k / (1 - k) records' worth. The further factor 6k
+        // fades that out for bounded weights, and is what intervals need to cover 94% at k = 1/2.
+        let records = 6.0 * index.powi(2) / (1.0 - index);
+        records * (self.log_record - log_unit).exp()
+    }
+}
+
+/// That of the mean of the values; 0 if their deviations have no more than that length.
+pub fn skewness(values: &[f64], negligible: f64) -> f64 {
     let (mean, variance) = mean_and_variance(values.iter().copied());
     let length = (variance * (values.len() - 1) as f64).sqrt();
-    // Differences in the last digits are rounding, of any shape.
-    if length < 1e-13 {
+    if length <= negligible {
         return 0.0;
     }
     values.iter().map(|value| ((value - mean) / length).powi(3)).sum()

@@ -81,10 +81,6 @@ impl Estimator for Sequential {
             weights.merge(pass.weights);
             log_largest = log_largest.max(pass.weights.log_sum() + pass.log_largest_share);
         }
-        Ok(vec![Replica {
-            log_value: weights.log_sum() - effort.ln(),
-            log_largest: log_largest - effort.ln(),
-            evaluations: effort,
-        }])
+        Ok(vec![Replica::new(weights.log_sum() - effort.ln(), log_largest - effort.ln(), effort)])
     }
 }

@@ -172,10 +172,6 @@ impl Estimator for Union {
                 weights.merge(Tally::of(log_weight - (1.0 + others as f64).ln()));
             }
         }
-        Ok(vec![Replica {
-            log_value: weights.log_sum() - effort.ln(),
-            log_largest: f64::NEG_INFINITY,
-            evaluations: effort,
-        }])
+        Ok(vec![Replica::new(weights.log_sum() - effort.ln(), f64::NEG_INFINITY, effort)])
     }
 }

@@ -6,11 +6,32 @@ use super::profile::{MAX_VARIANCE, REPLICAS, even_variance};
 use crate::estimate::student_quantile;
 use crate::numeric::random::Seed;
 
-/// A tolerance, a limit on work and a seed.
+/// The wanted half-width of the 95% interval of each ratio of a vector estimate.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Atol {
+    /// In the functions' own units.
+    Absolute(f64),
+    /// In standard deviations of each function.
+    Deviations(f64),
+}
+
+impl Atol {
+    /// The half-width for a function of that standard deviation.
+    pub fn at(self, deviation: f64) -> f64 {
+        match self {
+            Self::Absolute(half_width) => half_width,
+            Self::Deviations(multiple) => multiple * deviation,
+        }
+    }
+}
+
+/// Tolerances, a limit on work and a seed.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Goal {
-    /// The wanted half-width of the 95% interval of the log value.
+    /// The wanted half-width of the 95% interval of the log value. It may be infinite.
     pub rtol: f64,
+    /// A further tolerance, for the vector that the replicas carry.
+    pub atol: Option<Atol>,
     /// A limit on evaluations, in place of the default limit on work. The first pilot always runs.
     pub max_evaluations: Option<f64>,
     /// The root of all random streams.
@@ -20,7 +41,7 @@ pub struct Goal {
 impl Goal {
     /// That tolerance, within the default limit on work.
     pub fn new(rtol: f64, seed: u64) -> Self {
-        Self { rtol, max_evaluations: None, seed: Seed(seed) }
+        Self { rtol, atol: None, max_evaluations: None, seed: Seed(seed) }
     }
 
     /// The goal of one of `count` independent factors.
@@ -29,6 +50,7 @@ impl Goal {
             rtol: self.rtol / (count as f64).sqrt(),
             max_evaluations: self.max_evaluations.map(|limit| limit / count as f64),
             seed: self.seed.child(index),
+            ..self
         }
     }
 

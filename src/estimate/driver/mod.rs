@@ -3,8 +3,10 @@
 //! It goes in rounds: [`rounds`] makes replicas, and [`stopping`] says from their summary what the
 //! next round is. Pilots come first and are thrown away. The final run then grows until it stops.
 
+pub mod chains;
 mod goal;
 mod profile;
+mod ratios;
 mod rounds;
 mod stopping;
 #[cfg(test)]
@@ -12,8 +14,9 @@ mod tests;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub use self::goal::Goal;
+pub use self::goal::{Atol, Goal};
 pub use self::profile::{Profile, REPLICAS};
+pub use self::ratios::Ratio;
 pub use self::rounds::WORK_LIMIT;
 use self::rounds::{Round, Rounds};
 use self::stopping::{Decision, Rule, Seen};
@@ -33,6 +36,9 @@ pub struct Job {
 }
 
 /// A source of replicas whose variance falls as their effort grows.
+///
+/// That goes for their vectors too, so those cannot be of one point each. A method that ends in
+/// single points, as annealing does, spends effort on more of them: see [`Replica::mean_of`].
 pub trait Estimator: Serialize + DeserializeOwned + Sync {
     /// What the replicas read but cannot be serialised with them.
     type Context: Context;
@@ -65,6 +71,15 @@ impl<E: Estimator> Work for E {
     }
 }
 
+/// An integral, and the means of some functions under its integrand.
+#[derive(Clone, Debug)]
+pub struct VectorEstimate {
+    /// The integral. Its degrees of freedom and its shortfall hold for the ratios too.
+    pub integral: Estimate,
+    /// One for each component of the replicas' vectors.
+    pub ratios: Vec<Ratio>,
+}
+
 /// Runs the estimator until it meets the goal or a limit. `spent` evaluations went on tuning it.
 pub fn estimate<E: Estimator>(
     estimator: &E,
@@ -73,9 +88,20 @@ pub fn estimate<E: Estimator>(
     spent: f64,
     run: &Run,
 ) -> Result<Estimate> {
+    Ok(estimate_vector(estimator, context, goal, spent, run)?.integral)
+}
+
+/// As [`estimate`], with the ratios of the vectors that the replicas carry.
+pub fn estimate_vector<E: Estimator>(
+    estimator: &E,
+    context: &E::Context,
+    goal: Goal,
+    spent: f64,
+    run: &Run,
+) -> Result<VectorEstimate> {
     let profile = estimator.profile();
     let unseen = |count, effort, log_mean| estimator.unseen(count, effort, log_mean);
-    let mut rule = Rule::new(profile, goal, &unseen);
+    let rule = Rule::new(profile, goal, &unseen);
     let mut rounds = Rounds::new(estimator, context, goal, spent);
 
     // The first pilot may overrun this estimate's share of the time, so that there is a result.
@@ -98,9 +124,8 @@ pub fn estimate<E: Estimator>(
             replicas.clear();
         }
         replicas.extend(made);
-        let next = Seen::of(&replicas, round.effort, round.is_final);
-        rule.update_rate(&seen, &next);
-        seen = next;
+        seen = Seen::of(&replicas, round.effort, round.is_final);
     };
-    Ok(Estimate { evaluations: rounds.evaluations, ..rule.estimate(&seen, shortfall) })
+    let integral = Estimate { evaluations: rounds.evaluations, ..rule.estimate(&seen, shortfall) };
+    Ok(VectorEstimate { integral, ratios: rule.ratios(&seen, shortfall) })
 }

@@ -4,9 +4,10 @@
 //! again after a large weight favours runs that met none. So pilots only size the final run, with a
 //! margin, and the final run only ever grows: each of its replicas is in the result.
 
+use super::ratios::{Ratio, RatioSummary};
 use super::{Goal, Profile};
 use crate::estimate::replicas::{Replica, Summary};
-use crate::estimate::{Estimate, Shortfall};
+use crate::estimate::{Estimate, Shortfall, student_quantile};
 
 // Pilots.
 
@@ -21,9 +22,9 @@ const MIN_PILOT_STEP: f64 = 3.0;
 const MAX_PILOT_STEP: f64 = 40.0;
 /// A pilot is too small to judge a tail, so its allowances multiply the work by at most this.
 const MAX_PLANNED_ALLOWANCE: f64 = 2.0;
-/// The rate of a lattice until two rounds have measured it, and the most that is believed.
+/// The variance of a lattice's replica is taken to fall as its effort to this power. With 1, runs
+/// take 11% more points. Measuring the power from two pilots saves none.
 const LATTICE_RATE: f64 = 1.3;
-const MAX_RATE: f64 = 3.0;
 
 // The final run.
 
@@ -34,6 +35,7 @@ const MIN_STEP: f64 = 1.25;
 const MAX_STEP: f64 = 8.0;
 /// The variance that a few large weights make falls faster than the run grows. So a run whose
 /// allowances multiply its variance by more than [`LARGE_ALLOWANCE`] takes steps of at most this.
+/// Without that, some runs take up to 19% more points.
 const CAUTIOUS_STEP: f64 = 2.0;
 const LARGE_ALLOWANCE: f64 = 1.5;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
@@ -53,10 +55,12 @@ const NEAR_ROUNDING: f64 = 1.2;
 const COLLAPSED: f64 = 3.0;
 
 /// The replicas that the rule judges.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Seen {
-    /// What they show.
+    /// What their weights show.
     pub summary: Summary,
+    /// What their vectors show.
+    pub ratios: Vec<RatioSummary>,
     /// The effort of each.
     pub effort: f64,
     /// Whether they are a final run, and not a pilot.
@@ -66,7 +70,17 @@ pub struct Seen {
 impl Seen {
     /// Of two or more replicas of that effort.
     pub fn of(replicas: &[Replica], effort: f64, is_final: bool) -> Self {
-        Self { summary: Summary::of(replicas), effort, is_final }
+        Self {
+            summary: Summary::of(replicas),
+            ratios: RatioSummary::of(replicas),
+            effort,
+            is_final,
+        }
+    }
+
+    /// Whether a run that stops here has met too few weights to claim any interval.
+    fn has_no_interval(&self, shortfall: Option<Shortfall>) -> bool {
+        shortfall.is_some() && self.summary.planning_variance > COLLAPSED
     }
 }
 
@@ -105,8 +119,6 @@ struct Needs {
 pub struct Rule<'a> {
     profile: Profile,
     goal: Goal,
-    /// The variance of a replica falls as its effort to this power.
-    rate: f64,
     /// See [`super::Estimator::unseen`].
     unseen: &'a dyn Fn(f64, f64, f64) -> f64,
 }
@@ -114,29 +126,18 @@ pub struct Rule<'a> {
 impl<'a> Rule<'a> {
     /// The rule before any replica is made.
     pub fn new(profile: Profile, goal: Goal, unseen: &'a dyn Fn(f64, f64, f64) -> f64) -> Self {
-        let rate = if profile.quasi_random { LATTICE_RATE } else { 1.0 };
-        Self { profile, goal, rate, unseen }
-    }
-
-    /// Measures a lattice's rate from two rounds, if their efforts are far enough apart to tell.
-    pub fn update_rate(&mut self, before: &Seen, after: &Seen) {
-        let fall = before.summary.planning_variance / after.summary.planning_variance;
-        let growth = after.effort / before.effort;
-        let rate = fall.ln() / growth.ln();
-        if self.profile.quasi_random && growth > 2.0 && rate.is_finite() {
-            self.rate = rate.clamp(1.0, MAX_RATE);
-        }
+        Self { profile, goal, unseen }
     }
 
     /// The estimate that the replicas give, with no count of evaluations.
     pub fn estimate(&self, seen: &Seen, shortfall: Option<Shortfall>) -> Estimate {
         let summary = seen.summary;
         // A layer that some points met shows in the variance instead.
-        let unseen = (self.unseen)(summary.count as f64, seen.effort, summary.log_mean);
+        let unseen = self.unseen_layers(seen);
         let measured = summary.variance_of_mean();
         let variance = if measured < unseen.powi(2) { unseen.powi(2) } else { measured };
         let variance = variance + self.rounding(seen).powi(2);
-        let is_unknown = shortfall.is_some() && summary.planning_variance > COLLAPSED;
+        let is_unknown = seen.has_no_interval(shortfall);
         Estimate {
             log_stderr: if is_unknown { f64::INFINITY } else { variance.sqrt() },
             dof: summary.count as f64 - 1.0,
@@ -144,6 +145,17 @@ impl<'a> Rule<'a> {
             method: self.profile.method,
             ..Estimate::exact(summary.log_mean)
         }
+    }
+
+    /// The ratios that the replicas give.
+    pub fn ratios(&self, seen: &Seen, shortfall: Option<Shortfall>) -> Vec<Ratio> {
+        let ratio = |summary: &RatioSummary| {
+            let variance = self.variance_of_ratio(seen, summary);
+            let is_unknown = seen.has_no_interval(shortfall) || variance.is_nan();
+            let stderr = if is_unknown { f64::INFINITY } else { variance.sqrt() };
+            Ratio { value: summary.value, stderr, deviation: summary.deviation }
+        };
+        seen.ratios.iter().map(ratio).collect()
     }
 
     /// What to do after those replicas.
@@ -193,9 +205,16 @@ impl<'a> Rule<'a> {
             .max(planning_variance);
         let for_tolerance = with_allowances / (replicas * wanted);
         let for_evenness = planning_variance / most_variance;
-        let excess = margin * for_tolerance.max(for_evenness);
-        let mut effort = pilot.effort * excess.powf(1.0 / self.rate).max(1.0);
+        let planned = |ratio: &RatioSummary| {
+            let most = MAX_PLANNED_ALLOWANCE * ratio.variance;
+            self.variance_of_ratio(pilot, ratio).min(most) * count as f64 / replicas
+        };
+        let for_atol = self.excess_over_atol(pilot, replicas, planned);
+        let excess = margin * for_tolerance.max(for_evenness).max(for_atol);
+        let rate = if self.profile.quasi_random { LATTICE_RATE } else { 1.0 };
+        let mut effort = pilot.effort * excess.powf(1.0 / rate).max(1.0);
 
+        // Growing for a layer only in the final run would take up to 33% more points.
         let may_miss_a_layer =
             |effort| (self.unseen)(replicas, effort, log_mean).powi(2) > wanted / margin;
         while effort < affordable && may_miss_a_layer(effort) {
@@ -208,12 +227,15 @@ impl<'a> Rule<'a> {
         let summary = seen.summary;
         let found = self.estimate(seen, None);
         let grown = summary.count as f64 / self.profile.replicas as f64;
+        let for_rtol = (found.half_width() / self.goal.rtol).powi(2);
+        let judged = |ratio: &RatioSummary| self.variance_of_ratio(seen, ratio);
+        let for_atol = self.excess_over_atol(seen, summary.count as f64, judged);
         let needs = Needs {
-            tolerance: (found.half_width() / self.goal.rtol).powi(2),
+            tolerance: worse(for_rtol, for_atol),
             evenness: summary.planning_variance / (self.profile.most_variance * grown),
             skew: (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown),
         };
-        if needs.tolerance > 1.0 && found.log_stderr < NEAR_ROUNDING * self.rounding(seen) {
+        if for_rtol > 1.0 && found.log_stderr < NEAR_ROUNDING * self.rounding(seen) {
             return Decision::Stop(Some(Shortfall::Rounding));
         }
 
@@ -256,10 +278,42 @@ impl<'a> Rule<'a> {
         (affordable >= wanted.min(added_by(MIN_STEP))).then_some(wanted.min(affordable))
     }
 
+    /// The greatest squared ratio of a half-width to `atol`, for that many replicas and those variances.
+    fn excess_over_atol(
+        &self,
+        seen: &Seen,
+        count: f64,
+        variance_of: impl Fn(&RatioSummary) -> f64,
+    ) -> f64 {
+        let Some(atol) = self.goal.atol else { return 0.0 };
+        let quantile = student_quantile(count - 1.0);
+        let excess = |ratio: &RatioSummary| match variance_of(ratio) {
+            // A constant has no deviation either.
+            0.0 => 0.0,
+            variance => variance * (quantile / atol.at(ratio.deviation)).powi(2),
+        };
+        seen.ratios.iter().map(excess).fold(0.0, worse)
+    }
+
+    fn variance_of_ratio(&self, seen: &Seen, ratio: &RatioSummary) -> f64 {
+        // The function is taken to be one standard deviation from its mean in a layer that was missed.
+        let by_layers = self.unseen_layers(seen) * ratio.deviation;
+        worse(ratio.variance_with_allowances(), by_layers.powi(2))
+    }
+
+    fn unseen_layers(&self, seen: &Seen) -> f64 {
+        (self.unseen)(seen.summary.count as f64, seen.effort, seen.summary.log_mean)
+    }
+
     /// The error that no number of replicas removes.
     fn rounding(&self, seen: &Seen) -> f64 {
         let log_mean = seen.summary.log_mean;
         let size = if log_mean.is_finite() { log_mean.abs() } else { 0.0 };
         self.profile.rounding + 4.0 * f64::EPSILON * size
     }
+}
+
+/// The greater of two needs, or NaN if either is.
+fn worse(first: f64, second: f64) -> f64 {
+    if first > second || first.is_nan() { first } else { second }
 }

@@ -1,12 +1,14 @@
 //! The rule on a table of cases, and the driver on estimators whose weights are known.
 
+mod vectors;
+
 use std::sync::Mutex;
 
 use super::stopping::Budget;
 use super::*;
 use crate::estimate::Method;
 use crate::estimate::replicas::Summary;
-use crate::numeric::random::{fill_normal, uniform};
+use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::weights::Tally;
 
 /// Weights of mean 1.
@@ -64,7 +66,7 @@ impl Estimator for Fake {
         }
         made.lock().unwrap().push((effort, weights.log_sum()));
         let (log_value, log_largest) = (weights.log_sum(), weights.log_largest);
-        Ok(vec![Replica { log_value, log_largest, evaluations: effort }])
+        Ok(vec![Replica::new(log_value, log_largest, effort)])
     }
 }
 
@@ -194,7 +196,7 @@ fn the_rule_decides_as_the_table_says() {
         ("NaN never converges", last, even(32, f64::NAN), 0.0, Stop(Some(Work))),
     ];
     for (name, is_final, summary, effort, expected) in cases {
-        let seen = Seen { summary, effort: 10.0, is_final };
+        let seen = Seen { summary, ratios: Vec::new(), effort: 10.0, is_final };
         let decision = match rule.decide(&seen, Budget { effort, limit: Work }) {
             Pilot(effort) => Pilot(effort.round()),
             Final(effort) => Final(effort.round()),
@@ -209,7 +211,7 @@ fn a_method_with_a_fallback_gives_way_before_a_final_run_that_cannot_fit() {
     let profile = Profile { has_fallback: true, ..Profile::new(Method::Sequential, 10.0, 1.0) };
     let rule = Rule::new(profile, Goal::new(0.01, 0), &|_, _, _| 0.0);
     let summary = Summary::of(&[-0.1, 0.0, 0.1].map(|log| Replica::of_one_weight(log, 1.0)));
-    let seen = Seen { summary, effort: 10.0, is_final: false };
+    let seen = Seen { summary, ratios: Vec::new(), effort: 10.0, is_final: false };
     let decide = |limit| rule.decide(&seen, Budget { effort: 1000.0, limit });
     assert_eq!(decide(Shortfall::Work), Decision::Stop(Some(Shortfall::Work)));
     assert!(matches!(decide(Shortfall::Time), Decision::Final(_)));
