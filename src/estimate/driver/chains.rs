@@ -76,8 +76,8 @@ mod tests {
             ("the last round is used", 0.02, 0, 1, 1, false),
             ("no round is left for a final run", 1.0, 0, 0, 0, false),
             ("on target", 0.2, 10, 100, 0, true),
-            ("a miss lengthens the chains", 0.1, 10, 100, 38, false),
-            ("up to the limit", 0.1, 10, 20, 20, false),
+            ("a miss lengthens the chains", 0.16, 10, 100, 9, false),
+            ("up to the limit", 0.1, 10, 5, 5, false),
             ("a miss at the limit", 0.1, 10, 0, 0, false),
             ("NaN never converges", f64::NAN, 8, 100, 2, false),
         ];

@@ -30,14 +30,10 @@ const LATTICE_RATE: f64 = 1.3;
 
 /// A run that misses its goal grows to this multiple of the size that would just meet it.
 const GROWTH_MARGIN: f64 = 1.2;
-/// The least and greatest factors by which a run grows before it is judged again.
+/// The least and greatest factors by which a run grows before it is judged again. The variance that a
+/// few large weights make falls faster than the run grows, so steps of 8 take up to 19% more points.
 const MIN_STEP: f64 = 1.25;
-const MAX_STEP: f64 = 8.0;
-/// The variance that a few large weights make falls faster than the run grows. So a run whose
-/// allowances multiply its variance by more than [`LARGE_ALLOWANCE`] takes steps of at most this.
-/// Without that, some runs take up to 19% more points.
-const CAUTIOUS_STEP: f64 = 2.0;
-const LARGE_ALLOWANCE: f64 = 1.5;
+const MAX_STEP: f64 = 2.0;
 /// Student's t loses about a quarter of the mean's squared skewness in coverage, and more far out in
 /// its tails. A run with more than this grows, up to [`SKEWED_GROWTH`] times its first size.
 const MAX_SQUARED_SKEWNESS: f64 = 0.02;
@@ -264,13 +260,10 @@ impl<'a> Rule<'a> {
 
     /// `None` if the budget does not allow even the least step.
     fn replicas_to_add(&self, seen: &Seen, needs: Needs, budget: Budget) -> Option<usize> {
-        let summary = seen.summary;
-        let count = summary.count as f64;
+        let count = seen.summary.count as f64;
         let width = self.profile.width;
-        let is_lopsided = summary.variance_of_mean() > LARGE_ALLOWANCE * summary.variance / count;
-        let max_step = if is_lopsided { CAUTIOUS_STEP } else { MAX_STEP };
         let for_goal = GROWTH_MARGIN * needs.tolerance.max(needs.evenness);
-        let step = for_goal.max(needs.skew).clamp(MIN_STEP, max_step);
+        let step = for_goal.max(needs.skew).clamp(MIN_STEP, MAX_STEP);
 
         let added_by = |step: f64| (count * (step - 1.0)).ceil() as usize;
         let wanted = added_by(step).next_multiple_of(width);

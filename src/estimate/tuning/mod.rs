@@ -72,6 +72,7 @@ impl Tuned {
         if outline.has_factors {
             // The factors make nearly all the variance, and the lattice removes that. So the
             // variance of single weights, which a pilot measures, says nothing of the error.
+            // Tuning by it takes 2 to 30 times the evaluations.
             return Self::without_pilot(guide, temperings[0], run);
         }
         if choices::always_reorders(outline) {
@@ -93,9 +94,9 @@ impl Tuned {
                 chosen = pilot.repeat(chosen)?;
                 variance = variance.min(chosen.findings.variance_by_passes);
             }
-            pilot.resamples = choices::starts_resampling(variance);
+            pilot.resamples = choices::resamples(variance);
         }
-        pilot.passes = choices::passes(step_points, chosen.findings.variance, pilot.resamples);
+        pilot.passes = choices::passes(step_points, pilot.resamples);
         if pilot.passes > 1 {
             chosen = pilot.repeat(chosen)?;
         }
@@ -104,12 +105,7 @@ impl Tuned {
         let mut least_variance = chosen.findings.variance;
         for &tempering in temperings[1..].iter().take(refits) {
             let weaker = pilot.try_tempering(&guide, tempering)?;
-            if !choices::takes_weaker(
-                weaker.findings,
-                chosen.findings,
-                least_variance,
-                outline.family,
-            ) {
+            if !choices::takes_weaker(weaker.findings, chosen.findings, least_variance) {
                 break;
             }
             chosen = weaker;
@@ -124,7 +120,6 @@ impl Tuned {
                 chosen = trial;
             }
         }
-        chosen.integrator.resamples &= choices::keeps_resampling(chosen.findings.variance);
         Ok(Self::from_trial(guide, chosen, pilot.evaluations))
     }
 

@@ -12,6 +12,8 @@ use crate::{Result, Run};
 const MAX_STEPS: usize = 20;
 /// The longest step into a tail, in `t`.
 const LONGEST_STEP: f64 = 1.5;
+/// The fit below the mode is at most this far from it, in `t`.
+const MAX_GAP: f64 = 0.5;
 /// The rate at which [`Probe::imbalance`] falls with `t` for a χ density, as on a cone.
 const CHI_STEEPNESS: f64 = 2.0;
 /// A bound on that rate: many rows make a steep wall.
@@ -23,9 +25,8 @@ const RIGHT_STEP: f64 = 0.5;
 const MODE_TOLERANCE: f64 = 0.1;
 /// The density is followed to the left until it has fallen by this many e-folds.
 const LEFT_DEPTH: f64 = 12.0;
-/// To the right it falls ever faster, so this many do.
-const RIGHT_DEPTH: f64 = 2.0;
 /// Slabs whose limits all lie this near 0 are as good as a cone, and the slope no longer changes.
+/// Searching on would double the time of a small problem with a small `df`.
 const CONE: f64 = 0.01;
 
 /// The fit to the slabs at one scale. The log density of `t` has the slope `gain - loss` there.
@@ -40,7 +41,7 @@ pub struct Probe {
 
 impl Probe {
     /// The sites stretched with the slabs, which a small set would otherwise leave far behind.
-    pub fn sites_at(&self, log_scale: f64) -> Vec<Site> {
+    fn sites_at(&self, log_scale: f64) -> Vec<Site> {
         let ratio = (log_scale - self.log_scale).exp();
         let stretched = |site: &Site| Site {
             precision: site.precision / (ratio * ratio),
@@ -73,7 +74,7 @@ pub struct Marginal {
     pub mode: Probe,
     /// Little mass lies beyond this scale, so the fits are seldom extrapolated.
     pub above: Probe,
-    /// The standard deviation of `t`, from the curvature at the mode.
+    /// The standard deviation of `t`, from the curvature of its log density at the mode.
     pub deviation: f64,
     /// The mean slope of the log density to the left of the mode.
     pub left_slope: f64,
@@ -84,13 +85,12 @@ impl Marginal {
     pub fn new(slabs: &Slabs, df: f64, tolerance: f64, run: &Run) -> Result<Self> {
         let search = Search { slabs, df, tolerance, run };
         let (mode, steepness) = search.mode()?;
-        // The curvature of the log density at its mode is `gain × steepness`.
-        let gap = (mode.gain * steepness).powf(-0.5).min(0.5);
-        let below = search.step(&mode, -gap)?;
-        // A χ density of curvature `c` has the slope `c (1 - exp(-2 gap)) / 2` at `gap` below its mode.
-        let curvature = (below.slope() - mode.slope()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
-        let deviation = curvature.clamp(df, STEEPEST * mode.gain).powf(-0.5);
-        let above = search.right_end(&mode)?;
+        // At the root of `ln(gain / loss)`, `gain - loss` falls `gain` times as fast as that does.
+        let deviation = (mode.gain * steepness).powf(-0.5);
+        let below = search.step(&mode, -deviation.min(MAX_GAP))?;
+        // A χ density of `gain` degrees of freedom falls by about four e-folds over this step.
+        let chi_step = (8.0 / mode.gain + 4.0 / mode.gain.sqrt()).ln_1p() / 2.0;
+        let above = search.step(&mode, chi_step.min(LONGEST_STEP))?;
         let left_slope = search.left_slope(&mode, &below, deviation)?;
         Ok(Self { below, mode, above, deviation, left_slope })
     }
@@ -134,33 +134,16 @@ impl Search<'_> {
             let next = self.step(&last, step)?;
             let secant = (last.imbalance() - next.imbalance()) / step;
             // The lower bound keeps the curvature at `df` or more, which is half that of the prior.
+            // A bound of 1 takes three times the evaluations on a long box with a tiny `df`.
             steepness = secant.clamp(self.df / next.gain, STEEPEST);
             last = next;
         }
         Ok((last, steepness))
     }
 
-    /// The fit where the log density has fallen by [`RIGHT_DEPTH`] or more.
-    fn right_end(&self, mode: &Probe) -> Result<Probe> {
-        // A χ density of `gain` degrees of freedom falls by about four e-folds over this step. It
-        // falls less where rows stop binding on the way.
-        let chi_step = (8.0 / mode.gain + 4.0 / mode.gain.sqrt()).ln_1p() / 2.0;
-        let step = chi_step.min(LONGEST_STEP);
-        let mut last = self.step(mode, step)?;
-        let mut fallen = mode.fall_to(&last);
-        for _ in 1..MAX_STEPS {
-            if fallen >= RIGHT_DEPTH {
-                break;
-            }
-            let next = self.step(&last, step / 2.0)?;
-            fallen += last.fall_to(&next);
-            last = next;
-        }
-        Ok(last)
-    }
-
     /// The mean slope over a fall of [`LEFT_DEPTH`]. The log density can fall steeply while wide
-    /// limits close in, and then level off once the set is as good as a cone.
+    /// limits close in, and then level off once the set is as good as a cone. Taking the slope
+    /// from one step, or as `df`, costs 13% or 25% more evaluations on average, and 39 times at worst.
     fn left_slope(&self, mode: &Probe, below: &Probe, deviation: f64) -> Result<f64> {
         let limits = self.slabs.intervals.iter().flat_map(|ends| [ends.lower, ends.upper]);
         let farthest = limits.map(f64::abs).filter(|limit| limit.is_finite()).fold(0.0, f64::max);
@@ -183,5 +166,35 @@ impl Search<'_> {
         let extrapolated = (LEFT_DEPTH - fallen).max(0.0) / last_slope;
         let distance = mode.log_scale - last.log_scale + extrapolated;
         Ok((fallen.max(LEFT_DEPTH) / distance).min(last_slope))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Matrix;
+    use crate::numeric::interval::Interval;
+
+    /// In each case the density of `s` is `s^(power - 1) exp(-rate s² / 2)`. So `t` has the mode
+    /// `ln(power / rate) / 2`, the curvature `2 power`, and the slope `power` far to the left.
+    #[test]
+    fn the_shape_of_a_chi_density_is_found() {
+        let cases: [(&str, f64, f64, f64, f64, f64); 4] = [
+            ("a cone", 0.0, f64::INFINITY, 5.0, 5.0, 5.0),
+            ("a cone under heavy tails", 0.0, f64::INFINITY, 0.3, 0.3, 0.3),
+            ("a tiny cube pins four directions", -1e-3, 1e-3, 2.0, 6.0, 2.0),
+            ("a far one shrinks the scale", 10.0, 10.001, 2.0, 6.0, 402.0),
+        ];
+        for (name, lower, upper, df, power, rate) in cases {
+            let intervals = vec![Interval::new(lower, upper); 4];
+            let slabs = Slabs { normals: Matrix::identity(4, 4), intervals };
+            let found = Marginal::new(&slabs, df, 1e-6, &Run::new(1)).unwrap();
+            let deviation = (2.0 * power).powf(-0.5);
+            let mode = (power / rate).ln() / 2.0;
+            assert!((found.mode.log_scale - mode).abs() < 0.15 * deviation, "{name}");
+            assert!((found.deviation / deviation - 1.0).abs() < 0.1, "{name}");
+            assert!((0.6..1.01).contains(&(found.left_slope / power)), "{name}");
+            assert!(found.below.log_scale < mode && mode < found.above.log_scale, "{name}");
+        }
     }
 }

@@ -12,10 +12,6 @@ use crate::body::Slabs;
 use crate::rounding::propagation::{Fit, Prior, Site};
 use crate::{Matrix, Result, Run, Vector};
 
-/// A site keeps at most this multiple of the precision that it has at a large scale, once that is
-/// stretched back. A row that stops binding would otherwise keep the points from where the set has grown.
-const LASTING: f64 = 3.0;
-
 /// The rates at which a fit moves with each of [`Scale::shifts`].
 #[derive(Clone, Debug)]
 pub struct Drift {
@@ -24,24 +20,17 @@ pub struct Drift {
     site_rates: [Vec<Site>; 2],
     /// Those of the fit's mean.
     pub mean_rates: [Vector; 2],
-    /// The fraction of each row's precision that its site gives. The row's probability grows as that power of the scale.
+    /// The fraction of each row's precision that its site gives. The row's probability grows as that
+    /// power of the scale.
     pub pinned: Vec<f64>,
-}
-
-/// The sites at the mode, each with no more precision than lasts to the largest scale.
-fn lasting_sites(Marginal { mode, above, .. }: &Marginal) -> Vec<Site> {
-    let lasting = |(own, above): (&Site, Site)| Site {
-        precision: own.precision.min(LASTING * above.precision),
-        ..*own
-    };
-    mode.fit.sites.iter().zip(above.sites_at(mode.log_scale)).map(lasting).collect()
 }
 
 /// The rates of the sites' slopes and centres that take them through the fits on both sides.
 ///
 /// On each side `change = rate[0] shift[0] + rate[1] shift[1]`. Cramer's rule solves the pair.
-fn site_rates(marginal: &Marginal, scale: &Scale, sites: &[Site]) -> [Vec<Site>; 2] {
+fn site_rates(marginal: &Marginal, scale: &Scale) -> [Vec<Site>; 2] {
     let Marginal { below, mode, above, .. } = marginal;
+    let sites = &mode.fit.sites;
     let low = scale.shifts(below.log_scale.exp());
     let high = scale.shifts(above.log_scale.exp());
     let determinant = low[0] * high[1] - low[1] * high[0];
@@ -66,9 +55,9 @@ impl Drift {
         let marginal = Marginal::new(slabs, df, tolerance, run)?;
         let scale =
             Scale::new(df, marginal.mode.log_scale, marginal.deviation, marginal.left_slope);
-        let fit = Fit::with_sites(&slabs.normals, &Prior::Gaussian, lasting_sites(&marginal), run)?;
-        let pinned = marginal.mode.fit.strengths().collect();
-        let rates = site_rates(&marginal, &scale, &fit.sites);
+        let rates = site_rates(&marginal, &scale);
+        let fit = marginal.mode.fit;
+        let pinned = fit.strengths().collect();
         Ok((Self::with_rates(scale, pinned, &slabs.normals, &fit, rates), fit))
     }
 

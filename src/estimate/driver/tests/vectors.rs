@@ -70,7 +70,6 @@ fn intervals_of_ratios_cover_under_skewed_weights() {
         (Tilt::Lognormal(0.0), Atol::Absolute(0.1)),
         (Tilt::Lognormal(0.5), Atol::Deviations(0.1)),
         (Tilt::Lognormal(1.0), Atol::Deviations(0.2)),
-        (Tilt::Lognormal(1.5), Atol::Deviations(0.4)),
         (Tilt::Pareto(0.0), Atol::Deviations(0.2)),
         (Tilt::Pareto(0.3), Atol::Deviations(0.2)),
     ];
@@ -94,17 +93,19 @@ fn intervals_of_ratios_cover_under_skewed_weights() {
     }
 }
 
-/// The weights have barely a variance, and their products with `x²` have a still heavier tail.
+/// Many of these runs end at their limit, and their intervals must hold all the same.
 #[test]
 fn intervals_of_ratios_cover_under_heavy_weights() {
-    let (tilt, seeds) = (Tilt::Pareto(0.5), 300);
-    let covers = |seed: &u64| {
-        let run = run(tilt, Atol::Deviations(0.4), 1e6, *seed);
-        let ratio = run.ratios[1];
-        (ratio.value - tilt.means()[1]).abs() <= half_width(ratio, &run)
-    };
-    let coverage = (0..seeds).filter(covers).count() as f64 / seeds as f64;
-    assert!(coverage > 0.925, "{coverage}");
+    const SEEDS: u64 = 1000;
+    for tilt in [Tilt::Lognormal(1.5), Tilt::Pareto(0.5)] {
+        let covers = |seed: &u64| {
+            let run = run(tilt, Atol::Deviations(0.4), 2e4, *seed);
+            let ratio = run.ratios[1];
+            (ratio.value - tilt.means()[1]).abs() <= half_width(ratio, &run)
+        };
+        let coverage = (0..SEEDS).filter(covers).count() as f64 / SEEDS as f64;
+        assert!(coverage > 0.925, "{tilt:?}: {coverage}");
+    }
 }
 
 #[test]
