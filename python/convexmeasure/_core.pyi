@@ -159,6 +159,12 @@ class SparseRows:
         call: Call,
     ) -> tuple[list[int], Array, Array, Array, float]: ...
 
+class Verdict:
+    stderr: float
+    more_rounds: int
+    converged: bool
+
+def judge_chains(values: Array, atol: float, done: int, left: int) -> Verdict: ...
 def parallel_groups(rows: Array, tolerance: float) -> Indices: ...
 def find_center(
     rows: Array, limits: Array, start: Array, thorough: bool, call: Call

@@ -12,6 +12,7 @@ mod problem;
 mod remote;
 mod samplers;
 mod shapes;
+mod stopping;
 mod tools;
 
 use pyo3::prelude::*;
@@ -34,5 +35,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     center::register(module)?;
     estimates::register(module)?;
     problem::register(module)?;
+    stopping::register(module)?;
     gaussian::register(module)
 }

@@ -8,14 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _core
 from .._inputs.arrays import Array
 from .._results.estimate import half_width, warn
 from ._chains import CHAINS, Chains
-
-# The plan is this much longer than the pilot asks, so that it seldom needs extending.
-MARGIN = 1.3
-# A pilot that saw too little to have an error bar is followed by this many times its length.
-BLIND_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -53,29 +49,33 @@ def measure(
 ) -> Measurement:
     """`means` turns a round into (quantity, chain), and `formula` combines along the first axis."""
 
-    def assess(table: Array) -> tuple[float, float, float]:
-        """The value, its jackknife error, and the factor by which `rtol` wants more work."""
-        with np.errstate(all="ignore"):
-            others = (table.sum(axis=1, keepdims=True) - table) / (CHAINS - 1)
-            value = float(formula(table.mean(axis=1)))
-            stderr = float(formula(others).std()) * math.sqrt(CHAINS - 1)
-        if not (0 < value < math.inf and stderr < math.inf):
-            return value, math.inf, BLIND_GROWTH
-        return value, stderr, (half_width(stderr, CHAINS - 1, 0.95) / (value * rtol)) ** 2
+    def assess(table: Array, done: int) -> tuple[float, _core.Verdict]:
+        value, pseudo_values = _jackknife(table, formula)
+        return value, _core.judge_chains(pseudo_values, rtol * value, done, chains.rounds_left())
 
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
-    value, stderr, excess = assess(first)
+    value, verdict = assess(first, 0)
     total, done = np.zeros_like(first), 0
-    while (excess > 1 or not done) and chains.rounds_left():
-        wanted = math.ceil(MARGIN * excess * max(done, 1)) - done if chains.mixed else 1
-        for _ in range(min(max(wanted, 1), chains.rounds_left())):
+    while verdict.more_rounds:
+        for _ in range(verdict.more_rounds):
             total += means(chains.advance())
-            done += 1
-        value, stderr, excess = assess(total / done)
-    converged = chains.mixed and done > 0 and excess <= 1
+        done += verdict.more_rounds
+        value, verdict = assess(total / done, done)
+    converged = chains.mixed and verdict.converged
     if not chains.mixed:
         warn("the walk has not mixed, so the error bar cannot be trusted; raise max_steps")
     elif not converged:
         warn("the limit on steps came before rtol was reached; raise rtol or max_steps")
-    return Measurement(value, stderr, converged, chains.steps)
+    return Measurement(value, verdict.stderr, converged, chains.steps)
+
+
+def _jackknife(table: Array, formula: Callable[[Array], Array]) -> tuple[float, Array]:
+    """The value, and each chain's pseudo-value, whose mean has the jackknife's standard error."""
+    with np.errstate(all="ignore"):
+        value = float(formula(table.mean(axis=1)))
+        if not 0 < value < math.inf:
+            # The chains have seen too little for an error bar.
+            return value, np.full(CHAINS, math.nan)
+        others = (table.sum(axis=1, keepdims=True) - table) / (CHAINS - 1)
+        return value, CHAINS * value - (CHAINS - 1) * formula(others)
