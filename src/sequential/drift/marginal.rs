@@ -86,8 +86,14 @@ impl Marginal {
         let search = Search { slabs, df, tolerance, run };
         let (mode, steepness) = search.mode()?;
         // At the root of `ln(gain / loss)`, `gain - loss` falls `gain` times as fast as that does.
-        let deviation = (mode.gain * steepness).powf(-0.5);
-        let below = search.step(&mode, -deviation.min(MAX_GAP))?;
+        let by_secant = mode.gain * steepness;
+        let gap = by_secant.powf(-0.5).min(MAX_GAP);
+        let below = search.step(&mode, -gap)?;
+        // A χ density of curvature `c` has the slope `c (1 - exp(-2 gap)) / 2` at `gap` below its mode.
+        let from_below = (below.slope() - mode.slope()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
+        // The first is too great on a cone, where the search takes no step. The second is at a wall
+        // of many limits, where it alone would take up to 7 times the evaluations.
+        let deviation = by_secant.min(from_below).max(df).powf(-0.5);
         // A χ density of `gain` degrees of freedom falls by about four e-folds over this step.
         let chi_step = (8.0 / mode.gain + 4.0 / mode.gain.sqrt()).ln_1p() / 2.0;
         let above = search.step(&mode, chi_step.min(LONGEST_STEP))?;
