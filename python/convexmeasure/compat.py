@@ -32,9 +32,10 @@ from ._runtime.goal import parse_goal, seed_from
 __all__ = ["multivariate_normal", "multivariate_t", "mvnun"]
 
 # SciPy's tolerances bound three standard errors, where rtol bounds about two.
-_STDERRS, _RTOL_STDERRS = 3.0, 2.1
+_STDERRS = 3.0
+_RTOL_STDERRS = 2.1
 # Rounding error allows no finer tolerance.
-_LEAST_RTOL = 1e-13
+_MIN_RTOL = 1e-13
 
 
 class _Accuracy(NamedTuple):
@@ -81,29 +82,32 @@ def _integrate(
     lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     known = ~np.isnan(lower).any(axis=-1)
     lower, upper, mean = lower[known], upper[known], mean[known]
-    cov, freedom = _mirrored(cov), degrees_of_freedom(df)
+    cov = _mirrored(cov)
+    freedom = degrees_of_freedom(df)
     is_legacy = isinstance(rng, np.random.RandomState)
     seed = seed_from(int.from_bytes(rng.bytes(8)) if is_legacy else rng)
     goal = parse_goal(None, default_rtol(len(cov)), accuracy.maxpts or None, seed)
 
     with Call(progress=None) as call:
 
-        def solve(rows: Any, goal: Goal) -> Records:
-            boxes = Boxes.parse(lower[rows], upper[rows], mean[rows], cov, None)
+        def solve(members: Any, goal: Goal) -> Records:
+            boxes = Boxes.parse(lower[members], upper[members], mean[members], cov, None)
             return probabilities(boxes, freedom, "auto", goal, call)
 
         records = solve(slice(None), goal)
-        log_size, stderr = records["log_value"], records["log_stderr"]
+        log_size = records["log_value"]
+        stderr = records["log_stderr"]
         converged = records["shortfall"] < 0
         absolute = accuracy.abseps * np.exp(np.minimum(-log_size, 600))
-        allowed = np.maximum(absolute, max(accuracy.releps, _LEAST_RTOL)) / _STDERRS
-        # Rows whose tolerances are within a factor of √2 share a call.
-        rough, grades = stderr > allowed, np.floor(2 * np.log2(_RTOL_STDERRS * allowed))
+        allowed = np.maximum(absolute, max(accuracy.releps, _MIN_RTOL)) / _STDERRS
+        # Members whose tolerances are within a factor of √2 share a call.
+        rough = stderr > allowed
+        grades = np.floor(2 * np.log2(_RTOL_STDERRS * allowed))
         for stream, grade in enumerate(np.unique(grades[rough]), 1):
-            rows = np.flatnonzero(rough & (grades == grade))
-            finer = solve(rows, goal.on_stream(stream << 32).with_rtol(2 ** (grade / 2)))
-            better = finer["log_stderr"] < stderr[rows]
-            records[rows[better]] = finer[better]
+            members = np.flatnonzero(rough & (grades == grade))
+            finer = solve(members, goal.on_stream(stream << 32).with_rtol(2 ** (grade / 2)))
+            better = finer["log_stderr"] < stderr[members]
+            records[members[better]] = finer[better]
     logs = np.full(known.shape, np.nan)
     logs[known] = log_size
     return _Integrals(sign, logs, bool(converged.all()), bool((stderr <= allowed).all()))
@@ -228,7 +232,9 @@ class _Normal(_Forwarding):
     ) -> _FrozenNormal:
         """The distribution with these parameters fixed."""
         frozen = _freeze(lambda matrix: self._scipy(mean, matrix, allow_singular, seed), cov)
-        frozen.maxpts, frozen.abseps, frozen.releps = maxpts or frozen.maxpts, abseps, releps
+        frozen.maxpts = maxpts or frozen.maxpts
+        frozen.abseps = abseps
+        frozen.releps = releps
         return _FrozenNormal(frozen)
 
     def cdf(
@@ -307,6 +313,13 @@ multivariate_normal = _Normal(stats.multivariate_normal)
 multivariate_t = _StudentT(stats.multivariate_t)
 
 
+def _limit_vector(given: ArrayLike, name: str, dim: int) -> Array:
+    limit = as_array(given, name, infinite=True).ravel()
+    if limit.size != dim:
+        raise ValueError(f"{name} must have length {dim}, not {limit.size}")
+    return limit
+
+
 def mvnun(
     lower: ArrayLike,
     upper: ArrayLike,
@@ -338,20 +351,16 @@ def mvnun(
     >>> round(value, 12), inform
     (0.333333333333, 0)
     """
-    cov, centers = np.atleast_2d(as_array(covar, "covar")), np.atleast_1d(as_array(means, "means"))
+    cov = np.atleast_2d(as_array(covar, "covar"))
+    centers = np.atleast_1d(as_array(means, "means"))
     dim = len(cov)
     if cov.shape != (dim, dim):
         raise ValueError(f"covar must be a square matrix, but has shape {cov.shape}")
     if len(centers) != dim or centers.ndim > 2 or not centers.size:
         raise ValueError(f"means must have shape ({dim},) or ({dim}, n), not {centers.shape}")
-    limits = []
-    for name, given in (("lower", lower), ("upper", upper)):
-        if (limit := as_array(given, name, infinite=True).ravel()).size != dim:
-            raise ValueError(f"{name} must have length {dim}, not {limit.size}")
-        limits.append(limit)
-    # There is no argument for a seed, so a fixed one keeps programs repeatable.
+    lower = _limit_vector(lower, "lower", dim)
+    upper = np.maximum(lower, _limit_vector(upper, "upper", dim))
     accuracy = _Accuracy(maxpts or 1000 * dim, abseps, releps)
-    found = _integrate(
-        limits[0], np.maximum(*limits), centers.reshape(dim, -1).T, cov, None, accuracy, 0
-    )
+    # There is no argument for a seed, so a fixed one keeps programs repeatable.
+    found = _integrate(lower, upper, centers.reshape(dim, -1).T, cov, None, accuracy, rng=0)
     return float(np.mean(found.value())), int(not found.within_tolerance)

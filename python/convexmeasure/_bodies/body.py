@@ -45,6 +45,28 @@ class Immutable:
         self._set(**state)
 
 
+class Caching(Immutable):
+    """Keeps what is derived from its attributes. A pickle leaves that out."""
+
+    _kept: dict[Hashable, Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kept": {}}
+
+    def _keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, from the first call with that key. Of the tuple keys only the latest stay.
+
+        It must be deterministic, so that two threads that both make it agree.
+        """
+        kept: T | None = self._kept.get(key)
+        if kept is None:
+            kept = self._kept[key] = make()
+            evictable = [each for each in list(self._kept) if isinstance(each, tuple)]
+            for old in evictable[:-MAX_KEPT]:
+                self._kept.pop(old, None)
+        return kept
+
+
 def as_points(
     points: Any, dim: int, names: Labels | None = None, dimensions: Dimensions | None = None
 ) -> Array:
@@ -56,7 +78,7 @@ def as_points(
     return array
 
 
-class Body(Immutable):
+class Body(Caching):
     """A convex set. Bodies are immutable and can be pickled.
 
     Preparation (the affine hull, a centre, rounding, tuned walks) runs on first need and is kept.
@@ -64,7 +86,6 @@ class Body(Immutable):
 
     _form: Form
     _dimensions: Dimensions | None = None
-    _kept: dict[Hashable, Any]
     # The class of images and intersections that have no curved part.
     _linear_kind: ClassVar[type[Body]]
 
@@ -82,18 +103,6 @@ class Body(Immutable):
         if names is not None:
             form = replace(form, constraints=replace(form.constraints, names=names))
         self._set(_form=form, _dimensions=dimensions, _kept={}, **attributes)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}}
-
-    def _keep(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Preparation is deterministic, so two threads that both make it agree."""
-        kept: T | None = self._kept.get(key)
-        if kept is None:
-            kept = self._kept[key] = make()
-            for old in [key for key in list(self._kept) if isinstance(key, tuple)][:-MAX_KEPT]:
-                self._kept.pop(old, None)
-        return kept
 
     def _geometry(self, call: Call) -> Geometry:
         return self._keep("geometry", lambda: locate(self._form, call))
@@ -157,7 +166,7 @@ class Body(Immutable):
             )
         shared = Axis(dimensions=self._dimensions)
         shared.join(other._dimensions or {})
-        form = self._form.intersect(other._form, ())
+        form = self._form.intersect(other._form)
         if interior_point is None:
             return body_of(form, None, shared.dimensions)
         point = as_points(

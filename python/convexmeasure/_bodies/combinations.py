@@ -16,26 +16,26 @@ from .._runtime.call import Call
 from .body import Body
 from .constraints import TOLERANCE
 from .curved import as_center
-from .form import Form, Part, unconstrained
+from .form import Form, Part, half_spaces, unconstrained
 from .image import RankError, left_inverse
 from .parse import check_size
-from .shapes import Affine, Segments, Vertices, least_squares
+from .shapes import Affine, Segments, Vertices, whitening
 
 # Extents that count as rounding error must be this many times smaller than all that do not.
 RANK_GAP = 1e3
 
 
-def as_rows(value: ArrayLike, name: str) -> Array:
+def as_vectors(value: ArrayLike, name: str) -> Array:
     """A checked matrix with at least one row and one column."""
     if is_sparse(value):
         check_size(max(np.shape(value)), np.shape(value)[-1])
-    rows = as_array(value, name, 2)
-    if not rows.size:
+    vectors = as_array(value, name, 2)
+    if not vectors.size:
         raise ValueError(
-            f"{name} must have at least one row and one column, not shape {rows.shape}"
+            f"{name} must have at least one row and one column, not shape {vectors.shape}"
         )
-    check_size(max(rows.shape), rows.shape[1])
-    return rows
+    check_size(max(vectors.shape), vectors.shape[1])
+    return vectors
 
 
 def spanning_rows(vectors: Array, sizes: Array) -> Array:
@@ -55,8 +55,8 @@ def spanning_rows(vectors: Array, sizes: Array) -> Array:
 
 
 @contextmanager
-def clear_rank(name: str) -> Iterator[None]:
-    """Words a doubtful rank in terms of the user's input."""
+def requiring_clear_rank(name: str) -> Iterator[None]:
+    """Turns a `RankError` into a refusal that names the user's input."""
     try:
         yield
     except RankError:
@@ -70,19 +70,19 @@ def _in_span(
     origin: Array, vectors: Array, sizes: Array, name: str, make: Callable[[Array], Part]
 ) -> Form:
     """The body that `make` builds from the vectors' coordinates in their own span."""
-    with clear_rank(name):
+    with requiring_clear_rank(name):
         basis = spanning_rows(vectors, sizes).T
         dim, rank = basis.shape
         if rank == 0:
             form = Form(replace(unconstrained(dim), A_eq=np.eye(dim), b_eq=origin.copy()))
         else:
-            part = make(vectors @ left_inverse(basis)[0].T)
+            part = make(vectors @ left_inverse(basis).matrix.T)
             form = Form(unconstrained(rank), (part,)).image(Affine(basis, origin))
     if rank == dim:
         return form
     # The user declared no equality, so these are stated as pairs of inequalities.
     A, b = form.constraints.A_eq, form.constraints.b_eq
-    flat = replace(unconstrained(dim), A=np.vstack([A, -A]), b=np.concatenate([b, -b]))
+    flat = half_spaces(np.vstack([A, -A]), np.concatenate([b, -b]))
     return Form(flat, form.parts, flat_cause=f"the {name} span only {rank} dimensions")
 
 
@@ -97,10 +97,12 @@ class Hull(Body):
             images = into(coordinates)
             return Part(Vertices(images), into, float(np.linalg.norm(images, axis=1).max()))
 
-        rows = as_rows(points, "points")
-        form = _in_span(rows[0], rows - rows[0], np.abs(rows).max(axis=0), "points", part)
+        vectors = as_vectors(points, "points")
+        form = _in_span(
+            vectors[0], vectors - vectors[0], np.abs(vectors).max(axis=0), "points", part
+        )
         coordinates = Axis.of(points, -1, "points")
-        super().__init__(form, coordinates.names, coordinates.dimensions, points=rows)
+        super().__init__(form, coordinates.names, coordinates.dimensions, points=vectors)
 
 
 class Zonotope(Body):
@@ -111,19 +113,19 @@ class Zonotope(Body):
 
     def __init__(self, generators: ArrayLike, center: ArrayLike | None = None) -> None:
         def part(coordinates: Array) -> Part:
-            white = least_squares([Affine(coordinates, np.zeros(len(coordinates)))])[0].matrix
+            white = whitening(coordinates)
             # The whitened generators have singular values of 1, which bounds every combination.
             into = Affine(white.T, np.zeros(len(white)))
             return Part(Segments(coordinates @ white), into, len(coordinates) ** 0.5)
 
-        rows = as_rows(generators, "generators")
+        vectors = as_vectors(generators, "generators")
         coordinates = Axis.of(generators, -1, "generators")
-        point = np.zeros(rows.shape[1]) if center is None else as_center(center, coordinates)
-        if len(point) != rows.shape[1]:
+        point = np.zeros(vectors.shape[1]) if center is None else as_center(center, coordinates)
+        if len(point) != vectors.shape[1]:
             raise ValueError(
-                f"center has length {len(point)}, but a generator has length {rows.shape[1]}"
+                f"center has length {len(point)}, but a generator has length {vectors.shape[1]}"
             )
-        form = _in_span(point, rows, np.abs(rows).max(axis=0), "generators", part)
+        form = _in_span(point, vectors, np.abs(vectors).max(axis=0), "generators", part)
         super().__init__(
-            form, coordinates.names, coordinates.dimensions, generators=rows, center=point
+            form, coordinates.names, coordinates.dimensions, generators=vectors, center=point
         )

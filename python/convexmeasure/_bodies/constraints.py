@@ -72,11 +72,17 @@ class Constraints:
         """The number of variables."""
         return len(self.lower)
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether there is any constraint but the bounds."""
+        return bool(len(self.b) or len(self.b_eq))
+
     def contains(self, points: Array) -> Mask:
-        """Whether each row of `points` meets every constraint, within the tolerance."""
+        """Whether each point meets every constraint, within the tolerance."""
         block = max(1, BLOCK_ENTRIES // (len(self.b) + len(self.b_eq) + self.ambient_dim))
         inside = np.zeros(len(points), dtype=bool)
-        absolute, absolute_eq = np.abs(self.A).T, np.abs(self.A_eq).T
+        absolute = np.abs(self.A).T
+        absolute_eq = np.abs(self.A_eq).T
         for start in range(0, len(points), block):
             x = points[start : start + block]
             with np.errstate(invalid="ignore", over="ignore"):
@@ -163,6 +169,7 @@ def _chosen(labels: Labels | None, indices: Indices) -> Labels:
 
 
 def _joined(first: Labels | None, count: int, second: Labels | None, more: int) -> Labels | None:
+    """The labels of `count` rows and then `more`. Rows with none get their positions."""
     if first is None and second is None:
         return None
     return (*(first or range(count)), *(second or range(count, count + more)))

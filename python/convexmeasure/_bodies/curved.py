@@ -17,6 +17,9 @@ from .form import Form, Part, unconstrained
 from .parse import check_size
 from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal
 
+# A matrix may differ from its transpose by this share of its largest entry.
+MAX_ASYMMETRY = 1e-8
+
 
 def as_center(center: ArrayLike, coordinates: Axis, name: str = "center") -> Array:
     """A checked point that sets a body's dimension, in the order of its coordinates."""
@@ -38,8 +41,10 @@ class Ball(Body):
 
     def __init__(self, center: ArrayLike, radius: float = 1.0, p: float = 2) -> None:
         coordinates = Axis()
-        point, size = as_center(center, coordinates), float(as_array(radius, "radius", 0))
-        power, dim = float(as_array(p, "p", 0, infinite=True)), len(point)
+        point = as_center(center, coordinates)
+        size = float(as_array(radius, "radius", 0))
+        power = float(as_array(p, "p", 0, infinite=True))
+        dim = len(point)
         if size < 0:
             raise ValueError(f"radius must not be negative, but is {radius}")
         if power < 1:
@@ -79,9 +84,8 @@ class Ellipsoid(Body):
             raise ValueError(
                 "matrix must be positive definite; a flat ellipsoid is a Ball's transform"
             )
-        form = Form(
-            unconstrained(dim), (Part(UnitBall(dim, 2.0), Affine(root, point).inverse(), 1.0),)
-        )
+        part = Part(UnitBall(dim, 2.0), Affine(root, point).inverse(), radius=1.0)
+        form = Form(unconstrained(dim), (part,))
         super().__init__(
             form, coordinates.names, coordinates.dimensions, center=point, matrix=square
         )
@@ -106,7 +110,8 @@ class Spectrahedron(Body):
         entries = Axis()
         constant = entries.match_square(F0, as_array(F0, "F0", 2), "F0")
         slopes = entries.match_square(F, as_array(F, "F", 3), "F")
-        order, dim = len(constant), len(slopes)
+        order = len(constant)
+        dim = len(slopes)
         if (
             not order
             or not dim
@@ -118,13 +123,14 @@ class Spectrahedron(Body):
                 f"not {constant.shape} and {slopes.shape}"
             )
         check_size(dim, dim)
-        every = np.concatenate([constant[None], slopes])
-        gaps = np.abs(every - every.swapaxes(1, 2)).max(axis=(1, 2))
-        if (lopsided := gaps > 1e-8 * np.abs(every).max(axis=(1, 2))).any():
-            first = int(lopsided.argmax())
-            raise ValueError(f"{f'F[{first - 1}]' if first else 'F0'} is not symmetric")
-        every = every / 2 + every.swapaxes(1, 2) / 2
-        part = Part(Pencil(every[0], every[1:].reshape(dim, -1)), Affine.identity(dim))
+        matrices = np.concatenate([constant[None], slopes])
+        gaps = np.abs(matrices - matrices.swapaxes(1, 2)).max(axis=(1, 2))
+        if (asymmetric := gaps > MAX_ASYMMETRY * np.abs(matrices).max(axis=(1, 2))).any():
+            first = int(asymmetric.argmax())
+            name = f"F[{first - 1}]" if first else "F0"
+            raise ValueError(f"{name} is not symmetric")
+        matrices = matrices / 2 + matrices.swapaxes(1, 2) / 2
+        part = Part(Pencil(matrices[0], matrices[1:].reshape(dim, -1)), Affine.identity(dim))
         coordinates = Axis.of(F, -3, "F")
         super().__init__(
             Form(unconstrained(dim), (part,)),

@@ -13,8 +13,7 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .constraints import Constraints, Mask, tolerance
 from .image import image, left_inverse, product
-from .presolve.interior import widths
-from .shapes import Affine, Pencil, Shape, Tested
+from .shapes import Affine, Pencil, Shape, Tested, widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +24,11 @@ class Part:
     into: Affine
     # The shape holds the origin and lies within this distance of it; infinite if that is unknown.
     radius: float = math.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a ball that holds the shape is known."""
+        return self.radius < math.inf
 
     @property
     def is_test(self) -> bool:
@@ -51,7 +55,7 @@ class Part:
         """With the tolerance of linear constraints where the shape has a known centre."""
         with np.errstate(over="ignore", invalid="ignore"):
             images = self.into(points)
-            if self.radius < math.inf:
+            if self.is_bounded:
                 sizes = self.into.sizes(points).max(axis=1, keepdims=True)
                 images *= np.maximum(1 - tolerance(sizes), 0.5)
         # A point whose image overflows is far outside.
@@ -62,8 +66,27 @@ class Part:
 
 def unconstrained(dim: int) -> Constraints:
     """The whole space."""
-    no_rows, free = np.zeros((0, dim)), np.full(dim, np.inf)
+    no_rows = np.zeros((0, dim))
+    free = np.full(dim, np.inf)
     return Constraints(no_rows, np.zeros(0), no_rows, np.zeros(0), -free, free)
+
+
+def half_spaces(A: Array, b: Array) -> Constraints:
+    """`A @ x <= b`, and nothing else."""
+    return replace(unconstrained(A.shape[1]), A=A, b=b)
+
+
+def between(lower: Array, rows: Array, upper: Array, equal: Mask) -> Constraints:
+    """`lower <= rows @ x <= upper`, where the rows that are `equal` are equalities."""
+    above = ~equal & (lower > -np.inf)
+    below = ~equal & (upper < np.inf)
+    return replace(
+        unconstrained(rows.shape[1]),
+        A=np.vstack([rows[below], -rows[above]]),
+        b=np.concatenate([upper[below], -lower[above]]),
+        A_eq=rows[equal],
+        b_eq=upper[equal],
+    )
 
 
 def with_bounds_as_rows(constraints: Constraints) -> tuple[Array, Array, Array]:
@@ -104,7 +127,7 @@ class Form:
             inside[inside] = part.contains(points[inside])
         return inside
 
-    def intersect(self, other: Form, hints: tuple[Array, ...]) -> Form:
+    def intersect(self, other: Form, hints: tuple[Array, ...] = ()) -> Form:
         """The points that both share."""
         constraints = self.constraints.stack(other.constraints)
         flat_cause = self.flat_cause or other.flat_cause
@@ -120,19 +143,18 @@ class Form:
         constraints = image(self.constraints, *forward)
         if not self.parts:
             return Form(constraints, flat_cause=self.flat_cause)
-        inverse = left_inverse(forward.matrix)[0]
-        parts = tuple(
-            part.pull_back(Affine(inverse, -inverse @ forward.shift)) for part in self.parts
-        )
-        return Form(
-            constraints, parts, tuple(forward(hint) for hint in self.hints), self.flat_cause
-        )
+        inverse = left_inverse(forward.matrix).matrix
+        backward = Affine(inverse, -inverse @ forward.shift)
+        parts = tuple(part.pull_back(backward) for part in self.parts)
+        hints = tuple(forward(hint) for hint in self.hints)
+        return Form(constraints, parts, hints, self.flat_cause)
 
     def pull_back(self, frame: Affine) -> Form:
         """The points that a map of full column rank sends into the body."""
         lower, rows, upper = with_bounds_as_rows(self.constraints)
+        equal = lower == upper
         # Rounding error must not pass for a coefficient or for a violation.
-        A, equal = _slopes(rows, frame.matrix), lower == upper
+        A = _slopes(rows, frame.matrix)
         # A constant row is judged as `contains` would judge it, at a point of the usual size.
         sizes = np.abs(rows) @ np.abs(frame.shift)
         constant = ~A.any(axis=1)
@@ -142,14 +164,7 @@ class Form:
             np.where(np.abs(limits - offsets) <= tolerance(sizes, limits), 0.0, limits - offsets)
             for limits in (lower, upper)
         )
-        above, below = ~equal & (lower > -np.inf), ~equal & (upper < np.inf)
-        constraints = replace(
-            unconstrained(A.shape[1]),
-            A=np.vstack([A[below], -A[above]]),
-            b=np.concatenate([upper[below], -lower[above]]),
-            A_eq=A[equal],
-            b_eq=upper[equal],
-        )
+        constraints = between(lower, A, upper, equal)
         hints = tuple(nearest(frame, hint) for hint in self.hints)
         return Form(constraints, tuple(part.pull_back(frame) for part in self.parts), hints)
 
@@ -171,6 +186,5 @@ def nearest(frame: Affine, point: Array) -> Array:
     if frame.matrix.shape[0] == frame.matrix.shape[1]:
         return np.linalg.solve(frame.matrix, point - frame.shift).astype(np.float64)
     scales = np.abs(frame.matrix).max(axis=0)
-    return np.asarray(
-        np.linalg.lstsq(frame.matrix / scales, point - frame.shift, rcond=None)[0] / scales
-    )
+    solution, *_ = np.linalg.lstsq(frame.matrix / scales, point - frame.shift, rcond=None)
+    return np.asarray(solution / scales)

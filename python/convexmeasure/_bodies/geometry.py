@@ -15,19 +15,29 @@ from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, Mask
-from .form import Form, Part, nearest, unconstrained
+from .form import Form, Part, half_spaces, nearest
 from .pencils import (
     as_one_pencil,
-    as_rows,
     centered_at,
+    enclosing_rows,
     equilibrated,
     has_spectrahedron,
     is_badly_centered,
 )
 from .presolve import Reduced, presolve
-from .presolve.interior import widths
 from .scales import UnresolvedError, presolve_near_parts, require_resolved
-from .shapes import Affine, Facets, Pencil, Shape, UnitBall, intersection, least_squares, preimage
+from .shapes import (
+    Affine,
+    Dilation,
+    Facets,
+    Pencil,
+    Shape,
+    UnitBall,
+    intersection,
+    least_squares,
+    preimage,
+    widths,
+)
 
 # Without a bounded part, a common point is sought this far away, in the parts' own scales.
 SEARCH_RADIUS = 1e8
@@ -35,6 +45,8 @@ SEARCH_RADIUS = 1e8
 SEGMENT_POINTS = 64
 # Where they all miss, this many rays are tried.
 SEARCH_RAYS = 64
+# A plane whose squared distance from the origin is within this of 1 only touches the unit ball.
+TANGENCY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +91,7 @@ def locate(form: Form, call: Call) -> Geometry:
 
 def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | None:
     """The whole body, centred where its parts meet the region; None if no interior shows there."""
-    rows = as_rows(replace(form, constraints=region))
+    rows = enclosing_rows(replace(form, constraints=region))
     every = np.ones(len(rows.b), bool)
     # Far rows can spoil the balance of the matrices, or be too many. Then only near ones are taken.
     found = _center_with(form, rows, every, call) or _center_with(form, rows, ~every, call)
@@ -110,21 +122,10 @@ def _center_with(form: Form, rows: Constraints, chosen: Mask, call: Call) -> Geo
 
 def _locate_by_parts(form: Form, call: Call) -> Geometry:
     """Centres each part by itself, and then seeks a point that they share."""
-    dim = form.constraints.ambient_dim
     if form.parts and _is_whole_space(form.constraints):
-        same, no_rows = Affine.identity(dim), form.constraints
-        reduced = Reduced(same.shift, same.matrix, no_rows.A, no_rows.b, 0.0, dim, "", "")
-        part, *others = form.parts
-        if not others and part.radius < math.inf and len(part.into.shift) == dim:
-            # An affine copy of a shape that is round already.
-            alone, output = (replace(part, into=same),), part.into.inverse()
-            log_jacobian = -part.into.log_determinant()
-            return Geometry(
-                reduced, alone, part.shape, same.shift, output, log_jacobian, form.flat_cause
-            )
-        if part.is_test and not others and all(map(np.array_equal, part.into, same)):
-            # Asked in the user's own coordinates, so that refusals can name them.
-            return Geometry(reduced, form.parts, part.shape, form.hints[0], same, 0.0, "")
+        reduced = _whole_space(form.constraints)
+        if (geometry := _locate_lone_part(form, reduced)) is not None:
+            return geometry
     else:
         reduced = presolve_near_parts(form, call)
     hull = Affine(reduced.basis, reduced.origin)
@@ -142,9 +143,12 @@ def _locate_by_parts(form: Form, call: Call) -> Geometry:
     if len(reduced.b):
         known.append(Part(polytope, Affine.identity(reduced.dim)))
     frame = _common_frame(known, call) if known else Affine.identity(reduced.dim)
-    output, parts = hull.after(frame), [part.pull_back(frame) for part in parts]
+    output = hull.after(frame)
+    parts = [part.pull_back(frame) for part in parts]
     shapes = [preimage(part.shape, part.into) for part in parts]
-    shape = intersection(shapes + ([preimage(polytope, frame)] if len(reduced.b) else []))
+    if len(reduced.b):
+        shapes.append(preimage(polytope, frame))
+    shape = intersection(shapes)
     start = np.zeros(reduced.dim)
     if any(part.is_test for part in parts):
         start = _search(shape, [*(nearest(output, hint) for hint in form.hints), start], call)
@@ -153,36 +157,72 @@ def _locate_by_parts(form: Form, call: Call) -> Geometry:
 
 
 def _is_whole_space(given: Constraints) -> bool:
-    has_rows = len(given.b) or len(given.b_eq)
-    return bool(not has_rows and (given.lower == -np.inf).all() and (given.upper == np.inf).all())
+    if given.has_rows:
+        return False
+    return bool((given.lower == -np.inf).all() and (given.upper == np.inf).all())
+
+
+def _whole_space(given: Constraints) -> Reduced:
+    """In place of the presolve, where nothing is constrained. The parts must bound the body."""
+    identity = Affine.identity(given.ambient_dim)
+    return Reduced(
+        origin=identity.shift,
+        basis=identity.matrix,
+        A=given.A,
+        b=given.b,
+        log_jacobian=0.0,
+        declared_dim=given.ambient_dim,
+        flat_cause="",
+        unbounded_cause="",
+    )
+
+
+def _locate_lone_part(form: Form, space: Reduced) -> Geometry | None:
+    """Of a body that is one part in the whole space, if that needs no search."""
+    if len(form.parts) > 1:
+        return None
+    (part,) = form.parts
+    identity = Dilation(space.basis, space.origin)
+    if part.is_bounded and len(part.into.shift) == space.dim:
+        # An affine copy of a shape that is round already.
+        parts = (replace(part, into=identity),)
+        output = part.into.inverse()
+        log_jacobian = -part.into.log_determinant()
+        return Geometry(
+            space, parts, part.shape, space.origin, output, log_jacobian, form.flat_cause
+        )
+    if part.is_test and all(map(np.array_equal, part.into, identity)):
+        # The test is asked in the user's own coordinates, so that refusals can name them.
+        return Geometry(space, form.parts, part.shape, form.hints[0], identity, 0.0, "")
+    return None
 
 
 def _centered(part: Part, call: Call) -> Part:
-    """The same set with the origin of its shape in the interior, and no idle dimensions."""
+    """With a pencil or an ellipsoid restricted to the map's range, and centred there."""
     match part.shape:
         case Pencil():
             # Restricted first, since the hull may miss the interior of the whole.
             constant, coefficients = part.restricted_matrices()
             frame = _core.spectrahedron_frame(constant, coefficients, call)
             constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
-            matrices = equilibrated(constant, frame.matrix.T @ coefficients)
-            return Part(Pencil(*matrices), frame.inverse())
+            pencil = equilibrated(Pencil(constant, frame.matrix.T @ coefficients))
+            return Part(pencil, frame.inverse())
         case UnitBall(dim, 2.0) if dim > part.into.matrix.shape[1]:
             # A section of an ellipsoid is an ellipsoid.
-            frame, rest = least_squares([part.into])
-            if rest > 1 + 1e-12:
+            frame, residual = least_squares([part.into])
+            if residual > 1 + TANGENCY:
                 raise EmptyBodyError("the equalities miss the ball or ellipsoid")
-            if rest > 1 - 1e-12:
+            if residual > 1 - TANGENCY:
                 raise FlatBodyError("the equalities only touch the ball or ellipsoid")
-            frame = Affine(frame.matrix * math.sqrt(1 - rest), frame.shift)
+            frame = Affine(frame.matrix * math.sqrt(1 - residual), frame.shift)
             return Part(UnitBall(len(frame.shift), 2.0), frame.inverse(), 1.0)
     return part
 
 
 def _common_frame(parts: list[Part], call: Call) -> Affine:
     """A frame at about the scale of the intersection, whose origin is interior."""
-    frame = least_squares([part.into for part in parts])[0]
-    bounded = [part for part in parts if part.radius < math.inf]
+    frame = least_squares([part.into for part in parts]).frame
+    bounded = [part for part in parts if part.is_bounded]
     with np.errstate(over="ignore"):
         nearby = Affine(frame.matrix * SEARCH_RADIUS, frame.shift)
 
@@ -191,14 +231,16 @@ def _common_frame(parts: list[Part], call: Call) -> Affine:
 
     if not bounded:
         return common_point(nearby)
-    search = least_squares(
-        [Affine(p.into.matrix / p.radius, p.into.shift / p.radius) for p in bounded]
-    )[0]
+    into_unit_balls = [
+        Affine(part.into.matrix / part.radius, part.into.shift / part.radius) for part in bounded
+    ]
+    search = least_squares(into_unit_balls).frame
     if (widths(search.matrix) > widths(nearby.matrix)).all():
         # At the scale of the bounded parts, the others would round away.
         with suppress(EmptyBodyError, FlatBodyError):
             return common_point(nearby)
     try:
+        # At a common point, the sum of squares is at most the number of bounded parts.
         return common_point(Affine(search.matrix * math.sqrt(len(bounded)) * 1.001, search.shift))
     except FlatBodyError:
         require_resolved(float(widths(part.into.matrix @ frame.matrix).max()) for part in bounded)
@@ -221,12 +263,12 @@ def _search(shape: Shape, points: list[Array], call: Call) -> Array:
 
 def _lines(points: list[Array]) -> Iterator[Array]:
     """Places on the segments between the points, and then on rays from the last."""
-    shares = (np.arange(SEGMENT_POINTS)[:, None] + 0.5) / SEGMENT_POINTS
+    fractions = (np.arange(SEGMENT_POINTS)[:, None] + 0.5) / SEGMENT_POINTS
     # Towards either end too, where one part may be far smaller than the distance to the other.
     close = 0.5 ** np.arange(8, 48)[:, None]
-    shares = np.vstack([close[::-1], shares, 1 - close])
+    fractions = np.vstack([close[::-1], fractions, 1 - close])
     for first, second in itertools.combinations(points, 2):
-        yield first + shares * (second - first)
+        yield first + fractions * (second - first)
     # The known parts have about unit size in these coordinates.
     distances = np.geomspace(1 / 16, 64, SEGMENT_POINTS)[:, None]
     directions = np.random.default_rng(0).standard_normal((SEARCH_RAYS, len(points[-1])))
@@ -236,4 +278,4 @@ def _lines(points: list[Array]) -> Iterator[Array]:
 
 def presolve_rows(A: Array, b: Array, call: Call) -> Reduced:
     """Of `A @ x <= b`. This is the presolve as the core's planner calls it."""
-    return presolve(replace(unconstrained(A.shape[1]), A=A, b=b), call)
+    return presolve(half_spaces(A, b), call)

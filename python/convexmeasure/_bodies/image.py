@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._inputs.arrays import Array
@@ -26,16 +28,12 @@ class RankError(ValueError):
 def image(constraints: Constraints, matrix: Array, shift: Array) -> Constraints:
     """The constraints on `y = matrix @ x + shift`. A tall matrix adds equalities."""
     count = constraints.ambient_dim
-    if matrix.ndim != 2 or matrix.shape[1] != count or shift.shape != matrix.shape[:1]:
-        raise ValueError(
-            f"a map of {count} variables needs a matrix with {count} columns and a shift for each "
-            f"of its rows, but their shapes are {matrix.shape} and {shift.shape}"
-        )
     check_size(len(constraints.b) + len(constraints.b_eq) + count + len(matrix), len(matrix))
     inverse, relations = left_inverse(matrix)
     lower, upper = constraints.lower, constraints.upper
     fixed = (lower == upper) & np.isfinite(lower)
-    above, below = (lower > -np.inf) & ~fixed, (upper < np.inf) & ~fixed
+    above = (lower > -np.inf) & ~fixed
+    below = (upper < np.inf) & ~fixed
     A = np.vstack([product(constraints.A, inverse), -inverse[above], inverse[below]])
     b = np.concatenate([constraints.b, -lower[above], upper[below]])
     A_eq = np.vstack([product(constraints.A_eq, inverse), inverse[fixed], relations])
@@ -72,23 +70,32 @@ def _require_conditioned(inverse: Array, matrix: Array, limit: float) -> None:
 def _balance(matrix: Array) -> tuple[Array, Array]:
     """Powers of two for the rows and the columns that bring the nonzero entries near 1."""
     present = matrix != 0
-    exponents = np.frexp(matrix)[1]
-    rows, columns = np.zeros((len(matrix), 1)), np.zeros((1, matrix.shape[1]))
+    _, exponents = np.frexp(matrix)
+    rows = np.zeros((len(matrix), 1))
+    columns = np.zeros((1, matrix.shape[1]))
 
     def mean(values: Array, axis: int) -> Array:
         count = np.maximum(present.sum(axis, keepdims=True), 1)
         return np.asarray(values.sum(axis, where=present, keepdims=True) / count)
 
     for _ in range(BALANCING_SWEEPS):
-        rows, previous = mean(exponents - columns, 1), columns
+        rows = mean(exponents - columns, 1)
+        previous = columns
         columns = mean(exponents - rows, 0)
         if np.abs(columns - previous).max() < 0.1:
             break
     return np.exp2(-rows.round()), np.exp2(-columns.round())
 
 
-def left_inverse(matrix: Array) -> tuple[Array, Array]:
-    """A left inverse, and rows that span the left null space."""
+class LeftInverse(NamedTuple):
+    """A left inverse, and `relations` whose rows span the left null space."""
+
+    matrix: Array
+    relations: Array
+
+
+def left_inverse(matrix: Array) -> LeftInverse:
+    """Raises `RankError` unless the matrix has full column rank."""
     from scipy.linalg import lu, solve_triangular
 
     height, width = matrix.shape
@@ -96,7 +103,7 @@ def left_inverse(matrix: Array) -> tuple[Array, Array]:
     if height < width:
         raise RankError(refusal)
     if height == width and is_diagonal(matrix):
-        return np.diag(1 / matrix.diagonal()), np.zeros((0, width))
+        return LeftInverse(np.diag(1 / matrix.diagonal()), np.zeros((0, width)))
     row_scales, column_scales = _balance(matrix)
     balanced = matrix * row_scales * column_scales
     order, lower, upper = lu(balanced, p_indices=True)
@@ -106,6 +113,7 @@ def left_inverse(matrix: Array) -> tuple[Array, Array]:
     forward = solve_triangular(lower[:width], np.eye(width), lower=True, unit_diagonal=True)
     inverse = np.hstack([solve_triangular(upper, forward), np.zeros((width, height - width))])
     relations = np.hstack([-product(lower[width:], forward), np.eye(height - width)])
-    inverse, relations = inverse.take(order, axis=1), relations.take(order, axis=1)
+    inverse = inverse.take(order, axis=1)
+    relations = relations.take(order, axis=1)
     _require_conditioned(inverse, balanced, MAX_CONDITION)
-    return column_scales.T * inverse * row_scales.T, relations * row_scales.T
+    return LeftInverse(column_scales.T * inverse * row_scales.T, relations * row_scales.T)

@@ -20,11 +20,13 @@ from .shapes import Affine, Tested
 SIGNATURE = "int (const double *x, int dim, void *data)"
 
 
-class Test:
+class MembershipTest:
     """A user's membership test as the core calls it: on a batch, or through `pointers`."""
 
     def __init__(self, function: Any, dim: int, vectorized: bool) -> None:
-        self.function, self.dim, self.vectorized = function, dim, vectorized
+        self.function = function
+        self.dim = dim
+        self.vectorized = vectorized
         self.pointers = _pointers(function)
         if self.pointers is None and not callable(function):
             raise TypeError(f"contains must be a function, not a {type(function).__name__}")
@@ -52,9 +54,10 @@ class Test:
                 "contains must return one boolean for a point, "
                 f"but returned shape {answers.shape[1:]}"
             )
-        if answers.dtype != bool and not (
+        are_booleans = answers.dtype == bool or (
             answers.dtype.kind in "iu" and np.isin(answers, (0, 1)).all()
-        ):
+        )
+        if not are_booleans:
             raise TypeError(f"contains must return booleans, but returned {answers.tolist()[0]!r}")
         return answers.astype(bool, copy=False)
 
@@ -122,10 +125,9 @@ class Oracle(Body):
     ) -> None:
         coordinates = Axis()
         point = as_center(interior_point, coordinates, "interior_point")
-        part = Part(
-            Tested(Test(contains, len(point), bool(vectorized))), Affine.identity(len(point))
-        )
-        form = Form(unconstrained(len(point)), (part,), (point,))
+        test = MembershipTest(contains, len(point), bool(vectorized))
+        part = Part(Tested(test), Affine.identity(len(point)))
+        form = Form(unconstrained(len(point)), (part,), hints=(point,))
         super().__init__(form, coordinates.names, coordinates.dimensions, interior_point=point)
         if not self.contains(point):
             raise ValueError("interior_point is outside the body: contains refuses it")

@@ -56,9 +56,13 @@ def find_variables(
             shapes[name] = shapes[name][:1]
     labels = variables.names
     counts = [shape[-1] for shape in shapes.values() if shape not in [(), (0,)]]
-    count = len(labels) if labels is not None else counts[0] if counts else None
-    if count is None and given.keys() == bounds.keys():
-        count = 1
+    if labels is not None:
+        count = len(labels)
+    elif counts:
+        count = counts[0]
+    else:
+        # Two plain numbers as bounds are an interval.
+        count = 1 if given.keys() == bounds.keys() else 0
     if not count:
         raise ValueError("a polytope needs variables: give A, A_eq, or bounds with an entry each")
     rows = [shape[0] for name, shape in shapes.items() if name in matrices and len(shape) == 2]
@@ -67,7 +71,7 @@ def find_variables(
 
 
 def variable_dimensions(matrices: dict[str, Any], bounds: dict[str, Any]) -> Dimensions:
-    """The xarray dimensions of the arguments, which must agree on which is the variables'."""
+    """The xarray dimensions of the arguments, which must agree on which one holds the variables."""
     variables = Axis()
     for name, value in (matrices | bounds).items():
         variables.claim(value, -1 if name in matrices else vector_axis(value), name)

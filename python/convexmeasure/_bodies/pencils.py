@@ -7,7 +7,6 @@ matrix inequality, so the centre of all of them together is a centre of the regi
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +15,10 @@ from .. import _core
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, Mask
-from .form import Form, Part, unconstrained, with_bounds_as_rows
+from .form import Form, Part, between, with_bounds_as_rows
 from .image import CANCELLED
-from .presolve.interior import widths
 from .scales import within_parts
-from .shapes import Affine, Pencil
+from .shapes import Affine, Pencil, widths
 
 # A region is centred afresh if its scale differs from the spectrahedron's by this factor.
 OFF_SCALE = 1e6
@@ -39,18 +37,15 @@ def is_badly_centered(part: Part, point: Array, call: Call) -> bool:
     Either the point is very near its boundary, or it has set a scale far below another part's.
     """
     if not part.is_spectrahedron:
-        return part.radius < math.inf and bool(widths(part.into.matrix).min() < 1 / OFF_SCALE)
+        return part.is_bounded and bool(widths(part.into.matrix).min() < 1 / OFF_SCALE)
     beyond = part.into(point[None]) * (1 + 1 / OFF_SCALE)
     return not _core.contains(part.shape, beyond, call)[0]
 
 
-def as_rows(form: Form) -> Constraints:
+def enclosing_rows(form: Form) -> Constraints:
     """The linear constraints, with a box around each bounded part, and with bounds as rows."""
     lower, rows, upper = with_bounds_as_rows(within_parts(form))
-    equal = lower == upper
-    below, above = ~equal & (upper < np.inf), ~equal & (lower > -np.inf)
-    A, b = np.r_[rows[below], -rows[above]], np.r_[upper[below], -lower[above]]
-    return replace(unconstrained(rows.shape[1]), A=A, b=b, A_eq=rows[equal], b_eq=upper[equal])
+    return between(lower, rows, upper, equal=lower == upper)
 
 
 def as_one_pencil(form: Form, rows: Constraints, chosen: Mask) -> Form | None:
@@ -58,12 +53,14 @@ def as_one_pencil(form: Form, rows: Constraints, chosen: Mask) -> Form | None:
 
     None if that is too large to centre.
     """
-    dim, slacks = rows.ambient_dim, np.c_[rows.b, -rows.A][chosen].T
+    dim = rows.ambient_dim
+    slacks = np.c_[rows.b, -rows.A][chosen].T
     pencils = [part.restricted_matrices() for part in form.parts if part.is_spectrahedron]
     order = sum(len(constant) for constant, _ in pencils) + slacks.shape[1]
     if order**3 * dim > MAX_STEP_WORK:
         return None
-    matrices, first = np.zeros((dim + 1, order, order)), 0
+    matrices = np.zeros((dim + 1, order, order))
+    first = 0
     for constant, coefficients in pencils:
         block = slice(first, first + len(constant))
         matrices[0, block, block] = constant
@@ -86,18 +83,19 @@ def centered_at(part: Part, frame: Affine) -> Part:
     return Part(own.restricted_matrices(), Affine.identity(frame.matrix.shape[1]))
 
 
-def equilibrated(constant: Array, coefficients: Array) -> tuple[Array, Array]:
+def equilibrated(pencil: Pencil) -> Pencil:
     """A congruent inequality whose constant is the identity, if this one's is ill-conditioned.
 
     The allowance of the membership test is on the diagonal, and would swamp a small eigenvalue.
     """
+    constant, coefficients = pencil
     if constant.diagonal().min() <= 0:
-        return constant, coefficients
+        return pencil
     scales = constant.diagonal() ** -0.5
     values, vectors = np.linalg.eigh(constant * scales * scales[:, None])
     # Below rounding, the eigenvalue is that of a null space which all the matrices share.
     if not CANCELLED < values[0] < 1 / OFF_SCALE:
-        return constant, coefficients
+        return pencil
     change = scales[:, None] * vectors / np.sqrt(values)
     changed = change.T @ coefficients.reshape(-1, *constant.shape) @ change
-    return change.T @ constant @ change, changed.reshape(coefficients.shape)
+    return Pencil(change.T @ constant @ change, changed.reshape(coefficients.shape))

@@ -24,7 +24,7 @@ def facet_limit(dim: int) -> int:
     return MAX_FACETS * CHEAP_DIM**2 // max(dim, CHEAP_DIM) ** 2
 
 
-def most_facets(vertices: int, dim: int) -> int:
+def max_facets(vertices: int, dim: int) -> int:
     """McMullen's upper bound, for more vertices than dimensions."""
     half, other = dim // 2, (dim - 1) // 2
     return math.comb(vertices - other - 1, half) + math.comb(vertices - half - 1, other)
@@ -38,7 +38,7 @@ def _triangulate(points: Array, limit: int, call: Call) -> Indices | None:
     """
     count, dim = points.shape
     limit = min(limit, facet_limit(dim))
-    is_small = dim <= CHEAP_DIM and most_facets(count, dim) <= MAX_FACETS
+    is_small = dim <= CHEAP_DIM and max_facets(count, dim) <= MAX_FACETS
     if not is_small and (limit <= dim or points.size > MAX_COORDINATES):
         return None
     from scipy.spatial import ConvexHull
@@ -46,13 +46,14 @@ def _triangulate(points: Array, limit: int, call: Call) -> Indices | None:
     # Joggling gives a triangulation with no overlaps, and never merges facets, which can be slow.
     if is_small:
         return np.asarray(ConvexHull(points, qhull_options="QJ").simplices)
-    vertices, facets = dim + 1, dim + 1
+    vertices = dim + 1
+    facets = dim + 1
     while facets <= limit:
         call.check()
         # Facets are taken to grow at the rate of the upper bound, up to twice the limit.
-        allowed = most_facets(vertices, dim) * 2 * limit // facets
+        allowed = max_facets(vertices, dim) * 2 * limit // facets
         more = range(vertices + 1, count + 1)
-        vertices += max(bisect.bisect(more, allowed, key=lambda n: most_facets(n, dim)), 1)
+        vertices += max(bisect.bisect(more, allowed, key=lambda n: max_facets(n, dim)), 1)
         # TAn stops Qhull when it has n vertices besides those of its first simplex.
         hull = ConvexHull(points, qhull_options=f"QJ TA{vertices - dim - 1}")
         if len(hull.vertices) < vertices or vertices >= count:

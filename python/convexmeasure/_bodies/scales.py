@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,9 @@ from .._errors import EmptyBodyError
 from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, tolerance
-from .form import Form, Part, unconstrained
+from .form import Form, Part, half_spaces
 from .presolve import Reduced, presolve
-from .presolve.interior import widths
-from .shapes import Affine, least_squares
+from .shapes import Affine, least_squares, widths
 
 # Coordinates at this many times a part's scale, or that share of it, cost too many digits.
 MISMATCH = 1e4
@@ -24,7 +24,7 @@ SHRINKAGE = 16.0
 # A box around a part is at least this many tolerances wide.
 BOX_MARGIN = 100.0
 # A part's boundary is known to 1e-12 of its size, which is a thousandth of a region this small.
-LEAST_RESOLVED = 1e-9
+MIN_RESOLVED = 1e-9
 
 
 class UnresolvedError(ValueError):
@@ -33,7 +33,7 @@ class UnresolvedError(ValueError):
 
 def require_resolved(sizes: Iterable[float]) -> None:
     """Refuse to call a region flat that has those sizes in its parts' own coordinates."""
-    if min(sizes, default=1.0) < LEAST_RESOLVED:
+    if min(sizes, default=1.0) < MIN_RESOLVED:
         raise UnresolvedError(
             "the region to measure or sample lies at a body's boundary, and is too small beside "
             "that body for double precision to tell whether it has an interior; describe the body "
@@ -46,11 +46,13 @@ def presolve_near_parts(form: Form, call: Call) -> Reduced:
 
     Without the boxes its centre and scale could be so far from the parts' that they round away.
     """
-    bounded = [part for part in form.parts if part.radius < math.inf]
     reduced = presolve(within_parts(form), call)
-    for part in bounded if reduced.dim else ():
-        frame, rest = least_squares([part.into.after(Affine(reduced.basis, reduced.origin))])
-        room = math.sqrt(max(part.radius**2 - rest, 0.0))
+    if not reduced.dim:
+        return reduced
+    hull = Affine(reduced.basis, reduced.origin)
+    for part in (part for part in form.parts if part.is_bounded):
+        frame, residual = least_squares([part.into.after(hull)])
+        room = math.sqrt(max(part.radius**2 - residual, 0.0))
         reached = reduced.A @ frame.shift + room * widths(reduced.A @ frame.matrix) > reduced.b
         reduced = replace(reduced, A=reduced.A[reached], b=reduced.b[reached])
     return _at_own_scale(form, reduced, call)
@@ -59,14 +61,16 @@ def presolve_near_parts(form: Form, call: Call) -> Reduced:
 def within_parts(form: Form) -> Constraints:
     """The constraints, and a box around each bounded part."""
     given = form.constraints
-    for part in (part for part in form.parts if part.radius < math.inf):
-        (matrix, shift), reach = part.into, 2 * part.radius
+    for part in (part for part in form.parts if part.is_bounded):
+        matrix, shift = part.into
+        reach = 2 * part.radius
         if len(shift) == given.ambient_dim:
             back = part.into.inverse()
             given = within_box(given, back.shift, reach * widths(back.matrix))
         else:
-            A, b = np.vstack([matrix, -matrix]), np.r_[reach - shift, reach + shift]
-            given = given.stack(replace(unconstrained(given.ambient_dim), A=A, b=b))
+            A = np.vstack([matrix, -matrix])
+            b = np.r_[reach - shift, reach + shift]
+            given = given.stack(half_spaces(A, b))
     return given
 
 
@@ -83,14 +87,14 @@ def within_box(given: Constraints, center: Array, reach: Array) -> Constraints:
 def _at_own_scale(form: Form, reduced: Reduced, call: Call) -> Reduced:
     """The same polytope, centred at the scale of parts that no box is known to hold."""
     given = form.constraints
-    unboxed = [part for part in form.parts if part.radius == math.inf]
-    if not unboxed or not reduced.dim:
+    unboxed = [part for part in form.parts if not part.is_bounded]
+    if not unboxed:
         return reduced
     scales = np.abs(reduced.origin) + widths(reduced.basis)
     guesses = [guess for part in unboxed if (guess := _extent(part, form.hints, scales))]
     if not guesses:
         return reduced
-    center, reach = min(guesses, key=lambda guess: float(guess[1].min()))
+    center, reach = min(guesses, key=lambda guess: float(guess.reach.min()))
     is_off = scales / MISMATCH >= reach
     if reduced.unbounded_cause is not None:
         is_off |= scales < reach / MISMATCH
@@ -111,11 +115,17 @@ def _at_own_scale(form: Form, reduced: Reduced, call: Call) -> Reduced:
     )
 
 
-def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> tuple[Array, Array] | None:
-    """A rough centre of the part, and its rough reach along each axis, infinite where unknown."""
+class Extent(NamedTuple):
+    """A rough centre of a part, and its rough reach along each axis, infinite where unknown."""
+
+    center: Array
+    reach: Array
+
+
+def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> Extent | None:
     if part.is_test:
         center = next((hint for hint in hints if part.contains(hint[None])[0]), None)
-        return None if center is None else (center, _reach_within(part, center, scales))
+        return None if center is None else Extent(center, _reach_within(part, center, scales))
     if not part.is_spectrahedron:
         return None
     constant, coefficients = part.restricted_matrices()
@@ -123,12 +133,13 @@ def _extent(part: Part, hints: tuple[Array, ...], scales: Array) -> tuple[Array,
         return None
     with np.errstate(divide="ignore", over="ignore"):
         reach = len(constant) * np.abs(constant).max() / np.abs(coefficients).max(axis=1)
-    return np.zeros(len(reach)), reach
+    return Extent(np.zeros(len(reach)), reach)
 
 
 def _reach_within(part: Part, center: Array, scales: Array) -> Array:
     """Steps along the axes that leave the part on both sides, where they are far below `scales`."""
-    reach, steps = np.full(len(center), np.inf), scales / MISMATCH
+    reach = np.full(len(center), np.inf)
+    steps = scales / MISMATCH
     axes = np.flatnonzero(steps > np.spacing(np.abs(center)))
     while len(axes):
         moves = np.diag(steps)[axes]

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Array, as_array
 from .._inputs.labels import Axis, Dimensions, Labels
-from .body import Immutable, as_points
-from .combinations import as_rows, clear_rank, spanning_rows
+from .body import Caching, as_points
+from .combinations import as_vectors, requiring_clear_rank, spanning_rows
 from .constraints import tolerance
 from .image import CANCELLED, left_inverse
 from .polytope import Polytope
 from .qhull import cone_facets
-from .shapes import Affine, least_squares
+from .shapes import whitening
 
 # No double has a larger binary exponent, of either sign.
 MAX_EXPONENT = 1074
@@ -29,9 +29,9 @@ def cone_normals(generators: Array) -> Array:
     # Lengths are made alike in units that are alike, or else small coordinates would be lost.
     units = np.abs(rays).max(axis=0)
     rays = rays / np.abs(rays / np.where(units > 0, units, 1.0)).max(axis=1, keepdims=True)
-    with clear_rank("generators"):
+    with requiring_clear_rank("generators"):
         inverse, relations = left_inverse(spanning_rows(rays, units).T)
-    white = inverse.T @ least_squares([Affine(rays @ inverse.T, np.zeros(len(rays)))])[0].matrix
+    white = inverse.T @ whitening(rays @ inverse.T)
     normals = cone_facets(rays @ white) @ white.T
     # Rounding error must not pass for a coefficient.
     sizes = np.abs(normals) * units
@@ -48,7 +48,7 @@ def _rescaled(vectors: Array) -> Array:
     return np.asarray(np.ldexp(vectors, -(highest + lowest) // 2))
 
 
-class Sector(Immutable):
+class Sector(Caching):
     """The unit vectors with ``normals @ x >= 0``.
 
     A sector is not a body, but `volume` (its surface measure), `fraction` and `sample` take it.
@@ -62,7 +62,6 @@ class Sector(Immutable):
     normals: Array
     names: Labels | None
     _dimensions: Dimensions | None = None
-    _kept: dict[str, Any]
 
     def __init__(self, normals: ArrayLike) -> None:
         rows = np.atleast_2d(as_array(normals, "normals"))
@@ -71,15 +70,11 @@ class Sector(Immutable):
         self._set(normals=rows, _kept={})
         self._named(Axis.of(normals, -1, "normals"))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}}
-
     @classmethod
     def from_generators(cls, generators: ArrayLike) -> Sector:
         """The unit vectors in the cone that the rows span."""
-        return cls(cone_normals(as_rows(generators, "generators")))._named(
-            Axis.of(generators, -1, "generators")
-        )
+        sector = cls(cone_normals(as_vectors(generators, "generators")))
+        return sector._named(Axis.of(generators, -1, "generators"))
 
     def _named(self, coordinates: Axis) -> Sector:
         self._set(names=coordinates.names, _dimensions=coordinates.dimensions)
@@ -93,11 +88,11 @@ class Sector(Immutable):
     @property
     def cone(self) -> Polytope:
         """All the non-negative multiples of the sector's vectors."""
-        if "cone" not in self._kept:
-            made = Polytope(-self.normals, np.zeros(len(self.normals)), names=self.names)
-            made._set(_dimensions=self._dimensions)
-            self._kept["cone"] = made
-        cone: Polytope = self._kept["cone"]
+        return self._keep("cone", self._make_cone)
+
+    def _make_cone(self) -> Polytope:
+        cone = Polytope(-self.normals, np.zeros(len(self.normals)), names=self.names)
+        cone._set(_dimensions=self._dimensions)
         return cone
 
     def contains(self, points: ArrayLike) -> Any:
@@ -105,9 +100,7 @@ class Sector(Immutable):
         array = as_points(points, self.ambient_dim, self.names, self._dimensions)
         if not np.isfinite(array).all():
             raise ValueError("a point with an infinite coordinate has no direction")
-        if "rescaled" not in self._kept:
-            self._kept["rescaled"] = _rescaled(self.normals).T
-        normals = self._kept["rescaled"]
+        normals = self._keep("rescaled", lambda: _rescaled(self.normals).T)
         inside = (array @ normals >= -tolerance(np.abs(array) @ np.abs(normals))).all(axis=-1)
         return bool(inside) if array.ndim == 1 else inside
 

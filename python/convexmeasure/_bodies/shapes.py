@@ -9,6 +9,9 @@ import numpy as np
 
 from .._inputs.arrays import Array
 
+# Squares of numbers beyond this, or its inverse, come close to overflow or underflow.
+SQUARABLE = 1e140
+
 
 class Affine(NamedTuple):
     """The map from `y` to `matrix @ y + shift`."""
@@ -96,6 +99,15 @@ def is_diagonal(matrix: Array) -> bool:
     return bool(np.count_nonzero(matrix) == len(matrix) == np.count_nonzero(matrix.diagonal()))
 
 
+def widths(frame: Array) -> Array:
+    """The half-width of the frame's ellipsoid along each axis."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", frame, frame))
+    extreme = (lengths < 1 / SQUARABLE) | (lengths > SQUARABLE)
+    rows = extreme & frame.any(axis=1)
+    lengths[rows] = np.hypot.reduce(frame[rows], axis=1, initial=0.0)
+    return np.asarray(lengths)
+
+
 class Facets(NamedTuple):
     """The points with `A @ x <= b`."""
 
@@ -175,21 +187,31 @@ def upper_triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def least_squares(maps: list[Affine]) -> tuple[Affine, float]:
-    """A frame in which the sum of the maps' squared lengths is `|w|² + rest`, and that rest."""
-    triangle, rest = compressed(maps)
-    return triangle.inverse(), rest
+class LeastSquares(NamedTuple):
+    """At the point `frame(w)`, a sum of squares is `|w|² + residual`."""
+
+    frame: Affine
+    residual: float
+
+
+def least_squares(maps: list[Affine]) -> LeastSquares:
+    """Of the sum of the maps' squared lengths."""
+    triangle, residual = compressed(maps)
+    return LeastSquares(triangle.inverse(), residual)
+
+
+def whitening(vectors: Array) -> Array:
+    """The square matrix `W` for which `vectors @ W` has orthonormal columns."""
+    return least_squares([Affine(vectors, np.zeros(len(vectors)))]).frame.matrix
 
 
 def compressed(maps: list[Affine]) -> tuple[Affine, float]:
     """A triangular map, and the constant by which its squared length is below the sum of theirs."""
-    matrix, shift = (
-        np.vstack([one.matrix for one in maps]),
-        np.concatenate([one.shift for one in maps]),
-    )
+    matrix = np.vstack([one.matrix for one in maps])
+    shift = np.concatenate([one.shift for one in maps])
     # Householder's method is accurate for rows of unlike sizes if the largest come first.
     order = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
     dim = matrix.shape[1]
     triangle = upper_triangle(np.c_[matrix, shift][order])
-    rest = float(triangle[dim:, dim] @ triangle[dim:, dim])
-    return Affine(triangle[:dim, :dim], triangle[:dim, dim]), rest
+    residual = float(triangle[dim:, dim] @ triangle[dim:, dim])
+    return Affine(triangle[:dim, :dim], triangle[:dim, dim]), residual

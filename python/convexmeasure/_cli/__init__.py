@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from .._errors import ConvergenceWarning
 from .arguments import UsageError, make_parser
 
-FAILED, MISUSED = 1, 2
+FAILED = 1
+MISUSED = 2
 # As a shell reports SIGINT and SIGPIPE.
-INTERRUPTED, PIPE_CLOSED = 130, 141
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -49,16 +49,17 @@ def sample(options: Namespace) -> None:
 def probability(options: Namespace) -> None:
     """The probability that a Gaussian or Student t vector lies in a convex set."""
     inputs = read_inputs(options)
-    body, density = problem.body_from(inputs), problem.elliptical_from(inputs, options.df)
+    body = problem.body_from(inputs)
+    density = problem.elliptical_from(inputs, options.df)
     if not options.complement:
         found = mass_of(body, density, **_accuracy(options))
     elif inputs.body or inputs.arrays.keys() - {"lower", "upper", "mean", "cov"}:
         raise ValueError("--complement needs a box, given by --lower and --upper alone")
     else:
         mean, cov = density._fitted(inputs.dim, None)
-        limits = inputs.arrays.get("lower"), inputs.arrays.get("upper")
+        lower, upper = inputs.arrays.get("lower"), inputs.arrays.get("upper")
         found = box_probability(
-            *limits, mean=mean, cov=cov, df=options.df, complement=True, **_accuracy(options)
+            lower, upper, mean=mean, cov=cov, df=options.df, complement=True, **_accuracy(options)
         )
     report.print_estimate("probability", found, options.json)
 

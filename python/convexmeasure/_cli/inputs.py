@@ -39,7 +39,8 @@ class Inputs:
 def read_inputs(options: argparse.Namespace) -> Inputs:
     texts = {key: text for key in options.keys if (text := getattr(options, key)) is not None}
     tables = {key: _read_option(key, text) for key, text in texts.items()}
-    path, body = options.file, None
+    path = options.file
+    body = None
     choices = ", ".join(map(option, options.keys))
     if path is None:
         if not tables:
@@ -86,7 +87,8 @@ def _shaped(key: str, table: Table) -> Table:
 def _lined_up(body: Body | None, tables: dict[str, Table]) -> Inputs:
     by_variable = {key: t for key, t in tables.items() if key not in LIMITS and t.values.ndim}
     orders = {"the file": body.names} if body else {}
-    orders |= {key: by_variable[key].names for key in sorted(by_variable, key=VECTORS.__contains__)}
+    matrices_first = sorted(by_variable, key=lambda key: key in VECTORS)
+    orders |= {key: by_variable[key].names for key in matrices_first}
     # Words name the variables better than the numbering of a data frame does.
     names = min(filter(None, orders.values()), key=_is_numbering, default=None)
     widths = {"the file": body.ambient_dim} if body else {}

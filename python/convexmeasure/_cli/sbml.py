@@ -30,7 +30,8 @@ def read_sbml(path: Path) -> Polytope:
     except ImportError as error:
         raise ImportError(f"reading SBML needs cobra (pip install cobra): {error}") from None
     # cobra logs a line for each reaction of an old model, and last that it has made bounds up.
-    log, logger = BufferingHandler(sys.maxsize), logging.getLogger("cobra")
+    log = BufferingHandler(sys.maxsize)
+    logger = logging.getLogger("cobra")
     logger.addHandler(log)
     try:
         model = read_sbml_model(io.StringIO(text))
@@ -40,7 +41,8 @@ def read_sbml(path: Path) -> Polytope:
     finally:
         logger.removeHandler(log)
     if log.buffer:
-        count, last = len(log.buffer), log.buffer[-1].getMessage()
+        count = len(log.buffer)
+        last = log.buffer[-1].getMessage()
         warnings.warn(f"{path}: cobra's last remark of {count} is: {last}", stacklevel=1)
     return Polytope.from_cobra(model)
 
@@ -53,7 +55,7 @@ def _read_xml(path: Path) -> str:
         root = ElementTree.fromstring(text)
     except _DAMAGE as error:
         raise ValueError(f"{path}: cannot be read as XML: {error}") from None
-    for what in unread_by_cobra(root):
+    if what := next(unread_by_cobra(root), None):
         raise ValueError(
             f"{path}: {what}, which cobra does not read; write that into the bounds and reactions, "
             "or add it to the model in Python and use Polytope.from_cobra"

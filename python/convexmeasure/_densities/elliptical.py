@@ -22,7 +22,7 @@ from .density import Density
 from .mass import crop_to_mass, extent, into_equalities, is_off_scale
 from .parameter import Parameter, names_of
 
-# Rounding in the coordinates of a body this many deviations large moves a density by 1e-7 of one.
+# In a body that spans this many standard deviations, rounding moves a density by 1e-7 of one.
 MAX_EXTENT = 1e9
 
 
@@ -31,10 +31,12 @@ class Elliptical(Density):
 
     _kind = "elliptical"
 
-    def __init__(self, df: float, keywords: tuple[str, str], location: Any, scale: Any) -> None:
+    def __init__(
+        self, df: float, location: Any, scale: Any, *, location_name: str, scale_name: str
+    ) -> None:
         coordinates = Axis()
-        spread = Parameter(1.0 if scale is None else scale, keywords[1], 2, coordinates)
-        center = Parameter(0.0 if location is None else location, keywords[0], 1, coordinates)
+        spread = Parameter(1.0 if scale is None else scale, scale_name, 2, coordinates)
+        center = Parameter(0.0 if location is None else location, location_name, 1, coordinates)
         if center.array.ndim and spread.array.ndim and len(center.array) != len(spread.array):
             raise ValueError(
                 f"{center.name} has length {len(center.array)}, "
@@ -83,7 +85,8 @@ class Elliptical(Density):
                 reduced = replace(near.reduced, unbounded_cause=geometry.reduced.unbounded_cause)
                 geometry = replace(near, reduced=reduced, output=frame.after(near.output))
                 whiten = near.output
-        return Problem.of(geometry, self._weight(*_conditional(whiten, self.df)))
+        whiten, df = _conditional(whiten, self.df)
+        return Problem.of(geometry, self._weight(whiten, df))
 
 
 def _section(body: Body, frame: Affine, call: Call) -> tuple[Geometry, Affine]:
@@ -97,11 +100,11 @@ def _section(body: Body, frame: Affine, call: Call) -> tuple[Geometry, Affine]:
 
 def _conditional(whiten: Affine, df: float) -> tuple[Affine, float]:
     """The square whitening map and the df of the same density. On a flat body it is conditioned."""
-    square, distance = compressed([whiten])
+    square, squared_distance = compressed([whiten])
     if df == math.inf:
         return square, df
     conditional = df + len(whiten.shift) - len(square.shift)
-    factor = math.sqrt(conditional / (df + distance))
+    factor = math.sqrt(conditional / (df + squared_distance))
     return Affine(square.matrix * factor, square.shift * factor), conditional
 
 
@@ -112,7 +115,7 @@ class Gaussian(Elliptical):
     cov: Array
 
     def __init__(self, mean: ArrayLike | None = None, cov: ArrayLike | None = None) -> None:
-        super().__init__(math.inf, ("mean", "cov"), mean, cov)
+        super().__init__(math.inf, mean, cov, location_name="mean", scale_name="cov")
 
 
 class StudentT(Elliptical):
@@ -125,4 +128,4 @@ class StudentT(Elliptical):
         self, df: float, loc: ArrayLike | None = None, shape: ArrayLike | None = None
     ) -> None:
         freedom = float(degrees_of_freedom(as_array(df, "df", 0, infinite=True)))
-        super().__init__(freedom, ("loc", "shape"), loc, shape)
+        super().__init__(freedom, loc, shape, location_name="loc", scale_name="shape")

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bodies.body import Body
-from .._bodies.form import unconstrained
+from .._bodies.form import half_spaces
 from .._bodies.geometry import Geometry, locate_jointly
 from .._bodies.pencils import OFF_SCALE, has_spectrahedron
 from .._inputs.arrays import Array
@@ -30,15 +28,16 @@ class Exponential(Density):
         self._set(_parameters=(parameter,), names=names_of(coordinates), rate=parameter.array)
 
     def _locate(self, body: Body, call: Call) -> Geometry:
-        """Anew if a spectrahedron is centred at another scale than the rate's.
+        """The body's own, unless a spectrahedron is centred at another scale than the rate's.
 
         Only near the origin can doubles resolve a far smaller scale, so the mass is sought there.
         """
         geometry = body._geometry(call)
-        rate = self._parameters[0].fitted(body.ambient_dim, body.names)
+        (parameter,) = self._parameters
+        rate = parameter.fitted(body.ambient_dim, body.names)
         steepness = np.abs(rate @ geometry.output.matrix).max()
         if not has_spectrahedron(geometry.parts) or 1 / OFF_SCALE < steepness < OFF_SCALE:
             return geometry
-        depth = np.full(1, float(geometry.dim))
-        high = replace(unconstrained(len(rate)), A=np.array([rate]), b=depth)
-        return locate_jointly(body._form, body._form.constraints.stack(high), call) or geometry
+        # On a cone at the origin, the mean of `rate @ x` is the dimension.
+        bulk = half_spaces(np.array([rate]), np.full(1, float(geometry.dim)))
+        return locate_jointly(body._form, body._form.constraints.stack(bulk), call) or geometry

@@ -14,15 +14,14 @@ from .._bodies.constraints import TOLERANCE, Constraints
 from .._bodies.form import Form, nearest
 from .._bodies.geometry import Geometry, locate, locate_jointly
 from .._bodies.pencils import OFF_SCALE, has_spectrahedron
-from .._bodies.presolve.interior import widths
 from .._bodies.scales import MISMATCH, require_resolved, within_box
-from .._bodies.shapes import Affine, is_diagonal
+from .._bodies.shapes import Affine, is_diagonal, widths
 from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array, is_sparse
 from .._runtime.call import Call
 
 # A large body is sought within these many deviations of a density's centre.
-NEAR = (1e1, 1e2, 1e4, 1e6)
+SEARCH_RADII = (1e1, 1e2, 1e4, 1e6)
 # The share of a Student t's mass that cropping may lose.
 CROPPED_SHARE = 1e-8
 
@@ -35,7 +34,8 @@ def into_equalities(frame: Affine, cov: Any, given: Constraints, call: Call) -> 
     # The terms of a row cannot cancel if they are independent, or if it is a bound.
     if cov is None or is_sparse(cov) or not cov.ndim or is_diagonal(cov):
         return frame
-    rows, upper = np.vstack([given.A, given.A_eq]), np.r_[given.b, given.b_eq]
+    rows = np.vstack([given.A, given.A_eq])
+    upper = np.r_[given.b, given.b_eq]
     if not len(rows):
         return frame
     lower = np.r_[np.full(len(given.b), -np.inf), given.b_eq]
@@ -84,8 +84,8 @@ def locate_mass(form: Form, df: float, call: Call) -> Geometry:
     try:
         geometry = locate(form, call)
     except FlatBodyError:
-        # Parts that only seem to touch may hold much of a density that is as narrow as their blur.
-        bounded = (part for part in form.parts if part.radius < math.inf)
+        # Parts may touch only up to rounding error, and still share much of a narrow density.
+        bounded = (part for part in form.parts if part.is_bounded)
         require_resolved(float(np.linalg.norm(part.into.matrix, -2)) for part in bounded)
         raise
     size = extent(geometry.output)
@@ -107,18 +107,19 @@ def crop_to_mass(form: Form, dim: int, size: float, df: float, call: Call) -> Ge
     def cropped(reach: float) -> Geometry:
         return locate(replace(form, constraints=box(reach)), call)
 
-    for near in NEAR if has_spectrahedron(form.parts) else ():
+    if has_spectrahedron(form.parts):
         # New coordinates are enough here, and nothing is cut off.
-        with suppress(EmptyBodyError):
-            if (whole := locate_jointly(form, box(near), call)) and whole.dim == dim:
-                return whole
-    for near in NEAR:
-        # On a convex body, the share of the mass beyond `k * near` is about `k ** -df` at most.
-        log_reach = math.log(10 * near) - math.log(CROPPED_SHARE) / df
+        for radius in SEARCH_RADII:
+            with suppress(EmptyBodyError):
+                if (whole := locate_jointly(form, box(radius), call)) and whole.dim == dim:
+                    return whole
+    for radius in SEARCH_RADII:
+        # On a convex body, the share of the mass beyond `k * radius` is about `k ** -df` at most.
+        log_reach = math.log(10 * radius) - math.log(CROPPED_SHARE) / df
         if log_reach >= math.log(size):
             break
         with suppress(EmptyBodyError, FlatBodyError):
-            if (core := cropped(near)).dim == dim:
+            if (inner := cropped(radius)).dim == dim:
                 wide = cropped(math.exp(log_reach))
-                return replace(wide, start=nearest(wide.output, core.output(core.start)))
+                return replace(wide, start=nearest(wide.output, inner.output(inner.start)))
     return None

@@ -15,7 +15,9 @@ class Parameter:
     """A vector or a symmetric matrix, in the order of the density's `coordinates`."""
 
     def __init__(self, value: Any, name: str, ndim: int, coordinates: Axis) -> None:
-        self.name, self.ndim, self.coordinates = name, ndim, coordinates
+        self.name = name
+        self.ndim = ndim
+        self.coordinates = coordinates
         diagonal = sparse_diagonal(value, name) if ndim == 2 else None
         # Of a large sparse diagonal matrix, `array` holds only the diagonal.
         self.is_diagonal = diagonal is not None

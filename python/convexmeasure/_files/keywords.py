@@ -53,7 +53,8 @@ def misspelt(text: str) -> str | None:
         return None
     if re.fullmatch(r"v[\W_]*(rep|repr|format|polytope|polyhedron)", line[1]):
         return "v-representation"
-    word, numbers = line[1], line[2].split()
+    word = line[1]
+    numbers = line[2].split()
     # Without a count and a row, a word such as "inequality" is a title.
     candidates = [*LINEARITY] if len(numbers) > 1 else []
     # So is a keyword without its prefix, such as "negative".

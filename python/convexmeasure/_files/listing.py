@@ -14,10 +14,12 @@ from pathlib import Path
 from . import keywords
 
 Exact = int | Fraction
-Lines = Iterator[tuple[int, list[str]]]
+# A line's number, from 1, and its words.
+Line = tuple[int, list[str]]
+Lines = Iterator[Line]
 
 # Far beyond a double, since a row may be rescaled, yet quick to expand into digits.
-_LARGEST_EXPONENT = 9999
+_MAX_EXPONENT = 9999
 _COMMENT = re.compile(r"[*#%].*")
 _COUNT = re.compile(r"[0-9]{1,18}")
 # What lrs writes for a row count that it does not know yet. Any other star starts a comment.
@@ -70,11 +72,12 @@ def read_listing(path: Path) -> Listing:
     return listing
 
 
-def _read_header(listing: Listing, lines: Lines) -> tuple[int, list[str]] | None:
+def _read_header(listing: Listing, lines: Lines) -> Line | None:
     """Returns the line of `begin` and the words after it. Free text may start like a keyword."""
     phrase = ""
     for line, words in lines:
-        text, is_option = " ".join(words), len(words) == 1 or not words[1].isalpha()
+        text = " ".join(words)
+        is_option = len(words) == 1 or not words[1].isalpha()
         # A keyword's numbers may follow on later lines.
         phrase = f"{phrase[:80]} {text}" if _COUNT.fullmatch(words[0]) else text
         if words[0] == "begin" and (len(words) == 1 or _COUNT.fullmatch(words[1])):
@@ -145,13 +148,12 @@ def _read_linearity(listing: Listing, line: int, words: list[str], lines: Lines)
         if numbers and len(numbers) == int(numbers[0]) + 1:
             listing.linearity.update((int(row) - 1, line) for row in numbers[1:])
             return
-        numbers += next(lines, (line, ["end"]))[1]
+        _, more = next(lines, (line, ["end"]))
+        numbers += more
     raise listing.error(line, f"'{words[0]}' must be followed by a count and that many row numbers")
 
 
-def _read_rows(
-    listing: Listing, line: int, first_words: list[str], lines: Lines
-) -> tuple[int, list[str]]:
+def _read_rows(listing: Listing, line: int, first_words: list[str], lines: Lines) -> Line:
     """Returns the line of `end` and the words after it."""
     words = [(line, word) for word in first_words]
     for line, more in lines:
@@ -163,12 +165,13 @@ def _read_rows(
     else:
         raise listing.error(line, "the file stops before 'end'")
 
-    size_line = words[0][0] if words else line
+    size_line = next((at for at, _ in words), line)
     size = " ".join(word for _, word in words[:3])
     match = re.fullmatch(rf"(\?|{_COUNT.pattern}) ({_COUNT.pattern}) [a-z]+", size)
     if not match:
         raise listing.error(size_line, "'begin' must be followed by 'rows columns type'")
-    listing.columns = columns = int(match[2])
+    stated_rows, stated_columns = match.groups()
+    listing.columns = columns = int(stated_columns)
     if columns < 2:
         raise listing.error(size_line, f"a row needs at least 2 columns, not {columns}")
 
@@ -186,9 +189,10 @@ def _read_rows(
             cause = f"the last row has {len(row)} of the {columns} numbers that the header gives it"
             raise listing.error(line, cause)
         has_decimals = any("." in word or "e" in word for _, word in row)
-        listing.rows.append(Row(row[0][0], numbers, has_decimals))
-    if match[1] != "?" and int(match[1]) != len(listing.rows):
-        cause = f"the header says {match[1]} rows, but there are {len(listing.rows)}"
+        first_line, _ = row[0]
+        listing.rows.append(Row(first_line, numbers, has_decimals))
+    if stated_rows != "?" and int(stated_rows) != len(listing.rows):
+        cause = f"the header says {stated_rows} rows, but there are {len(listing.rows)}"
         raise listing.error(size_line, cause)
     if not listing.rows:
         raise listing.error(size_line, "there are no rows")
@@ -205,6 +209,6 @@ def _parse_number(word: str) -> Exact:
     decimal = _DECIMAL.fullmatch(word)
     if not decimal:
         raise ValueError("is not an integer, a fraction p/q or a decimal with a point")
-    if abs(float(decimal[1] or 0)) > _LARGEST_EXPONENT:
-        raise ValueError(f"has an exponent beyond ±{_LARGEST_EXPONENT}")
+    if abs(float(decimal[1] or 0)) > _MAX_EXPONENT:
+        raise ValueError(f"has an exponent beyond ±{_MAX_EXPONENT}")
     return Fraction(Decimal(word))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,7 +86,8 @@ def _half_spaces(listing: Listing) -> HalfSpaces:
         [_rounded(listing, row, _rescaled(row.numbers, row.numbers[1:])) for row in listing.rows]
     )
     is_equality = np.isin(np.arange(len(rows)), list(listing.linearity))
-    inequalities, equalities = rows[~is_equality], rows[is_equality]
+    inequalities = rows[~is_equality]
+    equalities = rows[is_equality]
     if listing.nonnegative_line is not None:
         inequalities = np.vstack([inequalities, np.eye(listing.columns - 1, listing.columns, 1)])
     # Subtracting from zero, unlike negating, leaves no -0.
@@ -161,9 +163,14 @@ def _beyond_precision(listing: Listing, rows: tuple[Row, Row], what: str) -> Val
     )
 
 
+class _Face(NamedTuple):
+    limit: Fraction
+    row: Row
+
+
 def _refuse_thin_slabs(listing: Listing) -> None:
     # For each direction in lowest terms, the least c with c + direction · x >= 0.
-    tightest: dict[tuple[int, ...], tuple[Fraction, Row]] = {}
+    tightest: dict[tuple[int, ...], _Face] = {}
     for index, row in enumerate(listing.rows):
         offset, *normal = row.numbers
         if row.has_decimals or not any(normal):
@@ -174,12 +181,12 @@ def _refuse_thin_slabs(listing: Listing) -> None:
         for signed in (divisor, -divisor) if index in listing.linearity else (divisor,):
             direction = tuple(number // signed for number in whole)
             limit = Fraction(offset * multiple, signed)
-            if direction not in tightest or limit < tightest[direction][0]:
-                tightest[direction] = limit, row
+            if direction not in tightest or limit < tightest[direction].limit:
+                tightest[direction] = _Face(limit, row)
     for direction, (limit, row) in tightest.items():
         opposite = tightest.get(tuple(-number for number in direction))
-        if opposite and _is_unresolved(-limit, opposite[0], (row, opposite[1])):
-            raise _beyond_precision(listing, (row, opposite[1]), "are opposite faces that differ")
+        if opposite and _is_unresolved(-limit, opposite.limit, (row, opposite.row)):
+            raise _beyond_precision(listing, (row, opposite.row), "are opposite faces that differ")
 
 
 def _refuse_thin_spreads(listing: Listing, points: list[Row]) -> None:

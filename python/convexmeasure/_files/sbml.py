@@ -52,7 +52,8 @@ def unread_by_cobra(root: Element) -> Iterator[str]:
 
 def _by_tag(root: Element) -> dict[str, list[Element]]:
     """Every element of the model proper, by its tag without the namespace."""
-    found, waiting = defaultdict(list), [root]
+    found = defaultdict(list)
+    waiting = [root]
     for element in waiting:
         tag = element.tag.rpartition("}")[2]
         if tag not in ("annotation", "notes"):

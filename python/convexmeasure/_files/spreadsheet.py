@@ -76,19 +76,27 @@ def _is_name(cell: str) -> bool:
     return not (_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell))
 
 
+def _delimiter(lines: list[str]) -> str:
+    """That of the last row, which holds numbers. A header's names might hold any delimiter."""
+    last = next((line for line in reversed(lines) if line.strip(" \t\n,;")), "")
+    unquoted = re.sub(r'"[^"]*"', "", last)
+    if ";" in unquoted:
+        return ";"
+    # A tab after a comma or at the end of the line is only padding.
+    return "\t" if re.search(r"[^,]\t+\S", unquoted) else ","
+
+
 def _split(text: str) -> tuple[list[_Row], str]:
     """The rows that are not blank, without the empty cells around the table."""
     lines = list(io.StringIO(text.replace("\N{MINUS SIGN}", "-")))
     if declared := re.match(r'"?sep=(.)', text):
-        delimiter, lines[0] = declared[1], "\n"
+        delimiter = declared[1]
+        lines[0] = "\n"
     else:
-        # The last row holds numbers, where a header's names might hold any of these.
-        last = next((line for line in reversed(lines) if line.strip(" \t\n,;")), "")
-        unquoted = re.sub(r'"[^"]*"', "", last)
-        # A tab after a comma or at the end of the line is only padding.
-        delimiter = ";" if ";" in unquoted else "\t" if re.search(r"[^,]\t+\S", unquoted) else ","
+        delimiter = _delimiter(lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows, line = [], 1
+    rows = []
+    line = 1
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]

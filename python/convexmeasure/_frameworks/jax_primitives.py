@@ -1,7 +1,7 @@
 """The JAX primitives behind `convexmeasure.jax`, with their rules for each transformation.
 
-A `custom_jvp` would see one row's shapes under `vmap`, and so could not tell when scores are too
-large to keep. A primitive is batched first, and its derivative then sees the whole batch.
+A `custom_jvp` would see one member's shapes under `vmap`, and so could not tell when scores are
+too large to keep. A primitive is batched first, and its derivative then sees the whole batch.
 
 Each takes the inputs in the order of `names`, and differentiates those in `wanted`.
 """
@@ -43,8 +43,8 @@ scores_p = Primitive("box_loglikelihood")
 tangent_p = Primitive("box_loglikelihood_tangent")
 # inputs, of which the last is "weights" -> gradients. It is the transpose of `tangent_p`.
 gradient_p = Primitive("box_loglikelihood_gradient")
-# that tangent, log values -> the tangent with NaN in the invalid rows
-rows_p = Primitive("box_loglikelihood_rows")
+# that tangent, log values -> the tangent with NaN in the invalid members
+members_p = Primitive("box_loglikelihood_members")
 scores_p.multiple_results = gradient_p.multiple_results = True
 
 
@@ -81,7 +81,7 @@ def _scores_types(*operands: Any, task: Task) -> list[ShapedArray]:
 
 
 def _checked_scores_types(*operands: Any, task: Task) -> list[ShapedArray]:
-    """A call with no rows raises now what would otherwise be raised in a callback."""
+    """A call with no members raises now what would otherwise be raised in a callback."""
     inputs = task.named(operands)
     empty = {
         name: np.empty((0, *shared.core_shape(inputs, name)), x.dtype) for name, x in inputs.items()
@@ -108,11 +108,11 @@ def _scores_jvp(operands: Any, tangents: Any, *, task: Task) -> tuple[Any, Any]:
     else:
         values, *scores = scores_p.bind(*operands, task=first)
         tangent = _along(inputs, scores, moving)
-    return [values], [rows_p.bind(tangent, values)]
+    return [values], [members_p.bind(tangent, values)]
 
 
 def _along(inputs: Inputs, scores: Sequence[Any], tangents: Inputs) -> Any:
-    """Each row's change along the tangents."""
+    """Each member's change along the tangents."""
     total: Any = 0
     for (name, tangent), score in zip(tangents.items(), scores, strict=True):
         # An infinite limit has the score 0, and often an infinite tangent.
@@ -140,7 +140,8 @@ def _tangent_batched(operands: Any, axes: Any, *, task: Task) -> tuple[Any, int]
 def _tangent_transposed(weights: Any, *operands: Any, task: Task) -> list[Any]:
     if type(weights) is ad.Zero:
         return [None] * len(operands)
-    inputs, tangents = operands[: len(task.names)], operands[len(task.names) :]
+    inputs = operands[: len(task.names)]
+    tangents = operands[len(task.names) :]
     parts = gradient_p.bind(*inputs, weights, task=task._replace(names=(*task.names, "weights")))
     linear = map(ad.is_undefined_primal, tangents)
     return [None] * len(inputs) + [
@@ -170,7 +171,7 @@ def _gradient_batched(operands: Any, axes: Any, *, task: Task) -> tuple[Any, lis
         return gradient_p.bind(*inputs.values(), task=task)
 
     if all(axis is None for axis in axes[:-1]):
-        # Only the weights are mapped. More rows would have other points than the value had.
+        # Only the weights are mapped. More members would have other points than the value had.
         parts = jax.vmap(partial(_gradient_by_scores, task=task), tuple(axes))(*operands)
     else:
         inputs = task.named(operands)
@@ -178,17 +179,17 @@ def _gradient_batched(operands: Any, axes: Any, *, task: Task) -> tuple[Any, lis
     return parts, [0] * len(parts)
 
 
-def _rows(tangent: Any, values: Any) -> Any:
+def _members(tangent: Any, values: Any) -> Any:
     return jnp.where(jnp.isnan(values), jnp.nan, jnp.where(values == -jnp.inf, 0, tangent))
 
 
-def _rows_batched(operands: Any, axes: Any) -> tuple[Any, int]:
+def _members_batched(operands: Any, axes: Any) -> tuple[Any, int]:
     mapped = jax.vmap(lambda *pair: pair, tuple(axes))(*operands)
-    return rows_p.bind(*mapped), 0
+    return members_p.bind(*mapped), 0
 
 
-def _rows_transposed(weights: Any, _: Any, values: Any) -> list[Any]:
-    return [None if type(weights) is ad.Zero else shared.row_weights(jnp, values, weights), None]
+def _members_transposed(weights: Any, _: Any, values: Any) -> list[Any]:
+    return [None if type(weights) is ad.Zero else shared.member_weights(jnp, values, weights), None]
 
 
 def _refuse(*_: Any, **__: Any) -> Any:
@@ -228,9 +229,9 @@ gradient_p.def_abstract_eval(_gradient_types)
 batching.primitive_batchers[gradient_p] = _gradient_batched
 ad.primitive_jvps[gradient_p] = _refuse
 
-rows_p.def_impl(_rows)
-mlir.register_lowering(rows_p, mlir.lower_fun(_rows, multiple_results=False))
-rows_p.def_abstract_eval(lambda tangent, _: tangent)
-batching.primitive_batchers[rows_p] = _rows_batched
-ad.defjvp(rows_p, lambda change, _, values: rows_p.bind(change, values), None)
-ad.primitive_transposes[rows_p] = _rows_transposed
+members_p.def_impl(_members)
+mlir.register_lowering(members_p, mlir.lower_fun(_members, multiple_results=False))
+members_p.def_abstract_eval(lambda tangent, _: tangent)
+batching.primitive_batchers[members_p] = _members_batched
+ad.defjvp(members_p, lambda change, _, values: members_p.bind(change, values), None)
+ad.primitive_transposes[members_p] = _members_transposed

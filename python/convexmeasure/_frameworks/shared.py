@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._gaussian.batches import _common_length, _common_shape
+from .._gaussian.batches import box_sizes, common_shape
 from .._gaussian.box_axes import CORE_AXES
 from .._gaussian.likelihood import box_loglikelihood
 from .._inputs.arrays import Array
@@ -77,17 +77,12 @@ def given(**arguments: Any) -> Inputs:
 def with_core_axes(xp: Any, inputs: Inputs) -> Inputs:
     """With scalars repeated to one box's shape, so that any further axis is one of the batch."""
     inputs = dict(inputs)
-    cov = inputs.get("cov")
-    if cov is not None and cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
-        raise ValueError(f"cov must be a square matrix, but has shape {tuple(cov.shape)}")
-    limits = {name: inputs.get(name) for name in ("lower", "upper")}
-    coordinates = {"cov": cov, "mean": inputs.get("mean")}
     if "A" in inputs:
-        A = inputs["A"] = xp.atleast_2d(inputs["A"])
-        size = _common_length({"a column of A": A.mT, **limits})
-        dim = _common_length({"a row of A": A, **coordinates})
-    else:
-        size = dim = _common_length({**coordinates, **limits})
+        inputs["A"] = xp.atleast_2d(inputs["A"])
+    cov = inputs.get("cov")
+    size, dim = box_sizes(
+        inputs.get("lower"), inputs.get("upper"), inputs.get("mean"), cov, inputs.get("A")
+    )
     for name, length in {"lower": size, "upper": size, "observed": size, "mean": dim}.items():
         if name in inputs and inputs[name].shape[-1:] in ((), (1,)):
             inputs[name] = xp.broadcast_to(inputs[name], (*inputs[name].shape[:-1], length))
@@ -108,7 +103,7 @@ def leading_shapes(inputs: Inputs) -> dict[str, Shape]:
 
 def batch_shape(inputs: Inputs) -> Shape:
     """The shape of the log values."""
-    return _common_shape(leading_shapes(inputs))
+    return common_shape(leading_shapes(inputs))
 
 
 def scores_are_large(inputs: Inputs, wanted: Names, batch: Shape) -> bool:
@@ -135,21 +130,21 @@ def mapped_gradient(
     """A gradient for each mapped index, from one call of `gradient` on the whole batch."""
     count = next(inputs[name].shape[axis] for name, axis in axes.items() if axis is not None)
     # An input gets a gradient for each index only if it is not shared between them.
-    separate = {
-        name: xp.broadcast_to(inputs[name], (count, *inputs[name].shape))
-        if axes[name] is None
-        else xp.moveaxis(inputs[name], axes[name], 0)
-        for name in wanted
-    }
+    separate = {}
+    for name in wanted:
+        if axes[name] is None:
+            separate[name] = xp.broadcast_to(inputs[name], (count, *inputs[name].shape))
+        else:
+            separate[name] = xp.moveaxis(inputs[name], axes[name], 0)
     parts = gradient(as_one_batch(xp, inputs | separate, {**axes, **dict.fromkeys(wanted, 0)}))
     return [part.reshape(separate[name].shape) for name, part in zip(wanted, parts, strict=True)]
 
 
-def row_weights(xp: Any, values: Any, weights: Any) -> Any:
-    """The weights of scores that are 0 in the rows with no finite value.
+def member_weights(xp: Any, values: Any, weights: Any) -> Any:
+    """The weights of scores that are 0 in the members with no finite value.
 
-    An invalid row makes the gradient NaN unless its weight is 0, as in the NumPy call. A row of
-    probability 0 adds nothing, though its weight is often infinite.
+    An invalid member makes the gradient NaN unless its weight is 0, as in the NumPy call. A member
+    of probability 0 adds nothing, though its weight is often infinite.
     """
     poisons = xp.isnan(values) & (weights != 0)
     return xp.where(poisons, math.nan, xp.where(values == -math.inf, 0, weights))
@@ -158,9 +153,10 @@ def row_weights(xp: Any, values: Any, weights: Any) -> Any:
 def values_and_scores(inputs: Inputs, wanted: Names, options: Options) -> list[Array]:
     """The log values, then the scores of the wanted inputs, for NumPy arrays."""
     fit = _evaluate(inputs, options, scores=wanted or False)
-    values, scores = np.asarray(fit.log_value), _parts(fit.scores, wanted)
+    values = np.asarray(fit.log_value)
+    scores = _parts(fit.scores, wanted)
     if scores and (invalid := np.isnan(values)).any():
-        # `row_weights` puts the NaN back where it counts.
+        # `member_weights` puts the NaN back where it counts.
         for part in scores:
             part[invalid] = 0
     return [values, *scores]
@@ -168,7 +164,7 @@ def values_and_scores(inputs: Inputs, wanted: Names, options: Options) -> list[A
 
 def weighted_gradient(inputs: Inputs, wanted: Names, options: Options) -> list[Array]:
     """The gradient of the sum with ``inputs["weights"]``, for NumPy arrays."""
-    # The run for the values has checked the rows, and a weight that overflowed is no error.
+    # The run for the values has checked the members, and a weight that overflowed is no error.
     fit = _evaluate(inputs, options._replace(invalid="nan"), gradient=wanted)
     return _parts(fit.gradient, wanted)
 

@@ -26,7 +26,8 @@ def log_values(inputs: Inputs, options: Options) -> Tensor:
 @torch.compiler.allow_in_graph
 def _traced_whole(tensors: list[Tensor], names: str, *options: Any) -> Any:
     """`torch.compile` would break its graph at a function that has rules for `torch.func`."""
-    return _with_scores(_named(names, tensors), (), Options(*options))[0][0]
+    results, _ = _with_scores(_named(names, tensors), (), Options(*options))
+    return results[0]
 
 
 def _with_scores(inputs: Inputs, wanted: Names, options: Options) -> tuple[Any, Names]:
@@ -110,9 +111,10 @@ def _gradient_mapped(
     def gradient(inputs: Inputs) -> Any:
         return gradient_op(list(inputs.values()), names, wanted, *options)
 
-    inputs, mapped = _named(names, tensors), _named(names, axes[0])
+    inputs = _named(names, tensors)
+    mapped = _named(names, axes[0])
     if all(axis is None for axis in axes[0][:-1]):
-        # Only the weights are mapped. More rows would have other points than the value had.
+        # Only the weights are mapped. More members would have other points than the value had.
         weights = inputs.pop("weights").movedim(mapped["weights"], 0)
         parts = _by_scores(inputs, weights, wanted, options)
     else:
@@ -122,7 +124,7 @@ def _gradient_mapped(
 
 def _by_scores(inputs: Inputs, weights: Tensor, wanted: str, options: Any) -> list[Tensor]:
     """The gradients for each of several sets of weights."""
-    # Scores are never too large for an input that no rows share.
+    # Scores are never too large for an input that no members share.
     unshared = {
         name: inputs[name].expand(weights.shape[1:] + shared.core_shape(inputs, name))
         for name in wanted.split()
@@ -144,7 +146,7 @@ def _gradients(ctx: Any, weights: Tensor | None, needs: Sequence[bool]) -> list[
     if weights is None:
         return [None] * len(needs)
     values, *saved = ctx.saved_tensors
-    weights = shared.row_weights(torch, values, weights)
+    weights = shared.member_weights(torch, values, weights)
     inputs = _named(ctx.names, saved[: len(needs)])
     scores = dict(zip(ctx.wanted.split(), saved[len(needs) :], strict=False))
     needed = [name for name, need in zip(inputs, needs, strict=True) if need]
@@ -160,14 +162,15 @@ def _gradients(ctx: Any, weights: Tensor | None, needs: Sequence[bool]) -> list[
 
 
 def _summed(scores: Tensor, weights: Tensor, inputs: Inputs, name: str) -> Tensor:
-    """The weighted sum over the rows that share that input. `weights` may have axes in front."""
-    shape, core = inputs[name].shape, shared.core_shape(inputs, name)
+    """The weighted sum over the members that share that input. `weights` may have axes in front."""
+    shape = inputs[name].shape
+    core = shared.core_shape(inputs, name)
     batch = scores.shape[: scores.ndim - len(core)]
     front = weights.shape[: weights.ndim - len(batch)]
     if math.prod(shape) == math.prod(core):
         # One product serves all sets of weights, with no copy of the scores for each.
-        rows = math.prod(batch)
-        total = weights.reshape(math.prod(front), rows) @ scores.reshape(rows, math.prod(core))
+        count = math.prod(batch)
+        total = weights.reshape(math.prod(front), count) @ scores.reshape(count, math.prod(core))
     else:
         terms = weights.reshape(weights.shape + (1,) * len(core)) * scores
         total = terms.sum_to_size(front + (1,) * (scores.ndim - len(shape)) + shape)

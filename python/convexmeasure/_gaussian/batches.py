@@ -10,6 +10,7 @@ import numpy as np
 
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.diagonal import MAX_DENSE, sparse_diagonal
+from .box_axes import CORE_AXES
 
 # The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
@@ -58,20 +59,15 @@ class Boxes:
         mean = None if mean is None else as_array(mean, "mean", copy=False)
         cov = None if cov is None else as_array(cov, "cov", copy=False)
         A = None if A is None else np.atleast_2d(as_array(A, "A", copy=False))
-        if cov is not None and cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
-            raise ValueError(f"cov must be a square matrix, but has shape {cov.shape}")
-        limits = {"lower": lower, "upper": upper}
-        coordinates = {"cov": cov if variances is None else variances, "mean": mean}
-        if A is None:
-            size = dim = _common_length(coordinates | limits)
-        else:
-            size = _common_length({"a column of A": A.swapaxes(-1, -2)} | limits)
-            dim = _common_length({"a row of A": A} | coordinates)
+        size, dim = box_sizes(lower, upper, mean, cov, A, variances)
         if dim == 0:
             raise ValueError("there must be at least one coordinate")
         if dim > MAX_DENSE:
-            if variances is None and (A is None if cov is None else not cov.ndim):
-                variances, cov = np.full(dim, 1.0 if cov is None else cov), None
+            # The default with `A` stays None, since the limits are then not independent.
+            is_isotropic = A is None if cov is None else not cov.ndim
+            if variances is None and is_isotropic:
+                variances = np.full(dim, 1.0 if cov is None else cov)
+                cov = None
             if variances is None or A is not None:
                 check_dimensions(min(size, dim))
         lower = _repeated(-np.inf if lower is None else lower, size)
@@ -82,7 +78,7 @@ class Boxes:
         shapes = {"lower": lower.shape[:-1], "upper": upper.shape[:-1], "df": leading}
         for name, array, core in (("mean", mean, 1), ("cov", cov, 2), ("A", A, 2)):
             shapes[name] = () if array is None else array.shape[:-core]
-        shape = _common_shape(shapes)
+        shape = common_shape(shapes)
         return cls(lower, upper, mean, cov, A, size, dim, shape, variances)
 
     def dense(self) -> Boxes:
@@ -93,15 +89,17 @@ class Boxes:
         cov = None if (self.variances == 1).all() else np.diag(self.variances)
         return replace(self, cov=cov, variances=None)
 
-    def for_each(self) -> Boxes:
-        """The same boxes, with each array as one piece for all of them or one piece for each."""
-        cores = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2}
-        given = {name: array for name in cores if (array := getattr(self, name)) is not None}
-        spread: dict[str, Any] = {name: self.spread(given[name], cores[name]) for name in given}
-        return replace(self, **spread)
+    def all_per_member(self) -> Boxes:
+        """The same boxes, with `per_member` applied to each array."""
+        arrays: dict[str, Any] = {
+            name: self.per_member(array, CORE_AXES[name])
+            for name in ("lower", "upper", "mean", "cov", "A")
+            if (array := getattr(self, name)) is not None
+        }
+        return replace(self, **arrays)
 
-    def spread(self, array: Array, core: int) -> Array:
-        """The array as one piece for all boxes, or one piece for each."""
+    def per_member(self, array: Array, core: int) -> Array:
+        """The array as the core takes it: one piece that all members share, or one for each."""
         leading = array.shape[: array.ndim - core]
         if leading == self.shape or math.prod(leading) == 1:
             return array
@@ -110,8 +108,26 @@ class Boxes:
         )
 
 
+def box_sizes(
+    lower: Any, upper: Any, mean: Any, cov: Any, A: Any, variances: Any = None
+) -> tuple[int, int]:
+    """The numbers of limits and of coordinates, from arrays of NumPy, JAX or PyTorch, or None."""
+    if cov is None:
+        cov = variances
+    elif cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
+        raise ValueError(f"cov must be a square matrix, but has shape {tuple(cov.shape)}")
+    if A is None:
+        dim = _common_length({"cov": cov, "mean": mean, "lower": lower, "upper": upper})
+        return dim, dim
+    size = _common_length({"a column of A": A.swapaxes(-1, -2), "lower": lower, "upper": upper})
+    dim = _common_length({"a row of A": A, "cov": cov, "mean": mean})
+    return size, dim
+
+
 def _common_length(arrays: dict[str, Array | None]) -> int:
-    first, length = "", 1
+    """Of the last axes. The first array sets it; a later one but `cov` may have length 1."""
+    first = ""
+    length = 1
     for name, array in arrays.items():
         if array is not None and array.ndim:
             if not first:
@@ -131,7 +147,8 @@ def _repeated(value: Any, length: int) -> Array:
     return value if value.shape[-1] == length else np.repeat(value, length, axis=-1)
 
 
-def _common_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+def common_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """What the inputs' leading axes broadcast to."""
     if not any(shapes.values()):
         return ()
     try:

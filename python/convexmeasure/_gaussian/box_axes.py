@@ -13,6 +13,7 @@ from .._inputs.labels import Axis, index_of
 
 # How many of each input's last axes describe one box; those before them make the batch.
 CORE_AXES = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2, "df": 0}
+MAY_BE_INFINITE = ("lower", "upper", "df")
 
 
 def are_plain(*inputs: Any) -> bool:
@@ -28,7 +29,8 @@ class BoxAxes:
     """
 
     def __init__(self, coordinates: Axis | None = None, **given: Any) -> None:
-        self._given, self.inputs = given, dict(given)
+        self._given = given
+        self.inputs = dict(given)
         self.coordinates = coordinates or Axis()
         self._limits = self.coordinates if given.get("A") is None else Axis()
         # By their place from the end of the batch's shape, as broadcasting pairs them.
@@ -36,12 +38,11 @@ class BoxAxes:
         self._broadcast_labels: dict[int, Index] = {}
         labelled = [name for name, value in given.items() if indexes(value)]
         for name in labelled:
-            infinite = name in ("lower", "upper", "df")
-            array = as_array(given[name], name, infinite=infinite, copy=False)
+            array = as_array(given[name], name, infinite=name in MAY_BE_INFINITE, copy=False)
             self.inputs[name] = self.match_batch(given[name], array, name, CORE_AXES[name])
-        for name in labelled:
-            # An input that lacks an axis of the batch must not have its dimension elsewhere.
-            for place, axis in self._batch.items() if name != "cov" else ():
+        # An input that lacks an axis of the batch must not have its dimension elsewhere.
+        for name in (name for name in labelled if name != "cov"):
+            for place, axis in self._batch.items():
                 axis.claim(given[name], place - CORE_AXES[name], name)
         for name in ("cov", "mean", "A", "lower", "upper"):
             if name in labelled:
@@ -55,7 +56,7 @@ class BoxAxes:
             if array.shape[axis] != 1:
                 array = self._batch[place].match(value, array, name, axis)
             elif (labels := index_of(value, axis)) is not None:
-                # A single row serves every member, whatever it is called.
+                # An axis of length 1 serves every member, whatever it is called.
                 self._broadcast_labels.setdefault(place, labels)
         return array
 

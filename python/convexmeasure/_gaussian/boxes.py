@@ -36,7 +36,8 @@ def probability_of(
     box: Boxes, df: Array, method: str, goal: Goal, call: Call, *, complement: bool = False
 ) -> RawEstimate:
     """Of one box."""
-    box, allowed = _checked(box, df, method), shortcuts.enabled()
+    box = _checked(box, df, method)
+    allowed = shortcuts.enabled()
     return _core.box_probability(
         box, df, goal, call, method=method, complement=complement, shortcuts=allowed
     )
@@ -46,8 +47,9 @@ def probabilities(
     boxes: Boxes, df: Array, method: str, goal: Goal, call: Call, *, complement: bool = False
 ) -> Records:
     """Of a batch, flattened."""
-    boxes = _checked(boxes, df, method).for_each()
-    df, allowed = boxes.spread(df, 0), shortcuts.enabled()
+    boxes = _checked(boxes, df, method).all_per_member()
+    df = boxes.per_member(df, 0)
+    allowed = shortcuts.enabled()
     return _core.box_probabilities(
         boxes, df, goal, call, method=method, complement=complement, shortcuts=allowed
     )
@@ -101,8 +103,8 @@ def box_probability(
     method
         "auto", "genz" (the plain method), "sequential" (guided) or "annealing".
     rtol
-        The wanted half-width of the 95% interval of the log value. The default is 0.001 up to
-        20 constraints and 0.01 beyond.
+        0.01 asks for an answer within about 1%, 19 times in 20: it is the half-width of the 95%
+        interval of the log value. The default is 0.001 up to 20 constraints and 0.01 beyond.
 
     Examples
     --------

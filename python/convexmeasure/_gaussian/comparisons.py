@@ -30,11 +30,15 @@ ROUGH_RTOL = 0.01
 # The slope is read between points whose log probabilities differ by about twice this.
 SLOPE_SPAN = 0.15
 MAX_STEPS = 60
+# A step in the log odds below this would lose the digits of a difference of two limits.
+MIN_STEP = 1e-6
+# Stands for the log of 0, since the root finder needs finite values.
+MIN_GAP = -1e3
 # The search for the root leaves this much error in the log probability.
-LEAST_STDERR = 1e-12
+MIN_STDERR = 1e-12
 # A lower level would be lost in the rounding of a tail near one half.
-LEAST_LEVEL = 1e-9
-# The rows of a batch of differences hold about this many numbers.
+MIN_LEVEL = 1e-9
+# The differences of one block of boxes hold about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 22
 
 
@@ -89,10 +93,11 @@ def critical_value(
     from scipy.special import ndtri, stdtrit
 
     level = float(as_array(level, "level", 0))
-    if not LEAST_LEVEL <= level < 1:
-        raise ValueError(f"level must be at least {LEAST_LEVEL} and below 1, not {level}")
+    if not MIN_LEVEL <= level < 1:
+        raise ValueError(f"level must be at least {MIN_LEVEL} and below 1, not {level}")
     matrix = BoxAxes(cov=cov).inputs["cov"]
-    given, freedom = Boxes.parse(None, None, None, matrix, None), degrees_of_freedom(df)
+    given = Boxes.parse(None, None, None, matrix, None)
+    freedom = degrees_of_freedom(df)
     if np.ndim(matrix) != 2:
         raise ValueError(f"cov must be 2-dimensional, but has shape {np.shape(matrix)}")
     if freedom.ndim:
@@ -102,7 +107,8 @@ def critical_value(
     if not (variances > 0).all():
         index = int((variances > 0).argmin())
         raise ValueError(f"cov[{index}, {index}] must be positive, but is {variances[index]}")
-    deviations, sides = np.sqrt(variances), 2 if two_sided else 1
+    deviations = np.sqrt(variances)
+    sides = 2 if two_sided else 1
     goal = parse_goal(rtol, default_rtol(given.dim), max_evaluations, rng)
     goal = goal.with_rtol(min(goal.rtol, SLOPE_SPAN / 3))
     is_high = level > 0.5
@@ -118,24 +124,26 @@ def critical_value(
 
     with Call(workers, timeout, progress, executor) as call:
 
-        def miss(odds: float, tolerance: float, stream: int) -> Miss:
+        def residual(odds: float, tolerance: float, stream: int) -> Residual:
             upper = limit(odds) * deviations
             boxes = replace(given, lower=-upper if two_sided else given.lower, upper=upper)
             own = goal.with_rtol(tolerance).on_stream(stream)
             found = probability_of(
                 boxes, freedom, "auto", own, call.shared_by(2), complement=is_high
             )
-            return Miss((found.log_value - target) * (-1 if is_high else 1), found)
+            return Residual((found.log_value - target) * (-1 if is_high else 1), found)
 
         # One test alone gives one end, and Bonferroni's bound the other.
-        ends = math.log(level / (1 - level)), math.log(given.dim / (1 - level) - 1)
-        odds, last, slope = _root(miss, *ends, goal.rtol)
-    error = max(last.log_stderr, LEAST_STDERR) / slope
-    stderr = (limit(odds + max(error, 1e-6)) - limit(odds)) * error / max(error, 1e-6)
+        low = math.log(level / (1 - level))
+        high = math.log(given.dim / (1 - level) - 1)
+        odds, last, slope = _root(residual, low, high, goal.rtol)
+    error = max(last.log_stderr, MIN_STDERR) / slope
+    step = max(error, MIN_STEP)
+    stderr = (limit(odds + step) - limit(odds)) * error / step
     return CriticalValue(limit(odds), stderr, finish(last).converged, last.dof)
 
 
-class Miss(NamedTuple):
+class Residual(NamedTuple):
     """By how much a log probability misses its target, signed so that it grows with the limit."""
 
     gap: float
@@ -143,21 +151,21 @@ class Miss(NamedTuple):
 
 
 def _root(
-    miss: Callable[[float, float, int], Miss], low: float, high: float, rtol: float
+    residual: Callable[[float, float, int], Residual], low: float, high: float, rtol: float
 ) -> tuple[float, RawEstimate, float]:
     """The root of a noisy increasing function, with its last estimate and its slope."""
     from scipy.optimize import brentq
 
     def rough(odds: float) -> float:
-        return max(miss(odds, max(ROUGH_RTOL, rtol), 0).gap, -1e3)
+        return max(residual(odds, max(ROUGH_RTOL, rtol), 0).gap, MIN_GAP)
 
     margin = 0.5 + 4 * rtol
     odds = float(brentq(rough, low - margin, high + margin, xtol=ROUGH_RTOL / 2, maxiter=MAX_STEPS))
-    if (last := miss(odds, rtol, 1)).found.dof == math.inf:
+    if (last := residual(odds, rtol, 1)).found.dof == math.inf:
         # Quadrature has no noise, so the search can go on to the end, however steep the function.
         ends = odds - 10 * ROUGH_RTOL, odds + 10 * ROUGH_RTOL
-        odds = float(brentq(lambda x: max(miss(x, rtol, 1).gap, -1e3), *ends, xtol=1e-13))
-        return odds, miss(odds, rtol, 1).found, 1.0
+        odds = float(brentq(lambda x: max(residual(x, rtol, 1).gap, MIN_GAP), *ends, xtol=1e-13))
+        return odds, residual(odds, rtol, 1).found, 1.0
     slope = 1.0
     for _ in range(2):
         span = SLOPE_SPAN / slope
@@ -169,7 +177,7 @@ def _root(
         # The slope is good to a few percent, so a step of a few standard errors adds no error.
         if abs(last.gap) < 6 * last.found.log_stderr + 1e-13 or last.found.shortfall:
             break
-        last = miss(odds, rtol, stream)
+        last = residual(odds, rtol, stream)
     return odds, last.found, slope
 
 
@@ -200,7 +208,8 @@ def probability_of_maximum(
     axes = BoxAxes(Axis(index_of(mean, -1), "mean"), mean=mean, cov=cov)
     mean, cov = axes.inputs.values()
     given = Boxes.parse(None, None, as_array(mean, "mean"), cov, None).dense()
-    dim, count = given.dim, math.prod(given.shape)
+    dim = given.dim
+    count = math.prod(given.shape)
     assert given.mean is not None
     covs = np.eye(dim) if given.cov is None else given.cov
     # Which covariance each member of the batch has.
@@ -220,19 +229,30 @@ def probability_of_maximum(
         roots = roots_of_differences(covs, call) / 2
         deviations = np.sqrt(np.abs(covs.diagonal(axis1=1, axis2=2))) / 2
         for done, first in enumerate(firsts):
-            row, own = np.divmod(np.arange(first, min(first + at_once, count * dim))[:, None], dim)
+            # A box for each member and coordinate: that the others less this one are at most 0.
+            block = np.arange(first, min(first + at_once, count * dim))
+            member, own = np.divmod(block[:, None], dim)
             rest = others + (others >= own)
-            own_root, own_mean = roots[cov_of[row], own], means[row, own]
-            gaps, leads = roots[cov_of[row], rest] - own_root, own_mean - means[row, rest]
+            own_root = roots[cov_of[member], own]
+            own_mean = means[member, own]
+            gaps = roots[cov_of[member], rest] - own_root
+            leads = own_mean - means[member, rest]
             spread = gaps @ gaps.swapaxes(1, 2)
             # A copy whose mean differs by rounding alone ties too.
-            noise = ROUNDING * np.maximum(np.abs(own_mean), deviations[cov_of[row], own])
+            noise = ROUNDING * np.maximum(np.abs(own_mean), deviations[cov_of[member], own])
             leads[(spread.diagonal(axis1=1, axis2=2) == 0) & (np.abs(leads) <= noise)] = 0.0
             boxes = Boxes(
-                np.full(dim - 1, -np.inf), leads, None, spread, None, dim - 1, dim - 1, (len(row),)
+                lower=np.full(dim - 1, -np.inf),
+                upper=leads,
+                mean=None,
+                cov=spread,
+                A=None,
+                size=dim - 1,
+                dim=dim - 1,
+                shape=block.shape,
             )
-            share = call.shared_by(len(firsts) - done)
-            blocks.append(probabilities(boxes, GAUSSIAN, "auto", goal.on_stream(first), share))
+            phase = call.shared_by(len(firsts) - done)
+            blocks.append(probabilities(boxes, GAUSSIAN, "auto", goal.on_stream(first), phase))
     names = axes.coordinates.labels
     # A single labelled mean may have been repeated for all coordinates.
     names = names if names is not None and len(names) == dim else None

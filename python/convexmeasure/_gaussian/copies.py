@@ -36,7 +36,8 @@ def roots_of_differences(covs: Array, call: Call) -> Array:
 
 def _refined(roots: Array, covs: Array, close: NDArray[np.bool_]) -> Array:
     """Better rows than the roots', from the steps between close coordinates."""
-    members, own = np.arange(len(covs))[:, None], np.arange(covs.shape[-1])
+    members = np.arange(len(covs))[:, None]
+    own = np.arange(covs.shape[-1])
     variances = covs.diagonal(axis1=1, axis2=2)[:, :, None]
     deviations = np.sqrt(np.abs(variances))
     # The variances of the differences from earlier coordinates. Close numbers subtract exactly.
@@ -86,7 +87,8 @@ def _pivoted_roots(matrices: Array) -> Array:
 
     LAPACK takes one matrix at a time, which is slow for a batch of small ones.
     """
-    roots, members = np.zeros_like(matrices), np.arange(len(matrices))
+    roots = np.zeros_like(matrices)
+    members = np.arange(len(matrices))
     left = matrices.diagonal(axis1=1, axis2=2).copy()
     for column in range(matrices.shape[-1]):
         pivots = left.argmax(axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,11 +15,11 @@ from .. import _core
 from .._inputs.arrays import Array
 from .._inputs.frames import Index
 from .._inputs.labels import Labels
-from .._results.estimate import last_names, warn
+from .._results.estimate import last_names, member_name, warn
 from .._runtime.call import Call, positive_integer
 from .._runtime.goal import Rng, one_of, seed_from
 from .box_axes import CORE_AXES
-from .likelihood_inputs import NAMES, Inputs, row_name
+from .likelihood_inputs import NAMES, Inputs
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -145,21 +146,17 @@ def box_loglikelihood(
     points = None if n_points is None else positive_integer(n_points, "n_points")
     seed = _seed_from_integer(rng) if type(rng) is int else seed_from(rng)
 
-    shape, axes = inputs.shape, inputs.axes
+    shape = inputs.shape
+    axes = inputs.axes
     sums = _zeros(gradient, "gradient", given, inputs, None)
-    each = _zeros(scores, "scores", given, inputs, shape)
-    results = Results(np.empty(shape), np.empty(shape), np.empty(shape, np.bool_), sums, each)
+    per_member = _zeros(scores, "scores", given, inputs, shape)
+    results = Results(np.empty(shape), np.empty(shape), np.empty(shape, np.bool_), sums, per_member)
     with Call(workers, timeout, progress, executor) as call:
         count, first = _core.box_likelihoods(
             arrays, results, call, points=points, seed=seed, allows_invalid=allows_nan
         )
     if first is not None:
-        which = "the likelihood is not converged"
-        if shape:
-            which = f"{count} of {results.log_value.size} likelihoods are not converged, first in "
-            which += row_name(first, shape)
-        more = "raise n_points" if points else "try n_points=1_000_000"
-        warn(f"{which}; {more}, or use box_probability, which also finds empty sets")
+        _warn_not_converged(count, first, shape, points)
 
     values = (results.log_value, results.log_stderr, results.converged)
     log_value, log_stderr, converged = values if shape else (part.item() for part in values)
@@ -167,16 +164,28 @@ def box_loglikelihood(
         log_value,
         log_stderr,
         None if sums is None else _gradient(sums, given, inputs),
-        None if each is None else _scores(each, given, inputs),
+        None if per_member is None else _scores(per_member, given, inputs),
         converged,
         axes.batch_labels(shape) if axes else (),
     )
 
 
+def _warn_not_converged(count: int, first: int, shape: tuple[int, ...], points: int | None) -> None:
+    if shape:
+        which = (
+            f"{count} of {math.prod(shape)} likelihoods are not converged, "
+            f"first in {member_name(first, shape)}"
+        )
+    else:
+        which = "the likelihood is not converged"
+    advice = "raise n_points" if points else "try n_points=1_000_000"
+    warn(f"{which}; {advice}, or use box_probability, which also finds empty sets")
+
+
 def _zeros(
     wanted: Any, keyword: str, given: tuple[Any, ...], inputs: Inputs, batch: tuple[int, ...] | None
 ) -> list[Array | None] | None:
-    """Room for the wanted derivatives: in each input as it is, or for each row of the `batch`."""
+    """Room for the wanted derivatives: in each input as it is, or for each member of `batch`."""
     if wanted is False:
         return None
     if isinstance(wanted, str):
@@ -185,8 +194,9 @@ def _zeros(
         if not wanted:
             return None
         wanted = NAMES
-    for name in () if wanted is NAMES else wanted:
-        one_of(name, f"each name in {keyword}", NAMES)
+    if wanted is not NAMES:
+        for name in wanted:
+            one_of(name, f"each name in {keyword}", NAMES)
     room: list[Array | None] = []
     for name, value, array in zip(NAMES, given, inputs.arrays, strict=True):
         if name not in wanted or (value is None and name in ("A", "df")):
@@ -216,21 +226,21 @@ def _scores(parts: list[Any], given: tuple[Any, ...], inputs: Inputs) -> Gradien
     return Gradient(*parts)
 
 
-def _with_core_of(shape: tuple[int, ...], name: str, slope: Array) -> Array:
+def _with_core_of(shape: tuple[int, ...], name: str, derivative: Array) -> Array:
     """Undo, on the last axes of a derivative, how an input of that shape was filled out."""
     if name == "cov":
-        return slope if shape else np.asarray(slope.trace(axis1=-2, axis2=-1))
+        return derivative if shape else np.asarray(derivative.trace(axis1=-2, axis2=-1))
     if name == "A":
-        return slope if len(shape) > 1 else slope.reshape(slope.shape[:-2] + shape)
-    if name == "df" or shape[-1:] == slope.shape[-1:]:
-        return slope
-    return np.asarray(slope.sum(-1, keepdims=bool(shape)))
+        return derivative if len(shape) > 1 else derivative.reshape(derivative.shape[:-2] + shape)
+    if name == "df" or shape[-1:] == derivative.shape[-1:]:
+        return derivative
+    return np.asarray(derivative.sum(-1, keepdims=bool(shape)))
 
 
-def _summed(slope: Array, shape: tuple[int, ...]) -> Array:
+def _summed(derivative: Array, shape: tuple[int, ...]) -> Array:
     """The sum over the axes along which an input of that shape was broadcast."""
-    if slope.shape == shape:
-        return slope
-    extra = slope.ndim - len(shape)
+    if derivative.shape == shape:
+        return derivative
+    extra = derivative.ndim - len(shape)
     axes = (*range(extra), *(extra + axis for axis, length in enumerate(shape) if length == 1))
-    return np.asarray(slope.sum(axes)).reshape(shape)
+    return np.asarray(derivative.sum(axes)).reshape(shape)

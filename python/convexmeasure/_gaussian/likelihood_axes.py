@@ -23,7 +23,7 @@ class LikelihoodAxes(BoxAxes):
         return self._limits.match(value, array, name) if core else array
 
     def order_by_label(self, order: Any) -> NDArray[Any]:
-        """The order as positions among the matched limits, with its rows in the batch's order."""
+        """The order as positions among the matched limits, with its members in batch order."""
         entries: NDArray[Any] = self.match_batch(order, np.asarray(order), "order", 1)
         if not entries.ndim:
             return entries
@@ -38,7 +38,7 @@ class LikelihoodAxes(BoxAxes):
         return positions(given.ravel().tolist(), self._limits.labels, "order").reshape(given.shape)
 
     def scores_of(self, array: Array, name: str) -> Array:
-        """With the last axes in the order that the input came in. The rows keep the batch's."""
+        """With the last axes in the order that the input came in. The members keep the batch's."""
         for axis in {self.coordinates, self._limits}:
             array = axis.restore(array, name)
         return array

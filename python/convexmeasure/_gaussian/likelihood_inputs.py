@@ -1,4 +1,4 @@
-"""Checks the inputs of a likelihood, and finds the rows that have a NaN."""
+"""Checks the inputs of a likelihood, and finds the members that have a NaN."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ from .._bodies.constraints import Mask
 from .._inputs.arrays import Array, as_array, check_dense_size, is_sparse
 from .._inputs.frames import labelled_like
 from .._inputs.freedom import GAUSSIAN
+from .._results.estimate import member_name
 from .batches import Boxes
-from .box_axes import CORE_AXES, are_plain
+from .box_axes import CORE_AXES, MAY_BE_INFINITE, are_plain
 from .likelihood_axes import LikelihoodAxes
 
 # The inputs that have a gradient, in the core's order.
 NAMES = ("lower", "upper", "mean", "cov", "A", "df")
-MAY_BE_INFINITE = ("lower", "upper", "df")
+DF = NAMES.index("df")
 UNIT_WEIGHT = np.array(1.0)
 
 
@@ -48,7 +49,7 @@ class Inputs:
 
     @classmethod
     def parse(cls, given: tuple[Any, ...], observed: Any, order: Any, allows_nan: bool) -> Inputs:
-        """A row with a NaN is an error, or else gets a `df` of NaN, by which the core knows it."""
+        """A member with a NaN is refused, or else marked for the core by a `df` of NaN."""
         try:
             return cls._parse_numbers(given, observed, order)
         except ValueError:
@@ -70,12 +71,12 @@ class Inputs:
             entries = mark
             if name == "upper" and inputs.observed is not None:
                 entries = np.where(inputs.observed, 0.0, mark)
-            rows = entries.any(axis=tuple(range(-CORE_AXES[name], 0)))
-            if not rows.any():
+            members = entries.any(axis=tuple(range(-CORE_AXES[name], 0)))
+            if not members.any():
                 continue
             if not allows_nan:
-                raise _refusal(value, name, rows, inputs)
-            inputs.arrays[-1] = np.where(rows, np.nan, inputs.arrays[-1]).copy()
+                raise _refusal(value, name, members, inputs)
+            inputs.arrays[DF] = np.where(members, np.nan, inputs.arrays[DF]).copy()
         return inputs
 
     @classmethod
@@ -102,7 +103,7 @@ class Inputs:
         return cls([boxes.lower, boxes.upper, mean, cov, boxes.A, df], mask, order, shape, axes)
 
     def for_core(self, weights: Any, allows_nan: bool) -> Arrays:
-        """With these weights."""
+        """The arrays, with the weights of the gradient beside them."""
         weights = self._weights(weights, allows_nan)
         return Arrays._make((*self.arrays, self.observed, self.order, weights))
 
@@ -127,11 +128,6 @@ class Inputs:
         return array
 
 
-def row_name(index: int, shape: tuple[int, ...]) -> str:
-    """The place in a batch of that shape of the row with that flat index."""
-    return f"row {', '.join(map(str, np.unravel_index(index, shape)))}"
-
-
 def _faults(value: Any, name: str) -> Mask | None:
     """Which entries are NaN, or wrongly infinite; None if none are, or if they are no numbers."""
     if value is None or np.ma.is_masked(value):
@@ -152,12 +148,12 @@ def _dense(value: Any, name: str) -> Array:
     return np.asarray(value)
 
 
-def _refusal(value: Any, name: str, rows: Mask, inputs: Inputs) -> ValueError:
-    """The error for an input that has faults in those rows."""
+def _refusal(value: Any, name: str, members: Mask, inputs: Inputs) -> ValueError:
+    """The error for an input that has faults in those members."""
     fault = f"{name} has a nan" + ("" if name in MAY_BE_INFINITE else " or an infinity")
-    if rows.ndim and all(inputs.shape):
-        first = int(np.broadcast_to(rows, inputs.shape).argmax())
-        return ValueError(f"{row_name(first, inputs.shape)} of the batch: {fault}")
+    if members.ndim and all(inputs.shape):
+        first = int(np.broadcast_to(members, inputs.shape).argmax())
+        return ValueError(f"{member_name(first, inputs.shape)} of the batch: {fault}")
     # This names the first such entry, which in `upper` may be one that is ignored.
     if name != "upper" or inputs.observed is None:
         try:

@@ -36,7 +36,8 @@ def as_array(
     """C-ordered, with no NaN, and with no infinity unless `infinite` allows it."""
     if hasattr(type(value), "toarray"):
         check_dense_size(value.shape, name)
-        value, copy = value.toarray(), False
+        value = value.toarray()
+        copy = False
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
         raise ValueError(f"{name} has masked entries")
     try:

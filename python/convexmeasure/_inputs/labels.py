@@ -39,7 +39,8 @@ class Axis:
         source: str = "the body",
         dimensions: Dimensions | None = None,
     ) -> None:
-        self.labels, self.source = labels, source
+        self.labels = labels
+        self.source = source
         self.dimensions = dict(dimensions or {})
         self._has_reordered = False
         self._orders: dict[tuple[str, int], Order] = {}
@@ -81,7 +82,8 @@ class Axis:
             self.labels, self.source = labels, name
         if _are_equal(labels, self.labels):
             return None
-        given, expected = set(labels), set(self.labels)
+        given = set(labels)
+        expected = set(self.labels)
         if given != expected:
             is_disjoint = given.isdisjoint(expected)
             # Two numberings differ only in length, which may broadcast.
@@ -193,7 +195,8 @@ def _is_numbering(labels: Index) -> bool:
 
 
 def _mismatch(labels: Index, name: str, expected: Index, source: str) -> str:
-    given, wanted = set(labels), set(expected)
+    given = set(labels)
+    wanted = set(expected)
     unknown = listing([repr(label) for label in labels if label not in wanted])
     missing = listing([repr(label) for label in expected if label not in given])
     faults = [unknown and f"has {unknown}", missing and f"lacks {missing}"]

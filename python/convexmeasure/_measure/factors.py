@@ -46,7 +46,7 @@ class Factors:
             body._problem(call).core.require_finite()
 
     def volume(self, method: str, walk: str, goal: Goal, call: Call) -> RawEstimate:
-        """In the hull."""
+        """The product's volume in its own affine hull."""
         problems = [body._problem(call).core for body in self.bodies]
         allowed = shortcuts.enabled()
         found = _core.measure(problems, goal, call, method=method, walk=walk, shortcuts=allowed)
@@ -54,13 +54,13 @@ class Factors:
 
 
 def _split(body: Body) -> tuple[list[Body], list[float]]:
-    """The factors of a polytope. Those that are plain intervals come as their widths."""
+    """The factors of a polytope. Those that are intervals come as their widths."""
     given = body._form.constraints
     with np.errstate(invalid="ignore", over="ignore"):
         widths = given.upper - given.lower
-        is_plain = np.isfinite(widths) & (widths > 100 * TOLERANCE * np.abs(given.upper))
-    is_plain &= ~(given.A.any(axis=0) | given.A_eq.any(axis=0))
-    if is_plain.all() and not len(given.b) and not len(given.b_eq):
+        is_interval = np.isfinite(widths) & (widths > 100 * TOLERANCE * np.abs(given.upper))
+    is_interval &= ~(given.A.any(axis=0) | given.A_eq.any(axis=0))
+    if is_interval.all() and not given.has_rows:
         return [], widths.tolist()
     factors = given.factors()
     if len(factors) == 1:
@@ -68,7 +68,7 @@ def _split(body: Body) -> tuple[list[Body], list[float]]:
     bodies: list[Body] = []
     intervals = []
     for variables, part in factors:
-        if is_plain[variables[0]] and not len(part.b) and not len(part.b_eq):
+        if is_interval[variables[0]] and not part.has_rows:
             intervals.append(float(widths[variables[0]]))
         else:
             bodies.append(polytope_of(part))

@@ -60,14 +60,17 @@ def probability(
             return finish(_of_curved(body, density, method, goal, call))
         given = body._form.constraints
         mean, cov = density._fitted(body.ambient_dim, body.names)
-        is_box = not len(given.b) and not len(given.b_eq)
-        lower, A, upper = (given.lower, None, given.upper) if is_box else with_bounds_as_rows(given)
-        boxes = Boxes.parse(lower, upper, mean, cov, A)
+        if given.has_rows:
+            lower, A, upper = with_bounds_as_rows(given)
+            boxes = Boxes.parse(lower, upper, mean, cov, A)
+        else:
+            boxes = Boxes.parse(given.lower, given.upper, mean, cov, None)
         goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
         return finish(probability_of(boxes, np.array(density.df), method, goal, call))
 
 
 def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: Call) -> RawEstimate:
+    """In the coordinates in which the density is the standard one."""
     try:
         frame = density._frame(body, call)
     except EmptyBodyError:

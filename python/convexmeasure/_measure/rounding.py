@@ -1,4 +1,4 @@
-"""The public face of rounding."""
+"""Round affine copies of bodies."""
 
 from __future__ import annotations
 
@@ -85,7 +85,8 @@ def round_body(
     output = geometry.output.after(found.frame)
     copy = _as_body(preimage(geometry.shape, found.frame), geometry)
     if body.names is not None:
-        form, copy = copy._form, object.__new__(RoundBody if copy._form.parts else RoundPolytope)
+        form = copy._form
+        copy = object.__new__(RoundBody if form.parts else RoundPolytope)
         Body.__init__(copy, form, _matrix=output.matrix.copy(), _original_names=body.names)
     return Rounding(
         copy, output.matrix, output.shift, found.inner_radius, found.outer_radius, body.names
@@ -99,7 +100,7 @@ def _as_body(shape: Shape, original: Geometry) -> Body:
     for leaf in shape.shapes if isinstance(shape, Intersection) else [shape]:
         match leaf:
             case Facets(A, b):
-                form = form.intersect(Polytope(A, b)._form, ())
+                form = form.intersect(Polytope(A, b)._form)
             case Preimage(inner, frame):
-                form = form.intersect(Form(space, (Part(inner, frame, radii[id(inner)]),)), ())
+                form = form.intersect(Form(space, (Part(inner, frame, radii[id(inner)]),)))
     return body_of(form)

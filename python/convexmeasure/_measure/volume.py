@@ -55,7 +55,8 @@ def volume(
     walk
         For "nested-balls": "hit-and-run" (the default) or "grid".
     rtol
-        The wanted half-width of the 95% interval of the log volume; by default 0.05.
+        The default, 0.05, asks for an answer within about 5%, 19 times in 20. It is the half-width
+        of the 95% interval of the log volume.
 
     Examples
     --------
@@ -123,12 +124,12 @@ def fraction(
         if isinstance(part, Sector) and isinstance(whole, Sector):
             both = part & whole
             goal = parse_goal(rtol, default_rtol(len(both.normals)), max_evaluations, rng)
-            below = _sector_share(whole, method, goal.of_factor(0, 2), call.shared_by(2))
-            if below.log_value == -math.inf:
+            denominator = _sector_share(whole, method, goal.of_factor(0, 2), call.shared_by(2))
+            if denominator.log_value == -math.inf:
                 raise FlatBodyError(
                     "the whole sector has no interior, so no share of it is defined"
                 )
-            above = _sector_share(both, method, goal.of_factor(1, 2), call)
+            numerator = _sector_share(both, method, goal.of_factor(1, 2), call)
         elif isinstance(part, Body) and isinstance(whole, Body):
             one_of(method, "method", METHODS)
             goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
@@ -140,11 +141,11 @@ def fraction(
                 return finish(ZERO)
             if inner.dim < outer.dim:
                 return finish(ZERO)
-            below = outer.volume(method, "auto", goal.of_factor(0, 2), call.shared_by(2))
-            above = inner.volume(method, "auto", goal.of_factor(1, 2), call)
+            denominator = outer.volume(method, "auto", goal.of_factor(0, 2), call.shared_by(2))
+            numerator = inner.volume(method, "auto", goal.of_factor(1, 2), call)
         else:
             raise TypeError("part and whole must be two bodies or two sectors")
-    return finish(above.over(below).at_most_one())
+    return finish(numerator.over(denominator).at_most_one())
 
 
 def _sector_share(sector: Sector, method: str, goal: Goal, call: Call) -> RawEstimate:
@@ -160,8 +161,8 @@ def _surface(sector: Sector, method: str, measure: str, goal: Goal, call: Call) 
         if reduced.dim:
             dim = reduced.dim
             triangle = upper_triangle(reduced.basis)
-            share = _sector_share(
-                Sector(-np.linalg.solve(triangle.T, reduced.A.T).T), method, goal, call
-            )
+            # The same sector, in orthonormal coordinates of its cone's hull.
+            within_hull = Sector(-np.linalg.solve(triangle.T, reduced.A.T).T)
+            share = _sector_share(within_hull, method, goal, call)
     log_sphere = math.log(2) + dim / 2 * math.log(math.pi) - math.lgamma(dim / 2)
     return finish(share.scaled(log_sphere), dim - 1)

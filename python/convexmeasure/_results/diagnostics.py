@@ -8,27 +8,35 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._inputs.arrays import Array
 
 # Fewer draws a chain than this say nothing about mixing.
-LEAST_DRAWS = 4
+MIN_DRAWS = 4
 # Coordinates are taken in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 21
+# A range below this share of a coordinate's values is rounding error.
+FIXED_RANGE = 1e-13
+
+
+def varies(chains: Array) -> NDArray[np.bool_]:
+    """For each coordinate of (chain, draw, coordinate), whether it moves by more than rounding."""
+    return np.asarray(np.ptp(chains, axis=(0, 1)) > FIXED_RANGE * np.abs(chains[0, 0]))
 
 
 def by_coordinate(statistic: Callable[[Array], Array], chains: Array) -> Array:
     """The statistic of each coordinate of (chain, draw, coordinate), or NaN where it has none."""
     count, draws, dim = chains.shape
     result = np.full(dim, np.nan)
-    if draws >= LEAST_DRAWS:
-        moving = np.flatnonzero(np.ptp(chains, axis=(0, 1)) > 1e-13 * np.abs(chains[0, 0]))
+    if draws >= MIN_DRAWS:
+        moving = np.flatnonzero(varies(chains))
         width = max(1, BLOCK_ENTRIES // (count * draws))
-        for block in np.split(moving, range(width, len(moving), width)) if len(moving) else []:
+        for first in range(0, len(moving), width):
+            block = moving[first : first + width]
+            values = np.ascontiguousarray(chains[:, :, block].transpose(2, 0, 1))
             with np.errstate(invalid="ignore", divide="ignore"):
-                result[block] = statistic(
-                    np.ascontiguousarray(chains[:, :, block].transpose(2, 0, 1))
-                )
+                result[block] = statistic(values)
     result.flags.writeable = False
     return result
 
@@ -41,17 +49,20 @@ def bulk_size(values: Array) -> Array:
 def tail_size(values: Array) -> Array:
     """The lesser effective size of the indicators of the 5% and 95% quantiles."""
     cuts = np.quantile(values, [0.05, 0.95], axis=(1, 2))[..., None, None]
-    return np.asarray(np.minimum(*(effective_size(_split(1.0 * (values <= cut))) for cut in cuts)))
+    low, high = (effective_size(_split(1.0 * (values <= cut))) for cut in cuts)
+    return np.asarray(np.minimum(low, high))
 
 
 def rhat(values: Array) -> Array:
     """The greater R-hat of the normal scores and of those of the distances from the median."""
     halves = _split(values)
     folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
-    ratios = [
-        pooled / within for within, pooled in map(_variances, map(_normal_scores, (halves, folded)))
-    ]
-    return np.asarray(np.sqrt(np.maximum(*ratios)))
+    return np.asarray(np.sqrt(np.maximum(_variance_ratio(halves), _variance_ratio(folded))))
+
+
+def _variance_ratio(values: Array) -> Array:
+    within, pooled = _variances(_normal_scores(values))
+    return pooled / within
 
 
 def effective_size(values: Array) -> Array:
@@ -67,17 +78,19 @@ def effective_size(values: Array) -> Array:
     pairs = even + correlations[:, 1 : 2 * count : 2]
     stops = pairs <= 0
     stops[:, -1] = True
-    stop, rows = stops.argmax(axis=1), np.arange(len(pairs))
+    stop = stops.argmax(axis=1)
+    each = np.arange(len(pairs))
     total = np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=np.arange(count) < stop[:, None])
     # Half of the first pair that is left out lessens the noise for antithetic chains.
-    last = np.where(pairs[rows, stop] >= 0, even[rows, stop], np.maximum(even[rows, stop], 0))
+    last = np.where(pairs[each, stop] >= 0, even[each, stop], np.maximum(even[each, stop], 0))
     size = chains * draws
     return np.asarray(size / np.maximum(2 * total - 1 + last, 1 / np.log10(size)))
 
 
 def _variances(values: Array) -> tuple[Array, Array]:
     """The mean variance within a chain, and the estimate of the whole variance."""
-    draws, within = values.shape[2], values.var(axis=2, ddof=1).mean(axis=1)
+    draws = values.shape[2]
+    within = values.var(axis=2, ddof=1).mean(axis=1)
     return within, within * (draws - 1) / draws + values.mean(axis=2).var(axis=1, ddof=1)
 
 

@@ -27,9 +27,12 @@ Records: TypeAlias = NDArray[np.void]
 
 def warn(message: str) -> None:
     """Issue a `ConvergenceWarning` at the user's line."""
-    frame, level, package = sys._getframe(), 1, os.path.dirname(os.path.dirname(__file__))
+    package = os.path.dirname(os.path.dirname(__file__))
+    frame = sys._getframe()
+    level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, ConvergenceWarning, stacklevel=level)
 
 
@@ -44,9 +47,21 @@ def half_width(stderr: Any, dof: Any, confidence: float) -> Any:
     return _plain(quantiles * stderr)
 
 
+def member_name(index: int, shape: Sequence[int]) -> str:
+    """What messages call the member with that flat index, in a batch of that shape."""
+    return f"row {', '.join(map(str, np.unravel_index(index, shape)))}"
+
+
 def last_names(indexes: tuple[Index | None, ...]) -> Labels | None:
     """The labels along the last of a batch's axes."""
     return as_tuple(indexes[-1]) if indexes and indexes[-1] is not None else None
+
+
+def _level(labels: Index | None, length: int) -> Any:
+    """The labels of an axis for pandas, which would take a tuple for a single label."""
+    if labels is None:
+        return range(length)
+    return list(labels) if type(labels) is tuple else labels
 
 
 def _plain(value: Any) -> Any:
@@ -113,10 +128,8 @@ class Estimate:
         import pandas
 
         shape = np.shape(self.log_value) or (1,)
-        levels = [
-            range(length) if labels is None else list(labels) if type(labels) is tuple else labels
-            for labels, length in zip(self._indexes or [None] * len(shape), shape, strict=True)
-        ]
+        indexes = self._indexes or [None] * len(shape)
+        levels = [_level(labels, length) for labels, length in zip(indexes, shape, strict=True)]
         if len(levels) > 1:
             levels = [pandas.Index(level).to_flat_index() for level in levels]
         index = levels[0] if len(levels) == 1 else pandas.MultiIndex.from_product(levels)
@@ -155,12 +168,19 @@ class Estimate:
             values = np.array2string(self.value, precision=4, threshold=8)
             worst = 100 * np.max(reach, initial=0.0)
             return f"Estimate({values} ± at most {worst:.2g}%, converged={np.all(self.converged)})"
-        # An error beyond the twelve digits that are shown goes unmentioned.
-        reach = 0.0 if reach < 1e-11 else math.inf if math.isnan(reach) else reach
-        digits = max(3, 1 - math.floor(math.log10(min(reach, 1.0)))) if reach else 12
-        parts = [scientific(self.log_value, digits) + (f" ± {100 * reach:.2g}%" if reach else "")]
-        parts += [] if self.dim is None else [f"dim={self.dim}"]
-        parts += [f"method={self.method!r}"] + ([] if self.converged else ["converged=False"])
+        if math.isnan(reach):
+            reach = math.inf
+        if reach < 1e-11:
+            # An error beyond the twelve digits that are shown goes unmentioned.
+            parts = [scientific(self.log_value, 12)]
+        else:
+            digits = max(3, 1 - math.floor(math.log10(min(reach, 1.0))))
+            parts = [f"{scientific(self.log_value, digits)} ± {100 * reach:.2g}%"]
+        if self.dim is not None:
+            parts.append(f"dim={self.dim}")
+        parts.append(f"method={self.method!r}")
+        if not self.converged:
+            parts.append("converged=False")
         return f"Estimate({', '.join(parts)})"
 
 
@@ -188,10 +208,11 @@ def finish_batch(
     records.flags.writeable = False
     converged = records["shortfall"] < 0
     if not converged.all():
-        first = np.unravel_index(converged.argmin(), shape)
+        first = int(converged.argmin())
+        shortfall = _core.SHORTFALLS[records["shortfall"].flat[first]]
         warn(
             f"{converged.size - converged.sum()} of {converged.size} estimates are not converged; "
-            f"in row {', '.join(map(str, first))} {_core.SHORTFALLS[records['shortfall'][first]]}"
+            f"in {member_name(first, shape)} {shortfall}"
         )
     codes = records["method"].astype(np.uint8)
     labels = np.array(_core.METHODS, dtype=object)

@@ -10,10 +10,9 @@ import numpy as np
 
 from .._inputs.arrays import Array, as_array
 from .._inputs.labels import Labels, as_tuple, index_of, listing
+from .diagnostics import varies
 from .samples import Samples
 
-# A range below this share of the values is rounding error, and too narrow to cut into bins.
-FIXED_RANGE = 1e-13
 # A longer name would squeeze its panel away.
 MAX_NAME_LENGTH = 28
 
@@ -32,7 +31,7 @@ def choose(samples: Any, wanted: Any, limit: int) -> tuple[list[Coordinate], str
     """The coordinates wanted, or else the first that vary, with a note of what was left out."""
     points, chains, names = _unpack(samples)
     dim = points.shape[1]
-    is_fixed = np.ptp(chains, axis=(0, 1)) <= FIXED_RANGE * np.abs(points[0])
+    is_fixed = ~varies(chains)
     note = ""
     if wanted is None:
         indices = (np.flatnonzero(~is_fixed).tolist() or list(range(dim)))[:limit]
@@ -46,11 +45,13 @@ def choose(samples: Any, wanted: Any, limit: int) -> tuple[list[Coordinate], str
             raise ValueError("coordinates is empty")
     chosen = []
     for index in indices:
-        values = points[:, index], chains[:, :, index]
+        values = points[:, index]
+        by_chain = chains[:, :, index]
         if is_fixed[index]:
             # Axes would zoom in on the rounding error.
-            values = np.full_like(values[0], values[0][0]), np.full_like(values[1], values[0][0])
-        chosen.append(Coordinate(_name(names, index), *values, is_fixed[index]))
+            values = np.full_like(values, values[0])
+            by_chain = np.full_like(by_chain, values[0])
+        chosen.append(Coordinate(_name(names, index), values, by_chain, is_fixed[index]))
     return chosen, note
 
 

@@ -21,9 +21,8 @@ MAX_WORKERS = 1024
 def positive_integer(value: Any, name: str) -> int:
     """The value as an int; floats such as 1e6 pass if they are whole."""
     try:
-        number = (
-            int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-        )
+        is_whole_float = isinstance(value, float) and value.is_integer()
+        number = int(value) if is_whole_float else operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
     if not 1 <= number < 2**63:

@@ -43,12 +43,12 @@ class Remote:
     show: Callable[[float, float], None]
 
     def __call__(self, message: bytes, target: Any, units: list[bytes]) -> list[bytes]:
-        each = max(1, -(-len(units) // MAX_TASKS))
+        per_task = max(1, -(-len(units) // MAX_TASKS))
         executor = _standard(self.executor)
         futures = []
         try:
-            for first in range(0, len(units), each):
-                task = (message, target, units[first : first + each])
+            for first in range(0, len(units), per_task):
+                task = (message, target, units[first : first + per_task])
                 # A running task cannot be cancelled, so it must know when to give up by itself.
                 seconds_left = self.deadline.seconds_left()
                 futures.append(executor.submit(perform, _core.__version__, seconds_left, task))

@@ -14,6 +14,7 @@ from .._bodies.sector import Sector
 from .._densities.density import Density, require_density
 from .._densities.elliptical import Gaussian
 from .._errors import EmptyBodyError
+from .._inputs.arrays import Array
 from .._results.estimate import warn
 from .._results.samples import Samples
 from .._runtime import shortcuts
@@ -120,7 +121,8 @@ def _prepare(
         )
         return Prepared(sampler, problem)
 
-    return body._keep((density and density._key(), name, step, grid_thin, allowed), make)
+    density_key = None if density is None else density._key()
+    return body._keep((density_key, name, step, grid_thin, allowed), make)
 
 
 def draw(
@@ -146,6 +148,18 @@ def draw(
     )
 
 
+class Span(NamedTuple):
+    """An orthonormal basis of the span of a sector's normals, and the sector in that basis."""
+
+    basis: Array
+    sector: Sector
+
+
+def _span_of(sector: Sector) -> Span:
+    basis, triangle = np.linalg.qr(sector.normals.T)
+    return Span(basis, Sector(triangle.T))
+
+
 def _directions(
     sector: Sector,
     n: int,
@@ -156,21 +170,18 @@ def _directions(
     call: Call,
 ) -> Samples:
     """A standard Gaussian point of the cone has a uniform direction."""
-    normals, dim = sector.normals, sector.ambient_dim
-    is_wide = dim > 2 * len(normals) > 0
-    if is_wide and "span" not in sector._kept:
-        # Only the normals' span is constrained, however many dimensions there are.
-        span, triangle = np.linalg.qr(normals.T)
-        sector._kept["span"] = span, Sector(triangle.T)
-    inner = sector._kept["span"][1] if is_wide else sector
-    if not is_wide and inner.cone._geometry(call).dim == 0:
+    dim = sector.ambient_dim
+    # Only the normals' span is constrained, however many dimensions there are.
+    is_wide = dim > 2 * len(sector.normals) > 0
+    span = sector._keep("span", lambda: _span_of(sector)) if is_wide else None
+    if span is None and sector.cone._geometry(call).dim == 0:
         raise EmptyBodyError("the sector is empty: only the zero vector meets all its normals")
-    samples = draw(inner.cone, n, Gaussian(), walk, count, thin, seed, call)
+    cone = sector.cone if span is None else span.sector.cone
+    samples = draw(cone, n, Gaussian(), walk, count, thin, seed, call)
     chains = samples.chains
-    if is_wide:
-        span = sector._kept["span"][0]
+    if span is not None:
         chains = np.random.default_rng(seed).standard_normal((*chains.shape[:2], dim))
         for chain, drawn in zip(chains, samples.chains, strict=True):
-            chain += (drawn - chain @ span) @ span.T
+            chain += (drawn - chain @ span.basis) @ span.basis.T
     chains /= np.sqrt(np.einsum("ijk,ijk->ij", chains, chains))[..., None]
     return replace(samples, points=chains.reshape(-1, dim)[:n], chains=chains, names=sector.names)

@@ -18,10 +18,11 @@ from .._runtime.call import Call
 TRIGGER = TOLERANCE / 2
 # A repair can upset rows that share its variables; each round takes those in too.
 MAX_ROUNDS = 20
-# From this many misses, if they are also this share of the points, they share one repair first.
-MANY, MANY_SHARE = 4, 0.25
-# Rows of a shared repair that are independent by less than this are left to each point's own.
-LEAST_SINGULAR_VALUE = 1e-8
+# From this many misses, if they are also this share of the points, one joint repair comes first.
+MIN_JOINT_MISSES = 4
+MIN_JOINT_SHARE = 0.25
+# Rows of a joint repair that are independent by less than this are left to each point's own.
+MIN_SINGULAR_VALUE = 1e-8
 # That repair takes points in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 20
 TOO_NARROW = (
@@ -32,11 +33,12 @@ TOO_NARROW = (
 
 def snap(constraints: Constraints, points: Array, call: Call) -> None:
     """Clip to the bounds, and restore equalities by the least relative change, in place."""
-    A, b, lower, upper = constraints.A_eq, constraints.b_eq, constraints.lower, constraints.upper
+    A, b = constraints.A_eq, constraints.b_eq
+    lower, upper = constraints.lower, constraints.upper
     if not len(b) and not np.isfinite(lower).any() and not np.isfinite(upper).any():
         return
     missed = _core.clip_and_check(points, constraints, TRIGGER, call)
-    if many_miss := len(missed) >= max(MANY, MANY_SHARE * len(points)):
+    if many_miss := len(missed) >= max(MIN_JOINT_MISSES, MIN_JOINT_SHARE * len(points)):
         _repair_together(constraints, points, call)
         missed = _core.clip_and_check(points, constraints, TRIGGER, call)
         # Some coordinates then hold nothing but rounding errors, which a repair would only hide.
@@ -46,7 +48,8 @@ def snap(constraints: Constraints, points: Array, call: Call) -> None:
         return
     rows, columns = np.nonzero(A)
     for index in missed:
-        x, involved = points[index], np.zeros(len(b), dtype=bool)
+        x = points[index]
+        involved = np.zeros(len(b), dtype=bool)
         for _ in range(MAX_ROUNDS):
             call.check()
             terms = A[rows, columns] * x[columns]
@@ -77,9 +80,10 @@ def _repair_together(constraints: Constraints, points: Array, call: Call) -> Non
     blocks = np.array_split(points, -(-points.size // BLOCK_ENTRIES))
     room = _room(constraints, blocks[0]).mean(axis=0)
     sizes = np.abs(A) @ room
-    rows, columns = np.flatnonzero(sizes), np.flatnonzero(room)
+    rows = np.flatnonzero(sizes)
+    columns = np.flatnonzero(room)
     effects = A[np.ix_(rows, columns)] * room[columns] / sizes[rows, None]
-    repair = room[columns, None] * np.linalg.pinv(effects, LEAST_SINGULAR_VALUE) / sizes[rows]
+    repair = room[columns, None] * np.linalg.pinv(effects, MIN_SINGULAR_VALUE) / sizes[rows]
     for block in blocks:
         call.check()
         block[:, columns] -= (block @ A.T - b)[:, rows] @ repair.T

@@ -25,7 +25,8 @@ def in_net_fluxes(program: Program) -> tuple[Constraints, list[NormLimit]]:
         [program.low, program.high], "the limits of the model's constraints", infinite=True
     )
     # Where one half of a flux is held fixed, the other half is the flux, up to a sign and a shift.
-    forward_fixed, reverse_fixed = forward.lower == forward.upper, reverse.lower == reverse.upper
+    forward_fixed = forward.lower == forward.upper
+    reverse_fixed = reverse.lower == reverse.upper
     held = np.select([reverse_fixed, forward_fixed], [reverse.lower, forward.lower], 0.0)
     is_split = ~(forward_fixed | reverse_fixed)
     only_reverse = forward_fixed & ~reverse_fixed

@@ -14,7 +14,7 @@ from ..._errors import EmptyBodyError
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
-from ..form import Form, Part, unconstrained
+from ..form import Form, Part, half_spaces
 from ..parse import check_size
 from ..presolve import presolve
 from ..shapes import Affine, UnitBall
@@ -54,15 +54,11 @@ class NormLimit:
         return self.with_signs(np.select(known, [1.0, -1.0], 0.0))
 
     def facets(self, signs: Array) -> Constraints:
-        """One for each row of signs of the unsigned fluxes."""
+        """One for each vector in `signs`, which has an entry for each unsigned flux."""
         signed = np.zeros((len(signs), len(self.weights)))
         signed[:, self.unsigned] = signs * self.weights[self.unsigned]
-        return replace(
-            unconstrained(len(self.weights)),
-            A=self.slopes + signed,
-            b=self.limit + signed @ self.kinks,
-            row_names=(self.name,) * len(signs),
-        )
+        rows = half_spaces(self.slopes + signed, self.limit + signed @ self.kinks)
+        return replace(rows, row_names=(self.name,) * len(signs))
 
 
 def with_norm_limits(given: Constraints, limits: list[NormLimit]) -> Form:
@@ -118,7 +114,8 @@ def _locate(given: Constraints, limits: list[NormLimit]) -> tuple[Constraints, A
     # One bound settles the sign, and two would declare an equality that the user did not.
     never_above = np.setdiff1d(never_above, never_below)
     lower, upper = given.lower.copy(), given.upper.copy()
-    lower[never_below], upper[never_above] = kinks[never_below], kinks[never_above]
+    lower[never_below] = kinks[never_below]
+    upper[never_above] = kinks[never_above]
     return replace(given, lower=lower, upper=upper), reduced.origin[: len(kinks)]
 
 
@@ -126,7 +123,8 @@ def _lifted(
     given: Constraints, limits: list[NormLimit], unsigned: Indices, kinks: Array
 ) -> Constraints:
     """In `(v, p, q)` with `v - kinks = p - q` and `p, q >= 0`, where the limits are linear."""
-    count, dim = len(unsigned), given.ambient_dim
+    count = len(unsigned)
+    dim = given.ambient_dim
     check_size(len(given.b) + len(given.b_eq) + count, dim + 2 * count)
     padding = ((0, 0), (0, 2 * count))
     rows = [np.r_[limit.slopes, np.tile(limit.weights[unsigned], 2)] for limit in limits]
@@ -142,7 +140,10 @@ def _lifted(
 
 
 def _ball(limit: NormLimit, given: Constraints) -> Part:
-    """The linear terms' excess over their least value is never negative: one more coordinate."""
+    """The limit as a ball of the 1-norm.
+
+    The linear terms' excess over their least value is never negative, so it is one more coordinate.
+    """
     ends = np.select([limit.slopes > 0, limit.slopes < 0], [given.lower, given.upper], 0.0)
     if not np.isfinite(ends).all():
         reaction = (given.names or ())[np.isfinite(ends).argmin()]
@@ -150,7 +151,8 @@ def _ball(limit: NormLimit, given: Constraints) -> Part:
             f"the constraint {limit.name!r} limits many reversible fluxes, and then needs finite "
             f"bounds on {reaction!r}"
         )
-    least, unsigned = float(limit.slopes @ ends), limit.unsigned
+    least = float(limit.slopes @ ends)
+    unsigned = limit.unsigned
     absolute = (unsigned[:, None] == np.arange(given.ambient_dim)) * limit.weights
     matrix = np.vstack([absolute, limit.slopes])
     shift = -np.r_[absolute @ limit.kinks, least]

@@ -1,6 +1,6 @@
 """The linear program in a cobra model's solver.
 
-The solver is what `optimize` obeys, and it may have been edited behind the reactions' backs.
+The solver is what `optimize` obeys, and it may have been edited apart from the reactions.
 """
 
 from __future__ import annotations
@@ -45,7 +45,8 @@ def read_solver(model: Any) -> Program:
     if not all(hasattr(model, part) for part in ("reactions", "metabolites", "solver")):
         raise TypeError(f"model must be a cobra.Model, not {type(model).__name__}")
     # Both properties first apply the solver's pending changes.
-    variables, rows = list(model.solver.variables), list(model.solver.constraints)
+    variables = list(model.solver.variables)
+    rows = list(model.solver.constraints)
     reactions = tuple(reaction.id for reaction in model.reactions)
     if not reactions:
         raise ValueError("the model has no reactions")
@@ -66,14 +67,21 @@ def read_solver(model: Any) -> Program:
     is_extra[forward + reverse] = False
     is_constant = is_extra & (lower == upper)
     unknown = np.flatnonzero(is_extra & ~is_constant)
-    for row, at in zip(*matrix[:, unknown].nonzero(), strict=True):
+    using, used = matrix[:, unknown].nonzero()
+    if len(using):
+        row = rows[using[0]]
+        variable = variables[unknown[used[0]]]
         raise ValueError(
-            f"the constraint {rows[row].name!r} uses the variable {variables[unknown[at]].name!r}, "
+            f"the constraint {row.name!r} uses the variable {variable.name!r}, "
             "which is no flux: make it a reaction, or write the constraint without it"
         )
     low, high = _limits(rows) - matrix @ np.where(is_constant, lower, 0.0)
-    halves = (Half(matrix[:, half], lower[half], upper[half]) for half in (forward, reverse))
-    return Program(next(halves), next(halves), low, high, reactions, tuple(r.name for r in rows))
+
+    def half(indices: list[int]) -> Half:
+        return Half(matrix[:, indices], lower[indices], upper[indices])
+
+    row_names = tuple(row.name for row in rows)
+    return Program(half(forward), half(reverse), low, high, reactions, row_names)
 
 
 def _limits(items: list[Any]) -> Array:
@@ -88,8 +96,10 @@ def _matrix(solver: Any, rows: list[Any], columns: dict[str, int]) -> csr_array:
     starts = np.cumsum([0, *(len(names) for names, _ in terms)])
     indices = np.array([columns[name] for names, _ in terms for name in names], dtype=np.intp)
     values = np.array([value for _, values in terms for value in values], dtype=float)
-    for at in np.flatnonzero(~np.isfinite(values)):
-        row, variable = rows[np.searchsorted(starts, at, "right") - 1], list(columns)[indices[at]]
+    if not (is_finite := np.isfinite(values)).all():
+        at = is_finite.argmin()
+        row = rows[np.searchsorted(starts, at, "right") - 1]
+        variable = list(columns)[indices[at]]
         raise ValueError(f"the constraint {row.name!r} has {values[at]} of {variable!r}")
     return csr_array((values, indices, starts), shape=(len(rows), len(columns)))
 
@@ -108,7 +118,8 @@ def _glpk_terms(problem: Any, rows: list[Any]) -> list[Terms]:
     # GLPK counts from 1.
     size = glpk.glp_get_num_cols(problem) + 1
     names = ["", *(glpk.glp_get_col_name(problem, column) for column in range(1, size))]
-    indices, values = glpk.intArray(size), glpk.doubleArray(size)
+    indices = glpk.intArray(size)
+    values = glpk.doubleArray(size)
     terms = []
     for row in rows:
         count = glpk.glp_get_mat_row(problem, glpk.glp_find_row(problem, row.name), indices, values)

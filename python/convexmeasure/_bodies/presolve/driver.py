@@ -7,7 +7,8 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
-from .interior import Interior, has_clear_slack, quick_interior, thorough_interior, widths
+from ..shapes import widths
+from .interior import Interior, has_clear_slack, quick_interior, thorough_interior
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
 from .system import System, times

@@ -9,6 +9,7 @@ import numpy as np
 from ... import _core
 from ..._inputs.arrays import Array
 from ..constraints import TOLERANCE, Indices
+from ..shapes import widths
 from .section import Section, null_space
 from .system import times
 from .tight import push_inside
@@ -17,8 +18,6 @@ from .tight import push_inside
 BOX_RADIUS = 4.0
 # Components of a suspected ray under this share of the largest are what is left of centring.
 FADED = 1e-8
-# Squares of numbers beyond this, or its inverse, come close to overflow or underflow.
-SQUARABLE = 1e140
 
 
 class Interior(NamedTuple):
@@ -75,15 +74,6 @@ def has_clear_slack(section: Section, interior: Interior) -> bool:
     # A tenth of the tolerance is still hundreds of roundings of the terms at the rim.
     sizes = np.maximum(sizes, times(np.abs(section.A), reach) / 10)
     return bool((interior.b > TOLERANCE * sizes).all())
-
-
-def widths(frame: Array) -> Array:
-    """The half-width of the frame's ellipsoid along each axis."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", frame, frame))
-    extreme = (lengths < 1 / SQUARABLE) | (lengths > SQUARABLE)
-    rows = extreme & frame.any(axis=1)
-    lengths[rows] = np.hypot.reduce(frame[rows], axis=1, initial=0.0)
-    return np.asarray(lengths)
 
 
 def _newton(

@@ -10,7 +10,8 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._inputs.labels import listing
 from ..constraints import TOLERANCE, Mask
-from .interior import Interior, widths
+from ..shapes import widths
+from .interior import Interior
 from .section import Section
 from .system import OUTWARD, System, times
 
