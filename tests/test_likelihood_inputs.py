@@ -12,7 +12,7 @@ import convexmeasure as cm
 
 
 def test_unconverged_rows_give_one_warning(monkeypatch):
-    monkeypatch.setattr(cm._core, "box_likelihoods", lambda *_: (2, 4))
+    monkeypatch.setattr(cm._core, "box_likelihoods", lambda *_, **__: (2, 4))
     message = "2 of 6 likelihoods are not converged, first in row 1, 1; try n_points=1_000_000"
     with pytest.warns(cm.ConvergenceWarning, match=message) as caught:
         cm.box_loglikelihood(np.zeros((2, 3, 8)))
