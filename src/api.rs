@@ -81,7 +81,7 @@ pub fn sample(
 /// use convexmeasure::{Elliptical, Goal, Matrix, Run, UnitBall, Vector, probability};
 ///
 /// let normal = Elliptical::gaussian(Vector::zeros(2), Matrix::identity(2, 2) * 0.5)?;
-/// let found = probability(UnitBall::new(2, 2.0)?, &normal, Goal::new(0.02, 1), &Run::default())?;
+/// let found = probability(UnitBall::euclidean(2), &normal, Goal::new(0.02, 1), &Run::default())?;
 /// assert!((found.value() - (1.0 - (-1f64).exp())).abs() < 0.02);
 /// # Ok::<(), convexmeasure::Error>(())
 /// ```
@@ -221,7 +221,7 @@ mod tests {
         let student =
             Elliptical::student(2.0, Vector::zeros(2), Matrix::identity(2, 2) * 4.0).unwrap();
         // Its distance from the centre exceeds r deviations with probability 1 / (1 + r² / 2).
-        let ball = UnitBall::new(2, 2.0).unwrap();
+        let ball = UnitBall::euclidean(2);
         assert_agrees(probability(ball, &student, goal(), run).unwrap(), 1.0 / 9.0);
         let cov = Matrix::from_row_slice(2, 2, &[4.0, 1.0, 1.0, 1.0]);
         let shifted = Elliptical::student(2.0, Vector::repeat(2, 3.0), cov).unwrap();

@@ -142,6 +142,20 @@ def supporting_equalities(
 def negligible_share(least_deviation: float) -> float: ...
 def covariance_root(cov: Array, call: Call) -> Array: ...
 
+class Eliminated:
+    free: list[int]
+    coefficients: Array
+    constants: Array
+    magnitudes: Array
+    log_pivots: float
+
+class Centered:
+    frame: Affine
+    rows: Array
+    limits: Array
+    log_determinant: float
+    outer_radius: float
+
 class SparseRows:
     def __init__(self, blocks: list[tuple[Array, Array]]) -> None: ...
     def narrow(
@@ -157,7 +171,7 @@ class SparseRows:
         others: list[int],
         scales: Array,
         call: Call,
-    ) -> tuple[list[int], Array, Array, Array, float]: ...
+    ) -> Eliminated: ...
 
 class Verdict:
     stderr: float
@@ -168,4 +182,4 @@ def judge_chains(values: Array, atol: float, done: int, left: int) -> Verdict: .
 def parallel_groups(rows: Array, tolerance: float) -> Indices: ...
 def find_center(
     rows: Array, limits: Array, start: Array, thorough: bool, call: Call
-) -> tuple[tuple[Affine, Array, Array, float, float] | None, Array | None]: ...
+) -> tuple[Centered | None, Array | None]: ...

@@ -1,5 +1,6 @@
 //! The compiled steps of the presolve: ranges, elimination and the analytic centre.
 
+use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
 
 use super::arrays::*;
@@ -41,7 +42,15 @@ fn from_ranges<'py>(py: Python<'py>, ranges: &Ranges) -> PyResult<Out2<'py>> {
     columns_as_rows(py, Matrix::from_column_slice(2, ranges.len(), ranges.as_flattened()))
 }
 
-type Eliminated<'py> = (Vec<usize>, Out2<'py>, Out1<'py>, Out1<'py>, f64);
+/// See [`elimination::eliminate`].
+#[pyclass(frozen, get_all, module = "convexmeasure._core")]
+struct Eliminated {
+    free: Vec<usize>,
+    coefficients: Py<PyArray2<f64>>,
+    constants: Py<PyArray1<f64>>,
+    magnitudes: Py<PyArray1<f64>>,
+    log_pivots: f64,
+}
 
 #[pymethods]
 impl SparseRows {
@@ -91,15 +100,15 @@ impl SparseRows {
 
     /// Rewrites each variable and then the `others`. The `fixed` pairs of a variable and its
     /// value come after the `equalities`.
-    fn eliminate<'py>(
+    fn eliminate(
         &self,
-        py: Python<'py>,
+        py: Python,
         equalities: Vec<usize>,
         fixed: Vec<(usize, f64)>,
         others: Vec<usize>,
         scales: In1,
         call: Call,
-    ) -> PyResult<Eliminated<'py>> {
+    ) -> PyResult<Eliminated> {
         let scales = vector(&scales);
         let dim = scales.len();
         let offset = |(column, value): (usize, f64)| -> SparseRow {
@@ -112,18 +121,25 @@ impl SparseRows {
             let others: Vec<SparseRow> = variables.chain(self.chosen(&others)).collect();
             elimination::eliminate(&equalities, &others, scales.as_slice(), run)
         })?;
-        Ok((
-            result.free,
-            columns_as_rows(py, result.coefficients)?,
-            from_vector(py, result.constants),
-            from_vector(py, result.magnitudes),
-            result.log_pivots,
-        ))
+        Ok(Eliminated {
+            free: result.free,
+            coefficients: columns_as_rows(py, result.coefficients)?.unbind(),
+            constants: from_vector(py, result.constants).unbind(),
+            magnitudes: from_vector(py, result.magnitudes).unbind(),
+            log_pivots: result.log_pivots,
+        })
     }
 }
 
-/// The frame, the rows and limits in it, its log determinant and the outer radius.
-type Centered<'py> = (Bound<'py, PyAny>, Out2<'py>, Out1<'py>, f64, f64);
+/// A [`Center`](crate::presolve::center::Center), with the polytope in its frame.
+#[pyclass(frozen, get_all, module = "convexmeasure._core")]
+struct Centered {
+    frame: Py<PyAny>,
+    rows: Py<PyArray2<f64>>,
+    limits: Py<PyArray1<f64>>,
+    log_determinant: f64,
+    outer_radius: f64,
+}
 
 /// The centre if there is one, and the direction if the polytope seems to be unbounded.
 #[pyfunction]
@@ -134,9 +150,9 @@ fn find_center<'py>(
     start: In1,
     thorough: bool,
     call: Call,
-) -> PyResult<(Option<Centered<'py>>, Option<Out1<'py>>)> {
-    let (polytope, start) =
-        (Polytope::new(rows_as_columns(&rows), vector(&limits)), vector(&start));
+) -> PyResult<(Option<Centered>, Option<Out1<'py>>)> {
+    let polytope = Polytope::new(rows_as_columns(&rows), vector(&limits));
+    let start = vector(&start);
     let patience = if thorough { Patience::Thorough } else { Patience::Quick };
     let (found, ray) = call.run(py, |run| {
         Ok(match analytic_center(&polytope, start, patience, run)? {
@@ -150,8 +166,12 @@ fn find_center<'py>(
     let Some((whitened, center)) = found else {
         return Ok((None, ray.map(|direction| from_vector(py, direction))));
     };
-    let rows = columns_as_rows(py, whitened.normals().clone())?;
-    let limits = from_vector(py, whitened.limits().clone());
-    let frame = from_affine(py, center.frame)?;
-    Ok((Some((frame, rows, limits, center.log_determinant, center.outer_radius)), None))
+    let centered = Centered {
+        frame: from_affine(py, center.frame)?.unbind(),
+        rows: columns_as_rows(py, whitened.normals().clone())?.unbind(),
+        limits: from_vector(py, whitened.limits().clone()).unbind(),
+        log_determinant: center.log_determinant,
+        outer_radius: center.outer_radius,
+    };
+    Ok((Some(centered), None))
 }

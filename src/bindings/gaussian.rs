@@ -113,7 +113,9 @@ fn supporting_equalities(
     cov: In2,
     call: Call,
 ) -> PyResult<Option<Vec<(usize, f64)>>> {
-    let (lower, rows, upper) = (lower.as_slice()?, rows.as_slice()?, upper.as_slice()?);
+    let lower = lower.as_slice()?;
+    let rows = rows.as_slice()?;
+    let upper = upper.as_slice()?;
     let mean = mean.as_slice()?;
     let cov = rows_as_columns(&cov);
     call.run(py, |run| {

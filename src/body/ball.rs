@@ -23,6 +23,11 @@ impl UnitBall {
         }
     }
 
+    /// The round ball.
+    pub fn euclidean(dim: usize) -> Self {
+        Self { dim, p: 2.0 }
+    }
+
     /// Dirichlet's integral.
     pub(crate) fn log_volume(&self) -> f64 {
         let dim = self.dim as f64;
@@ -31,7 +36,8 @@ impl UnitBall {
 
     /// The standard deviation of each coordinate of a uniform point.
     pub(crate) fn deviation(&self) -> f64 {
-        let (dim, p) = (self.dim as f64, self.p);
+        let dim = self.dim as f64;
+        let p = self.p;
         let of_coordinate = lgamma(3.0 / p) - lgamma(1.0 / p);
         let of_norm = lgamma(dim / p + 1.0) - lgamma((dim + 2.0) / p + 1.0);
         ((of_coordinate + of_norm) / 2.0).exp()
@@ -118,7 +124,8 @@ impl Tracer for UnitBall {
         if self.p != 2.0 {
             return Ok(self.exit_by_newton(point, direction, normal).max(0.0));
         }
-        let (outward, room) = (dot(point, direction), (1.0 - dot(point, point)).max(0.0));
+        let outward = dot(point, direction);
+        let room = (1.0 - dot(point, point)).max(0.0);
         let root = (outward * outward + speed_squared * room).sqrt();
         let time =
             if outward > 0.0 { room / (root + outward) } else { (root - outward) / speed_squared };

@@ -127,7 +127,8 @@ impl Oracle for Polytope {
 
 impl Tracer for &Polytope {
     fn exit(&mut self, point: &[f64], direction: &[f64], normal: &mut [f64]) -> Result<f64> {
-        let (mut time, mut hit) = (f64::INFINITY, None);
+        let mut time = f64::INFINITY;
+        let mut hit = None;
         vectorized!(_simd => for (facet, limit) in self.limits.iter().enumerate() {
             let row = column(&self.normals, facet);
             let speed = dot(row, direction);

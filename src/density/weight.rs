@@ -132,7 +132,8 @@ mod tests {
         ] {
             let moved = given.pull_back(&map, run).unwrap().pull_back(&map, run).unwrap();
             let at_image = |point: &[f64]| given.log_at(&map.images(&map.images(point, 1), 1));
-            let (before, after) = ([0.5 - 1e-5, 1.0], [0.5 + 1e-5, 1.0]);
+            let before = [0.5 - 1e-5, 1.0];
+            let after = [0.5 + 1e-5, 1.0];
             let change = moved.log_at(&after).unwrap() - moved.log_at(&before).unwrap();
             assert!(
                 (change - at_image(&after).unwrap() + at_image(&before).unwrap()).abs() < 1e-13

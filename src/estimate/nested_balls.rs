@@ -14,7 +14,6 @@ use crate::body::{Intersection, UnitBall, pull_back};
 use crate::density::Target;
 use crate::estimate::{Estimate, Method};
 use crate::numeric::map::Map;
-use crate::numeric::normal::log_unit_ball_volume;
 use crate::numeric::simd::dot;
 use crate::rounding::extent::inner_radius;
 use crate::walk::chords::Chords;
@@ -119,7 +118,12 @@ impl<W: Walk<Context = Target>> NestedBalls<W> {
         let cost =
             phases.iter().map(|phase| 2.0 * phase.thin as f64 * phase.walk.cost(target)).sum();
         let width = if body.costs().single_threaded { REPLICAS } else { 1 };
-        Self { phases, log_first: log_unit_ball_volume(body.dim()) + n * first.ln(), cost, width }
+        Self {
+            phases,
+            log_first: UnitBall::euclidean(body.dim()).log_volume() + n * first.ln(),
+            cost,
+            width,
+        }
     }
 }
 
@@ -149,7 +153,7 @@ impl<W: Walk<Context = Target>> Estimator for NestedBalls<W> {
         for phase in &self.phases {
             let mut part = pull_back(body, &Map::scaling(dim, phase.radius), run)?;
             if !phase.is_last {
-                part = Arc::new(Intersection::new(vec![Arc::new(UnitBall::new(dim, 2.0)?), part]));
+                part = Arc::new(Intersection::new(vec![Arc::new(UnitBall::euclidean(dim)), part]));
             }
             let part = Target::uniform(part);
             let mut hits = vec![0; self.width];

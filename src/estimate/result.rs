@@ -136,8 +136,8 @@ impl Estimate {
 
     /// The product with an independent estimate.
     pub fn times(self, other: Self) -> Self {
-        let (log_value, evaluations) =
-            (self.log_value + other.log_value, self.evaluations + other.evaluations);
+        let log_value = self.log_value + other.log_value;
+        let evaluations = self.evaluations + other.evaluations;
         if [self, other]
             .iter()
             .any(|part| part.log_value == f64::NEG_INFINITY && part.shortfall.is_none())

@@ -1,7 +1,5 @@
 //! The standard normal distribution, right in relative terms however far into a tail.
 
-use std::f64::consts::PI;
-
 use super::coefficients::{QUANTILE_BOTTOM, QUANTILE_TOP, TAIL_BOTTOM, TAIL_TOP};
 use super::interval::Interval;
 
@@ -232,12 +230,6 @@ pub fn log_mass(lower: f64, upper: f64) -> f64 {
     let mut out = [0.0];
     log_masses(&[Interval::new(lower, upper)], &mut out);
     out[0]
-}
-
-/// The log of the volume of the Euclidean unit ball.
-pub fn log_unit_ball_volume(dim: usize) -> f64 {
-    let half = dim as f64 / 2.0;
-    half * PI.ln() - libm::lgamma(half + 1.0)
 }
 
 #[cfg(test)]

@@ -194,7 +194,9 @@ impl Isotropic {
                 }
                 Ok((population.points, draws, size, population.queries as f64))
             })?;
-        let (mut draws, mut log_size, groups) = (Vec::new(), 0.0, moved.len());
+        let mut draws = Vec::new();
+        let mut log_size = 0.0;
+        let groups = moved.len();
         for (group, (states, seen, size, queries)) in moved.into_iter().enumerate() {
             self.points.columns_mut(group * width, width).copy_from(&states);
             draws.extend(seen);
@@ -242,7 +244,7 @@ fn keep_better_half(density: &Weight, points: &mut Matrix) -> Result<()> {
 /// eigenvalues of a sample covariance would spread apart by noise alone.
 fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
     /// A direction in which no chain moved shrinks by no more than this in variance.
-    const LEAST_VARIANCE: f64 = 1e-4;
+    const MIN_VARIANCE: f64 = 1e-4;
     let shift = (folds[0].column_mean() + folds[1].column_mean()) / 2.0;
     let covariance = |fold: &Matrix| {
         let mut centered = fold.clone();
@@ -250,12 +252,13 @@ fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
         Ok::<_, Error>(gram(view(&centered), run)? / fold.ncols() as f64)
     };
     let covariances = [covariance(&folds[0])?, covariance(&folds[1])?];
-    let (mut blend, mut is_round) = (Matrix::zeros(shift.len(), shift.len()), true);
+    let mut blend = Matrix::zeros(shift.len(), shift.len());
+    let mut is_round = true;
     for (own, other) in [(0, 1), (1, 0)] {
         let mut axes = eigenvectors(&covariances[own])?;
         let images = product(view(&covariances[other]), view(&axes), run)?;
         for (mut axis, image) in axes.column_iter_mut().zip(images.column_iter()) {
-            let variance = axis.dot(&image).max(LEAST_VARIANCE);
+            let variance = axis.dot(&image).max(MIN_VARIANCE);
             is_round &= variance.ln().abs() < ROUND_ENOUGH.ln();
             axis *= (variance / 2.0).sqrt();
         }

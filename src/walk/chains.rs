@@ -21,7 +21,7 @@ const CHECKED_DRAWS: usize = 64;
 /// Fewer draws than this at a tuned thinning add nothing to the pilot's check.
 const TELLING_DRAWS: usize = 32;
 /// The least draws of one chain that show an autocorrelation.
-const LEAST_LENGTH: usize = 4;
+const MIN_LENGTH: usize = 4;
 /// Draws that fail their check are thinned further up to this many times.
 const MAX_EXTENSIONS: usize = 3;
 /// Draws that a chain discards, so that it forgets a start that other calls share.
@@ -245,7 +245,7 @@ impl<W: Walk> Chains<W> {
         let length = out.len() / (chains * dim);
         // A chain's first draw follows the warm-up, whatever the thinning.
         let pilot_applies = is_tuned && (progress.thin >= start.thin || length == 1);
-        let least_length = CHECKED_DRAWS.div_ceil(chains).max(LEAST_LENGTH);
+        let least_length = CHECKED_DRAWS.div_ceil(chains).max(MIN_LENGTH);
         let mut time = 1.0;
         if !pilot_applies && length < least_length {
             let mut longer = vec![0.0; chains * least_length * dim];

@@ -54,7 +54,8 @@ impl Ray<'_> {
 
     /// Flies from a point whose exit, the last one asked for, comes after the time `until`.
     fn fly(&mut self, point: &mut [f64], mut until: f64, stream: &mut Stream) -> Result<()> {
-        let (mut moved, mut time) = (point.to_vec(), flight_time(stream));
+        let mut moved = point.to_vec();
+        let mut time = flight_time(stream);
         for _ in 0..MAX_BOUNCES * point.len() {
             add_scaled(&mut moved, until.min(time), &self.direction);
             if until > time {

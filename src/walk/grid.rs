@@ -79,7 +79,8 @@ impl GridWalk {
             walked += 1;
         }
         // Without a cursor, all chains ask together.
-        let (mut trials, mut points) = (Vec::new(), Vec::new());
+        let mut trials = Vec::new();
+        let mut points = Vec::new();
         for round in 0..moves[walked..].iter().copied().max().unwrap_or(0) {
             run.check()?;
             trials.clear();
@@ -133,7 +134,8 @@ impl Walk for GridWalk {
         run: &Run,
     ) -> Result<f64> {
         let body = target.body.as_ref();
-        let (dim, wanted) = (states.nrows(), draws.len() / states.len());
+        let dim = states.nrows();
+        let wanted = draws.len() / states.len();
         let mut filled = vec![0; states.ncols()];
         let mut tried = 0.0;
         loop {
@@ -206,7 +208,8 @@ mod tests {
         thin: usize,
         event: fn(&[f64]) -> bool,
     ) -> f64 {
-        let (mut states, mut draws) = (Matrix::zeros(body.dim(), 1), vec![0.0; body.dim() * DRAWS]);
+        let mut states = Matrix::zeros(body.dim(), 1);
+        let mut draws = vec![0.0; body.dim() * DRAWS];
         let segment =
             Segment { states: &mut states, thin, draws: &mut draws, stream: &mut Seed(1).stream() };
         walk.advance(&Target::uniform(std::sync::Arc::new(body.clone())), segment, &Run::default())
@@ -216,8 +219,8 @@ mod tests {
 
     #[test]
     fn laziness_breaks_the_parity() {
-        let (walk, far_walls) =
-            (Nodes(GridWalk { step: 1.0, growth: 1.0 }), Vector::repeat(4, 1e6));
+        let walk = Nodes(GridWalk { step: 1.0, growth: 1.0 });
+        let far_walls = Vector::repeat(4, 1e6);
         let plane = Polytope::new(Polytope::cube(2).normals().clone(), far_walls);
         assert!(
             (share(walk, plane, 2, |node| (node[0] + node[1]) % 2.0 == 0.0) - 0.5).abs() < 0.01

@@ -21,12 +21,12 @@ use crate::{Result, Run, Vector};
 /// The share of the starting Gaussian that lies inside.
 const START_INSIDE: f64 = 0.5;
 /// Enough starting draws that a chain all but never lacks one inside.
-const LEAST_DRAWS: f64 = 24.0;
+const MIN_DRAWS: f64 = 24.0;
 /// A flight's time, in root-mean-square coordinates.
 const FLIGHT_TIME: f64 = 5.5;
 const STEPS_PER_FLIGHT: usize = 5;
 /// The share of `U`'s variance that is taken to outlive the escort, however little the pilot sees.
-const LEAST_FRICTION: f64 = 0.02;
+const MIN_FRICTION: f64 = 0.02;
 const PILOT_CHAINS: usize = 2;
 /// Each pilot chain's flights at a knot, after one to settle.
 const PILOT_FLIGHTS: usize = 14;
@@ -150,7 +150,7 @@ fn pilot(
     run: &Run,
 ) -> Result<Vec<Vec<Flight>>> {
     let mut particle = Particle::new(table, run);
-    start(&mut particle, stiffness + first, LEAST_DRAWS as usize, stream)?;
+    start(&mut particle, stiffness + first, MIN_DRAWS as usize, stream)?;
     let mut typical = table.dim() as f64 / (2.0 * (stiffness + first));
     let mut fly = |beta: f64| {
         particle.launch(stream)?;
@@ -180,7 +180,7 @@ fn knot(table: &Table, flights: Vec<Flight>) -> Knot<Escort> {
     let regression = (covariance / kinetic_variance).max(0.0);
     let passes = moments(&|f| f.bounces).0 + 1.5 * STEPS_PER_FLIGHT as f64;
     let friction = moments(&|f| f.potential - regression * f.kinetic).1
-        + LEAST_FRICTION * moments(&|f| f.potential).1;
+        + MIN_FRICTION * moments(&|f| f.potential).1;
     Knot {
         friction,
         cost: table.launch_cost() + passes * table.bounce_cost(),
@@ -200,7 +200,7 @@ impl Estimator for BilliardAnnealing {
         let mut particle = Particle::new(&self.table, run);
         let stream = &mut seed.stream();
         let dim = self.table.dim();
-        let draws = (effort * self.draws_per_flight).max(LEAST_DRAWS) as usize;
+        let draws = (effort * self.draws_per_flight).max(MIN_DRAWS) as usize;
         let mut log_value =
             self.log_start + start(&mut particle, self.stiffness + self.first, draws, stream)?.ln();
         let flights = effort as usize;

@@ -17,9 +17,9 @@ use crate::{Error, Result, Run};
 /// The effective share of the starting Gaussian's draws that must lie inside.
 const START_INSIDE: f64 = 0.2;
 /// Enough starting draws that a chain rarely lacks one inside.
-const LEAST_DRAWS: f64 = 24.0;
+const MIN_DRAWS: f64 = 24.0;
 /// A chain lasts at least this many autocorrelation times; the weights of shorter ones are skewed.
-const LEAST_RELAXATIONS: f64 = 4.0;
+const MIN_RELAXATIONS: f64 = 4.0;
 /// Near `β = 0` chains make rare, long excursions into corners. A pilot misses them, so that end
 /// gets this much more friction than it shows.
 const UNSEEN_FRICTION: f64 = 4.0;
@@ -30,7 +30,7 @@ const BATCHED_CHAINS: usize = 128;
 /// The least steps of the pilot at a knot, to settle and again to measure.
 const PILOT_STEPS: usize = 10;
 /// On the Gaussian path, queries times the variance are never much below this times `dim²`.
-const LEAST_QUERIES: f64 = 0.1;
+const MIN_QUERIES: f64 = 0.1;
 /// About the queries of a pilot. A path that meets the goal in fewer needs no rival.
 const PILOT_QUERIES: f64 = 1e4;
 
@@ -57,7 +57,7 @@ impl MetropolisAnnealing {
             return Self::on_path(target, Path::Gaussian, stream, run);
         }
         let radial = Self::on_path(target, Path::Radial, stream, run)?;
-        let at_best = LEAST_QUERIES * (target.dim() as f64).powi(2) * step_cost(target);
+        let at_best = MIN_QUERIES * (target.dim() as f64).powi(2) * step_cost(target);
         let second_pilot = PILOT_QUERIES * step_cost(target);
         if radial.inefficiency() < at_best.max(second_pilot * variance) {
             return Ok(radial);
@@ -76,7 +76,8 @@ impl MetropolisAnnealing {
             Path::Gaussian if batched => (64, BATCHED_CHAINS, step_cost(target)),
             Path::Gaussian => (32, 8, step_cost(target)),
         };
-        let (mut first, mut queries) = (1.0, 0);
+        let mut first = 1.0;
+        let mut queries = 0;
         let mut chains = loop {
             let start = path.start(target, first, count, 8, stream, run)?;
             let mut all = Tally::default();
@@ -131,7 +132,7 @@ impl MetropolisAnnealing {
         };
         let queries = (queries + chains.queries()) as f64;
         drop(chains);
-        let least_steps = schedule.least_steps().max(LEAST_RELAXATIONS * slowest);
+        let least_steps = schedule.least_steps().max(MIN_RELAXATIONS * slowest);
         Ok(Self { path, first, schedule, draws_per_step, least_steps, width, queries })
     }
 
@@ -158,7 +159,7 @@ impl Estimator for MetropolisAnnealing {
     ) -> Result<Vec<Replica>> {
         let stream = &mut seed.stream();
         let steps = effort as usize;
-        let draws = (effort * self.draws_per_step).max(LEAST_DRAWS) as usize;
+        let draws = (effort * self.draws_per_step).max(MIN_DRAWS) as usize;
         let start = self.path.start(target, self.first, self.width, draws, stream, run)?;
         let mut chains = start.chains;
         let mut beta = self.first;

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::body::{Tracer, ask};
+use crate::body::{Tracer, UnitBall, ask};
 use crate::density::{Density, Target};
 use crate::numeric::linalg::{column, column_mut};
-use crate::numeric::normal::{LN_SQRT_2PI, log_unit_ball_volume};
+use crate::numeric::normal::LN_SQRT_2PI;
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::numeric::simd::dot;
 use crate::numeric::weights::Tally;
@@ -73,7 +73,7 @@ impl Path {
             rays.step(1.0, 1.0, stream, run)?;
             return Ok(Start {
                 chains: Box::new(rays),
-                weights: vec![Tally::of(log_unit_ball_volume(dim)); count],
+                weights: vec![Tally::of(UnitBall::euclidean(dim).log_volume()); count],
             });
         }
         let mut drawn = points.clone();
@@ -130,7 +130,9 @@ impl Annealed for Rays<'_> {
 
     fn step(&mut self, size: f64, beta: f64, stream: &mut Stream, run: &Run) -> Result<f64> {
         let (dim, count) = self.directions.shape();
-        let (origin, mut normal, mut proposal) = (vec![0.0; dim], vec![0.0; dim], vec![0.0; dim]);
+        let origin = vec![0.0; dim];
+        let mut normal = vec![0.0; dim];
+        let mut proposal = vec![0.0; dim];
         let length = (dim as f64).sqrt();
         let mut moved = 0;
         for (chain, tracer) in self.tracers.iter_mut().enumerate() {

@@ -7,7 +7,7 @@ const KNOT_SPACING: f64 = 0.35;
 /// The first pilot run aims at this variance of a log weight.
 const FIRST_VARIANCE: f64 = 2.0;
 /// Fewer steps than this give skewed weights, however small their variance.
-const LEAST_STEPS: f64 = 32.0;
+const MIN_STEPS: f64 = 32.0;
 
 /// What a pilot found at one `β`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -63,7 +63,9 @@ impl<S: Settings> Schedule<S> {
             .collect();
         // A stretch that the pilot found quiet may only have seemed so.
         let floor = (0.05 * spreads.iter().copied().fold(0.0, f64::max)).max(1e-30);
-        let (mut shares, mut steps, mut work) = (vec![0.0], 0.0, 0.0);
+        let mut shares = vec![0.0];
+        let mut steps = 0.0;
+        let mut work = 0.0;
         for (spreads, knots) in spreads.windows(2).zip(knots.windows(2)) {
             let spread = ((spreads[0] + spreads[1]) / 2.0).max(floor);
             let cost = (knots[0].cost + knots[1].cost) / 2.0;
@@ -94,7 +96,7 @@ impl<S: Settings> Schedule<S> {
 
     /// The steps of the first pilot run.
     pub fn least_steps(&self) -> f64 {
-        (self.variance / FIRST_VARIANCE).max(LEAST_STEPS)
+        (self.variance / FIRST_VARIANCE).max(MIN_STEPS)
     }
 
     /// The starting draws to make for each step, if one costs `cost` and has that relative variance.

@@ -68,7 +68,8 @@ mod tests {
 
     #[test]
     fn plans() {
-        let (cheap, any) = (Some(Exact::IfCheap), Some(Exact::IfPossible));
+        let cheap = Some(Exact::IfCheap);
+        let any = Some(Exact::IfPossible);
         let by = |estimator| Some((None, Some(estimator)));
         for (body, density, method, walk, expected) in [
             (Polytope, Uniform, None, Walk::Auto, Some((cheap, Some(Race)))),

@@ -6,7 +6,7 @@ use crate::estimate::{Estimate, Shortfall};
 /// A pilot can miss the rare weights of a large population by far. So the sequential method gives way
 /// to annealing after this multiple of annealing's predicted work, or this many nanoseconds if more.
 const PATIENCE: f64 = 2.0;
-const LEAST_PATIENCE: f64 = 10e9;
+const MIN_PATIENCE: f64 = 10e9;
 
 /// What the integrator's pilot showed.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ pub fn after_pilot(pilot: Pilot) -> Next {
 /// The nanoseconds after which an integrator that resamples gives way to annealing, which is predicted
 /// to take `annealing_work`. `None` if the limit on work comes first.
 pub fn patience(annealing_work: f64) -> Option<f64> {
-    Some((PATIENCE * annealing_work).max(LEAST_PATIENCE)).filter(|&work| work < WORK_LIMIT)
+    Some((PATIENCE * annealing_work).max(MIN_PATIENCE)).filter(|&work| work < WORK_LIMIT)
 }
 
 /// Whether annealing should follow the integrator's estimate, which may have been cut off by [`patience`].
@@ -97,7 +97,8 @@ mod tests {
             shortfall,
             ..Estimate::exact(log_value)
         };
-        let (uneven, work) = (Some(Shortfall::UnevenWeights), Some(Shortfall::Work));
+        let uneven = Some(Shortfall::UnevenWeights);
+        let work = Some(Shortfall::Work);
         for (log_stderr, shortfall, expected) in
             [(0.3, None, 2.0), (0.1, work, 2.0), (0.3, work, 1.0)]
         {

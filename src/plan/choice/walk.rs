@@ -4,7 +4,7 @@ use super::{BodyKind, DensityKind, Outline};
 use crate::{Error, Result};
 
 /// With fewer degrees of freedom, an unbounded body has points too far out for single precision.
-const LEAST_BILLIARD_DF: f64 = 3.0;
+const MIN_BILLIARD_DF: f64 = 3.0;
 /// A draw by [`Plan::RoundedBilliard`] costs about this many of the plain billiard's in a round body.
 const ROUNDED_COST: f64 = 3.0;
 
@@ -81,7 +81,7 @@ pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>>
                 return Ok(vec![Plan::Fitted(among)]);
             }
             DensityKind::Elliptical { df } => {
-                return Ok(elliptical(among, df >= LEAST_BILLIARD_DF || !is_unbounded));
+                return Ok(elliptical(among, df >= MIN_BILLIARD_DF || !is_unbounded));
             }
             DensityKind::Other => {}
         }
@@ -151,7 +151,8 @@ mod tests {
     #[test]
     fn plans_for_bounded_bodies() {
         let standard = |among, has_billiard_behind| Plan::Standard { among, has_billiard_behind };
-        let (both, billiard) = (Among::Both, Plan::RoundedBilliard);
+        let both = Among::Both;
+        let billiard = Plan::RoundedBilliard;
         for (body, density, walk, expected) in [
             (Point, GAUSSIAN, Walk::Grid, Some(vec![Plan::Point])),
             (Polytope, Uniform, Walk::Auto, Some(vec![Plan::Fitted(both)])),

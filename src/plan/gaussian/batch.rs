@@ -159,7 +159,8 @@ impl Batch {
         let mut answers = [None; SMALL_AT_ONCE];
         let mut smalls = vec![SmallBox::default(); SMALL_AT_ONCE.min(boxes.count)];
         for (first, out) in (0..).step_by(SMALL_AT_ONCE).zip(out.chunks_mut(SMALL_AT_ONCE)) {
-            let (mut is_plain, mut filled) = ([false; SMALL_AT_ONCE], 0);
+            let mut is_plain = [false; SMALL_AT_ONCE];
+            let mut filled = 0;
             for (index, is_plain) in (first..first + out.len()).zip(&mut is_plain) {
                 *is_plain = boxes.fill_small(cov.get(index), index, &mut smalls[filled]);
                 filled += usize::from(*is_plain);

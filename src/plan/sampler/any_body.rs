@@ -16,7 +16,7 @@ use crate::walk::metropolis::Metropolis;
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// With fewer Metropolis steps, a chain in a corner would barely move between draws.
-const LEAST_THIN: usize = 32;
+const MIN_THIN: usize = 32;
 /// The grid walk gives up all but one in this many points at most.
 const MAX_ENLARGEMENT: f64 = 1e4;
 /// The chains that tune a walk on a fixed grid, if the body wants many points in one call.
@@ -38,7 +38,7 @@ pub fn metropolis(problem: &Problem, run: &Run) -> Result<Box<dyn Sampler>> {
     let standard = super::elliptical::in_standard_coordinates(problem, run)?;
     let round = standard.as_ref().unwrap_or(problem).round(Convexity::Required, run)?;
     let walk = Metropolis { size: round.step_size };
-    let thin = LEAST_THIN.max(walk.relaxation(1.0) as usize / 2);
+    let thin = MIN_THIN.max(walk.relaxation(1.0) as usize / 2);
     warm("hit-and-run", walk, &round.problem, round.points.clone(), thin).in_groups(8).tuned(run)
 }
 

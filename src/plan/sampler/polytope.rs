@@ -15,7 +15,7 @@ use crate::walk::flights::Flights;
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// The sequential proposal's bound is a guess if its pilot has a smaller effective size than this.
-const LEAST_EFFECTIVE_SIZE: f64 = 100.0;
+const MIN_EFFECTIVE_SIZE: f64 = 100.0;
 
 /// Under a uniform or exponential density.
 pub fn fitted(problem: &Problem, among: Among, run: &Run) -> Result<Box<dyn Sampler>> {
@@ -91,7 +91,7 @@ fn independence(guide: Guide, output: &Map, run: &Run) -> Result<Option<Warm<Ind
     let fit = guide.tempered(tempering, run)?;
     let proposal = guide.proposal(Some(&fit));
     let walk = Independence::new(proposal, axes.nrows() - guide.staircase.rank(), run)?;
-    if walk.effective_size < LEAST_EFFECTIVE_SIZE {
+    if walk.effective_size < MIN_EFFECTIVE_SIZE {
         return Ok(None);
     }
     let output = output.after(&walk.frame(&guide, &fit, axes, run)?.into(), run)?;

@@ -82,9 +82,12 @@ def _newton(
     found, ray = _core.find_center(A, b, start, thorough, section.system.call)
     if found is None:
         return None, ray
-    (frame, center), rows, limits, log_determinant, radius = found
     own = slice(len(section.b))
-    return Interior(center, frame, rows[own], limits[own], log_determinant, radius), None
+    frame, center = found.frame
+    interior = Interior(
+        center, frame, found.rows[own], found.limits[own], found.log_determinant, found.outer_radius
+    )
+    return interior, None
 
 
 def _unboxed(

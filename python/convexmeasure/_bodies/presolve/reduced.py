@@ -107,12 +107,14 @@ def _flatness(system: System, dim: int) -> tuple[int, str]:
     given = system.constraints
     equalities = list(range(len(given.b), system.first_bound))
     fixed = [(j, given.lower[j]) for j in np.flatnonzero(given.lower == given.upper).tolist()]
-    free, basis, *_ = system.sparse.eliminate(equalities, fixed, [], system.scales, system.call)
-    if len(free) <= dim:
+    declared = system.sparse.eliminate(equalities, fixed, [], system.scales, system.call)
+    if len(declared.free) <= dim:
         return dim, ""
-    varies = np.concatenate([np.ones(system.first_bound, bool), basis.any(axis=1).repeat(2)])
+    varies = np.concatenate(
+        [np.ones(system.first_bound, bool), declared.coefficients.any(axis=1).repeat(2)]
+    )
     rows = [row for row in system.hidden if varies[row]]
-    return len(free), f"every point meets {system.describe(rows)} with equality"
+    return len(declared.free), f"every point meets {system.describe(rows)} with equality"
 
 
 def _describe_ray(system: System, ray: Array) -> str:

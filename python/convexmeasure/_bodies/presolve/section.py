@@ -31,10 +31,12 @@ class Section:
         inequalities = system.inequalities
         count = len(system.scales)
         fixed = list(system.fixed.items())
-        free, table, constants, magnitudes, _ = system.sparse.eliminate(
+        solved = system.sparse.eliminate(
             system.equalities, fixed, inequalities, system.scales, system.call
         )
-        self.free = free
+        table = solved.coefficients
+        constants = solved.constants
+        self.free = free = solved.free
         self.units = system.scales[free]
         table *= self.units
         self.basis = table[:count]
@@ -51,7 +53,7 @@ class Section:
         rows = np.concatenate([np.array(inequalities, np.intp), system.first_bound + bounds])
         limits = np.where(rows < system.first_bound, 0.0, system.limits[rows])
         b = limits - signs * constants[lines]
-        noise = np.abs(limits) + magnitudes[lines]
+        noise = np.abs(limits) + solved.magnitudes[lines]
         largest = np.abs(table).max(axis=1, initial=0.0)[lines]
         for at in np.flatnonzero((largest == 0) & (b < -TOLERANCE * noise)).tolist():
             system.refuse_or_defer(Certificate.of_row(int(rows[at]), b[at]))
@@ -163,8 +165,8 @@ def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     sparse = _core.SparseRows([(matrix, np.zeros(len(matrix)))])
     every = list(range(len(matrix)))
     ones = np.ones(matrix.shape[1])
-    free, basis, _, _, log_pivots = sparse.eliminate(every, [], [], ones, call)
-    return basis, free, log_pivots
+    solved = sparse.eliminate(every, [], [], ones, call)
+    return solved.coefficients, solved.free, solved.log_pivots
 
 
 def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
