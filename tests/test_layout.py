@@ -2,9 +2,9 @@
 
 import pickle
 import re
+import subprocess
+import sys
 from pathlib import Path
-
-from importlinter.cli import lint_imports
 
 import convexmeasure as cm
 
@@ -12,8 +12,12 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_folders_import_in_one_direction():
-    settings = ROOT / "pyproject.toml"
-    assert lint_imports(config_filename=str(settings), no_cache=True) == 0
+    # In a process of its own, since the linter turns off the loggers of other libraries.
+    code = (
+        "from importlinter.cli import lint_imports; raise SystemExit(lint_imports(no_cache=True))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout.decode()
 
 
 def crate_imports():

@@ -12,7 +12,7 @@ use crate::sequential::layers::Layers;
 use crate::{Result, Run};
 
 /// Resampling among fewer points than this helps little.
-const LEAST_POPULATION: usize = 4 * BLOCK;
+const MIN_POPULATION: usize = 4 * BLOCK;
 /// Resampled replicas are more skewed than others of the same variance, so theirs must be less.
 const RESAMPLED_VARIANCE: f64 = 0.05;
 /// The rounding error that one stage adds to the log of a weight.
@@ -47,7 +47,7 @@ impl Estimator for Sequential {
     type Context = ();
 
     fn profile(&self) -> Profile {
-        let least = if self.integrator.resamples { LEAST_POPULATION } else { BLOCK };
+        let least = if self.integrator.resamples { MIN_POPULATION } else { BLOCK };
         let plain = Profile::new(self.method, least as f64, self.integrator.cost());
         let proposal = &self.integrator.proposal;
         let rounding =

@@ -21,7 +21,7 @@ from .._sampling.sample import draw
 # Many chains give a steady error bar, and large batches to a vectorized membership test.
 CHAINS, DRAWS = 128, 256
 # A round has mixed when each chain is worth this many independent draws.
-LEAST_EFFECTIVE_DRAWS = 10
+MIN_EFFECTIVE_DRAWS = 10
 THIN_FACTOR = 3
 # Of all chains together. A grid step among linear constraints is far cheaper than any other.
 MAX_CHEAP_STEPS, MAX_STEPS = 2 * 10**9, 2 * 10**8
@@ -33,11 +33,14 @@ class Chains(ABC):
     def __init__(
         self, body: Body, max_steps: int | None, default: int, rng: Rng, call: Call
     ) -> None:
-        self.geometry, self.call = body._geometry(call), call
+        self.geometry = body._geometry(call)
+        self.call = call
         body._problem(call).core.require_finite()
         if self.geometry.dim == 0:
             raise ValueError("the body is a single point, so a walk cannot move")
-        self.thin, self.steps, self.mixed = 1, 0, False
+        self.thin = 1
+        self.steps = 0
+        self.mixed = False
         self._limit = default if max_steps is None else positive_integer(max_steps, "max_steps")
         self._seeds = np.random.default_rng(seed_from(rng))
 
@@ -61,7 +64,7 @@ class Chains(ABC):
             sizes = by_coordinate(effective_size, draws)
             if not np.ptp(draws, axis=1).any():
                 raise ValueError("the walk never moved; a smaller step may fit inside the body")
-            self.mixed = bool(np.nanmin(sizes) >= LEAST_EFFECTIVE_DRAWS * CHAINS)
+            self.mixed = bool(np.nanmin(sizes) >= MIN_EFFECTIVE_DRAWS * CHAINS)
             if self.mixed or self.rounds_left() < 2 * THIN_FACTOR:
                 return draws
             self.thin *= THIN_FACTOR
@@ -91,7 +94,8 @@ class GridChains(Chains):
                 raise ValueError("start must be one or more points inside the body")
             starts = np.array([nearest(geometry.output, point) for point in points])
         frame = Affine(body._problem(call).core.user_axes(call).matrix * step, starts[0])
-        self.shape, self.output = preimage(geometry.shape, frame), geometry.output.after(frame)
+        self.shape = preimage(geometry.shape, frame)
+        self.output = geometry.output.after(frame)
         nodes = frame.inverse()(starts).round()
         if not (inside := self.contains(nodes)).all():
             raise ValueError(
@@ -116,8 +120,9 @@ class SamplerChains(Chains):
 
     def __init__(self, body: Body, walk: str, max_steps: int | None, rng: Rng, call: Call) -> None:
         super().__init__(body, max_steps, MAX_STEPS, rng, call)
-        self._body, self._walk = body, walk
+        self._body = body
+        self._walk = walk
 
     def _round(self, seed: int) -> Array:
-        count, walk = CHAINS * DRAWS, self._walk
-        return draw(self._body, count, None, walk, CHAINS, self.thin, seed, self.call).chains
+        count = CHAINS * DRAWS
+        return draw(self._body, count, None, self._walk, CHAINS, self.thin, seed, self.call).chains

@@ -56,7 +56,8 @@ def measure(
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
     value, verdict = assess(first, 0)
-    total, done = np.zeros_like(first), 0
+    total = np.zeros_like(first)
+    done = 0
     while verdict.more_rounds:
         for _ in range(verdict.more_rounds):
             total += means(chains.advance())

@@ -19,7 +19,7 @@ from ._measurement import Measurement, measure
 # A node within this many steps of the cut is on it, whatever the rounding error.
 ON_THE_CUT = 1e-9
 # Directions with less than this share of the greatest variance are those of equalities.
-LEAST_VARIANCE = 1e-10
+MIN_VARIANCE = 1e-10
 
 
 def conductance(
@@ -61,7 +61,8 @@ def conductance(
     True
     """
     unit, level = as_plane(body, normal, offset)
-    spacing, tolerance = float(as_length(step, "step", 0)), float(as_length(rtol, "rtol", 0))
+    spacing = float(as_length(step, "step", 0))
+    tolerance = float(as_length(rtol, "rtol", 0))
     with Call(workers, timeout) as call:
         chains = GridChains(body, spacing, start, max_steps, rng, call)
         slope = unit @ chains.output.matrix
@@ -70,7 +71,8 @@ def conductance(
         def means(draws: Array) -> Array:
             # Counting each node's edges across the cut is steadier than waiting for crossings.
             heights = draws @ slope - level
-            above, edges = heights > 0, np.zeros(heights.shape)
+            above = heights > 0
+            edges = np.zeros(heights.shape)
             toward = np.where(above, -1.0, 1.0)
             for axis, rise in enumerate(slope):
                 if (near := (heights + toward * abs(rise) > 0) != above).any():
@@ -141,7 +143,8 @@ def relaxation_time(
             return np.array([values.mean(axis=1), *(terms.mean(axis=1) for terms in products)])
 
         def formula(m: Array) -> Array:
-            decay, steps = (m[2] - m[0] ** 2) / (m[1] - m[0] ** 2), (far - near) * chains.thin
+            decay = (m[2] - m[0] ** 2) / (m[1] - m[0] ** 2)
+            steps = (far - near) * chains.thin
             return np.asarray(1 / (1 - (decay if steps == 1 else decay ** (1 / steps))))
 
         return measure(chains, pilot, means, formula, tolerance)
@@ -157,7 +160,7 @@ def _slowest(draws: Array) -> tuple[Array, int]:
         return np.asarray(products + products.T) / (2 * len(draws) * (DRAWS - lag))
 
     variances, axes = np.linalg.eigh(covariance(0) / np.outer(scales, scales))
-    kept = variances > LEAST_VARIANCE * variances[-1]
+    kept = variances > MIN_VARIANCE * variances[-1]
     white = axes[:, kept] / np.sqrt(variances[kept]) / scales[:, None]
     lag = 1
     while True:

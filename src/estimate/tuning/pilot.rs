@@ -15,7 +15,7 @@ pub const PASS_POINTS: f64 = 256.0;
 pub const RESAMPLED_PASSES: usize = 6;
 /// Weights have collapsed if the mean pass is at some stage worth fewer points than this. For
 /// passes of another size it is multiplied by `√(size / PASS_POINTS)`.
-const LEAST_EFFECTIVE_SIZE: f64 = 12.0;
+const MIN_EFFECTIVE_SIZE: f64 = 12.0;
 
 /// What a pilot found of one integrator. Variances are of one point, relative to the squared mean.
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +91,7 @@ impl<'a> Pilot<'a> {
 
     fn variance_of_weights(&self, passes: &[Pass], points: f64, resamples: bool) -> f64 {
         let mean = |of: fn(&Pass) -> f64| mean_and_variance(passes.iter().map(of)).0;
-        let least_size = LEAST_EFFECTIVE_SIZE * (self.pass_points / PASS_POINTS).sqrt();
+        let least_size = MIN_EFFECTIVE_SIZE * (self.pass_points / PASS_POINTS).sqrt();
         if mean(|pass| pass.bottleneck) < least_size {
             return f64::INFINITY;
         }

@@ -23,6 +23,8 @@ const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
 /// The points at `V = 1`. They are rounded up to [`MIN_POINTS`] times a power of [`GROWTH`].
 const USUAL_POINTS: f64 = 12_000.0;
+/// The same if slabs share a stage. The weights then have kinks, which cost a lattice most of its gain.
+const KINKED_POINTS: f64 = 48_000.0;
 const MIN_POINTS: f64 = 1536.0;
 const GROWTH: f64 = 4.0;
 /// The part of each step in points, in log scale, over which two lattices are blended.
@@ -59,7 +61,9 @@ pub fn average(
         return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
-    let wanted = (USUAL_POINTS * pilot.variance.cbrt()).max(MIN_POINTS);
+    let has_kinks = proposal.stages.iter().any(|stage| stage.slabs.len() > 1);
+    let usual = if has_kinks { KINKED_POINTS } else { USUAL_POINTS };
+    let wanted = (usual * pilot.variance.cbrt()).max(MIN_POINTS);
     let level = (wanted / MIN_POINTS).log(GROWTH);
     let fewer = MIN_POINTS * GROWTH.powf(level.floor());
     let SmoothStep { value: weight, slope } = SmoothStep::at(level.fract() / BLENDED);

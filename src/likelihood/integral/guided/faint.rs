@@ -4,8 +4,6 @@
 //! variance crosses the threshold. The mean over a smooth distribution of thresholds has no such jump.
 //! It is a finite sum: all thresholds between two neighbouring variances give the same estimate.
 
-use std::f64::consts::LN_10;
-
 use super::root::TINY_VARIANCE;
 use super::{BoxEstimate, StandardBox};
 use crate::numeric::random::Seed;
@@ -13,9 +11,11 @@ use crate::numeric::semidefinite::Root;
 use crate::numeric::smooth_step::SmoothStep;
 use crate::{Matrix, Result, Run};
 
-/// With `n` variables, thresholds span the factor of ten below this over `n²`. On autoregressions,
-/// factor models and smooth processes, both ways of drawing were about as noisy at `0.15 / n²`.
-const HIGHEST: f64 = 0.5;
+/// With `n` variables, the highest threshold is this over `n²`. Drawing first lessened the noise of
+/// choice models from about here, and that of autoregressions and factor models from a fifth of it.
+const HIGHEST: f64 = 0.8;
+/// The thresholds span this much in log scale. Each variance within them costs one more estimate.
+const SPAN: f64 = 0.35;
 /// Smaller boxes take the thresholds of this size.
 const MIN_SIZE: usize = 8;
 /// Larger boxes have one threshold, since each variable might add a term to the sum.
@@ -51,12 +51,12 @@ impl StandardBox {
             let largest = root.largest_faint_axis(threshold).filter(|_| is_averaged);
             let variance = largest.map_or(0.0, |axis| root.variance(axis));
             let SmoothStep { value: share_below, slope } =
-                SmoothStep::at(1.0 + (variance / highest).log10());
+                SmoothStep::at(1.0 + (variance / highest).ln() / SPAN);
             let Some(axis) = largest.filter(|_| share_below > 0.0) else {
                 return Ok(mean(terms, found));
             };
             let share_slopes = gradient.then(|| root.log_variance_slopes(axis, run)).transpose()?;
-            let share_slopes = share_slopes.map(|slopes| slopes * (slope / LN_10));
+            let share_slopes = share_slopes.map(|slopes| slopes * (slope / SPAN));
             terms.push(Term { found, share_below, share_slopes });
             threshold = variance * JUST_BELOW;
         }
