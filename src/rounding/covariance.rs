@@ -87,11 +87,8 @@ impl Isotropic {
         outcome.map(|()| state)
     }
 
-    /// Refuses a target whose boundary or density is lost in rounding where the chains are.
+    /// Refuses a target whose density or boundary is lost in rounding where the chains are.
     fn require_precision(&self, target: &Target, run: &Run) -> Result<()> {
-        let mut points = vec![0.0; self.points.len()];
-        self.frame.apply(self.points.as_slice(), self.points.ncols(), &mut points);
-        require_resolved(target.body.as_ref(), &points)?;
         let density = target.density.pull_back(&self.frame.clone().into(), run)?;
         let logs = log_densities(&density, &self.points)?;
         // A density that is constant on the body loses nothing.
@@ -101,7 +98,9 @@ impl Isotropic {
                 logs.max()
             )));
         }
-        Ok(())
+        let mut points = vec![0.0; self.points.len()];
+        self.frame.apply(self.points.as_slice(), self.points.ncols(), &mut points);
+        require_resolved(target.body.as_ref(), &points)
     }
 
     /// Explores and whitens in turn, until the target looks round twice in a row.

@@ -28,14 +28,14 @@ impl Atol {
 /// Tolerances, a limit on work and a seed.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Goal {
-    /// The wanted half-width of the 95% interval of the log value. It may be infinite.
+    /// The wanted half-width of the 95% interval of the log value.
     pub rtol: f64,
     /// A further tolerance, for the vector that the replicas carry.
-    pub atol: Option<Atol>,
+    pub(crate) atol: Option<Atol>,
     /// A limit on evaluations, in place of the default limit on work. The first pilot always runs.
     pub max_evaluations: Option<f64>,
     /// The root of all random streams.
-    pub seed: Seed,
+    pub(crate) seed: Seed,
 }
 
 impl Goal {
@@ -45,7 +45,7 @@ impl Goal {
     }
 
     /// The goal of one of `count` independent factors.
-    pub fn of_factor(self, index: usize, count: usize) -> Self {
+    pub(crate) fn of_factor(self, index: usize, count: usize) -> Self {
         Self {
             rtol: self.rtol / (count as f64).sqrt(),
             max_evaluations: self.max_evaluations.map(|limit| limit / count as f64),
@@ -55,12 +55,12 @@ impl Goal {
     }
 
     /// A seed for tuning, apart from all that the estimate itself uses.
-    pub fn pilot_seed(self) -> Seed {
+    pub(crate) fn pilot_seed(self) -> Seed {
         self.seed.child(usize::MAX)
     }
 
     /// The variance of the log value that meets the tolerance, and keeps the usual replicas even.
-    pub fn variance(self) -> f64 {
+    pub(crate) fn variance(self) -> f64 {
         let wanted = (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2);
         wanted.min(even_variance(MAX_VARIANCE, REPLICAS))
     }
