@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::body::{Body, Oracle};
+use crate::body::{Body, Oracle, Polytope};
 use crate::boxes::Covariance;
 use crate::density::elliptical::Elliptical;
 use crate::density::{Density, Target, Uniform, Weight};
@@ -16,9 +16,12 @@ use crate::plan::exact::Tools;
 use crate::plan::measure::measure;
 use crate::plan::problem::Problem;
 use crate::plan::{gaussian, sampler};
-use crate::presolve::{Newton, Presolve};
+use crate::presolve::{Newton, Presolve, Reduced};
 use crate::walk::chains::Request;
 use crate::{Error, Matrix, Result, Run};
+
+/// The most coordinates of all the points of one call.
+const MAX_NUMBERS: f64 = 1e10;
 
 /// Nearly independent random points.
 #[derive(Clone, Debug)]
@@ -60,7 +63,8 @@ pub fn sample(
     seed: u64,
     run: &Run,
 ) -> Result<Samples> {
-    require(count > 0, "count must be at least 1")?;
+    let is_held = count > 0 && count as f64 * body.dim() as f64 <= MAX_NUMBERS;
+    require(is_held, "count must be at least 1, and the points within 80 GB")?;
     if let Walk::FixedGrid { step } = walk {
         require(step > 0.0 && step.is_finite(), "step must be a positive number")?;
     }
@@ -154,12 +158,30 @@ fn prepare(body: Body, density: Weight, run: &Run) -> Result<Problem> {
     check(body.as_ref(), &density)?;
     let start = body.interior_point();
     require(start.len() == body.dim(), "the interior point has the wrong number of coordinates")?;
+    let body = body.as_polytope().map(without_zero_rows).transpose()?.unwrap_or(body);
     let reduced = body.as_polytope().map(|polytope| Newton.reduce(polytope, run)).transpose()?;
     let given = Problem::new(Target::new(body, density), start);
-    let Some(reduced) = reduced else { return Ok(given) };
-    let mut centered = given.seen_through(&reduced.output, run)?;
-    centered.unbounded_cause = reduced.unbounded_cause;
-    Ok(centered)
+    let problem = match reduced {
+        Some(Reduced { output, unbounded_cause, .. }) => {
+            let mut centered = given.seen_through(&output, run)?;
+            centered.unbounded_cause = unbounded_cause;
+            centered
+        }
+        None => given,
+    };
+    let log_density = problem.target.density.log_at(problem.start.as_slice())?;
+    require(log_density.is_finite(), "the log density must be finite inside the body")?;
+    Ok(problem)
+}
+
+fn without_zero_rows(polytope: &Polytope) -> Result<Body> {
+    let is_zero = |&row: &usize| polytope.normals().column(row).iter().all(|&entry| entry == 0.0);
+    let (zero, kept): (Vec<usize>, _) = (0..polytope.limits().len()).partition(is_zero);
+    if let Some(row) = zero.into_iter().find(|&row| polytope.limits()[row] < 0.0) {
+        return Err(Error::Empty(format!("the polytope is empty: no point meets row {row}")));
+    }
+    let normals = polytope.normals().select_columns(&kept);
+    Ok(Arc::new(Polytope::new(normals, polytope.limits().select_rows(&kept))))
 }
 
 fn check(body: &dyn Oracle, density: &Weight) -> Result<()> {
@@ -174,7 +196,11 @@ fn check(body: &dyn Oracle, density: &Weight) -> Result<()> {
 }
 
 fn check_goal(goal: Goal) -> Result<()> {
-    require(goal.rtol > 0.0 && goal.rtol.is_finite(), "rtol must be a positive number")
+    require(goal.rtol > 0.0 && goal.rtol.is_finite(), "rtol must be a positive number")?;
+    require(
+        goal.max_evaluations.is_none_or(|limit| limit >= 1.0),
+        "max_evaluations must be at least 1",
+    )
 }
 
 fn require(holds: bool, cause: &str) -> Result<()> {
@@ -186,7 +212,7 @@ mod tests {
     use super::*;
     use crate::estimate::Method;
     use crate::numeric::affine::Affine;
-    use crate::{Exponential, Polytope, UnitBall, Vector};
+    use crate::{Exponential, UnitBall, Vector};
 
     fn goal() -> Goal {
         Goal::new(0.02, 1)
@@ -210,7 +236,8 @@ mod tests {
             Matrix::from_fn(6, 6, |i, j| if i <= j { 10f64.powi(i as i32 - 2) } else { 0.0 });
         let skew = Affine { matrix, shift: Vector::repeat(6, 40.0) };
         let half = Polytope::cube(6).intersection(&below).pull_back(&skew, run).unwrap();
-        let found = volume(half, goal(), run).unwrap();
+        let idle = Polytope::new(Matrix::zeros(6, 1), Vector::zeros(1));
+        let found = volume(half.intersection(&idle), goal(), run).unwrap();
         assert_eq!(found.method, Method::Sequential);
         assert_agrees(found, 32.0 / 1e3);
     }
@@ -253,6 +280,7 @@ mod tests {
         let run = &Run::new(1);
         let square = || Polytope::cube(2);
         let rising = |dim| Exponential { slope: Vector::repeat(dim, 1.0) };
+        let falling_by = |rate: f64| Exponential { slope: Vector::repeat(2, -rate) };
         let cov = Matrix::identity(2, 2);
         for (error, cause) in [
             (volume(corner(2, 0.0), goal(), run).err(), "unbounded"),
@@ -260,6 +288,8 @@ mod tests {
             (volume(corner(2, f64::NAN), goal(), run).err(), "finite"),
             (volume(square(), Goal::new(0.0, 1), run).err(), "rtol"),
             (sample(square(), Failing, 9, Walk::Auto, 1, run).err(), "the density failed"),
+            (sample(square(), Uniform, usize::MAX, Walk::Auto, 1, run).err(), "80 GB"),
+            (sample(square(), falling_by(f64::NAN), 9, Walk::Auto, 1, run).err(), "log density"),
             (sample(square(), rising(3), 9, Walk::Auto, 1, run).err(), "coordinates"),
             (sample(corner(2, 0.0), rising(2), 9, Walk::Auto, 1, run).err(), "infinite mass"),
             (box_probability(&[0.0], &[1.0], cov, goal(), run).err(), "for each row"),

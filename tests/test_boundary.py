@@ -13,7 +13,7 @@ from convexmeasure._densities.density import Density
 from convexmeasure._results.estimate import half_width
 
 
-@pytest.mark.parametrize("kind", ["", "laplace"])
+@pytest.mark.parametrize("kind", ["", "no such kind"])
 def test_a_density_that_the_core_does_not_know_is_refused(kind):
     class Unknown(Density):
         _kind = kind

@@ -156,3 +156,19 @@ def test_a_student_t_on_a_far_ball(distance):
     assert_agrees(mass, log_density + math.log(4 * math.pi / 3), 0.026)
     radii = np.linalg.norm(draw(ball, density) - [distance, 0, 0], axis=1)
     assert_distributed(radii**3, stats.uniform.cdf)
+
+
+@pytest.mark.parametrize("scale", [1e5, 1e6, 1e7])
+def test_an_exponential_far_wider_than_the_start_of_an_oracle(scale):
+    orthant = cm.Oracle(lambda x: (x >= 0).all(axis=1), np.ones(3), vectorized=True)
+    drawn = cm.sample(orthant, 2000, density=cm.Exponential(1 / scale), rng=0)
+    assert drawn.thin < 1000
+    assert drawn.points.mean() == pytest.approx(scale, rel=0.08)
+
+
+def test_a_student_t_on_a_plane_too_far_to_square():
+    def largest_shares(total):
+        simplex = cm.Polytope(A_eq=[[1, 1, 1]], b_eq=[total], lower=0)
+        return cm.sample(simplex, 4000, density=cm.StudentT(9), rng=0).points.max(axis=1) / total
+
+    assert largest_shares(1e170).mean() == pytest.approx(largest_shares(1e6).mean(), abs=0.01)

@@ -46,6 +46,21 @@ def test_intervals_cover_in_a_tail():
     assert found.log_stderr.max() <= 0.02
 
 
+@pytest.mark.filterwarnings("ignore::convexmeasure.ConvergenceWarning")
+@pytest.mark.parametrize(("deviation", "cap"), [(1e-2, 0.01), (3e-4, 0.1)])
+def test_intervals_cover_where_the_limits_of_near_copies_conflict(deviation, cap):
+    deviations = deviation * np.geomspace(1, 30, 8)
+    signs = np.resize([1, -1], 8)
+    # Given the common factor, each coordinate is beyond 3 of its own deviations, on its own side.
+    factor, step = np.linspace(-10 * deviation, 10 * deviation, 2001, retstep=True)
+    masses = ndtr(signs * factor[:, None] / deviations - 3).prod(axis=1)
+    exact = math.log(step * masses @ np.exp(-(factor**2) / 2) / math.sqrt(2 * math.pi))
+    cov = np.outer(signs, signs) + np.diag(deviations**2)
+    found = cm.box_loglikelihood(np.tile(3 * deviations, (200, 1)), cov=cov)
+    assert np.mean(np.abs(found.log_value - exact) <= 1.96 * found.log_stderr) >= 0.9
+    assert np.median(found.log_stderr) < cap
+
+
 def test_exchangeable_coordinates_have_one_slope():
     case, below, above = (
         tails.equicorrelated_above(0.5, np.full(50, level)) for level in (1.0, 0.999, 1.001)
@@ -254,10 +269,8 @@ def test_gradients_match_differences_on_lopsided_problems(family, size):
 # Smoothness.
 
 # A jump from quadrature to sampling, or between numbers of points, would be larger than this.
-MOST_UNEXPLAINED = 2e-7
-# Slabs that share a stage give each point a slight kink, which no rule of integration resolves.
-MOST_KINKED = 2e-6
-MOST_SPLITS = 60
+MAX_UNEXPLAINED = 2e-7
+MAX_SPLITS = 60
 NODES, WEIGHTS = roots_sh_legendre(8)
 
 
@@ -269,7 +282,7 @@ class Stretch(NamedTuple):
     end: float
 
 
-def assert_smooth(inputs, direction, distances, tolerance=MOST_UNEXPLAINED):
+def assert_smooth(inputs, direction, distances):
     """The gradient integrates to the change in value. Halving a stretch never hides a jump."""
 
     def stretch(start, end):
@@ -278,13 +291,13 @@ def assert_smooth(inputs, direction, distances, tolerance=MOST_UNEXPLAINED):
         return Stretch(abs(change - (end - start) * (WEIGHTS @ slopes)), start, end)
 
     stretches = [stretch(*ends) for ends in itertools.pairwise(distances)]
-    for _ in range(MOST_SPLITS):
-        if sum(each.unexplained for each in stretches) <= tolerance:
+    for _ in range(MAX_SPLITS):
+        if sum(each.unexplained for each in stretches) <= MAX_UNEXPLAINED:
             break
         stretches.sort()
         _, start, end = stretches.pop()
         stretches += [stretch(start, (start + end) / 2), stretch((start + end) / 2, end)]
-    assert sum(each.unexplained for each in stretches) <= tolerance, max(stretches)
+    assert sum(each.unexplained for each in stretches) <= MAX_UNEXPLAINED, max(stretches)
 
 
 def random_orthant(dim):
@@ -321,16 +334,8 @@ def test_quadrature_never_gives_way_at_once_on_a_stiff_path_into_a_tail():
 def test_a_path_towards_a_singular_correlation_is_smooth(dim, lost_rank):
     root = np.random.default_rng(dim).normal(0.5, 1, (dim, dim - lost_rank))
     inputs = {"upper": np.linspace(0.2, 1, dim), "cov": root @ root.T}
-    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-8, 1, 17), MOST_KINKED)
-
-
-def test_the_slopes_of_a_nearly_singular_choice_have_little_noise():
-    rng = np.random.default_rng(0)
-    root = rng.standard_normal((9, 5))
-    inputs = {"upper": 1.0, "mean": rng.standard_normal((20, 9)) - 1}
-    inputs["cov"] = root @ root.T + 1e-4 * np.eye(9)
-    first, second = (cm.box_loglikelihood(**inputs, rng=each, scores=True) for each in (0, 1))
-    assert np.std(first.scores.mean - second.scores.mean) < 0.003
+    # Below a conditional variance of 1e-6 the points are laid out anew.
+    assert_smooth(inputs, {"cov": np.eye(dim)}, np.geomspace(1e-5, 1, 11))
 
 
 @pytest.mark.parametrize("dim", [4, 5])

@@ -15,7 +15,7 @@ pub struct InPython;
 
 pub const TOOLS: Tools = Tools { presolve: &InPython, hulls: Some(&InPython) };
 
-/// Calls a function of `convexmeasure._bodies`, with a `Call` on one thread as its last argument.
+/// Calls a function of `convexmeasure._bodies`, with a `Call` as its last argument.
 fn call<'py>(
     module: &str,
     function: &str,
@@ -24,7 +24,7 @@ fn call<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = arguments[0].py();
     let class = py.import("convexmeasure._runtime.call")?.getattr("Call")?;
-    let call = class.call_method1("until", (Deadline(run.deadline()),))?;
+    let call = class.call_method1("until", (Deadline(run.deadline()), run.threads()))?;
     let [first, second] = arguments;
     let module = py.import(format!("convexmeasure._bodies.{module}"))?;
     module.call_method1(function, PyTuple::new(py, [first, second, call])?)

@@ -141,21 +141,25 @@ impl Factorization for Reflections {
         rows: &mut [Row],
         _: &Run,
     ) -> Result<()> {
+        // Only normals that overflowed have a variance left when no axis is.
+        if stage >= self.normals.nrows() {
+            return Err(crate::Error::ill_conditioned());
+        }
         let mut mirror = column(&self.normals, position)[stage..].to_vec();
         mirror[0] += dot(&mirror, &mirror).sqrt().copysign(mirror[0]);
         let scale = -2.0 / dot(&mirror, &mirror);
         vectorized!(_simd => {
-                    for (position, row) in rows.iter_mut().enumerate().skip(position) {
-                        let rest = &mut column_mut(&mut self.normals, position)[stage..];
-                        add_scaled(rest, scale * dot(rest, &mirror), &mirror);
-        row.coefficient = rest[0];
-        row.variance = dot(&rest[1..], &rest[1..]);
-                    }
-                    for axis in self.axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
-                        let rest = &mut axis.data.into_slice_mut()[stage..];
-                        add_scaled(rest, scale * dot(rest, &mirror), &mirror);
-                    }
-                });
+            for (position, row) in rows.iter_mut().enumerate().skip(position) {
+                let rest = &mut column_mut(&mut self.normals, position)[stage..];
+                add_scaled(rest, scale * dot(rest, &mirror), &mirror);
+                row.coefficient = rest[0];
+                row.variance = dot(&rest[1..], &rest[1..]);
+            }
+            for axis in self.axes.iter_mut().flat_map(|axes| axes.column_iter_mut()) {
+                let rest = &mut axis.data.into_slice_mut()[stage..];
+                add_scaled(rest, scale * dot(rest, &mirror), &mirror);
+            }
+        });
         Ok(())
     }
 

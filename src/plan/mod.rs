@@ -1,4 +1,4 @@
-//! The planner: every choice of method, and the code that carries a choice out.
+//! The planner: the choices of method, and the code that carries a choice out.
 //!
 //! [`choice`] holds the choices, as pure functions from a few facts to a plan. The other modules gather
 //! those facts and run the plans: [`measure`] for volumes and masses, [`sampler`] for points, and

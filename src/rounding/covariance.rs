@@ -26,6 +26,8 @@ const CONFIRMATION: usize = 3;
 const MAX_GROWTH: f64 = 1e11;
 /// Chains are on their way while their log densities vary by this many times the target's bound.
 const UNSETTLED: f64 = 2.0;
+/// In a round target, no step is worth making longer than this.
+const MAX_STEP: f64 = 8.0;
 const MAX_ROUNDS: usize = 400;
 /// Log densities that are rounded by more than this no longer give the target's shape.
 const MAX_LOG_ROUNDING: f64 = 0.05;
@@ -51,7 +53,7 @@ impl Isotropic {
         let dim = body.dim();
         let run = &target.run(run);
         let is_uniform = density.is_uniform();
-        // Densities come standardised, so they set the scale wherever the body is wider.
+        // Under a density the body may be unbounded, so the search stops at the scale of a standard one.
         let extents = Extents::new(
             body.as_ref(),
             start,
@@ -130,6 +132,8 @@ impl Isotropic {
             self.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
             Triangle(change.matrix.clone()).solve(&mut self.points, run)?;
             self.frame = self.frame.after(&change, run)?;
+            // A step that grew with the chains' spread would leave them stuck, and so seeming settled.
+            self.step_size = self.step_size.min(MAX_STEP / (dim as f64).sqrt());
             if is_round && length == CONFIRMATION {
                 return Ok(());
             }

@@ -26,6 +26,9 @@ pub trait Watcher: Send + Sync {
 }
 
 /// The resources and limits of one call. Results never depend on the number of workers.
+///
+/// Its threads live as long as it does. Calls that run at the same time need one each, since a
+/// failure stops all that share it.
 #[derive(Clone)]
 pub struct Run {
     workers: usize,

@@ -60,7 +60,7 @@ class Caching(Immutable):
         """
         kept: T | None = self._kept.get(key)
         if kept is None:
-            kept = self._kept[key] = make()
+            kept = self._kept.setdefault(key, make())
             evictable = [each for each in list(self._kept) if isinstance(each, tuple)]
             for old in evictable[:-MAX_KEPT]:
                 self._kept.pop(old, None)

@@ -196,8 +196,8 @@ class LeastSquares(NamedTuple):
 
 def least_squares(maps: list[Affine]) -> LeastSquares:
     """Of the sum of the maps' squared lengths."""
-    triangle, residual = compressed(maps)
-    return LeastSquares(triangle.inverse(), residual)
+    triangle, distance = compressed(maps)
+    return LeastSquares(triangle.inverse(), distance * distance)
 
 
 def whitening(vectors: Array) -> Array:
@@ -206,12 +206,12 @@ def whitening(vectors: Array) -> Array:
 
 
 def compressed(maps: list[Affine]) -> tuple[Affine, float]:
-    """A triangular map, and the constant by which its squared length is below the sum of theirs."""
+    """A triangular map and a distance, whose squares add up to those of the maps' lengths."""
     matrix = np.vstack([one.matrix for one in maps])
     shift = np.concatenate([one.shift for one in maps])
     # Householder's method is accurate for rows of unlike sizes if the largest come first.
     order = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
     dim = matrix.shape[1]
     triangle = upper_triangle(np.c_[matrix, shift][order])
-    residual = float(triangle[dim:, dim] @ triangle[dim:, dim])
-    return Affine(triangle[:dim, :dim], triangle[:dim, dim]), residual
+    distance = float(np.abs(triangle[dim:, dim]).sum())
+    return Affine(triangle[:dim, :dim], triangle[:dim, dim]), distance

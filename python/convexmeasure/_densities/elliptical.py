@@ -100,11 +100,11 @@ def _section(body: Body, frame: Affine, call: Call) -> tuple[Geometry, Affine]:
 
 def _conditional(whiten: Affine, df: float) -> tuple[Affine, float]:
     """The square whitening map and the df of the same density. On a flat body it is conditioned."""
-    square, squared_distance = compressed([whiten])
+    square, distance = compressed([whiten])
     if df == math.inf:
         return square, df
     conditional = df + len(whiten.shift) - len(square.shift)
-    factor = math.sqrt(conditional / (df + squared_distance))
+    factor = math.sqrt(conditional) / math.hypot(math.sqrt(df), distance)
     return Affine(square.matrix * factor, square.shift * factor), conditional
 
 

@@ -53,9 +53,9 @@ class Call:
         self._bar: Any = None
 
     @classmethod
-    def until(cls, deadline: _core.Deadline) -> Call:
-        """For a step that the core asks for, on the thread that asks."""
-        call = cls(workers=1)
+    def until(cls, deadline: _core.Deadline, workers: int) -> Call:
+        """For a step that the core asks for."""
+        call = cls(workers)
         call.deadline = deadline
         return call
 

@@ -1,7 +1,7 @@
 //! Likelihoods in up to five dimensions, by quadrature wherever it serves.
 
 use super::faces::differentiate;
-use super::guided::TINY_VARIANCE;
+use super::guided::FAINT_VARIANCE;
 use super::standard::{Standard, probabilities};
 use super::{Likelihoods, PlainBoxes, handover, mixture, sampled};
 use crate::numeric::interval::Interval;
@@ -106,11 +106,11 @@ fn read_correlation<const N: usize>(
         }
     }
     let determinant = case.volume().powi(2);
-    let is_definite = determinant > TINY_VARIANCE
+    let is_definite = determinant > FAINT_VARIANCE
         || determinant > 0.0 && {
             // Rounding alone can make a singular matrix definite.
             let correlation = Matrix::from_fn(N, N, |i, j| case.correlation[i][j]);
-            Root::without_pivoting(&correlation, N, TINY_VARIANCE, run)?.pivots.len() == N
+            Root::without_pivoting(&correlation, N, run)?.pivots.len() == N
         };
     Ok(is_definite.then_some(scale))
 }

@@ -1,4 +1,6 @@
-//! Every choice of method, as a pure function. Nothing here sees a matrix, a random number or a clock.
+//! The choices of method, as pure functions. Nothing here sees a matrix, a random number or a clock.
+//!
+//! A plan that is chosen may still decline, once its own rule, fit or pilot has run.
 
 pub mod boxes;
 pub mod measure;

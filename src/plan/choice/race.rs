@@ -7,6 +7,13 @@ use crate::estimate::{Estimate, Shortfall};
 /// to annealing after this multiple of annealing's predicted work, or this many nanoseconds if more.
 const PATIENCE: f64 = 2.0;
 const MIN_PATIENCE: f64 = 10e9;
+/// A billiard would cross a set that is this much longer than wide too often for one length.
+const MAX_SLENDERNESS: f64 = 100.0;
+
+/// Whether the billiard can anneal a box. It flies in a Gaussian's own coordinates.
+pub fn suits_billiard(is_student: bool, slenderness: impl FnOnce() -> f64) -> bool {
+    !is_student && slenderness() < MAX_SLENDERNESS
+}
 
 /// What the integrator's pilot showed.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +80,15 @@ mod tests {
         ] {
             let pilot = Pilot { may_lose, billiard_may_win, student_collapsed };
             assert_eq!(after_pilot(pilot), expected, "{pilot:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_stout_gaussian_box_suits_the_billiard() {
+        for (is_student, slenderness, expected) in
+            [(false, 9.0, true), (false, 1e3, false), (true, 9.0, false)]
+        {
+            assert_eq!(suits_billiard(is_student, || slenderness), expected);
         }
     }
 

@@ -7,6 +7,8 @@ use crate::{Error, Result};
 const MIN_BILLIARD_DF: f64 = 3.0;
 /// A draw by [`Plan::RoundedBilliard`] costs about this many of the plain billiard's in a round body.
 const ROUNDED_COST: f64 = 3.0;
+/// Coordinates in which points are this many times larger than their finest detail keep five digits of it.
+const MAX_RANGE: f64 = 1e11;
 
 /// The walk that a caller asks for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -135,6 +137,11 @@ pub fn rival(crossings: f64, has_billiard_behind: bool) -> Rival {
     Rival { cost: crossings.min(rounded), is_standard: crossings < rounded }
 }
 
+/// Whether standard coordinates, in which the points reach that far, resolve the thinnest deviation.
+pub fn is_resolved(reach: f64, thinnest: f64) -> bool {
+    reach < MAX_RANGE * thinnest
+}
+
 /// Whether a Gaussian often breaks far more slabs than a large body has dimensions. The sequential
 /// proposal's weights then collapse, and a fit would take long to show it.
 pub fn is_crowded(dim: usize, often_broken: usize) -> bool {
@@ -187,6 +194,14 @@ mod tests {
         assert_eq!(last(3.0, Walk::Auto), Some(Plan::RoundedBilliard));
         assert_eq!(last(2.0, Walk::Auto), Some(Plan::Metropolis));
         assert_eq!(last(2.0, Walk::Billiard), None);
+    }
+
+    #[test]
+    fn standard_coordinates_give_way_when_crowded_or_coarse() {
+        let crowded =
+            [(100, 500), (200, 250), (200, 251)].map(|(dim, broken)| is_crowded(dim, broken));
+        assert_eq!(crowded, [false, false, true]);
+        assert_eq!([1e-3, 1e-9].map(|thinnest| is_resolved(1e3, thinnest)), [true, false]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ use crate::estimate::{Estimate, Method};
 use crate::numeric::affine::Affine;
 use crate::numeric::map::Map;
 use crate::numeric::normal::LN_SQRT_2PI;
+use crate::plan::choice;
 use crate::plan::choice::boxes::{self, Random};
 use crate::plan::choice::race::Pilot;
 use crate::plan::problem::Problem;
@@ -26,9 +27,6 @@ use crate::sequential::layers::Layers;
 use crate::sequential::ordering::Staircase;
 use crate::sequential::proposal::Proposal;
 use crate::{Error, Result, Run, Vector};
-
-/// A billiard would cross a set that is this much longer than wide too often for one length.
-const MAX_SLENDERNESS: f64 = 100.0;
 
 impl Solver<'_> {
     pub(super) fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
@@ -130,9 +128,8 @@ impl Annealing for Solver<'_> {
     }
 }
 
-/// The billiard flies in a Gaussian's own coordinates.
 fn suits_billiard(guide: &Guide) -> bool {
-    guide.drift.is_none() && guide.slenderness() < MAX_SLENDERNESS
+    choice::race::suits_billiard(guide.drift.is_some(), || guide.slenderness())
 }
 
 fn genz(

@@ -7,7 +7,7 @@ use crate::density::{Density, Quadratic};
 use crate::numeric::affine::Affine;
 use crate::numeric::map::Map;
 use crate::numeric::normal::log_mass;
-use crate::plan::choice::walk::{Among, is_crowded, rival};
+use crate::plan::choice::walk::{Among, is_crowded, is_resolved, rival};
 use crate::plan::problem::Problem;
 use crate::rounding::weighted::round_at_usual_scale;
 use crate::sequential::guide::Guide;
@@ -16,8 +16,6 @@ use crate::walk::elliptical::Elliptical;
 use crate::walk::flights::Flights;
 use crate::{Error, Matrix, Result, Run, Vector};
 
-/// Coordinates in which points are this many times larger than their finest detail keep five digits of it.
-const MAX_RANGE: f64 = 1e11;
 /// A slab is often broken if it holds less than this share of the density.
 const USUALLY: f64 = 0.7;
 /// The billiard's flights are timed for this share of the fit's greatest deviation.
@@ -85,8 +83,7 @@ fn try_standard(
     // Directions that no row limits keep the density's own deviation.
     let widest = if rank < dim { 1.0 } else { deviation };
     let thinnest = deviation / guide.slenderness();
-    let is_resolved = guide.fit.mean.norm() + widest < MAX_RANGE * thinnest;
-    if has_billiard_behind && !is_resolved {
+    if has_billiard_behind && !is_resolved(guide.fit.mean.norm() + widest, thinnest) {
         return Ok(None);
     }
 

@@ -14,6 +14,9 @@ const FEW_PASSES: f64 = 1.46;
 /// A lattice of `N` points leaves at least about this weight of `V / N^1.5`, for weights of
 /// variance `V`.
 const MIN_VARIANCE: f64 = 0.3;
+/// Slabs that share a stage and conflict give weights a heavy tail. If one weight makes all their sum of
+/// squares, this many more like it are allowed for. Without them, such intervals covered 64 to 87%.
+const RECORDS: f64 = 12.0;
 /// What rounding leaves of the error, relative to the size of the log.
 const MIN_STDERR: f64 = 1e-13;
 
@@ -71,7 +74,9 @@ impl Average {
         let unseen = thinning * layers.unseen(points.count(), is_smooth);
         // A weight like the largest may as well have been missed, and the passes can agree by chance.
         // The quintic's own weights say nothing of either.
-        let missed = ((largest - 1.0) / points.count()).powi(2);
+        let dominance = largest / (points.count() * second_moment).sqrt();
+        let records = if proposal.has_shared_stage() { 1.0 + RECORDS * dominance } else { 1.0 };
+        let missed = (records * (largest - 1.0) / points.count()).powi(2);
         let least = MIN_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
         let measured = FEW_PASSES * variance + if is_smooth { 0.0 } else { missed + least };
         // A layer that some points met shows in the variance instead.

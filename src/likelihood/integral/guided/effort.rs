@@ -7,6 +7,8 @@
 //! Between two lattices the estimate passes smoothly from one to the other. The pilot's points are no
 //! part of it, so the choice biases nothing.
 
+use std::f64::consts::LN_10;
+
 use super::average::{Average, Smooth};
 use super::pass::{Moment, Points};
 use super::proposal::{Proposal, ProposalSlopes};
@@ -23,8 +25,9 @@ const SHIFTS: usize = 8;
 const PILOT_POINTS: f64 = 256.0;
 /// The points at `V = 1`. They are rounded up to [`MIN_POINTS`] times a power of [`GROWTH`].
 const USUAL_POINTS: f64 = 12_000.0;
-/// The same if slabs share a stage. The weights then have kinks, which cost a lattice most of its gain.
-const KINKED_POINTS: f64 = 48_000.0;
+/// Limits that are steps or kinks cost a lattice most of its gain, and so get [`GROWTH`] times the points.
+/// That factor fades in over the tenfold range of their mean steepness from here.
+const MIN_STEEPNESS: f64 = 20.0;
 const MIN_POINTS: f64 = 1536.0;
 const GROWTH: f64 = 4.0;
 /// The part of each step in points, in log scale, over which two lattices are blended.
@@ -61,19 +64,46 @@ pub fn average(
         return with_at_most(WITHOUT_COORDINATES * PER_COORDINATE.powi(coordinates as i32));
     }
     let pilot = Pilot::new(proposal, seed, run)?;
-    let has_kinks = proposal.stages.iter().any(|stage| stage.slabs.len() > 1);
-    let usual = if has_kinks { KINKED_POINTS } else { USUAL_POINTS };
-    let wanted = (usual * pilot.variance.cbrt()).max(MIN_POINTS);
+    let roughness = roughness(proposal, gradient);
+    let wanted = USUAL_POINTS * pilot.variance.cbrt() * GROWTH.powf(roughness.value);
+    let wanted = wanted.max(MIN_POINTS);
     let level = (wanted / MIN_POINTS).log(GROWTH);
     let fewer = MIN_POINTS * GROWTH.powf(level.floor());
     let SmoothStep { value: weight, slope } = SmoothStep::at(level.fract() / BLENDED);
     if weight == 0.0 || weight == 1.0 {
         return with_at_most(fewer * GROWTH.powf(weight));
     }
-    // The level is `ln V / (3 ln GROWTH)` plus a constant.
+    // The level is `ln V / (3 ln GROWTH)` plus the roughness and a constant.
     let by_log_variance = slope / (BLENDED * 3.0 * GROWTH.ln());
-    let slopes = gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
+    let mut slopes =
+        gradient.then(|| pilot.log_variance_slopes(by_log_variance, run)).transpose()?;
+    if let (Some(slopes), Some(by_roughness)) = (&mut slopes, &roughness.slopes) {
+        slopes.add_scaled(slope / BLENDED, by_roughness);
+    }
     Ok(with_at_most(fewer)?.blend(with_at_most(GROWTH * fewer)?, Smooth { value: weight, slopes }))
+}
+
+/// From 0 for a smooth weight to 1 for one with kinks or steep steps.
+///
+/// A limit's steepness is the variance that the earlier draws give it, in its own stage's units.
+fn roughness(proposal: &Proposal, gradient: bool) -> Smooth {
+    if proposal.has_shared_stage() {
+        return Smooth { value: 1.0, slopes: None };
+    }
+    let rank = proposal.stages.len();
+    let limits = || proposal.stages.iter().map(|stage| stage.predictor + 1);
+    let on_draws = |limit: usize| proposal.predictors.view((0, limit), (rank, 1));
+    let total: f64 = limits().map(|limit| on_draws(limit).norm_squared()).sum();
+    let SmoothStep { value, slope } = SmoothStep::at((total / rank as f64 / MIN_STEEPNESS).log10());
+    let slopes = (gradient && slope > 0.0).then(|| {
+        let mut slopes = ProposalSlopes::zeros(proposal);
+        for limit in limits() {
+            let by_entries = on_draws(limit) * (2.0 * slope / (total * LN_10));
+            slopes.predictors.view_mut((0, limit), (rank, 1)).copy_from(&by_entries);
+        }
+        slopes
+    });
+    Smooth { value, slopes }
 }
 
 struct Pilot<'a> {

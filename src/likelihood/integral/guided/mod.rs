@@ -6,7 +6,6 @@
 mod anchored;
 mod average;
 mod effort;
-mod faint;
 mod in_scale;
 mod kernel;
 mod matching;
@@ -20,7 +19,7 @@ mod student;
 
 pub use self::anchored::{Anchored, AnchoredSlopes};
 use self::proposal::Proposal;
-pub use self::root::TINY_VARIANCE;
+pub use self::root::FAINT_VARIANCE;
 use self::sites::Fit;
 use self::steps::Steps;
 use crate::numeric::random::Seed;
@@ -45,26 +44,6 @@ pub struct StandardSlopes {
     pub df: f64,
 }
 
-impl StandardSlopes {
-    fn zeros_like(&self) -> Self {
-        let size = self.slabs.len();
-        Self {
-            slabs: vec![AnchoredSlopes::default(); size],
-            correlation: Matrix::zeros(size, size),
-            df: 0.0,
-        }
-    }
-
-    fn add_scaled(&mut self, factor: f64, other: &Self) {
-        for (slab, other) in self.slabs.iter_mut().zip(&other.slabs) {
-            slab.anchor += factor * other.anchor;
-            slab.width += factor * other.width;
-        }
-        self.correlation += &other.correlation * factor;
-        self.df += factor * other.df;
-    }
-}
-
 pub struct BoxEstimate {
     pub log_value: f64,
     pub log_stderr: f64,
@@ -74,17 +53,16 @@ pub struct BoxEstimate {
 }
 
 impl StandardBox {
-    /// The estimate for one factor of the correlations, whose axes within the threshold are faint.
-    fn integrate_along(
+    /// From the largest rule within that many points, or else from as many as it needs.
+    pub fn integrate(
         &self,
-        root: &Root,
-        threshold: f64,
         points: Option<f64>,
         seed: Seed,
         gradient: bool,
         run: &Run,
     ) -> Result<BoxEstimate> {
-        let steps = Steps::new(root, threshold, &self.slabs);
+        let root = Root::in_order(&self.correlation, self.max_rank, run)?;
+        let steps = Steps::new(&root, &self.slabs);
         let tape = Tape::new(gradient);
         let mut fit = Fit::new(&steps, &self.correlation, self.df, &tape);
         fit.converge(run)?;

@@ -161,7 +161,7 @@ mod tests {
             limits.map(|(lower, upper)| Anchored::new(Interval::new(lower, upper), 4.0).unwrap());
         let correlation = random_correlation(5, 8, &mut Seed(1).stream());
         let run = &Run::new(1);
-        let steps = Steps::new(&Root::in_order(&correlation, 5, 1e-6, run).unwrap(), 1e-6, &slabs);
+        let steps = Steps::new(&Root::in_order(&correlation, 5, run).unwrap(), &slabs);
         let tape = Tape::new(false);
         let mut fit = Fit::new(&steps, &correlation, 4.0, &tape);
         fit.converge(run).unwrap();

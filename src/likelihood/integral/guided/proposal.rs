@@ -168,6 +168,11 @@ impl Proposal {
         Ok(Some(Self { stages, predictors, slabs, scale, log_constant, pulls, factor }))
     }
 
+    /// Whether some stage is cut by several slabs, which gives the weights kinks.
+    pub fn has_shared_stage(&self) -> bool {
+        self.stages.iter().any(|stage| stage.slabs.len() > 1)
+    }
+
     /// `means` are those of the variables under the fit.
     pub fn layers(&self, steps: &Steps, means: &[f64], run: &Run) -> Result<Layers> {
         let rank = steps.stages.len();

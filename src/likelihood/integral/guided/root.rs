@@ -1,6 +1,6 @@
 //! The Cholesky factor of a correlation matrix in the given order, and its derivative.
 //!
-//! A variable is faint once its variance given the earlier ones is within a threshold. It is then taken
+//! A variable is faint once the earlier ones all but determine it. It is then taken
 //! at once, so that it loads on no later axis. If they determine it wholly, it gets no axis of its own.
 
 use crate::numeric::linalg::{Triangle, column, column_mut, gram, product, transposed, view};
@@ -8,8 +8,9 @@ use crate::numeric::semidefinite::{self, HARMLESS, Root};
 use crate::numeric::simd::{add_scaled, dot};
 use crate::{Matrix, Result, Run};
 
-/// A larger conditional variance is never put down to rounding.
-pub const TINY_VARIANCE: f64 = semidefinite::ROUNDING;
+/// A variable with no more conditional variance than this is all but determined. A larger threshold
+/// would lessen the noise of gradients, but gives heavy-tailed weights where limits are narrow or conflict.
+pub const FAINT_VARIANCE: f64 = semidefinite::ROUNDING;
 /// The error of a correlation in double precision, with a margin.
 const ENTRY_ERROR: f64 = 16.0 * f64::EPSILON;
 /// A factor is stable if it misses no correlation by more than single precision explains.
@@ -17,20 +18,15 @@ const MAX_MISFIT: f64 = 10.0 * semidefinite::ROUNDING;
 
 impl Root {
     /// Pivots only if the given order is unstable, since a change of order is a jump in an estimate.
-    pub fn in_order(
-        correlation: &Matrix,
-        max_rank: usize,
-        threshold: f64,
-        run: &Run,
-    ) -> Result<Self> {
+    pub fn in_order(correlation: &Matrix, max_rank: usize, run: &Run) -> Result<Self> {
         let size = correlation.nrows();
         if size <= max_rank
             && let Some(factor) = Triangle::cholesky(correlation.clone(), run)?
-            && factor.0.diagonal().min().powi(2) > threshold
+            && factor.0.diagonal().min().powi(2) > FAINT_VARIANCE
         {
             return Ok(Self { vectors: factor.0.transpose(), pivots: (0..size).collect() });
         }
-        let root = Self::without_pivoting(correlation, max_rank.min(size), threshold, run)?;
+        let root = Self::without_pivoting(correlation, max_rank.min(size), run)?;
         let misfit = (gram(transposed(&root.vectors), run)? - correlation).amax();
         if misfit <= HARMLESS {
             return Ok(root);
@@ -41,25 +37,20 @@ impl Root {
     }
 
     /// In the given order but for faint variables, however unstable that is.
-    pub fn without_pivoting(
-        correlation: &Matrix,
-        max_rank: usize,
-        threshold: f64,
-        run: &Run,
-    ) -> Result<Self> {
+    pub fn without_pivoting(correlation: &Matrix, max_rank: usize, run: &Run) -> Result<Self> {
         let size = correlation.nrows();
         let mut vectors = Matrix::zeros(max_rank, size);
         let mut pivots = Vec::new();
-        let (mut left, mut variances): (Vec<usize>, _) = ((0..size).collect(), vec![1.0; size]);
+        let mut left: Vec<usize> = (0..size).collect();
+        let mut variances = vec![1.0; size];
         let mut pacer = run.pacer(crate::cost::cholesky_column(max_rank, size));
         while !left.is_empty() && pivots.len() < max_rank {
             pacer.tick()?;
-            let faint = left.iter().position(|&variable| variances[variable] <= threshold);
+            let faint = left.iter().position(|&variable| variances[variable] <= FAINT_VARIANCE);
             let pivot = left.remove(faint.unwrap_or(0));
             let axis = pivots.len();
             let own = column(&vectors, pivot)[..axis].to_vec();
-            let is_tiny = variances[pivot] <= TINY_VARIANCE;
-            if is_tiny && variances[pivot] <= rounding_of(&own, &vectors, &pivots) {
+            if faint.is_some() && variances[pivot] <= rounding_of(&own, &vectors, &pivots) {
                 continue;
             }
             let deviation = variances[pivot].sqrt();
@@ -77,20 +68,6 @@ impl Root {
     /// Of the axis's own variable, given the earlier axes.
     pub fn variance(&self, axis: usize) -> f64 {
         self.vectors[(axis, self.pivots[axis])].powi(2)
-    }
-
-    /// Of those whose variance is within the threshold.
-    pub fn largest_faint_axis(&self, threshold: f64) -> Option<usize> {
-        let faint = (0..self.pivots.len()).filter(|&axis| self.variance(axis) <= threshold);
-        faint.max_by(|&a, &b| self.variance(a).total_cmp(&self.variance(b)))
-    }
-
-    /// The gradient in the correlations of the log of an axis's variance.
-    pub fn log_variance_slopes(&self, axis: usize, run: &Run) -> Result<Matrix> {
-        let own = (axis, self.pivots[axis]);
-        let mut by_vectors = Matrix::zeros(self.vectors.nrows(), self.vectors.ncols());
-        by_vectors[own] = 2.0 / self.vectors[own];
-        self.pull_back(&by_vectors, run)
     }
 
     /// The symmetric gradient in the correlations from that in the vectors, for changes that keep

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::anchored::Anchored;
+use super::root::FAINT_VARIANCE;
 use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite::Root;
 use crate::quadrature::{MAX_RANK, MAX_ROWS, Quadrature, polyhedron};
@@ -29,12 +30,11 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// An axis with no more variance than the threshold is faint.
-    pub fn new(root: &Root, threshold: f64, slabs: &[Anchored]) -> Self {
+    pub fn new(root: &Root, slabs: &[Anchored]) -> Self {
         let vectors = &root.vectors;
         let (rank, count) = vectors.shape();
         let mut axes: Vec<usize> = (0..rank).rev().collect();
-        axes.sort_by_key(|&axis| root.variance(axis) <= threshold);
+        axes.sort_by_key(|&axis| root.variance(axis) <= FAINT_VARIANCE);
         let own_place =
             |index| axes.iter().position(|&axis| vectors[(axis, index)].abs() > MIN_LOADING);
         let stage_of: Vec<usize> =
