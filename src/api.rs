@@ -63,8 +63,8 @@ pub fn sample(
     seed: u64,
     run: &Run,
 ) -> Result<Samples> {
-    let is_held = count > 0 && count as f64 * body.dim() as f64 <= MAX_NUMBERS;
-    require(is_held, "count must be at least 1, and the points within 80 GB")?;
+    require(count > 0, "count must be at least 1")?;
+    require(count as f64 * body.dim() as f64 <= MAX_NUMBERS, "the points would need over 80 GB")?;
     if let Walk::FixedGrid { step } = walk {
         require(step > 0.0 && step.is_finite(), "step must be a positive number")?;
     }

@@ -48,9 +48,10 @@ def test_intervals_cover_in_a_tail():
 
 @pytest.mark.filterwarnings("ignore::convexmeasure.ConvergenceWarning")
 @pytest.mark.parametrize(("deviation", "cap"), [(1e-2, 0.01), (3e-4, 0.1)])
-def test_intervals_cover_where_the_limits_of_near_copies_conflict(deviation, cap):
-    deviations = deviation * np.geomspace(1, 30, 8)
-    signs = np.resize([1, -1], 8)
+@pytest.mark.parametrize("dim", [6, 8])
+def test_intervals_cover_where_the_limits_of_near_copies_conflict(dim, deviation, cap):
+    deviations = deviation * np.geomspace(1, 30, dim)
+    signs = np.resize([1, -1], dim)
     # Given the common factor, each coordinate is beyond 3 of its own deviations, on its own side.
     factor, step = np.linspace(-10 * deviation, 10 * deviation, 2001, retstep=True)
     masses = ndtr(signs * factor[:, None] / deviations - 3).prod(axis=1)

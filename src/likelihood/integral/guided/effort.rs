@@ -85,7 +85,7 @@ pub fn average(
 
 /// From 0 for a smooth weight to 1 for one with kinks or steep steps.
 ///
-/// A limit's steepness is the variance that the earlier draws give it, in its own stage's units.
+/// A limit's steepness is the sum of its squared slopes in the earlier draws, in its own stage's units.
 fn roughness(proposal: &Proposal, gradient: bool) -> Smooth {
     if proposal.has_shared_stage() {
         return Smooth { value: 1.0, slopes: None };
