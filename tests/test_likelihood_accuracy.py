@@ -62,6 +62,17 @@ def test_intervals_cover_where_the_limits_of_near_copies_conflict(dim, deviation
     assert np.median(found.log_stderr) < cap
 
 
+@pytest.mark.parametrize(("slack", "deviation"), [(2, 0.15), (14, 0.05)])
+def test_intervals_cover_where_only_the_last_of_near_copies_binds(slack, deviation):
+    lower = np.array([slack] * 5 + [slack + 1.0])
+    factor, step = np.linspace(slack - 1, slack + 7, 8001, retstep=True)
+    masses = ndtr((factor[:, None] - lower) / deviation).prod(axis=1)
+    exact = math.log(step * masses @ np.exp(-(factor**2) / 2) / math.sqrt(2 * math.pi))
+    found = cm.box_loglikelihood(np.tile(lower, (200, 1)), cov=1 + deviation**2 * np.eye(6))
+    assert np.mean(np.abs(found.log_value - exact) <= 1.96 * found.log_stderr) >= 0.93
+    assert np.median(found.log_stderr) < 0.002
+
+
 def test_exchangeable_coordinates_have_one_slope():
     case, below, above = (
         tails.equicorrelated_above(0.5, np.full(50, level)) for level in (1.0, 0.999, 1.001)

@@ -153,11 +153,15 @@ impl<'t> Fit<'t> {
 /// the site is most of its variable's precision (`strength` near 1), and most if the limit is a step
 /// (a `blur` far below the variable's variance). Among many slabs the loss from tempering adds up. The
 /// numbers gave the least error on 680 probits and lopsided boxes of 6 to 200 slabs.
+///
+/// A limit far out (`depth` near 1) leaves an exponential tail `exp(-u)`. Against a share `c` of its site
+/// the weights go as `exp(c u² / 2 - u)`, and are large again from `u = 2 / c`. So a far step keeps only 0.1.
 fn kept_share<'t>(strength: Var<'t>, blur: Var<'t>, slabs: usize) -> Var<'t> {
     let of_weak_site = 0.15 + 0.25 * slabs as f64 / (slabs as f64 + 20.0);
     let if_blurred = of_weak_site + (1.0 - of_weak_site) * strength.squared();
-    let blurred = blur / (blur + 0.15);
-    let of_step = 0.2 + 0.15 * strength;
+    let depth = strength.squared().squared().squared();
+    let blurred = blur / (blur + 0.15 + 10.0 * depth);
+    let of_step = 0.2 + 0.15 * strength - 0.25 * depth;
     if_blurred * (blurred + (1.0 - blurred) * of_step)
 }
 
