@@ -13,12 +13,12 @@ from ..options import Options
 from ..report import Table
 from ..timing import cpu_timed
 
-SIZES = (10, 30, 100)
+SIZES = (10, 30)
 Job = Callable[..., object]
 
 
 def jobs(dim: int) -> Iterator[tuple[str, Job]]:
-    """Each takes a few tenths of a second at most, nearly all of it in one kernel."""
+    """Each takes under a second, nearly all of it in one kernel."""
     rng = np.random.default_rng(dim)
     case = polytopes.random_facets(dim, 4 * dim, seed=0)
     polytope = cm.Polytope(case.A, case.b)
@@ -30,11 +30,10 @@ def jobs(dim: int) -> Iterator[tuple[str, Job]]:
     yield "sequential-walk", partial(cm.sample, cube, 2_000_000 // dim, walk="sequential")
     yield "chords", partial(cm.sample, polytope, 200_000 // dim**2, walk="hit-and-run")
     yield "traced-billiard", partial(cm.sample, cut_ball, 200_000 // dim**2 * 5)
-    if dim <= 30:
-        yield "grid", partial(cm.sample, cube, 200_000 // dim**3 * 5, walk="grid")
-        yield "metropolis", partial(cm.sample, cut_ball, 400_000 // dim**2, density=cm.Gaussian())
-        hull = cm.Hull(rng.standard_normal((4 * dim, dim)))
-        yield "hull", partial(cm.sample, hull, 200_000 // dim**2)
+    yield "grid", partial(cm.sample, cube, 200_000 // dim**3 * 5, walk="grid")
+    yield "metropolis", partial(cm.sample, cut_ball, 400_000 // dim**2, density=cm.Gaussian())
+    hull = cm.Hull(rng.standard_normal((4 * dim, dim)))
+    yield "hull", partial(cm.sample, hull, 200_000 // dim**2)
     cov = gaussians.random_correlation(dim, 0.0, np.inf, seed=dim).cov
     yield "box", partial(cm.orthant_probability, cov, rtol=(dim / 100) ** 2 / 200)
     yield "union", partial(cm.box_probability, upper=5.0, cov=cov, complement=True, rtol=1e-4)
