@@ -152,7 +152,7 @@ impl<'t> Fit<'t> {
 /// A limit leaves the other tail as it was, which a whole site makes too light. That matters least if
 /// the site is most of its variable's precision (`strength` near 1), and most if the limit is a step
 /// (a `blur` far below the variable's variance). Among many slabs the loss from tempering adds up. The
-/// numbers gave the least error on 680 probits and lopsided boxes of 6 to 200 slabs.
+/// numbers but those of `depth` gave the least error on 680 probits and lopsided boxes of 6 to 200 slabs.
 ///
 /// A limit far out (`depth` near 1) leaves an exponential tail `exp(-u)`. Against a share `c` of its site
 /// the weights go as `exp(c u² / 2 - u)`, and are large again from `u = 2 / c`. So a far step keeps only 0.1.
