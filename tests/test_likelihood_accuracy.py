@@ -73,6 +73,20 @@ def test_intervals_cover_where_only_the_last_of_near_copies_binds(slack, deviati
     assert np.median(found.log_stderr) < 0.002
 
 
+@pytest.mark.parametrize("width", [INF, 4.0])
+@pytest.mark.parametrize(("limit", "deviation"), [(3, 0.04), (5, 0.05), (10, 0.03), (-12, 0.04)])
+def test_intervals_cover_where_near_copies_share_a_far_limit(limit, deviation, width):
+    factor, step = np.linspace(abs(limit) - 1, abs(limit) + 3.5, 8001, retstep=True)
+    masses = ndtr((factor - abs(limit)) / deviation) ** 8
+    exact = math.log(step * masses @ np.exp(-(factor**2) / 2) / math.sqrt(2 * math.pi))
+    ends = sorted([limit, limit + math.copysign(width, limit)])
+    found = cm.box_loglikelihood(
+        np.full((400, 8), ends[0]), ends[1], cov=1 + deviation**2 * np.eye(8)
+    )
+    assert np.mean(np.abs(found.log_value - exact) <= 1.96 * found.log_stderr) >= 0.92
+    assert np.median(found.log_stderr) < 0.002
+
+
 def test_exchangeable_coordinates_have_one_slope():
     case, below, above = (
         tails.equicorrelated_above(0.5, np.full(50, level)) for level in (1.0, 0.999, 1.001)

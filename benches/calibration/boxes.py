@@ -13,7 +13,7 @@ import convexmeasure as cm
 from ..cases import limits
 from ..cases.draws import log_uniform, pick, size_between, skewed_map
 from ..cases.events import Event, with_copies
-from ..cases.factors import one_factor, two_factor
+from ..cases.factors import near_copies, one_factor, two_factor
 from ..cases.polyhedra import fan, far_simplex, polygons, unequal_range
 from ..cases.quadrature import log_complement
 from ..cases.trees import chain, tree
@@ -180,6 +180,9 @@ KINDS = {
     "large-box": kind(8, SQUARE, (40, 100), rtols=(None, 0.05)),
     "small-box": kind(20, (*SQUARE, fan), (2, 4), student=0.3),
     "near-one": kind(15, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
+    "shared-tail": kind(
+        10, (near_copies, near_copies, *SQUARE), (6, 14), mixes=(limits.shared_tail,), student=0.15
+    ),
     "fan": kind(20, [fan], (4, 10)),
     "polygons": kind(15, [polygons], (4, 12)),
     "far-simplex": kind(10, [small_simplex], (4, 12), rtols=(None, *MEDIUM)),

@@ -12,7 +12,7 @@ import convexmeasure as cm
 
 from ..cases import limits, probits
 from ..cases.draws import pick
-from ..cases.factors import one_factor, two_factor
+from ..cases.factors import near_copies, one_factor, two_factor
 from ..cases.gaussians import batch_of
 from ..cases.observations import with_observed
 from ..cases.polyhedra import fan, polygons
@@ -112,6 +112,9 @@ KINDS = {
     "loglikelihood-tree": kind(8, [tree], (6, 30)),
     "loglikelihood-large": kind(4, SQUARE, (40, 100)),
     "loglikelihood-near-one": kind(6, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
+    "loglikelihood-shared-tail": kind(
+        16, (near_copies, near_copies, *SQUARE), (6, 14), mixes=(limits.shared_tail,), student=0.15
+    ),
     "loglikelihood-fan": kind(6, [fan], (2, 10)),
     "loglikelihood-polyhedron": kind(10, EXTRA_ROWS, (4, 9)),
     "loglikelihood-t": kind(10, SQUARE, (4, 16), student=1),

@@ -59,6 +59,13 @@ def one_factor(rng: Generator, size: int, limits: Limits) -> Event:
     return _with_limits(rng, loadings[:, None], residuals, limits)
 
 
+def near_copies(rng: Generator, size: int, limits: Limits) -> Event:
+    """One factor, from which no row differs by much."""
+    residuals = log_uniform(rng, 0.01, 0.3, pick(rng, (1, size))) * np.ones(size)
+    loadings = signs(rng, size) * np.sqrt(1 - residuals**2)
+    return _with_limits(rng, loadings[:, None], residuals, limits)
+
+
 def two_factor(rng: Generator, size: int, limits: Limits) -> Event:
     """Rows with a small residual load on the first factor alone, which keeps the integral quick."""
     residuals = np.where(rng.random(size) < 0.3, _residuals(rng, size), rng.uniform(0.4, 0.9, size))

@@ -38,6 +38,14 @@ def rare(rng: Generator, A: np.ndarray, least: float = 3.0) -> tuple[np.ndarray,
     return -reach[0], reach[1]
 
 
+def shared_tail(rng: Generator, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every limit passes near one far point and faces outwards, so near copies all bind at once."""
+    point = A @ A[rng.integers(len(A))] * log_uniform(rng, 2, 16, 1)
+    near = point + log_uniform(rng, 0.002, 0.3, 1) * rng.standard_normal(len(A))
+    far = near + np.sign(point) * pick(rng, (np.inf, np.inf, 1.0, 4.0))
+    return np.minimum(near, far), np.maximum(near, far)
+
+
 def for_complement(rng: Generator, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Complements from tiny to nearly certain."""
     if rng.random() < 0.25:

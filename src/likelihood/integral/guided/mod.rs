@@ -16,6 +16,7 @@ mod root;
 mod sites;
 mod steps;
 mod student;
+mod tempering;
 
 pub use self::anchored::{Anchored, AnchoredSlopes};
 use self::proposal::Proposal;

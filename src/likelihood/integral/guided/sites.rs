@@ -9,6 +9,7 @@ use super::matching::Limits;
 use super::posterior::{Marginal, Posterior};
 use super::steps::Steps;
 use super::student::ScaleFit;
+use super::tempering::Fitted;
 use crate::numeric::simd::*;
 use crate::numeric::tape::{Tape, Var};
 use crate::sequential::scale::{Scale, Tails};
@@ -90,15 +91,17 @@ impl<'t> Fit<'t> {
                 break;
             }
         }
-        let scale = self.scale.as_ref().map_or(1.0, |scale| scale.likeliest.value);
+        let scale = self.scale.as_ref().map_or(self.tape.constant(1.0), |scale| scale.likeliest);
+        let slabs = self.limits.len();
         for (variable, (site, limits)) in self.sites.iter_mut().zip(&self.limits).enumerate() {
             let Marginal { mean, variance } = self.posterior.marginal(variable);
-            let kept =
-                kept_share(site.precision * variance, limits.blur / variance, self.limits.len());
+            let center = mean.constant + scale * mean.rate;
+            let fitted = Fitted { limits, site_precision: site.precision, center, variance, scale };
+            let kept = fitted.kept_share(slabs);
             let removed = site.precision * (1.0 - kept);
             site.precision = site.precision - removed;
             site.shift = site.shift.zip_map(mean, |shift, mean| shift - removed * mean);
-            self.means[variable] = mean.constant.value + scale * mean.rate.value;
+            self.means[variable] = center.value;
         }
         Ok(())
     }
@@ -145,24 +148,6 @@ impl<'t> Fit<'t> {
             df: self.scale.map_or(0.0, |scale| scale.df.adjoint()),
         })
     }
-}
-
-/// The share of a site's precision that the proposal keeps, about the same mean.
-///
-/// A limit leaves the other tail as it was, which a whole site makes too light. That matters least if
-/// the site is most of its variable's precision (`strength` near 1), and most if the limit is a step
-/// (a `blur` far below the variable's variance). Among many slabs the loss from tempering adds up. The
-/// numbers but those of `depth` gave the least error on 680 probits and lopsided boxes of 6 to 200 slabs.
-///
-/// A limit far out (`depth` near 1) leaves an exponential tail `exp(-u)`. Against a share `c` of its site
-/// the weights go as `exp(c u² / 2 - u)`, and are large again from `u = 2 / c`. So a far step keeps only 0.1.
-fn kept_share<'t>(strength: Var<'t>, blur: Var<'t>, slabs: usize) -> Var<'t> {
-    let of_weak_site = 0.15 + 0.25 * slabs as f64 / (slabs as f64 + 20.0);
-    let if_blurred = of_weak_site + (1.0 - of_weak_site) * strength.squared();
-    let depth = strength.squared().squared().squared();
-    let blurred = blur / (blur + 0.15 + 10.0 * depth);
-    let of_step = 0.2 + 0.15 * strength - 0.25 * depth;
-    if_blurred * (blurred + (1.0 - blurred) * of_step)
 }
 
 /// Moves each site that `step` of the way to its update. Returns about how far the marginals moved,
