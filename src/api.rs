@@ -235,7 +235,8 @@ mod tests {
         let matrix =
             Matrix::from_fn(6, 6, |i, j| if i <= j { 10f64.powi(i as i32 - 2) } else { 0.0 });
         let skew = Affine { matrix, shift: Vector::repeat(6, 40.0) };
-        let half = Polytope::cube(6).intersection(&below).pull_back(&skew, run).unwrap();
+        let half =
+            Polytope::cube(6).intersection(&below).seen_through(&skew.clone().into(), run).unwrap();
         let idle = Polytope::new(Matrix::zeros(6, 1), Vector::zeros(1));
         let found = volume(half.intersection(&idle), goal(), run).unwrap();
         assert_eq!(found.method, Method::Sequential);

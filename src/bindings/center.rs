@@ -157,7 +157,7 @@ fn find_center<'py>(
     let (found, ray) = call.run(py, |run| {
         Ok(match analytic_center(&polytope, start, patience, run)? {
             Search::Found(center) => {
-                (Some((polytope.pull_back(&center.frame, run)?, center)), None)
+                (Some((polytope.seen_through(&center.frame.clone().into(), run)?, center)), None)
             }
             Search::Ray(direction) => (None, Some(direction)),
             Search::Failed => (None, None),

@@ -79,8 +79,7 @@ fn box_probability(
     complement: bool,
     shortcuts: bool,
 ) -> PyResult<RawEstimate> {
-    let request =
-        Request { options: options(method, shortcuts)?, complement, is_one_of_many: false };
+    let request = Request::new(options(method, shortcuts)?, complement);
     let mut found = [Estimate::exact(0.0)];
     boxes.fill(&df, request, goal, call, &mut found).map(|()| RawEstimate(found[0]))
 }
@@ -97,8 +96,7 @@ fn box_probabilities<'py>(
     complement: bool,
     shortcuts: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let request =
-        Request { options: options(method, shortcuts)?, complement, is_one_of_many: false };
+    let request = Request::new(options(method, shortcuts)?, complement);
     records(df.py(), boxes.shape.iter().product(), |out| boxes.fill(&df, request, goal, call, out))
 }
 

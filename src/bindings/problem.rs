@@ -13,9 +13,8 @@ use super::shapes::{Weak, target};
 use super::tools::TOOLS;
 use crate::numeric::random::Seed;
 use crate::plan::choice::walk::Walk;
-use crate::plan::round::Convexity;
 use crate::plan::{self, sampler};
-use crate::rounding::{ellipsoid, extent};
+use crate::rounding::ellipsoid;
 use crate::walk::chains::Request;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -38,7 +37,7 @@ fn walk(name: &str, grid_step: Option<f64>) -> PyResult<Walk> {
 #[pyclass(frozen, module = "convexmeasure._core")]
 struct Problem(plan::problem::Problem);
 
-/// The map from a round copy of a body, and the radii of balls inside and around that copy.
+/// As [`ellipsoid::Sandwich`].
 #[pyclass(frozen, get_all, module = "convexmeasure._core")]
 struct Sandwich {
     frame: Py<PyAny>,
@@ -85,21 +84,11 @@ impl Problem {
         call.run(py, |run| sampler::sampler(&self.0, options, TOOLS.presolve, run).map(Sampler))
     }
 
-    /// Near-isotropic position, or with `certified` that of the ellipsoid method.
     #[pyo3(signature = (call, *, certified))]
     fn sandwich(&self, py: Python, call: Call, certified: bool) -> PyResult<Sandwich> {
-        let (frame, inner_radius, outer_radius) = call.run(py, |run| {
-            let round = self.0.round(Convexity::Required, run)?;
-            let target = &round.problem.target;
-            if !certified {
-                let (radius, _) = extent::inner_radius(target.body.as_ref(), &target.run(run))?;
-                return Ok((round.frame.clone(), radius, f64::INFINITY));
-            }
-            let found = ellipsoid::sandwich(&target.body, run)?;
-            let frame = round.frame.after(&found.frame.into(), run)?;
-            Ok((frame, found.inner_radius, found.outer_radius))
-        })?;
-        let frame = from_affine(py, frame.dense().into_owned())?.unbind();
+        let ellipsoid::Sandwich { frame, inner_radius, outer_radius } =
+            call.run(py, |run| self.0.sandwich(certified, run))?;
+        let frame = from_affine(py, frame)?.unbind();
         Ok(Sandwich { frame, inner_radius, outer_radius })
     }
 

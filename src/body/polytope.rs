@@ -3,8 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{Costs, Cursor, Oracle, Structure, Tracer};
-use crate::numeric::affine::Affine;
-use crate::numeric::linalg::{column, columns, product, set_product, transposed, view};
+use crate::numeric::linalg::{column, columns, set_product, transposed};
 use crate::numeric::map::Map;
 use crate::numeric::simd::*;
 use crate::{Matrix, Result, Run, Vector};
@@ -57,12 +56,6 @@ impl Polytope {
     }
 
     /// The polytope of the points that `map` sends into this one.
-    pub(crate) fn pull_back(&self, map: &Affine, run: &Run) -> Result<Self> {
-        let normals = product(transposed(&map.matrix), view(&self.normals), run)?;
-        Ok(Self::new(normals, self.slacks(map.shift.as_slice())))
-    }
-
-    /// The same for a map that may be diagonal.
     pub(crate) fn seen_through(&self, map: &Map, run: &Run) -> Result<Self> {
         Ok(Self::new(map.pull_normals(&self.normals, run)?, self.slacks(map.shift().as_slice())))
     }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::choice::{BodyKind, DensityKind, Outline};
 use super::round::Round;
-use crate::body::{Polytope, Structure};
+use crate::body::{Polytope, Structure, UnitBall};
 use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
 use crate::rounding::propagation::RoundPolytope;
@@ -87,6 +87,17 @@ impl Problem {
     /// If the outline names another kind of body.
     pub(super) fn polytope(&self) -> &Polytope {
         self.target.body.as_polytope().expect("the plan is for a polytope")
+    }
+
+    /// The ball that the body is a copy of, and the map from it.
+    ///
+    /// # Panics
+    /// If the outline names another kind of body.
+    pub(super) fn as_ball(&self) -> Result<(UnitBall, Map)> {
+        let (Structure::Ball(ball), onto) = self.target.body.as_copy() else {
+            unreachable!("the plan is for a ball")
+        };
+        Ok((ball, onto.map_or_else(|| Ok(Map::identity(self.dim())), Map::inverse)?))
     }
 
     /// Refuses a polytope of infinite volume.

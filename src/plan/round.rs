@@ -2,10 +2,11 @@
 
 use super::choice::{RoundingPlan, rounding};
 use super::problem::{Problem, kept};
-use crate::body::Structure;
 use crate::density::{Density, Quadratic};
 use crate::numeric::map::Map;
 use crate::rounding::covariance::Isotropic;
+use crate::rounding::ellipsoid::{self, Sandwich};
+use crate::rounding::extent;
 use crate::rounding::propagation::RoundPolytope;
 use crate::{Matrix, Result, Run, Vector};
 
@@ -41,12 +42,15 @@ impl Problem {
 
     pub fn round(&self, convexity: Convexity, run: &Run) -> Result<&Round> {
         self.require_finite()?;
-        let cell = match convexity {
-            Convexity::Required => &self.kept.round,
-            Convexity::Optional => &self.kept.round_without_convexity,
+        let plan = rounding(self.outline());
+        let cell = match (plan, convexity) {
+            (RoundingPlan::Fit | RoundingPlan::ClosedForm, _) | (_, Convexity::Required) => {
+                &self.kept.round
+            }
+            (_, Convexity::Optional) => &self.kept.round_without_convexity,
         };
         let fitted = || Ok::<_, crate::Error>(Map::from(self.fit(run)?.frame.clone()));
-        let make = || match rounding(self.outline()) {
+        let make = || match plan {
             RoundingPlan::Fit => self.round_by(fitted()?, run),
             RoundingPlan::ClosedForm => self.round_by(self.frame_of_ball(run)?, run),
             RoundingPlan::Samples => self.round_by_samples(convexity, run),
@@ -76,10 +80,28 @@ impl Problem {
     }
 
     fn frame_of_ball(&self, run: &Run) -> Result<Map> {
-        let (Structure::Ball(ball), onto) = self.target.body.as_copy() else {
-            unreachable!("the plan is for a ball")
-        };
-        let scaling = Map::scaling(self.dim(), ball.deviation());
-        onto.map_or(Ok(scaling.clone()), |onto| onto.inverse()?.after(&scaling, run))
+        let (ball, from_ball) = self.as_ball()?;
+        from_ball.after(&Map::scaling(self.dim(), ball.deviation()), run)
+    }
+
+    /// Near-isotropic position, or with `is_certified` that of the ellipsoid method.
+    pub fn sandwich(&self, is_certified: bool, run: &Run) -> Result<Sandwich> {
+        self.require_finite()?;
+        let uncertified =
+            |frame, inner_radius| Sandwich { frame, inner_radius, outer_radius: f64::INFINITY };
+        if !is_certified && rounding(self.outline()) == RoundingPlan::Fit {
+            // The fit has the round rows already.
+            let fit = self.fit(run)?;
+            let radius = fit.slabs.to_polytope().inner_radius();
+            return Ok(uncertified(fit.frame.clone(), radius));
+        }
+        let round = self.round(Convexity::Required, run)?;
+        let target = &round.problem.target;
+        if !is_certified {
+            let (radius, _) = extent::inner_radius(target.body.as_ref(), &target.run(run))?;
+            return Ok(uncertified(round.frame.dense().into_owned(), radius));
+        }
+        let found = ellipsoid::sandwich(&target.body, run)?;
+        Ok(Sandwich { frame: round.frame.dense().after(&found.frame, run)?, ..found })
     }
 }

@@ -50,7 +50,7 @@ fn centered(
     run: &Run,
 ) -> Result<Reduced> {
     Ok(Reduced {
-        polytope: polytope.pull_back(&center.frame, run)?,
+        polytope: polytope.seen_through(&center.frame.clone().into(), run)?,
         output: center.frame.into(),
         log_jacobian: center.log_determinant,
         unbounded_cause,

@@ -52,14 +52,13 @@ fn support(tracer: &mut dyn Tracer, from: &[f64], direction: &[f64]) -> Result<(
 pub struct Sandwich {
     /// From the round coordinates to the body's.
     pub frame: Affine,
-    /// Always 1.
     pub inner_radius: f64,
-    /// At most `2 n^1.5`.
+    /// Infinite if none is certified.
     pub outer_radius: f64,
 }
 
-/// Rounds a body that has normals by shallow cuts. It is quickest if the body is near isotropic
-/// position, and the origin must be interior.
+/// Rounds a body that has normals by shallow cuts, to radii of 1 and at most `2 n^1.5`. It is quickest if
+/// the body is near isotropic position, and the origin must be interior.
 pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
     let n = body.dim() as f64;
     // An isotropic body lies within `n + 1`, and the last ellipsoid may be far larger than it.

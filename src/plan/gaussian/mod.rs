@@ -30,6 +30,13 @@ pub struct Request {
     pub is_one_of_many: bool,
 }
 
+impl Request {
+    /// For a box by itself.
+    pub fn new(options: Options, complement: bool) -> Self {
+        Self { options, complement, is_one_of_many: false }
+    }
+}
+
 /// The union is asked for no looser a tolerance than this, at which its error bar is tested.
 const UNION_RTOL: f64 = 0.05;
 

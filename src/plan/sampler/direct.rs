@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::{Exp1, Gamma};
 
 use super::Sampler;
-use crate::body::{Structure, UnitBall};
+use crate::body::UnitBall;
 use crate::numeric::map::Map;
 use crate::numeric::random::{Stream, fill_normal};
 use crate::numeric::simd::dot;
@@ -26,13 +26,8 @@ pub fn point(problem: &Problem) -> Box<dyn Sampler> {
 }
 
 pub fn ball(problem: &Problem, run: &Run) -> Result<Box<dyn Sampler>> {
-    let (Structure::Ball(ball), onto) = problem.target.body.as_copy() else {
-        unreachable!("the plan is for a ball")
-    };
-    let output = match onto {
-        Some(onto) => problem.output.after(&onto.inverse()?, run)?,
-        None => problem.output.clone(),
-    };
+    let (ball, from_ball) = problem.as_ball()?;
+    let output = problem.output.after(&from_ball, run)?;
     Ok(Box::new(Direct { ball: Some(ball), output }))
 }
 

@@ -117,7 +117,11 @@ pub fn rounded_billiard(problem: &Problem, run: &Run) -> Result<Box<dyn Sampler>
     let (density, axes) = Elliptical::new(&round.whiten, df, squared_scale, run)?;
     let thin = density.relaxation().round() as usize;
     let turn = Affine { matrix: axes, shift: Vector::zeros(polytope.dim()) };
-    let walk = Flights::elliptical(&round.polytope.pull_back(&turn, run)?, density, run)?;
+    let walk = Flights::elliptical(
+        &round.polytope.seen_through(&turn.clone().into(), run)?,
+        density,
+        run,
+    )?;
     let output = problem.output.after(&round.frame.after(&turn, run)?.into(), run)?;
     flights(walk, thin, output, run)
 }

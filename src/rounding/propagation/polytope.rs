@@ -109,7 +109,7 @@ mod tests {
         let run = Run::default();
         let matrix = Matrix::from_row_slice(3, 3, &[9.0, 1.0, 0.0, 2.0, 0.3, 0.1, 5.0, 0.0, 4.0]);
         let skew = Affine { matrix, shift: Vector::from_element(3, 0.4) };
-        let cube = Polytope::cube(3).pull_back(&skew, &run).unwrap();
+        let cube = Polytope::cube(3).seen_through(&skew.into(), &run).unwrap();
         let round = RoundPolytope::new(&cube, Vector::zeros(3), &run).unwrap();
         assert!((round.slabs.to_polytope().inner_radius() - 3f64.sqrt()).abs() < 0.1);
     }
