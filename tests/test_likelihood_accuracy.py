@@ -87,6 +87,32 @@ def test_intervals_cover_where_near_copies_share_a_far_limit(limit, deviation, w
     assert np.median(found.log_stderr) < 0.002
 
 
+def test_intervals_cover_where_another_coordinate_presses_near_copies_on_their_limit():
+    cov = np.full((8, 8), 0.999)
+    cov[0] = cov[:, 0] = 0.8
+    np.fill_diagonal(cov, 1)
+    factor, step = np.linspace(-0.5, 2, 20001, retstep=True)
+    loading = 0.8 / math.sqrt(0.999)
+    masses = ndtr(math.sqrt(999) * factor) ** 7
+    masses *= ndtr((-4 - loading * factor) / math.sqrt(1 - loading**2))
+    exact = math.log(step * masses @ np.exp(-(factor**2) / 2) / math.sqrt(2 * math.pi))
+    lower, upper = np.r_[-np.inf, np.zeros(7)], np.r_[-4, np.full(7, np.inf)]
+    found = cm.box_loglikelihood(np.tile(lower, (300, 1)), upper, cov=cov)
+    assert np.mean(np.abs(found.log_value - exact) <= 1.96 * found.log_stderr) >= 0.95
+    assert np.std(found.log_value) < 3e-4
+
+
+@pytest.mark.parametrize(("df", "width"), [(None, np.inf), (None, 0.5), (6, np.inf), (6, 0.5)])
+def test_the_gradient_on_near_copies_is_the_slope_of_the_value(df, width):
+    def at(shift):
+        lower = 3 + shift * np.arange(8) / 8
+        cov = 1 + 0.01 * np.eye(8)
+        return cm.box_loglikelihood(lower, 3 + width, cov=cov, df=df, gradient=True)
+
+    slope = (at(1e-5).log_value - at(-1e-5).log_value) / 2e-5
+    assert at(0).gradient.lower @ np.arange(8) / 8 == pytest.approx(slope, rel=1e-5)
+
+
 def test_exchangeable_coordinates_have_one_slope():
     case, below, above = (
         tails.equicorrelated_above(0.5, np.full(50, level)) for level in (1.0, 0.999, 1.001)

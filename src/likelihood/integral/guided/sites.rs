@@ -95,13 +95,12 @@ impl<'t> Fit<'t> {
         let slabs = self.limits.len();
         for (variable, (site, limits)) in self.sites.iter_mut().zip(&self.limits).enumerate() {
             let Marginal { mean, variance } = self.posterior.marginal(variable);
-            let center = mean.constant + scale * mean.rate;
-            let fitted = Fitted { limits, site_precision: site.precision, center, variance, scale };
+            let fitted = Fitted { limits, site_precision: site.precision, variance, scale };
             let kept = fitted.kept_share(slabs);
             let removed = site.precision * (1.0 - kept);
             site.precision = site.precision - removed;
             site.shift = site.shift.zip_map(mean, |shift, mean| shift - removed * mean);
-            self.means[variable] = center.value;
+            self.means[variable] = mean.constant.value + scale.value * mean.rate.value;
         }
         Ok(())
     }

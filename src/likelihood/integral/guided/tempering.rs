@@ -5,16 +5,15 @@
 use super::matching::Limits;
 use crate::numeric::tape::Var;
 
-/// Nearer to zero than this, a variable's ceiling is too high to change any share.
-const MIN_DISTANCE: f64 = 1e-3;
+/// Keeps the ceiling and its derivative finite.
+const MIN_SQUARED_WIDTH: f64 = 1e-100;
 
 /// One variable under the fit.
 pub struct Fitted<'a, 't> {
     pub limits: &'a Limits<'t>,
     pub site_precision: Var<'t>,
-    /// Its mean at that scale of a Student t.
-    pub center: Var<'t>,
     pub variance: Var<'t>,
+    /// The likeliest scale of a Student t, and 1 for a Gaussian.
     pub scale: Var<'t>,
 }
 
@@ -44,29 +43,21 @@ impl<'t> Fitted<'_, 't> {
         if_blurred * (blurred + (1.0 - blurred) * of_step)
     }
 
-    /// Near copies share a far limit among their sites, so none is strong, and together they overstate it.
+    /// Near copies share a limit among their sites, so none is strong, and together they overstate it.
     ///
-    /// At a distance `m` the tail outwards falls only as `exp(-m u)`. Points that reach 3.2 deviations miss
-    /// `exp(-3.2 m / √p)` of it under a precision `p`, which `p = 0.06 m²` holds to 2e-6. The ceiling lifts
-    /// where there is no such tail: near zero, under a wide blur, and before a limit on the outer side.
-    /// Without it, intervals covered as little as 63% on 6 to 12 near copies, 2 to 16 deviations out.
+    /// That happens where a variable is pressed against its limit: its variance is far below its prior's,
+    /// which is 1, and below its interval's. The ceiling lifts elsewhere, and under a wide blur. Without
+    /// it, intervals covered as little as 63% on 6 to 12 near copies. The numbers cover 95% there, and
+    /// beyond that gave the least variance on panels and on Gaussian processes.
     fn ceiling(&self) -> Var<'t> {
-        let outwards = self.center.value.signum();
-        let distance = (self.center * outwards).at_least(MIN_DISTANCE);
-        let for_tail = 0.02 + 0.06 * distance.squared() * self.variance;
-        // Smaller scales than a t's likeliest bring its limits nearer to zero, where tails are longer.
-        let if_near = ((0.4 + 1.1 * self.scale) / distance).squared().squared();
-        let if_blurred = (self.limits.blur * distance.squared() * 0.2).squared();
-        let ceiling = for_tail + if_near + if_blurred;
-        let Limits { anchor, side, width, .. } = *self.limits;
-        let outer_end = if side != outwards {
-            anchor
-        } else if width.value.is_finite() {
-            anchor + width * side
-        } else {
+        // A t's smaller scales bring its limits nearer to zero, where tails are longer.
+        let if_loose = (self.variance * (0.8 + 2.2 * self.scale).squared()).squared();
+        let if_blurred = (0.35 * self.limits.blur / self.variance).squared();
+        let ceiling = 0.06 + if_loose + if_blurred;
+        if self.limits.width.value.is_infinite() {
             return ceiling;
-        };
-        let room = (outer_end * self.scale - self.center) * outwards;
-        ceiling + ((room * distance).at_least(MIN_DISTANCE).recip() * 2.0).squared().squared()
+        }
+        let squared_width = (self.limits.width * self.scale).squared().at_least(MIN_SQUARED_WIDTH);
+        ceiling + (9.0 * self.variance / squared_width).squared()
     }
 }
