@@ -9,9 +9,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Children of a fork server start quickly and do not inherit this process's peak memory.
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -22,7 +19,7 @@ class NoResultError(Exception):
     """The message says why, briefly enough for a table cell."""
 
 
-def collect(work: Callable[[], Iterable[T]], limit: float) -> list[T]:
+def collect[T](work: Callable[[], Iterable[T]], limit: float) -> list[T]:
     """Whatever the picklable ``work`` yields within ``limit`` seconds: at least one item."""
     receiver, sender = _CONTEXT.Pipe(duplex=False)
     child = _CONTEXT.Process(target=_serve, args=(work, sender))

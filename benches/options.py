@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Above every default seed, so that a fresh case never repeats a standard one.
 FRESH_SEED_OFFSET = 1000
@@ -31,7 +28,7 @@ class Options:
     def unmatched_patterns(self) -> list[str]:
         return [p for p in self.patterns if not any(fnmatchcase(n, p) for n in self._offered)]
 
-    def reseed(self, builder: Callable[..., T]) -> Callable[[], T]:
+    def reseed[T](self, builder: Callable[..., T]) -> Callable[[], T]:
         """The builder, with the fresh seed if one was given and the family is random."""
         if self.fresh is None or "seed" not in inspect.signature(builder).parameters:
             return builder

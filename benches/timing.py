@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def cpu_timed(call: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[float, T]:
+def cpu_timed[T](call: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[float, T]:
     start = time.process_time()
     result = call(*args, **kwargs)
     return time.process_time() - start, result
 
 
-def wall_timed(call: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[float, T]:
+def wall_timed[T](call: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[float, T]:
     start = time.perf_counter()
     result = call(*args, **kwargs)
     return time.perf_counter() - start, result

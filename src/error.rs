@@ -1,5 +1,9 @@
 //! Why a computation can stop.
 
+use std::convert::Infallible;
+
+use postcard::{DeserializerError, SerializerError, UnexpectedEnd};
+
 /// The result of any fallible call in this crate.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -36,8 +40,14 @@ impl Error {
     }
 }
 
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
+impl From<SerializerError<Infallible, Infallible>> for Error {
+    fn from(error: SerializerError<Infallible, Infallible>) -> Self {
+        Self::Foreign(Box::new(error))
+    }
+}
+
+impl From<DeserializerError<UnexpectedEnd, Infallible>> for Error {
+    fn from(error: DeserializerError<UnexpectedEnd, Infallible>) -> Self {
         Self::Foreign(Box::new(error))
     }
 }

@@ -60,7 +60,7 @@ def test_a_gradient_is_of_its_inputs_kind(library):
         if library == "polars":
             assert (slope.columns, slope.shape) == (given.columns, given.shape)
         elif library == "pandas":
-            assert all(map(pd.Index.equals, slope.axes, given.axes))
+            assert all(map(pd.Index.equals, slope.axes, given.axes, strict=True))
         else:
             assert slope.dims == given.dims and slope.coords.equals(given.coords)
 

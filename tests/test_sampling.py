@@ -225,7 +225,8 @@ def test_diagnostics_agree_with_arviz(n, thin):
     )
     data = arviz.convert_to_dataset(samples.chains)
     assert samples.ess == pytest.approx(arviz.ess(data)["x"].values, rel=1e-6)
-    assert samples.ess_tail == pytest.approx(arviz.ess(data, method="tail")["x"].values, rel=1e-6)
+    tail = arviz.ess(data, method="tail", prob=(0.05, 0.95))
+    assert samples.ess_tail == pytest.approx(tail["x"].values, rel=1e-6)
     assert samples.rhat == pytest.approx(arviz.rhat(data)["x"].values, rel=1e-6)
 
 

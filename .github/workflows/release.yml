@@ -34,7 +34,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: rustup default stable
       - name: Build for manylinux
         if: runner.os == 'Linux'
@@ -44,7 +44,7 @@ jobs:
       - name: Build
         if: runner.os != 'Linux'
         run: |
-          python -m pip install 'maturin>=1.9,<2'
+          python -m pip install 'maturin>=1.17,<2'
           maturin build --release --locked --out dist
       - name: Test the wheel
         run: |

@@ -32,7 +32,7 @@ class Run(NamedTuple):
     is_precise: bool
 
     @classmethod
-    def of(cls, problem: Problem, seed: int, reading: Reading) -> "Run":
+    def of(cls, problem: Problem, seed: int, reading: Reading) -> Run:
         value, stderr, (low, high), converged, method = reading
         # The logs of an empty set are equal, but their difference is NaN.
         error = 0.0 if value == problem.exact else value - problem.exact

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-T = TypeVar("T")
 
-
-def pick(rng: Generator, choices: Sequence[T]) -> T:
+def pick[T](rng: Generator, choices: Sequence[T]) -> T:
     return choices[rng.integers(len(choices))]
 
 

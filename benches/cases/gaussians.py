@@ -5,8 +5,6 @@ builders take any size and seed, so fresh cases are one call away, and the entri
 random families take another ``seed``.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -138,4 +138,4 @@ def run(options: Options) -> None:
                 # A fresh context has the shortcuts on.
                 calls = [partial(Context().run, make(size)) for size in sizes]
                 seconds = [min(wall_timed(call)[0] for _ in range(2)) for call in calls]
-                table.row(name, *map(attributed, seconds, map(str, sizes)))
+                table.row(name, *map(attributed, seconds, map(str, sizes), strict=True))

@@ -9,8 +9,6 @@ Examples
 0.333333333333
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -78,7 +76,7 @@ def _integrate(
         # SciPy allows any mean, where the integrator takes only finite ones.
         shift = np.where(is_finite, 0.0, mean)
         lower, upper, mean = lower - shift, upper - shift, np.where(is_finite, mean, 0.0)
-    sign = (-1.0) ** (upper < lower).sum(axis=-1)
+    sign = np.where(upper < lower, -1.0, 1.0).prod(axis=-1)
     lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
     known = ~np.isnan(lower).any(axis=-1)
     lower, upper, mean = lower[known], upper[known], mean[known]

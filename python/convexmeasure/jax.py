@@ -1,7 +1,5 @@
 """`box_loglikelihood` for JAX. It needs the extra ``jax``."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 try:

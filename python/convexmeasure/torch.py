@@ -1,7 +1,5 @@
 """`box_loglikelihood` for PyTorch. It needs the extra ``torch``."""
 
-from __future__ import annotations
-
 from functools import reduce
 from typing import Any, Literal
 

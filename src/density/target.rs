@@ -93,6 +93,6 @@ impl Target {
 impl Context for Target {
     fn recipe(&self) -> Result<Recipe<'_>> {
         let Some(source) = self.source.as_deref() else { return Ok(Recipe::Local) };
-        Ok(Recipe::From { source, steps: postcard::to_stdvec(&self.steps)? })
+        Ok(Recipe::From { source, steps: postcard::to_vec(&self.steps)? })
     }
 }

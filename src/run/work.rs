@@ -3,6 +3,7 @@
 use std::any::{Any, type_name};
 use std::borrow::Borrow;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Run;
@@ -75,7 +76,7 @@ impl Message<'_> {
             let work: W = postcard::from_bytes(self.work)?;
             let perform = |unit: &Vec<u8>| {
                 let output = work.perform(context.borrow(), postcard::from_bytes(unit)?, run)?;
-                Ok(postcard::to_stdvec(&output)?)
+                Ok(postcard::to_vec(&output)?)
             };
             units.iter().map(perform).collect()
         })
@@ -100,9 +101,9 @@ impl Run {
             Recipe::Local => return on_threads(units),
         };
         let message =
-            Message { kind: type_name::<W>(), steps: &steps, work: &postcard::to_stdvec(work)? };
-        let units = units.iter().map(postcard::to_stdvec).collect::<postcard::Result<_>>()?;
-        let outputs = executor.perform(postcard::to_stdvec(&message)?, source, units)?;
+            Message { kind: type_name::<W>(), steps: &steps, work: &postcard::to_vec(work)? };
+        let units = units.iter().map(postcard::to_vec).try_collect()?;
+        let outputs = executor.perform(postcard::to_vec(&message)?, source, units)?;
         outputs.iter().map(|output| Ok(postcard::from_bytes(output)?)).collect()
     }
 }

@@ -1,10 +1,8 @@
 """What all bodies share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +17,6 @@ from .geometry import Geometry, locate
 from .image import RankError
 from .problem import Problem
 from .shapes import Affine
-
-T = TypeVar("T")
 
 # Preparations are kept for this many densities and walks; the oldest goes first.
 MAX_KEPT = 16
@@ -53,7 +49,7 @@ class Caching(Immutable):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_kept": {}}
 
-    def _keep(self, key: Hashable, make: Callable[[], T]) -> T:
+    def _keep[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, from the first call with that key. Of the tuple keys only the latest stay.
 
         It must be deterministic, so that two threads that both make it agree.

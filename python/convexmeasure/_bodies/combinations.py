@@ -1,7 +1,5 @@
 """Bodies given by points or generators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace

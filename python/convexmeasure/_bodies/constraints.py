@@ -1,7 +1,5 @@
 """Linear inequalities, equalities and bounds, in the user's own variables."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass, fields
 from typing import Any

@@ -1,7 +1,5 @@
 """Balls, ellipsoids and spectrahedra."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

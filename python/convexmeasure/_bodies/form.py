@@ -1,7 +1,5 @@
 """The one form of every body: linear constraints, and curved parts seen through affine maps."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A body in its affine hull, with an interior point: where measuring and sampling start."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator
@@ -80,7 +78,7 @@ def locate(form: Form, call: Call) -> Geometry:
         return _locate_by_parts(form, call)
     try:
         geometry = _locate_by_parts(form, call)
-    except (FlatBodyError, UnresolvedError):
+    except FlatBodyError, UnresolvedError:
         if (joint := locate_jointly(form, form.constraints, call)) is None:
             raise
         return joint
@@ -191,7 +189,7 @@ def _locate_lone_part(form: Form, space: Reduced) -> Geometry | None:
         return Geometry(
             space, parts, part.shape, space.origin, output, log_jacobian, form.flat_cause
         )
-    if part.is_test and all(map(np.array_equal, part.into, identity)):
+    if part.is_test and all(map(np.array_equal, part.into, identity, strict=True)):
         # The test is asked in the user's own coordinates, so that refusals can name them.
         return Geometry(space, form.parts, part.shape, form.hints[0], identity, 0.0, "")
     return None

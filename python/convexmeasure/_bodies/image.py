@@ -1,7 +1,5 @@
 """The constraints of a polytope's image under an affine map."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A body known only by a membership test."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Checks the arrays that describe a polytope, and lines them up by label."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -5,8 +5,6 @@ from the region, and a cone has no scale of its own at all. Linear rows are diag
 matrix inequality, so the centre of all of them together is a centre of the region.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Bodies given by linear constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A located body and its density, as they cross into the core."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Facets by Qhull, in runs that are sure to be short: it cannot be interrupted."""
 
-from __future__ import annotations
-
 import bisect
 import math
 

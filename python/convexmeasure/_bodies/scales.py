@@ -1,7 +1,5 @@
 """The presolve of a body with curved parts, at the place and scale of those parts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Regions of the unit sphere that are cut out by a cone."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,9 +1,7 @@
 """Sets and maps as the core reads them: plain records that can be pickled."""
 
-from __future__ import annotations
-
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -160,9 +158,7 @@ class Intersection(NamedTuple):
     shapes: list[Shape]
 
 
-Shape: TypeAlias = (
-    Facets | UnitBall | Vertices | Segments | Pencil | Tested | Preimage | Intersection
-)
+type Shape = Facets | UnitBall | Vertices | Segments | Pencil | Tested | Preimage | Intersection
 
 
 def preimage(shape: Shape, frame: Affine) -> Shape:

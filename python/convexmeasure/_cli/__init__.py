@@ -1,7 +1,5 @@
 """The `convexmeasure` command: runs one subcommand, and turns every failure into one line."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

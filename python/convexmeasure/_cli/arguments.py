@@ -1,7 +1,5 @@
 """The subcommands and their options."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The four subcommands. Their docstrings are their help."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The arrays that a command is given, read and lined up by their labels."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path

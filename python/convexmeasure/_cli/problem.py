@@ -1,7 +1,5 @@
 """The body, sector and density that a command's inputs describe."""
 
-from __future__ import annotations
-
 import operator
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Results as one readable line, or as strict JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The flux space of an SBML model, read by cobra."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import logging

@@ -1,7 +1,5 @@
 """What all densities share."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from typing import Any, ClassVar

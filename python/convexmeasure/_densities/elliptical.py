@@ -1,7 +1,5 @@
 """The Gaussian and Student t densities."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The exponential density."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

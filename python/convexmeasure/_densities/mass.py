@@ -1,7 +1,5 @@
 """Where in a body a Gaussian or Student t has its mass: on which equalities, and how far out."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A density's vector or matrix, and its match with the coordinates of a body."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

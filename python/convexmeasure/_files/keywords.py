@@ -3,8 +3,6 @@
 They come from the manuals of cdd+ 0.77, cddlib, lrs 7.3 and volesti.
 """
 
-from __future__ import annotations
-
 import difflib
 import re
 

@@ -1,7 +1,5 @@
 """The syntax of cdd's and lrs's `.ine` and `.ext` files, read into exact numbers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The polyhedron in an `.ine` or `.ext` file, in double precision."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys

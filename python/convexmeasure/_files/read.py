@@ -1,7 +1,5 @@
 """Bodies from the files of cddlib, lrslib and volesti."""
 
-from __future__ import annotations
-
 import os
 
 import numpy as np

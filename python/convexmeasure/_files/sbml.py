@@ -1,7 +1,5 @@
 """The parts of an SBML document that change its flux space, but that cobra passes over."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

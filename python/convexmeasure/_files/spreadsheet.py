@@ -1,7 +1,5 @@
 """Tables of numbers in the CSV and TSV that spreadsheets, R and pandas save."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

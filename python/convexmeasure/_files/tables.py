@@ -1,7 +1,5 @@
 """Matrices in and points out, as CSV or as NumPy's own files."""
 
-from __future__ import annotations
-
 import csv
 import errno
 import io

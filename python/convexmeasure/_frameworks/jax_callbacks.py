@@ -1,7 +1,5 @@
 """The ways to run `host`, a NumPy function, on JAX's arrays, for results of the given types."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Callable, Sequence

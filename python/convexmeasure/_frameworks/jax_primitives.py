@@ -6,8 +6,6 @@ too large to keep. A primitive is batched first, and its derivative then sees th
 Each takes the inputs in the order of `names`, and differentiates those in `wanted`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 `xp` is ``jax.numpy`` or ``torch``. `Inputs` holds the arrays that were given, by name.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

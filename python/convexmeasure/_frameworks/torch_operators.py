@@ -4,8 +4,6 @@ Each takes float64 tensors on the CPU in the order of `names`, and differentiate
 Both are words joined by spaces, since a schema has no list of strings.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Checks and broadcasts the arrays that describe a batch of Gaussian boxes."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Lines up the labelled inputs of a batch of Gaussian boxes, and labels its results."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

@@ -4,8 +4,6 @@ Whether a coordinate beats its copy depends on the direction of their difference
 is. So a difference must be zero where it is rounding error, and kept where it is not.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -234,7 +234,8 @@ def _with_core_of(shape: tuple[int, ...], name: str, derivative: Array) -> Array
         return derivative if len(shape) > 1 else derivative.reshape(derivative.shape[:-2] + shape)
     if name == "df" or shape[-1:] == derivative.shape[-1:]:
         return derivative
-    return np.asarray(derivative.sum(-1, keepdims=bool(shape)))
+    total = derivative.sum(-1)
+    return np.asarray(total[..., None] if shape else total)
 
 
 def _summed(derivative: Array, shape: tuple[int, ...]) -> Array:

@@ -1,7 +1,5 @@
 """Lines up the labelled inputs that only a likelihood has, and puts its scores back in order."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

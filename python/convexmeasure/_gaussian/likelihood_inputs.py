@@ -1,7 +1,5 @@
 """Checks the inputs of a likelihood, and finds the members that have a NaN."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -135,7 +133,7 @@ def _faults(value: Any, name: str) -> Mask | None:
     try:
         array = _dense(value, name)
         array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     faults = np.isnan(array) if name in MAY_BE_INFINITE else ~np.isfinite(array)
     return faults if faults.any() else None

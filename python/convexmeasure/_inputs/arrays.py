@@ -1,7 +1,5 @@
 """Checked float64 copies of what users pass as arrays."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Recognises a large diagonal covariance, which is never made a dense matrix."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .arrays import Array, as_array, check_dense_size, is_sparse

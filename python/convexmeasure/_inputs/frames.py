@@ -1,7 +1,5 @@
 """Reads the labels of pandas, xarray and other data frames, and puts them back on results."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Hashable
 from typing import Any

@@ -1,7 +1,5 @@
 """The degrees of freedom of a Student t."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

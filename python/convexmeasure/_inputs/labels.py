@@ -1,7 +1,5 @@
 """Matching inputs by their labels, and naming variables and rows in messages."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A body as a product of smaller ones, each presolved by itself."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

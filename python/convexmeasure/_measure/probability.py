@@ -82,7 +82,7 @@ def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: C
     )
     try:
         geometry = standard._keep("mass", lambda: locate_mass(standard._form, density.df, call))
-    except (EmptyBodyError, FlatBodyError):
+    except EmptyBodyError, FlatBodyError:
         return ZERO
     if geometry.dim < standard.ambient_dim:
         return ZERO

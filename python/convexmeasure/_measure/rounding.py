@@ -1,7 +1,5 @@
 """Round affine copies of bodies."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

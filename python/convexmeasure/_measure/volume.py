@@ -137,7 +137,7 @@ def fraction(
             outer.require_bounded(call)
             try:
                 inner = Factors.of(whole & part, method, call)
-            except (EmptyBodyError, FlatBodyError):
+            except EmptyBodyError, FlatBodyError:
                 return finish(ZERO)
             if inner.dim < outer.dim:
                 return finish(ZERO)

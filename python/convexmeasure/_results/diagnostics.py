@@ -3,8 +3,6 @@
 Arrays have the shape (coordinate, chain, draw).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,14 +1,12 @@
 """A measure with its error bar."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +20,7 @@ from .._inputs.labels import Labels, as_tuple
 
 # The estimates of a batch, with the fields of `RawEstimate`. `method` and `shortfall` are places in
 # the core's `METHODS` and `SHORTFALLS`, and the latter is -1 for an estimate that is converged.
-Records: TypeAlias = NDArray[np.void]
+type Records = NDArray[np.void]
 
 
 def warn(message: str) -> None:

@@ -1,7 +1,5 @@
 """Which coordinates of a sample a picture shows, and under what names."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Hands the core's units of work to a `concurrent.futures.Executor`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
 from dataclasses import dataclass

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .call import positive_integer
 if TYPE_CHECKING:
     from numpy.random import BitGenerator, Generator, SeedSequence
 
-Rng: TypeAlias = "int | Sequence[int] | Generator | BitGenerator | SeedSequence | None"
+type Rng = "int | Sequence[int] | Generator | BitGenerator | SeedSequence | None"
 
 
 def seed_from(rng: Rng) -> int:

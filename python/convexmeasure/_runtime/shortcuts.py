@@ -1,7 +1,5 @@
 """A private switch for measuring the general methods on inputs that have special structure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

@@ -5,8 +5,6 @@ equality are far smaller than usual, that error exceeds the row's tolerance. Und
 far narrower than the body, that can be so at every point.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import _core

@@ -1,7 +1,5 @@
 """The walks that a caller can ask for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .._inputs.arrays import as_array

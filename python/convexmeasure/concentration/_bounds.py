@@ -1,7 +1,5 @@
 """The classical inequalities. Each takes numbers or arrays."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

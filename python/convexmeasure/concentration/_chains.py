@@ -1,7 +1,5 @@
 """Independent chains of a walk, advanced a round at a time and thinned until they mix."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks of lengths and hyperplanes."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A smooth function of a walk's long-run means, with its error bar."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

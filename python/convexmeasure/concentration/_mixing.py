@@ -1,7 +1,5 @@
 """The conductance of a cut and the relaxation time of a walk."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The shares of slabs and of spherical caps."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

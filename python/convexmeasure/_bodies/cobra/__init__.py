@@ -1,7 +1,5 @@
 """The flux space of a cobra model: the set that its solver optimises over, in the net fluxes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..form import Form

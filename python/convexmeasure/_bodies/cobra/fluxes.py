@@ -8,8 +8,6 @@ an upper limit is met most easily by the least split, in which `f` or `r` is at 
 That one split serves every such row, so the result is exactly the solver's set.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._inputs.arrays import Array, as_array

@@ -3,8 +3,6 @@
 A limit with k fluxes of unknown sign has 2**k facets. A few are listed; more become a 1-norm ball.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 The solver is what `optimize` obeys, and it may have been edited apart from the reactions.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

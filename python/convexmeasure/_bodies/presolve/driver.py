@@ -1,7 +1,5 @@
 """The presolve's loop: solve the equalities, look for the centre, and else for more equalities."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._inputs.arrays import Array

@@ -1,7 +1,5 @@
 """The one linear program that the presolve needs, kept warm in HiGHS."""
 
-from __future__ import annotations
-
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any

@@ -1,7 +1,5 @@
 """The centre of a section, and a direction in which it is unbounded."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

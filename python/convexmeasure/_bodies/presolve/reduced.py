@@ -1,7 +1,5 @@
 """The result of the presolve, and how it is put together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The inequalities, in coordinates of the affine space that the known equalities leave."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ... import _core

@@ -1,7 +1,5 @@
 """The user's constraints, with what is known so far about which are tight or redundant."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The program pushes a point away from every row. If it cannot, its multipliers na
 Those are recomputed by elimination, so no tolerance of the solver's decides what is flat.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np
