@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+from pathlib import Path
 
 from .options import Options
 
@@ -16,6 +17,8 @@ SUITES = (
     "fits",
     "frameworks",
     "sampling",
+    "sparse",
+    "variability",
     "oracles",
     "growth",
     "model",
@@ -48,6 +51,7 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument(
         "--fresh", type=int, metavar="SEED", help="draw other members of each random family"
     )
+    parser.add_argument("--models", type=Path, metavar="FOLDER", help="of public .mat models")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.suites) - set(SUITES)):
         parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(SUITES)}")
@@ -55,7 +59,9 @@ def parse_arguments() -> tuple[list[str], Options]:
         parser.error("--seeds must be at least 2, to show a spread")
     if arguments.fresh is not None and arguments.fresh < 0:
         parser.error("--fresh must not be negative")
-    options = Options(arguments.case, arguments.seeds, not arguments.no_peers, arguments.fresh)
+    options = Options(
+        arguments.case, arguments.seeds, not arguments.no_peers, arguments.fresh, arguments.models
+    )
     return arguments.suites or list(SUITES), options
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
+from pathlib import Path
 
 # Above every default seed, so that a fresh case never repeats a standard one.
 FRESH_SEED_OFFSET = 1000
@@ -16,6 +17,8 @@ class Options:
     seeds: int
     peers: bool
     fresh: int | None
+    # The folder of the public models, if there is one.
+    models: Path | None = None
     _offered: set[str] = field(default_factory=set)
 
     def wants(self, name: str) -> bool:

@@ -13,7 +13,7 @@ use crate::numeric::random::Seed;
 use crate::plan::choice::Options;
 use crate::plan::choice::walk::Walk;
 use crate::plan::exact::Tools;
-use crate::plan::measure::measure;
+use crate::plan::measure::{Factor, measure};
 use crate::plan::problem::Problem;
 use crate::plan::{gaussian, sampler};
 use crate::presolve::{Newton, Presolve, Reduced};
@@ -150,7 +150,7 @@ fn of_rows(
 fn integral(problem: &Problem, goal: Goal, run: &Run) -> Result<Estimate> {
     check_goal(goal)?;
     let tools = Tools { presolve: &Newton, hulls: None };
-    measure(&[problem], Options::default(), Walk::Auto, tools, goal, run)
+    measure(&[Factor::Dense(problem)], Options::default(), Walk::Auto, tools, goal, run)
 }
 
 /// Centres a polytope, and takes any other body at its word.

@@ -178,6 +178,18 @@ pub fn least_billiard_inefficiency(dim: usize, facets: usize) -> f64 {
     0.03 * (dim * dim) as f64 * bounce(dim + facets)
 }
 
+// The tableau walk, for all its chains at once.
+
+/// A move along a column of that many entries.
+pub fn tableau_move(entries: usize) -> f64 {
+    1.6 * entries as f64 + 15.0
+}
+
+/// Weighing and drawing that many blurred variables.
+pub fn blurring(variables: usize) -> f64 {
+    300.0 * variables as f64
+}
+
 // The sequential integrator.
 
 pub fn sequential_point(stages: usize, rows: usize, multiply_adds: usize) -> f64 {
@@ -192,6 +204,11 @@ pub fn resampling(stages: usize) -> f64 {
 /// What a sampler adds to a point, to accept or refuse it.
 pub fn acceptance(stages: usize) -> f64 {
     10.0 + stages as f64
+}
+
+/// The centre, the fit and the pilot of a flux space or an order polytope, made dense.
+pub fn dense_preparation(dim: usize) -> f64 {
+    15.0 * (dim as f64).powi(3)
 }
 
 /// A new proposal from known sites.

@@ -13,6 +13,9 @@ pub enum Error {
     /// The input breaks a stated condition.
     #[error("{0}")]
     Invalid(String),
+    /// The sparse methods cannot take the polytope, though the dense ones may.
+    #[error("{0}")]
+    NotSparse(String),
     /// The set has no points.
     #[error("{0}")]
     Empty(String),
@@ -37,6 +40,28 @@ impl Error {
     /// The refusal of a problem that double precision cannot resolve.
     pub fn ill_conditioned() -> Self {
         Self::Invalid("the problem is too ill-conditioned for double precision".into())
+    }
+
+    /// Rounding kept a sparse method from a result.
+    pub(crate) fn too_skewed() -> Self {
+        Self::NotSparse("the polytope is too thin or too skewed for the sparse methods".into())
+    }
+
+    /// The entries of a sparse factor, unless they are beyond its limit.
+    pub(crate) fn check_fill(entries: usize, limit: usize, factor: &str) -> Result<usize> {
+        if entries <= limit {
+            return Ok(entries);
+        }
+        Err(Self::NotSparse(format!(
+            "the constraints fill in too much: their {factor} needs more than the limit of {} million entries",
+            limit / 1_000_000
+        )))
+    }
+}
+
+impl From<faer::sparse::FaerError> for Error {
+    fn from(error: faer::sparse::FaerError) -> Self {
+        Self::Foreign(Box::new(error))
     }
 }
 

@@ -14,7 +14,7 @@ import pytest
 from checks import equicorrelated
 
 import convexmeasure as cm
-from benches.cases import gaussians, polytopes
+from benches.cases import gaussians, networks, polytopes
 
 
 def polytope(dim=20):
@@ -212,7 +212,7 @@ import numpy as np, convexmeasure as cm
 for call in (
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**9),
     lambda: cm.Ball(np.zeros(10**6), 1),
-    lambda: cm.Box(np.zeros(10**6), 1),
+    lambda: cm.round_body(cm.Box(np.zeros(10**6), 1)),
     lambda: cm.box_probability(np.zeros(10**6), cov=1, df=3),
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**7),
 ):
@@ -249,3 +249,22 @@ def test_inputs_are_not_changed():
     cm.sample(cm.Box(case.lower, case.upper), 5, density=cm.Gaussian(case.upper, case.cov))
     for array, copy in zip((case.lower, case.upper, case.cov), before, strict=True):
         assert np.array_equal(array, copy) and array.flags.writeable
+
+
+def test_a_timeout_says_where_the_call_stood():
+    body = cm.Polytope(**networks.birkhoff(20).constraints)
+    with pytest.raises(TimeoutError, match=r"during the presolve \(Newton steps: 0\)"):
+        cm.sample(body, 10, timeout=1e-9)
+    with pytest.raises(TimeoutError, match=r"during the presolve \(hidden equalities: 0\)"):
+        cm.sample(cm.Polytope([[1, 1]], [1], lower=0), 10, timeout=1e-9)
+    cm.sample(body, 1)
+    with pytest.raises(TimeoutError, match=r"during the sampling \(draws: \d+ of 64\)"):
+        cm.sample(body, 64, thin=10**9, timeout=0.1)
+
+
+def test_the_bar_names_the_phase(capfd):
+    body = cm.Polytope(**networks.birkhoff(20).constraints)
+    cm.sample(body, 1)
+    with pytest.raises(TimeoutError):
+        cm.sample(body, 64, thin=10**9, timeout=0.3, progress=True)
+    assert "sampling (draws: 0 of 64)" in capfd.readouterr().err

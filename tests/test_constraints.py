@@ -65,7 +65,9 @@ def test_labels_are_matched():
         ({"lower": pd.Series({"a": 0, "b": np.nan})}, "variable 'b'"),
         ({"lower": pd.Series({"a": 0}), "upper": pd.Series({"c": 1})}, "'c'"),
         ({"lower": pd.Series({"a": 0, "b": 0}), "upper": pd.Series({"a": 1})}, "lacks.*'b'"),
-        ({"A": scipy.sparse.eye(10**6), "b": 1}, "GB"),
+        ({"A": scipy.sparse.eye(10**6 + 1), "b": 1}, "1,000,001 variables"),
+        ({"A": scipy.sparse.coo_array((10**10, 2)), "b": 1}, "10,000,000,000 rows"),
+        ({"A": np.broadcast_to(1.0, (1000, 10**6)), "b": 1}, "8.0 GB.*sparse"),
     ],
 )
 def test_refusals(arguments, message):

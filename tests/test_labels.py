@@ -90,6 +90,11 @@ def sample_mean(body, density):
     return in_label_order(found.points.mean(axis=0), found.names)
 
 
+def bounds(m):
+    found = (polytope(m) & cm.Ball(m.vector(MEAN), 1.5)).bounds()
+    return in_label_order([found.lower, found.upper], found.names)
+
+
 def rounding(m):
     body = box(m)
     return in_label_order(cm.round_body(body).shift, body.names)
@@ -106,6 +111,7 @@ EXACT = {
     "Zonotope": lambda m: members(m, cm.Zonotope(m.table(ROWS), m.vector(MEAN))),
     "Oracle": intersect,
     "Body, transform": transform,
+    "Body, bounds": bounds,
     "Sector": lambda m: members(m, cm.Sector(m.table(ROWS[:2])) & cm.Sector(m.vector(ROWS[2]))),
     "Sector, generators": lambda m: members(m, cm.Sector.from_generators(m.table(ROWS)).cone),
     "volume": lambda m: cm.volume(polytope(m) & box(m), method="exact").value,
@@ -192,7 +198,10 @@ def test_a_stray_label_is_named(name, library):
 
 
 def test_every_public_call_is_in_the_contract():
-    results = {"CriticalValue", "Estimate", "Gradient", "LogLikelihood", "Rounding", "Samples"}
+    results = {
+        *("Bounds", "CriticalValue", "Estimate", "Gradient"),
+        *("LogLikelihood", "Rounding", "Samples"),
+    }
     # These take no array with an axis of coordinates, or have a test of their own below.
     others = {"GridWalk", "Spectrahedron", "read", "__version__"}
     errors = {name for name in cm.__all__ if name.endswith(("Error", "Warning"))}

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 import convexmeasure as cm
 
-from ..cases import combinatorial
+from ..cases import combinatorial, networks
 from ..cases.draws import log_uniform, pick, size_between
 from ..cases.lopsided_polytopes import (
     cube_slab,
@@ -73,6 +73,21 @@ def fraction(rng: Generator) -> Problem:
     return Problem(cm.fraction, arguments, slab.log_volume, shape, draw_shortcuts(rng), parts=parts)
 
 
+def network(rng: Generator) -> Problem:
+    """A sparse polytope, by the annealing of its equalities."""
+    makers = {
+        "unit flows": lambda: networks.unit_flows(size_between(rng, 5, 25)),
+        "grid order": lambda: networks.grid_order(*(size_between(rng, 2, 6) for _ in range(2))),
+        "tree order": lambda: networks.tree_order(size_between(rng, 8, 60), rng.integers(1000)),
+    }
+    name = pick(rng, list(makers))
+    constraints, log_volume = makers[name]()
+    arguments = {"body": cm.Polytope(**constraints), "method": "annealing", "walk": "tableau"}
+    arguments |= given(rtol=pick(rng, (None, 0.1, 0.5)))
+    shape = f"{name} in {arguments['body'].ambient_dim} variables"
+    return Problem(cm.volume, arguments, log_volume, shape, draw_shortcuts(rng), parts=constraints)
+
+
 def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:
     return Kind(partial(volume, models=models, sizes=sizes, **options), problems)
 
@@ -87,6 +102,10 @@ KINDS = {
     "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(None, 0.1)),
     "volume-sequential": kind(12, MODELS, (4, 20), method="sequential"),
     "volume-annealing": kind(12, MODELS, (4, 12), rtols=(None, 0.1), method="annealing"),
+    "volume-tableau": kind(
+        16, (*MODELS, counting), (4, 20), rtols=(None, 0.1, 0.5), method="annealing", walk="tableau"
+    ),
+    "network": Kind(network, 12),
     "nested-balls": nested_balls(4, sizes=(3, 4), walk="hit-and-run"),
     "nested-balls-grid": nested_balls(3, models=(cut_cube, product), sizes=(2, 2), walk="grid"),
     "fraction": Kind(fraction, 12),

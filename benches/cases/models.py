@@ -6,7 +6,10 @@ from typing import Any
 MODEL_FILES = {"e_coli_core": "textbook.xml.gz", "iJO1366": "iJO1366.xml.gz"}
 
 
+FILES = MODEL_FILES | {"salmonella": "salmonella.xml.gz"}
+
+
 def load_model(name: str) -> Any:
     import cobra
 
-    return cobra.io.read_sbml_model(str(files("cobra") / "data" / MODEL_FILES[name]))
+    return cobra.io.read_sbml_model(str(files("cobra") / "data" / FILES[name]))

@@ -20,6 +20,7 @@ from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body
 from ._measure.volume import fraction, volume
+from ._results.bounds import Bounds
 from ._results.estimate import Estimate
 from ._results.samples import Samples
 from ._sampling.sample import sample
@@ -28,6 +29,7 @@ from ._sampling.walks import GridWalk
 __all__ = [
     "Ball",
     "Body",
+    "Bounds",
     "Box",
     "ConvergenceWarning",
     "CriticalValue",

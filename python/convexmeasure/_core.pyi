@@ -3,7 +3,9 @@ from collections.abc import Sequence
 from ._bodies.constraints import Constraints, Indices, Mask
 from ._bodies.form import Part
 from ._bodies.problem import Target
+from ._bodies.rows import Compressed
 from ._bodies.shapes import Affine, Shape
+from ._bodies.sparse import LogTerms
 from ._gaussian.batches import Boxes
 from ._gaussian.likelihood import Results
 from ._gaussian.likelihood_inputs import Arrays
@@ -90,8 +92,29 @@ class Report:
     mixed: bool
     evaluations: int
 
+class SparseProblem:
+    dim: int
+    declared_dim: int
+    def sampler(self, call: Call, *, is_auto: bool) -> Sampler: ...
+
+class SparseOutcome:
+    problem: SparseProblem | None
+    contradictory: list[int]
+    hidden: list[int]
+    ray: Array | None
+
+def is_sparse(variables: int, rows: int, nonzeros: int) -> bool: ...
+def sparse_presolve(
+    constraints: Constraints, terms: LogTerms | None, has_fallback: bool, call: Call
+) -> SparseOutcome: ...
 def measure(
-    factors: list[Problem], goal: Goal, call: Call, *, method: str, walk: str, shortcuts: bool
+    factors: Sequence[Problem | SparseProblem],
+    goal: Goal,
+    call: Call,
+    *,
+    method: str,
+    walk: str,
+    shortcuts: bool,
 ) -> RawEstimate: ...
 def box_probability(
     boxes: Boxes,
@@ -132,7 +155,7 @@ def grid_nodes(
 # The steps of the presolve.
 
 def contains(shape: Shape, points: Array, call: Call) -> Mask: ...
-def linked_columns(pattern: Mask) -> list[list[int]]: ...
+def linked_columns(pattern: Mask | Compressed, width: int) -> Indices: ...
 def enclosing_frame(points: Array, call: Call) -> Affine: ...
 def spectrahedron_frame(constant: Array, coefficients: Array, call: Call) -> Affine: ...
 def common_point(parts: Sequence[Part], search: Affine, call: Call) -> Array: ...

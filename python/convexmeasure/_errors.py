@@ -15,3 +15,7 @@ class FlatBodyError(ValueError):
 
 class ConvergenceWarning(UserWarning):
     """A result stopped short of its tolerance, or its error bar cannot be trusted."""
+
+
+class NotSparseError(ValueError):
+    """The sparse methods cannot take a polytope. Where the dense ones can, no caller sees this."""

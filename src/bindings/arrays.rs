@@ -14,6 +14,25 @@ pub type In2<'py> = PyReadonlyArray2<'py, f64>;
 pub type Out1<'py> = Bound<'py, PyArray1<f64>>;
 pub type Out2<'py> = Bound<'py, PyArray2<f64>>;
 
+/// A `convexmeasure._bodies.rows.Compressed`: the non-zeros of a matrix, row after row.
+#[derive(FromPyObject)]
+pub struct Compressed<'py> {
+    pub starts: PyReadonlyArray1<'py, i64>,
+    pub columns: PyReadonlyArray1<'py, i64>,
+    pub values: In1<'py>,
+}
+
+impl Compressed<'_> {
+    /// The column and the value of each row's non-zeros.
+    pub fn rows(&self) -> PyResult<Vec<Vec<(usize, f64)>>> {
+        let (columns, values) = (self.columns.as_slice()?, self.values.as_slice()?);
+        let row = |ends: &[i64]| {
+            (ends[0] as usize..ends[1] as usize).map(|k| (columns[k] as usize, values[k])).collect()
+        };
+        Ok(self.starts.as_slice()?.windows(2).map(row).collect())
+    }
+}
+
 pub fn vector(array: &In1) -> Vector {
     Vector::from_vec(array.as_array().to_vec())
 }

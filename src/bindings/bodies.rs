@@ -76,13 +76,39 @@ fn common_point<'py>(
     Ok(from_vector(py, call.run(py, |run| ellipsoid::common_point(&parts, search, run))?))
 }
 
-/// The groups of columns that the rows' true entries link, each in increasing order.
+/// Where a matrix is not zero.
+#[derive(FromPyObject)]
+enum Pattern<'py> {
+    Dense(PyReadonlyArray2<'py, bool>),
+    Sparse(Compressed<'py>),
+}
+
+/// The number of each column's group, where a row links its columns. The groups are numbered in
+/// the order of their first columns.
 #[pyfunction]
-fn linked_columns(pattern: PyReadonlyArray2<bool>) -> Vec<Vec<usize>> {
-    let pattern = pattern.as_array();
-    let links = pattern.rows().into_iter().flat_map(|row| {
-        let present = row.into_iter().positions(|&present| present);
-        present.tuple_windows()
-    });
-    components::components(pattern.ncols(), links)
+fn linked_columns<'py>(
+    py: Python<'py>,
+    pattern: Pattern,
+    width: usize,
+) -> PyResult<Bound<'py, PyArray1<isize>>> {
+    let groups = match pattern {
+        Pattern::Dense(pattern) => {
+            let pattern = pattern.as_array();
+            let rows = pattern.rows().into_iter();
+            let links = rows.flat_map(|row| row.into_iter().positions(|&is| is).tuple_windows());
+            components::components(width, links)
+        }
+        Pattern::Sparse(matrix) => {
+            let columns = matrix.columns.as_slice()?;
+            let rows = matrix.starts.as_slice()?.windows(2);
+            let rows = rows.map(|ends| &columns[ends[0] as usize..ends[1] as usize]);
+            let links = rows.flat_map(|row| row.iter().map(|&at| at as usize).tuple_windows());
+            components::components(width, links)
+        }
+    };
+    let mut numbers = vec![0; width];
+    for (number, group) in (0..).zip(groups) {
+        group.into_iter().for_each(|column| numbers[column] = number);
+    }
+    Ok(numbers.into_pyarray(py))
 }

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::{PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::run::{self, Watcher};
+use crate::run::{self, Phase, Watcher};
 use crate::{Error, Result, Run};
 
 pyo3::import_exception!(convexmeasure._errors, EmptyBodyError);
 pyo3::import_exception!(convexmeasure._errors, FlatBodyError);
+pyo3::import_exception!(convexmeasure._errors, NotSparseError);
 pyo3::import_exception!(convexmeasure._errors, UnboundedBodyError);
 
 /// The nanoseconds that the cost model has predicted in this process.
@@ -28,6 +29,7 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
             Error::Invalid(message) => PyValueError::new_err(message),
+            Error::NotSparse(message) => NotSparseError::new_err(message),
             Error::Empty(message) => EmptyBodyError::new_err(message),
             Error::Unbounded(message) => UnboundedBodyError::new_err(message),
             Error::Flat(message) => FlatBodyError::new_err(message),
@@ -105,6 +107,9 @@ impl Call {
         let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(|| task(&run))));
         PREDICTED.fetch_add(run.planned(), Relaxed);
         match outcome {
+            Ok(Err(Error::Timeout)) if let Some(progress) = run.progress() => {
+                Err(PyTimeoutError::new_err(format!("{}, during the {progress}", Error::Timeout)))
+            }
             Ok(result) => Ok(result?),
             Err(_) => Err(PyRuntimeError::new_err("convexmeasure failed inside; this is a bug")),
         }
@@ -122,11 +127,11 @@ struct Signals {
 }
 
 impl Watcher for Signals {
-    fn poll(&self, done: f64, planned: f64) -> Result<()> {
+    fn poll(&self, phase: Option<Phase>, done: f64, planned: f64) -> Result<()> {
         Python::attach(|py| {
             py.check_signals()?;
             if let Some(progress) = &self.progress {
-                progress.call1(py, (done, planned))?;
+                progress.call1(py, (done, planned, phase.map(|phase| phase.to_string())))?;
             }
             Ok(())
         })

@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use super::arrays::*;
 use super::call::Call;
 use crate::body::Polytope;
+use crate::numeric::sparse::SparseRow;
 use crate::presolve::center::{Patience, Search, analytic_center};
-use crate::presolve::elimination::{self, SparseRow};
+use crate::presolve::elimination;
 use crate::presolve::ranges::{self, Ranges};
 use crate::{Matrix, Vector};
 

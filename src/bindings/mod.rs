@@ -12,6 +12,7 @@ mod problem;
 mod remote;
 mod samplers;
 mod shapes;
+mod sparse;
 mod stopping;
 mod tools;
 
@@ -35,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     center::register(module)?;
     estimates::register(module)?;
     problem::register(module)?;
+    sparse::register(module)?;
     stopping::register(module)?;
     gaussian::register(module)
 }

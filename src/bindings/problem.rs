@@ -10,9 +10,11 @@ use super::arrays::*;
 use super::call::Call;
 use super::estimates::{Goal, RawEstimate, options};
 use super::shapes::{Weak, target};
+use super::sparse::SparseProblem;
 use super::tools::TOOLS;
 use crate::numeric::random::Seed;
 use crate::plan::choice::walk::Walk;
+use crate::plan::measure::Factor;
 use crate::plan::{self, sampler};
 use crate::rounding::ellipsoid;
 use crate::walk::chains::Request;
@@ -97,12 +99,18 @@ impl Problem {
     }
 }
 
+#[derive(FromPyObject)]
+enum AnyProblem {
+    Dense(Py<Problem>),
+    Sparse(Py<SparseProblem>),
+}
+
 /// The product of the problems' integrals.
 #[pyfunction]
 #[pyo3(signature = (factors, goal, call, *, method, walk, shortcuts))]
 fn measure(
     py: Python,
-    factors: Vec<Py<Problem>>,
+    factors: Vec<AnyProblem>,
     goal: Goal,
     call: Call,
     method: &str,
@@ -110,15 +118,21 @@ fn measure(
     shortcuts: bool,
 ) -> PyResult<RawEstimate> {
     let options = options(method, shortcuts)?;
-    let walk = self::walk(walk, None)?;
-    let factors: Vec<_> = factors.iter().map(|factor| &factor.get().0).collect();
+    let is_forced = walk == "tableau";
+    let walk = if is_forced { Walk::Auto } else { self::walk(walk, None)? };
+    let factors: Vec<_> = (factors.iter())
+        .map(|factor| match factor {
+            AnyProblem::Dense(problem) => Factor::Dense(&problem.get().0),
+            AnyProblem::Sparse(problem) => Factor::Sparse { problem: &problem.get().0, is_forced },
+        })
+        .collect();
     let found =
         call.run(py, |run| plan::measure::measure(&factors, options, walk, TOOLS, goal.0, run));
     found.map(RawEstimate)
 }
 
 #[pyclass(frozen, module = "convexmeasure._core")]
-struct Sampler(Box<dyn sampler::Sampler>);
+pub struct Sampler(pub Box<dyn sampler::Sampler>);
 
 #[pyclass(frozen, get_all, module = "convexmeasure._core")]
 struct Report {

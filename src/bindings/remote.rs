@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::call::{Call, Deadline};
 use super::shapes::{Weak, target};
 use super::tools::InPython;
-use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing};
+use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing, Relaxation};
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
 use crate::estimate::union::Union;
@@ -20,6 +20,7 @@ use crate::walk::chords::Chords;
 use crate::walk::flights::Flights;
 use crate::walk::grid::GridWalk;
 use crate::walk::metropolis::Metropolis;
+use crate::walk::tableau::TableauWalk;
 use crate::{Error, Result};
 
 /// A `convexmeasure._runtime.executor.Remote`.
@@ -61,7 +62,7 @@ pub fn serve(
                 }
             )+};
         }
-        try_each!(&() => Sequential, BilliardAnnealing, Union, Likelihood, Chains<Flights>, Chains<Independence>);
+        try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;

@@ -43,8 +43,8 @@ pub fn grid_nodes<'py>(
 /// The equalities and bounds of a `convexmeasure._bodies.constraints.Constraints`.
 #[derive(FromPyObject)]
 pub struct GivenConstraints<'py> {
-    #[pyo3(attribute("A_eq"))]
-    normals: In2<'py>,
+    #[pyo3(attribute("compressed_A_eq"))]
+    normals: Compressed<'py>,
     #[pyo3(attribute("b_eq"))]
     levels: In1<'py>,
     lower: In1<'py>,
@@ -64,6 +64,6 @@ pub fn clip_and_check(
     let GivenConstraints { normals, levels, lower, upper } = &constraints;
     let bounds = [lower.as_slice()?, upper.as_slice()?];
     let points = points.as_slice_mut()?;
-    let equalities = Equalities::new(&rows_as_columns(normals), levels.as_slice()?);
+    let equalities = Equalities::new(normals.rows()?, levels.as_slice()?);
     call.run(py, |run| equalities.clip_and_check(points, bounds, tolerance, run))
 }

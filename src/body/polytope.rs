@@ -168,8 +168,8 @@ fn shift_slacks<S: Simd>(
 ) -> bool {
     // An "or" of the sign bits has a shorter latency than a running minimum.
     let mut signs = Lanes::splat(simd, 0.0).to_bits();
-    let inputs = slacks.chunks_exact(LANES).zip(rates.chunks_exact(LANES));
-    for ((slack, rate), out) in inputs.zip(out.chunks_exact_mut(LANES)) {
+    let inputs = slacks.as_chunks::<LANES>().0.iter().zip(rates.as_chunks::<LANES>().0.iter());
+    for ((slack, rate), out) in inputs.zip(out.as_chunks_mut::<LANES>().0.iter_mut()) {
         let shifted = Lanes::from_slice(simd, rate).mul_add(-step, Lanes::from_slice(simd, slack));
         shifted.store_slice(out);
         signs |= shifted.to_bits();

@@ -92,8 +92,8 @@ fn small_box(slabs: &Slabs, scale: f64) -> SmallBox {
     let mut small = SmallBox::default();
     for (i, interval) in scaled(slabs, scale).enumerate() {
         small.limits[i] = interval;
-        for j in 0..i {
-            small.correlation[i][j] = dot(column(&slabs.normals, i), column(&slabs.normals, j));
+        for (j, correlation) in small.correlation[i][..i].iter_mut().enumerate() {
+            *correlation = dot(column(&slabs.normals, i), column(&slabs.normals, j));
         }
     }
     small

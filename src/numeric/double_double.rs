@@ -25,7 +25,7 @@ impl DoubleDouble {
         #[simd]
         fn kernel<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> ([f64; LANES], [f64; LANES]) {
             let (mut highs, mut lows) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
-            for (a, b) in a.chunks_exact(LANES).zip(b.chunks_exact(LANES)) {
+            for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0.iter()) {
                 let (a, b) = (Lanes::from_slice(simd, a), Lanes::from_slice(simd, b));
                 let product = a * b;
                 let sum = highs + product;

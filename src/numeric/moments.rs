@@ -48,7 +48,9 @@ impl Moments {
 fn unit_moments<S: Simd>(simd: S, linear: f64, quadratic: f64) -> [f64; 3] {
     static RULE: LazyLock<GaussLegendre> = LazyLock::new(|| GaussLegendre::new(3 * LANES));
     let mut sums = [Lanes::splat(simd, 0.0); 3];
-    for (nodes, weights) in RULE.nodes.chunks_exact(LANES).zip(RULE.weights.chunks_exact(LANES)) {
+    for (nodes, weights) in
+        RULE.nodes.as_chunks::<LANES>().0.iter().zip(RULE.weights.as_chunks::<LANES>().0.iter())
+    {
         let t = Lanes::from_slice(simd, nodes);
         let term = exp(t * t.mul_add(quadratic, linear)) * Lanes::from_slice(simd, weights);
         sums = [sums[0] + term, term.mul_add(t, sums[1]), (term * t).mul_add(t, sums[2])];

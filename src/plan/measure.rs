@@ -6,49 +6,144 @@ use super::choice::race::Pilot;
 use super::choice::walk::Walk;
 use super::exact::Tools;
 use super::problem::{Problem, kept};
-use super::race::{Annealing, race};
+use super::race::{Annealing, faster_of, race};
 use super::round::{Convexity, Round};
+use super::sparse::{SparseProblem, if_possible};
 use crate::body::Polytope;
-use crate::estimate::Estimate;
 use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing};
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::nested_balls::{NestedWalk, nested_balls};
 use crate::estimate::tuning::Tuned;
+use crate::estimate::{Estimate, Method};
+use crate::presolve::sparse::closed_form;
 use crate::sequential::guide::Guide;
 use crate::{Error, Result, Run, Vector};
+
+/// One of the independent parts of a body.
+#[derive(Clone, Copy)]
+pub enum Factor<'a> {
+    Dense(&'a Problem),
+    /// With `is_forced`, its equalities are annealed whatever its size.
+    Sparse {
+        problem: &'a SparseProblem,
+        is_forced: bool,
+    },
+}
+
+/// What is left to do for a factor.
+enum Task<'a> {
+    Known(f64),
+    Dense(&'a Problem, Estimator),
+    Sparse { problem: &'a SparseProblem, may_integrate: bool },
+}
+
+impl<'a> Factor<'a> {
+    fn task(self, options: Options, walk: Walk, tools: Tools, run: &Run) -> Result<Task<'a>> {
+        let no_exact_method = || {
+            Error::Invalid(
+                "no exact method is quick enough for this body; use method=\"auto\"".into(),
+            )
+        };
+        match self {
+            Self::Dense(problem) => {
+                problem.require_finite()?;
+                let plan = plan(problem.outline(), options, walk)?;
+                let exact = plan.exact.map(|effort| problem.exact_log_volume(effort, tools, run));
+                let estimated = plan.estimator.map(|estimator| Task::Dense(problem, estimator));
+                exact
+                    .transpose()?
+                    .flatten()
+                    .map(Task::Known)
+                    .or(estimated)
+                    .ok_or_else(no_exact_method)
+            }
+            Self::Sparse { problem, is_forced } => {
+                let size = problem.size();
+                let must_be_exact = options.method == Some(Method::Exact);
+                if (must_be_exact || size.dim == 0 || (options.takes_shortcuts() && !is_forced))
+                    && let Some(log_volume) = closed_form(&problem.interior, run)?
+                {
+                    return Ok(Task::Known(log_volume));
+                }
+                if !is_forced
+                    && size.is_small()
+                    && let Some(dense) = problem.dense(run)?
+                {
+                    return Self::Dense(dense).task(options, walk, tools, run);
+                }
+                let may_integrate = options.method.is_none();
+                if must_be_exact {
+                    Err(no_exact_method())
+                } else {
+                    Ok(Task::Sparse { problem, may_integrate })
+                }
+            }
+        }
+    }
+}
 
 /// The product of the problems' integrals, each in the user's measure. `walk` is that of nested balls.
 ///
 /// The factors with no exact value share the tolerance, the work and the time.
 pub fn measure(
-    factors: &[&Problem],
+    factors: &[Factor],
     options: Options,
     walk: Walk,
     tools: Tools,
     goal: Goal,
     run: &Run,
 ) -> Result<Estimate> {
+    let tasks = factors.iter().map(|factor| factor.task(options, walk, tools, run));
+    let tasks = tasks.collect::<Result<Vec<_>>>()?;
+    let unknown = tasks.iter().filter(|task| !matches!(task, Task::Known(_))).count();
     let mut product = Estimate::exact(0.0);
-    let mut unknown = Vec::new();
-    for &problem in factors {
-        problem.require_finite()?;
-        let plan = plan(problem.outline(), options, walk)?;
-        let exact = plan.exact.map(|effort| problem.exact_log_volume(effort, tools, run));
-        match (exact.transpose()?.flatten(), plan.estimator) {
-            (Some(log_volume), _) => product = product.scaled(log_volume),
-            (None, Some(estimator)) => unknown.push((problem, estimator)),
-            (None, None) => {
-                let cause = "no exact method is quick enough for this body; use method=\"auto\"";
-                return Err(Error::Invalid(cause.into()));
+    let mut index = 0;
+    for task in tasks {
+        let mut next_share = || {
+            let goal = if unknown > 1 { goal.of_factor(index, unknown) } else { goal };
+            let run = run.shared_by(unknown - index);
+            index += 1;
+            (goal, run)
+        };
+        product = match task {
+            Task::Known(log_volume) => product.scaled(log_volume),
+            Task::Dense(problem, estimator) => {
+                let (goal, run) = next_share();
+                product.times(problem.estimate(estimator, goal, &run)?)
             }
-        }
-    }
-    for (index, &(problem, estimator)) in unknown.iter().enumerate() {
-        let goal = if unknown.len() > 1 { goal.of_factor(index, unknown.len()) } else { goal };
-        let run = &run.shared_by(unknown.len() - index);
-        product = product.times(problem.estimate(estimator, goal, run)?);
+            Task::Sparse { problem, may_integrate } => {
+                let (goal, run) = next_share();
+                product.times(problem.estimate(may_integrate, goal, &run)?)
+            }
+        };
     }
     Ok(product)
+}
+
+impl SparseProblem {
+    /// By annealing its equalities, unless the sequential integrator's pilot promises to be faster.
+    fn estimate(&self, may_integrate: bool, goal: Goal, run: &Run) -> Result<Estimate> {
+        let annealing = self.annealing(goal, run)?;
+        let anneal = |spent| estimate(&annealing, &(), goal, spent, run);
+        let is_worth_a_pilot = may_integrate
+            && self.size().tries_sequential(annealing.inefficiency() / goal.variance());
+        let pilot = || {
+            let Some(dense) = self.dense(run)? else { return Ok(None) };
+            let fit = dense.fit(run)?;
+            let tuned = Tuned::for_estimate(Guide::flat(fit, false, run)?, goal, run)?;
+            Ok(Some((tuned, dense.log_jacobian + fit.log_determinant)))
+        };
+        let rival = if is_worth_a_pilot { if_possible(pilot())?.flatten() } else { None };
+        let Some((tuned, log_factor)) = rival else { return anneal(0.0) };
+        faster_of(
+            tuned,
+            annealing.inefficiency(),
+            |spent| Ok(anneal(spent)?.scaled(-log_factor)),
+            goal,
+            run,
+        )
+        .map(|found| found.scaled(log_factor))
+    }
 }
 
 impl Problem {

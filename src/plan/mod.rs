@@ -12,3 +12,4 @@ pub mod problem;
 mod race;
 pub mod round;
 pub mod sampler;
+pub mod sparse;

@@ -32,25 +32,27 @@ pub fn race(
         Next::Anneal => anneal(tuned.evaluations),
         Next::Compare => {
             let billiard = annealing.billiard(&tuned.guide, goal, run)?;
-            faster_of(tuned, &billiard, goal, run)
+            let anneal = |spent| estimate(&billiard, &(), goal, spent, run);
+            faster_of(tuned, billiard.inefficiency(), anneal, goal, run)
         }
     }
 }
 
-fn faster_of(
+/// The integrator, or an annealing of the `rival` inefficiency, which is told the evaluations so far.
+pub fn faster_of(
     tuned: Tuned,
-    billiard: &BilliardAnnealing,
+    rival: f64,
+    anneal: impl FnOnce(f64) -> Result<Estimate>,
     goal: Goal,
     run: &Run,
 ) -> Result<Estimate> {
-    let anneal = |spent| estimate(billiard, &(), goal, spent, run);
     let spent = tuned.evaluations;
-    let Some(mut tuned) = tuned.beats(billiard.inefficiency(), goal, run)? else {
+    let Some(mut tuned) = tuned.beats(rival, goal, run)? else {
         return anneal(spent);
     };
     let integrator = &tuned.estimator.integrator;
     let may_give_way = integrator.resamples && goal.max_evaluations.is_none();
-    let work = patience(billiard.inefficiency() / goal.variance()).filter(|_| may_give_way);
+    let work = patience(rival / goal.variance()).filter(|_| may_give_way);
     let limit = work.map(|work| tuned.evaluations + work / integrator.cost());
     tuned.estimator.has_fallback = limit.is_some();
     let limited = Goal { max_evaluations: limit.or(goal.max_evaluations), ..goal };

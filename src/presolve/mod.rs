@@ -8,6 +8,8 @@ pub mod center;
 pub mod elimination;
 mod newton;
 pub mod ranges;
+pub mod sparse;
+mod term;
 
 pub use newton::Newton;
 

@@ -1,6 +1,6 @@
 //! What linear constraints say about the ranges of their variables, taken one at a time.
 
-use super::elimination::SparseRow;
+use crate::numeric::sparse::SparseRow;
 use crate::{Result, Run};
 
 /// Enough for a bound to cross a metabolic network; later sweeps gain little.
@@ -12,6 +12,8 @@ const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
 /// The lower and upper limit of each variable.
 pub type Ranges = Vec<[f64; 2]>;
+
+pub const NO_BOUNDS: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 /// The end of a range at which a term with this coefficient is least.
 fn least_end(coefficient: f64) -> usize {
@@ -64,7 +66,7 @@ fn implied_limits(
 }
 
 /// The sign that points out of a range at each end.
-const OUTWARD: [f64; 2] = [-1.0, 1.0];
+pub const OUTWARD: [f64; 2] = [-1.0, 1.0];
 
 /// Narrows the ranges by the rows `row <= 0`. Returns `None` if they seem to contradict.
 pub fn narrow(rows: &[SparseRow], mut ranges: Ranges, run: &Run) -> Result<Option<Ranges>> {

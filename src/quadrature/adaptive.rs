@@ -101,7 +101,7 @@ impl Panel {
         const MAX_RISE: f64 = 300.0;
         #[simd]
         fn exponentiate<S: Simd>(simd: S, logs: &mut [f64; NODES]) {
-            for chunk in logs.chunks_exact_mut(LANES) {
+            for chunk in logs.as_chunks_mut::<LANES>().0 {
                 exp(Lanes::from_slice(simd, chunk).min(MAX_RISE)).store_slice(chunk);
             }
         }

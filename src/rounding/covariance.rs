@@ -9,6 +9,7 @@ use crate::density::{Density, Target, Weight};
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{Triangle, column, eigenvectors, gram, product, view};
 use crate::numeric::random::Seed;
+use crate::run::Phase;
 use crate::walk::chords::Chords;
 use crate::walk::metropolis::{ACCEPTANCE, Metropolis, Population, adapted, step_cost};
 use crate::walk::{Segment, Walk};
@@ -111,6 +112,7 @@ impl Isotropic {
         let first_scales = self.frame.matrix.diagonal();
         let mut length = 1;
         for round in 0..MAX_ROUNDS {
+            run.report(Phase::new("rounding", round, "rounds"));
             let view = target.pull_back(&self.frame.clone().into(), run)?;
             let folds = self.explore(&view, flies, length, Seed::PREPARATION.child(round), run)?;
             let (mut change, looks_round) = whitening(&folds, run)?;

@@ -5,6 +5,7 @@ use crate::body::{Body, Oracle, Tracer, pull_back};
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
 use crate::numeric::simd::dot;
+use crate::run::Phase;
 use crate::{Error, Result, Run, Vector};
 
 /// An ellipsoid thinner than this, relative to where it lies, holds no interior.
@@ -63,7 +64,8 @@ pub fn sandwich(body: &Body, run: &Run) -> Result<Sandwich> {
     let n = body.dim() as f64;
     // An isotropic body lies within `n + 1`, and the last ellipsoid may be far larger than it.
     let mut radius = 16.0 * n * n;
-    for _ in 0..MAX_BALLS {
+    for balls in 0..MAX_BALLS {
+        run.report(Phase::new("rounding", balls, "balls"));
         let (ellipsoid, by_axes) = shrink(body.as_ref(), radius, run)?;
         // It holds all of the body that is in the first ball. If it stays clear of that ball's
         // surface then so does the body, being convex.

@@ -92,7 +92,7 @@ impl Extents {
 
     /// The radius of a ball inside the hull of the points reached, and so inside a convex body.
     pub fn inner_radius(&self) -> f64 {
-        let nearer = self.reaches.chunks_exact(2).map(|pair| pair[0].min(pair[1]));
+        let nearer = self.reaches.as_chunks::<2>().0.iter().map(|pair| pair[0].min(pair[1]));
         nearer.map(|reach| reach.powi(-2)).sum::<f64>().powf(-0.5)
     }
 }

@@ -1,6 +1,7 @@
 //! Threads, executors, cancellation and progress for one call.
 
 mod deadline;
+mod phase;
 mod work;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -9,6 +10,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 pub use deadline::Deadline;
+pub use phase::Phase;
 pub use work::{Context, Executor, Message, Recipe, Source, Work};
 
 use crate::{Error, Result};
@@ -22,7 +24,7 @@ const CHECK_EVERY: f64 = 50e3;
 /// Hears from the calling thread, and only from it, a few times a second.
 pub trait Watcher: Send + Sync {
     /// Takes the finished and the planned work so far. An error stops the call.
-    fn poll(&self, done: f64, planned: f64) -> Result<()>;
+    fn poll(&self, phase: Option<Phase>, done: f64, planned: f64) -> Result<()>;
 }
 
 /// The resources and limits of one call. Results never depend on the number of workers.
@@ -43,6 +45,7 @@ pub struct Run {
 struct State {
     caller: ThreadId,
     last_poll: Mutex<Instant>,
+    phase: Mutex<Option<Phase>>,
     cancelled: AtomicBool,
     done: AtomicU64,
     planned: AtomicU64,
@@ -62,6 +65,7 @@ impl Run {
         let state = State {
             caller: thread::current().id(),
             last_poll: Mutex::new(Instant::now()),
+            phase: Mutex::new(None),
             cancelled: AtomicBool::new(false),
             done: AtomicU64::new(0),
             planned: AtomicU64::new(0),
@@ -147,6 +151,31 @@ impl Run {
         self.deadline.time_left()
     }
 
+    /// Says what the call is doing. The phases within one unit of work are passed over.
+    pub(crate) fn report(&self, phase: Phase) {
+        if !self.nested {
+            self.report_from_unit(phase);
+        }
+    }
+
+    /// For a unit that is so long that it stands for all.
+    pub(crate) fn report_from_unit(&self, phase: Phase) {
+        if thread::current().id() == self.state.caller {
+            *self.state.phase.lock().unwrap_or_else(PoisonError::into_inner) = Some(phase);
+        }
+    }
+
+    pub(crate) fn phase(&self) -> Option<Phase> {
+        *self.state.phase.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The phase, or else the share of the planned work that is finished.
+    pub(crate) fn progress(&self) -> Option<String> {
+        let share = 100.0 * self.state.done.load(Relaxed) as f64 / self.planned() as f64;
+        let of_work = || share.is_finite().then(|| format!("computation ({share:.0}% done)"));
+        self.phase().map(|phase| phase.to_string()).or_else(of_work)
+    }
+
     /// Fails if the run should stop. Every loop calls this at least every few milliseconds.
     pub(crate) fn check(&self) -> Result<()> {
         if self.state.cancelled.load(Relaxed) {
@@ -174,7 +203,16 @@ impl Run {
             return Ok(());
         }
         *last_poll = now;
-        watcher.poll(state.done.load(Relaxed) as f64, state.planned.load(Relaxed) as f64)
+        match self.phase() {
+            phase @ Some(Phase { done: done @ 1.., planned: Some(planned), .. }) => {
+                watcher.poll(phase, done as f64, planned as f64)
+            }
+            phase => watcher.poll(
+                phase,
+                state.done.load(Relaxed) as f64,
+                state.planned.load(Relaxed) as f64,
+            ),
+        }
     }
 
     /// Applies `task` to every item and returns the results in order.

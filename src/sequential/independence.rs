@@ -238,7 +238,7 @@ fn uniforms_per_draw(proposal: &Proposal) -> usize {
 fn normal_scores(uniforms: &[f64]) -> Vec<f64> {
     let mut scores: Vec<f64> = uniforms.iter().map(|&u| u.min(1.0 - u)).collect();
     scores.resize(uniforms.len().next_multiple_of(LANES), 0.5);
-    vectorized!(simd => for tails in scores.chunks_exact_mut(LANES) {
+    vectorized!(simd => for tails in scores.as_chunks_mut::<LANES>().0.iter_mut() {
         tail_quantile(ln(Lanes::from_slice(simd, tails))).store_slice(tails);
     });
     scores.iter().zip(uniforms).map(|(score, u)| score.copysign(u - 0.5)).collect()

@@ -7,7 +7,7 @@ use super::{Segment, Walk};
 use crate::numeric::linalg::column;
 use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
-use crate::run::Work;
+use crate::run::{Phase, Work};
 use crate::{Matrix, Result, Run, cost};
 
 /// Thinning aims at this autocorrelation time, comfortably under the promised 2.
@@ -123,6 +123,15 @@ pub struct Report {
     pub evaluations: f64,
 }
 
+/// What draws are for.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// Tuning or a check, which the progress bar does not count.
+    Untold,
+    /// The result, in which each chain keeps that many first draws.
+    Sampling { kept: usize },
+}
+
 impl<W: Walk> Chains<W> {
     fn ambient_dim(&self) -> usize {
         self.frame.output_dim() - usize::from(self.is_projective)
@@ -137,13 +146,12 @@ impl<W: Walk> Chains<W> {
         out: &mut [f64],
         run: &Run,
     ) -> Result<()> {
-        self.fill_from(0, context, progress, seed, out, run)
+        self.fill_from(Stage::Untold, context, progress, seed, out, run)
     }
 
-    /// The same, but each chain keeps its first `kept` draws.
     fn fill_from(
         &self,
-        kept: usize,
+        stage: Stage,
         context: &W::Context,
         progress: &mut Progress,
         seed: Seed,
@@ -158,7 +166,11 @@ impl<W: Walk> Chains<W> {
         let at_once = (UNIT_NUMBERS / (width * dim)).max(1);
         let each =
             thin as f64 * self.walk.cost(context) + cost::product(self.frame.entries() as f64);
+        let kept = if let Stage::Sampling { kept } = stage { kept } else { 0 };
         for done in (kept..wanted).step_by(at_once) {
+            if let Stage::Sampling { .. } = stage {
+                run.report(Phase::new("sampling", done * chains, "draws").of(wanted * chains));
+            }
             let count = at_once.min(wanted - done);
             let firsts = || (0..chains).step_by(width);
             let unit = |first: usize| ChainJob {
@@ -205,20 +217,31 @@ impl<W: Walk> Chains<W> {
     }
 
     /// Warms up the chains and lengthens `thin` until their draws are nearly independent.
-    /// Says whether that happened within the limit on work.
-    pub fn tune(&self, context: &W::Context, progress: &mut Progress, run: &Run) -> Result<bool> {
+    /// Says whether that happened within the limit on work, and at less than `rival_cost` a draw.
+    pub fn tune(
+        &self,
+        context: &W::Context,
+        progress: &mut Progress,
+        rival_cost: f64,
+        run: &Run,
+    ) -> Result<bool> {
         let chains = progress.states.ncols();
         let run = &run.local();
         let mut points =
             vec![0.0; chains * PILOT_DRAWS.div_ceil(chains).max(4) * self.ambient_dim()];
+        run.report(Phase::new("tuning", 0, "rounds"));
         self.warm_up(context, progress, Seed::PREPARATION, run)?;
         for round in 0.. {
+            run.report(Phase::new("tuning", round, "rounds"));
             self.fill(context, progress, Seed::PREPARATION.child(round + 1), &mut points, run)?;
             let time = self.time_of(&points, chains, run)?;
             if time <= WANTED_TIME || self.is_too_long(context, progress.thin) {
                 return Ok(time <= ALLOWED_TIME);
             }
             progress.thin = (progress.thin as f64 * thinning_factor(time)).ceil() as usize;
+            if progress.thin as f64 * self.walk.cost(context) > rival_cost {
+                return Ok(false);
+            }
         }
         unreachable!("the limit on work ends the loop")
     }
@@ -239,6 +262,7 @@ impl<W: Walk> Chains<W> {
         let states = (0..chains).flat_map(|chain| column(starts, chain % starts.ncols())).copied();
         let states = Matrix::from_iterator(starts.nrows(), chains, states);
         let mut progress = Progress { states, thin: start.thin, evaluations: 0.0 };
+        run.report(Phase::new("sampling", 0, "draws").of(out.len() / self.ambient_dim()));
         self.warm_up(context, &mut progress, seed.child(0), run)?;
         progress.thin = thin.unwrap_or(start.thin);
         let dim = self.ambient_dim();
@@ -257,7 +281,14 @@ impl<W: Walk> Chains<W> {
                 out.copy_from_slice(&chain[..length * dim]);
             }
         } else {
-            self.fill(context, &mut progress, seed.child(1), out, run)?;
+            self.fill_from(
+                Stage::Sampling { kept: 0 },
+                context,
+                &mut progress,
+                seed.child(1),
+                out,
+                run,
+            )?;
             if chains * length >= TELLING_DRAWS {
                 time = self.time_of(out, chains, run)?;
             }
@@ -271,7 +302,14 @@ impl<W: Walk> Chains<W> {
             out.chunks_exact_mut(length * dim).for_each(|chain| keep_every(factor, chain, dim));
             progress.thin *= factor;
             let kept = length.div_ceil(factor);
-            self.fill_from(kept, context, &mut progress, seed.child(2 + extension), out, run)?;
+            self.fill_from(
+                Stage::Sampling { kept },
+                context,
+                &mut progress,
+                seed.child(2 + extension),
+                out,
+                run,
+            )?;
             time = self.time_of(out, chains, run)?;
         }
         Ok(Report {

@@ -1,6 +1,6 @@
 //! Holds finished points to the caller's own bounds and equalities.
 
-use crate::{Matrix, Result, Run};
+use crate::{Result, Run};
 
 /// Points that are checked side by side, so that a sparse row vectorises across them.
 const ACROSS: usize = 8;
@@ -17,17 +17,10 @@ struct Equality {
 }
 
 impl Equalities {
-    /// Takes one row a column.
-    pub fn new(rows: &Matrix, values: &[f64]) -> Self {
-        let sparse = |row: usize| {
-            rows.column(row).iter().copied().enumerate().filter(|term| term.1 != 0.0).collect()
-        };
+    /// Takes the axis and the coefficient of each row's terms.
+    pub fn new(rows: Vec<Vec<(usize, f64)>>, values: &[f64]) -> Self {
         Self(
-            values
-                .iter()
-                .enumerate()
-                .map(|(row, &value)| Equality { terms: sparse(row), value })
-                .collect(),
+            rows.into_iter().zip(values).map(|(terms, &value)| Equality { terms, value }).collect(),
         )
     }
 

@@ -231,14 +231,20 @@ mod tests {
     fn a_chain_that_sticks_in_the_tail_near_its_end_is_found() {
         let mut draws = independent(20_000);
         assert!(time(&draws, 4) < 1.2);
-        draws.chunks_exact_mut(DIM).skip(19_700).take(200).for_each(|point| point[DIM - 1] = 2.5);
+        draws
+            .as_chunks_mut::<DIM>()
+            .0
+            .iter_mut()
+            .skip(19_700)
+            .take(200)
+            .for_each(|point| point[DIM - 1] = 2.5);
         assert!(time(&draws, 4) > 3.0);
     }
 
     #[test]
     fn chains_that_disagree_a_little_are_found() {
         let mut draws = independent(20_000);
-        draws.chunks_exact_mut(DIM).take(5000).for_each(|point| point[0] += 0.3);
+        draws.as_chunks_mut::<DIM>().0.iter_mut().take(5000).for_each(|point| point[0] += 0.3);
         assert!(time(&draws, 4) > 3.0);
     }
 }

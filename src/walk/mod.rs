@@ -9,6 +9,7 @@ pub mod flights;
 pub mod grid;
 pub mod metropolis;
 pub mod mixing;
+pub mod tableau;
 
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,16 +11,20 @@ from numpy.typing import ArrayLike
 from .._errors import EmptyBodyError
 from .._inputs.arrays import Array, as_array
 from .._inputs.labels import Axis, Dimensions, Labels
+from .._results.bounds import Bounds
 from .._runtime.call import Call
 from .constraints import Mask
+from .extents import extents
 from .form import Form
 from .geometry import Geometry, locate
 from .image import RankError
 from .problem import Problem
 from .shapes import Affine
+from .sparse import LogTerms, SparseProblem, presolve_sparse, stays_sparse
 
 # Preparations are kept for this many densities and walks; the oldest goes first.
 MAX_KEPT = 16
+MISSING = object()
 
 
 class Immutable:
@@ -54,8 +59,8 @@ class Caching(Immutable):
 
         It must be deterministic, so that two threads that both make it agree.
         """
-        kept: T | None = self._kept.get(key)
-        if kept is None:
+        kept: T = self._kept.get(key, MISSING)
+        if kept is MISSING:
             kept = self._kept.setdefault(key, make())
             evictable = [each for each in list(self._kept) if isinstance(each, tuple)]
             for old in evictable[:-MAX_KEPT]:
@@ -107,6 +112,15 @@ class Body(Caching):
         """Under the uniform density."""
         return self._keep("problem", lambda: Problem.of(self._geometry(call)))
 
+    def _sparse_problem(
+        self, call: Call, terms: LogTerms | None = None, *, is_forced: bool = False
+    ) -> SparseProblem | None:
+        """None leaves the body to the dense presolve. The one with no terms is kept."""
+        if not is_forced and not stays_sparse(self._form):
+            return None
+        make = partial(presolve_sparse, self._form, terms, call, is_forced=is_forced)
+        return make() if terms else self._keep("forced" if is_forced else "sparse", make)
+
     @property
     def ambient_dim(self) -> int:
         """The number of coordinates of a point."""
@@ -116,7 +130,7 @@ class Body(Caching):
     def dim(self) -> int:
         """The dimension of the affine hull; -1 for the empty set."""
         try:
-            return self._geometry(Call()).dim
+            return (self._sparse_problem(Call()) or self._geometry(Call())).dim
         except EmptyBodyError:
             return -1
 
@@ -130,6 +144,42 @@ class Body(Caching):
         array = as_points(points, self.ambient_dim, self.names, self._dimensions)
         inside: Mask = self._form.contains(array.reshape(-1, self.ambient_dim))
         return bool(inside[0]) if array.ndim == 1 else inside.reshape(array.shape[:-1])
+
+    def bounds(
+        self,
+        *,
+        timeout: float | None = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> Bounds:
+        """The least and greatest value of each coordinate; infinite where there is none.
+
+        On a flux space this is flux variability analysis. An empty body raises `EmptyBodyError`,
+        and an `Oracle` is refused. Where a curved body is cut, and on a spectrahedron, the values
+        are rounded outwards by about 1e-9 of their range.
+
+        Examples
+        --------
+        >>> import convexmeasure as cm
+        >>> cm.Polytope([[1, 2]], [4], lower=0).bounds().upper
+        array([4., 2.])
+        """
+        with (
+            Call(workers, timeout, progress) as call,
+            call.phase("search for bounds (programs: 0)"),
+        ):
+            lower, upper = self._keep("extents", lambda: self._extents(call)).copy()
+        return Bounds(lower, upper, self.names)
+
+    def _extents(self, call: Call) -> Array:
+        """The least values, and the greatest."""
+        try:
+            return extents(self._form, self._geometry, call)
+        except ValueError:
+            # The presolve can prove a polytope empty where the solver's certificate is too rough.
+            if not self._form.parts and not self._sparse_problem(call):
+                self._geometry(call)
+            raise
 
     def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
         """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""

@@ -16,8 +16,8 @@ from .constraints import TOLERANCE
 from .curved import as_center
 from .form import Form, Part, half_spaces, unconstrained
 from .image import RankError, left_inverse
-from .parse import check_size
 from .shapes import Affine, Segments, Vertices, whitening
+from .sizes import check_size
 
 # Extents that count as rounding error must be this many times smaller than all that do not.
 RANK_GAP = 1e3
@@ -72,7 +72,7 @@ def _in_span(
         basis = spanning_rows(vectors, sizes).T
         dim, rank = basis.shape
         if rank == 0:
-            form = Form(replace(unconstrained(dim), A_eq=np.eye(dim), b_eq=origin.copy()))
+            form = Form(replace(unconstrained(dim), stored_A_eq=np.eye(dim), b_eq=origin.copy()))
         else:
             part = make(vectors @ left_inverse(basis).matrix.T)
             form = Form(unconstrained(rank), (part,)).image(Affine(basis, origin))
@@ -102,6 +102,9 @@ class Hull(Body):
         coordinates = Axis.of(points, -1, "points")
         super().__init__(form, coordinates.names, coordinates.dimensions, points=vectors)
 
+    def _extents(self, call: Call) -> Array:
+        return np.array([self.points.min(axis=0), self.points.max(axis=0)])
+
 
 class Zonotope(Body):
     """The points ``center + c @ generators`` with every coefficient in [-1, 1]."""
@@ -127,3 +130,7 @@ class Zonotope(Body):
         super().__init__(
             form, coordinates.names, coordinates.dimensions, generators=vectors, center=point
         )
+
+    def _extents(self, call: Call) -> Array:
+        reach = np.abs(self.generators).sum(axis=0)
+        return np.array([self.center - reach, self.center + reach])

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,23 @@ from numpy.typing import NDArray
 from .. import _core
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis, Labels
-from .parse import check_size, find_variables, parse_bound, parse_rows
+from .parse import find_variables, parse_bound, parse_rows
+from .rows import (
+    Compressed,
+    Rows,
+    SparseRows,
+    compressed,
+    count_nonzeros,
+    dense,
+    diagonal_blocks,
+    leading_columns,
+    operator,
+    stack_rows,
+    take_columns,
+)
+from .rows import Indices as Indices
+from .sizes import check_stored_size
 
-Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 # A row holds if it is violated by at most this share of |b| + |a|·|x|.
@@ -25,9 +40,10 @@ BLOCK_ENTRIES = 1 << 20
 class Constraints:
     """`A @ x <= b`, `A_eq @ x == b_eq` and `lower <= x <= upper`. `parse` takes raw input."""
 
-    A: Array
+    # The matrices as they were given, dense or sparse.
+    stored_A: Rows
     b: Array
-    A_eq: Array
+    stored_A_eq: Rows
     b_eq: Array
     lower: Array
     upper: Array
@@ -37,8 +53,9 @@ class Constraints:
     equality_names: Labels | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.A, self.b, self.A_eq, self.b_eq, self.lower, self.upper):
-            array.flags.writeable = False
+        for array in (self.stored_A, self.b, self.stored_A_eq, self.b_eq, self.lower, self.upper):
+            if not isinstance(array, SparseRows):
+                array.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that the copy is read-only too.
@@ -66,6 +83,31 @@ class Constraints:
         return cls(A, b, A_eq, b_eq, lower, upper, names, row_names, equality_names)
 
     @property
+    def A(self) -> Array:
+        """Dense. From sparse storage it is made on first use, or refused if it is too large."""
+        return dense(self.stored_A, "A")
+
+    @property
+    def A_eq(self) -> Array:
+        """Dense, as `A` is."""
+        return dense(self.stored_A_eq, "A_eq")
+
+    @cached_property
+    def compressed_A(self) -> Compressed:
+        """The non-zeros of `A`, from either storage."""
+        return compressed(self.stored_A)
+
+    @cached_property
+    def compressed_A_eq(self) -> Compressed:
+        """The non-zeros of `A_eq`, from either storage."""
+        return compressed(self.stored_A_eq)
+
+    @cached_property
+    def nonzeros(self) -> int:
+        """How many `A` and `A_eq` have together."""
+        return count_nonzeros(self.stored_A) + count_nonzeros(self.stored_A_eq)
+
+    @property
     def ambient_dim(self) -> int:
         """The number of variables."""
         return len(self.lower)
@@ -79,8 +121,8 @@ class Constraints:
         """Whether each point meets every constraint, within the tolerance."""
         block = max(1, BLOCK_ENTRIES // (len(self.b) + len(self.b_eq) + self.ambient_dim))
         inside = np.zeros(len(points), dtype=bool)
-        absolute = np.abs(self.A).T
-        absolute_eq = np.abs(self.A_eq).T
+        A, A_eq = operator(self.stored_A).T, operator(self.stored_A_eq).T
+        absolute, absolute_eq = abs(A), abs(A_eq)
         for start in range(0, len(points), block):
             x = points[start : start + block]
             with np.errstate(invalid="ignore", over="ignore"):
@@ -89,8 +131,8 @@ class Constraints:
                     np.isfinite(x).all(axis=1)
                     & _holds(self.lower - x, size, self.lower)
                     & _holds(x - self.upper, size, self.upper)
-                    & _holds(x @ self.A.T - self.b, size @ absolute, self.b)
-                    & _holds(np.abs(x @ self.A_eq.T - self.b_eq), size @ absolute_eq, self.b_eq)
+                    & _holds(x @ A - self.b, size @ absolute, self.b)
+                    & _holds(np.abs(x @ A_eq - self.b_eq), size @ absolute_eq, self.b_eq)
                 )
         return inside
 
@@ -100,14 +142,18 @@ class Constraints:
             raise ValueError(
                 f"cannot intersect sets in {self.ambient_dim} and {other.ambient_dim} variables"
             )
-        check_size(sum(len(part.b) + len(part.b_eq) for part in (self, other)), self.ambient_dim)
+        pairs = [(self.stored_A, other.stored_A), (self.stored_A_eq, other.stored_A_eq)]
+        _check_stacked_size(pairs, self.ambient_dim)
         variables = Axis(self.names, "the first body")
         if (order := variables.order(other.names, "the second body")) is None:
             order = np.arange(self.ambient_dim)
+        else:
+            pairs = [(own, take_columns(added, order)) for own, added in pairs]
+        A, A_eq = map(stack_rows, pairs)
         return Constraints(
-            np.vstack([self.A, other.A.take(order, axis=1)]),
+            A,
             np.concatenate([self.b, other.b]),
-            np.vstack([self.A_eq, other.A_eq.take(order, axis=1)]),
+            A_eq,
             np.concatenate([self.b_eq, other.b_eq]),
             np.maximum(self.lower, other.lower[order]),
             np.minimum(self.upper, other.upper[order]),
@@ -116,31 +162,39 @@ class Constraints:
             _joined(self.equality_names, len(self.b_eq), other.equality_names, len(other.b_eq)),
         )
 
-    def factors(self) -> list[tuple[Indices, Constraints]]:
+    def factors(self, without: Mask | None = None) -> list[tuple[Indices, Constraints]]:
         """The groups of variables that share no row, each with its constraints.
 
-        Rows with no variable go to the first group.
+        Rows with no variable go to the first variable's group. `without` marks variables to leave
+        out, whose groups must have no rows.
         """
-        pattern = np.vstack([self.A != 0, self.A_eq != 0])
-        groups = _core.linked_columns(pattern)
-        if len(groups) == 1:
+        both = stack_rows([self.stored_A, self.stored_A_eq]) if self._has_sparse_rows else None
+        pattern = np.vstack([self.A != 0, self.A_eq != 0]) if both is None else compressed(both)
+        group_of = _core.linked_columns(pattern, self.ambient_dim)
+        if not group_of.any():
             return [(np.arange(self.ambient_dim), self)]
-        leading = pattern.argmax(axis=1)
-        group_of = np.empty(self.ambient_dim, np.intp)
-        for number, group in enumerate(groups):
-            group_of[group] = number
-        parts = []
-        for number, variables in enumerate(map(np.array, groups)):
-            chosen = group_of[leading] == number
-            rows, equalities = map(np.flatnonzero, np.split(chosen, [len(self.b)]))
-            parts.append((variables, self._part(variables, rows, equalities)))
-        return parts
+        wanted = np.unique(group_of if without is None else group_of[~without])
+        variables = _members(group_of, wanted)
+        rows, equalities = (
+            _members(group_of[np.maximum(leading_columns(stored), 0)], wanted)
+            for stored in (self.stored_A, self.stored_A_eq)
+        )
+        blocks = diagonal_blocks(self.stored_A, rows, variables)
+        blocks_eq = diagonal_blocks(self.stored_A_eq, equalities, variables)
+        parts = map(self._part, variables, rows, equalities, blocks, blocks_eq, strict=True)
+        return list(zip(variables, parts, strict=True))
 
-    def _part(self, variables: Indices, rows: Indices, equalities: Indices) -> Constraints:
+    @property
+    def _has_sparse_rows(self) -> bool:
+        return isinstance(self.stored_A, SparseRows) or isinstance(self.stored_A_eq, SparseRows)
+
+    def _part(
+        self, variables: Indices, rows: Indices, equalities: Indices, A: Rows, A_eq: Rows
+    ) -> Constraints:
         return Constraints(
-            self.A[np.ix_(rows, variables)],
+            A,
             self.b[rows],
-            self.A_eq[np.ix_(equalities, variables)],
+            A_eq,
             self.b_eq[equalities],
             self.lower[variables],
             self.upper[variables],
@@ -159,6 +213,24 @@ def tolerance(sizes: Array, limits: Array | None = None) -> Array:
 
 def _holds(excess: Array, sizes: Array, limits: Array) -> Mask:
     return np.asarray((excess <= tolerance(sizes, limits)).all(axis=1))
+
+
+def _check_stacked_size(pairs: list[tuple[Rows, Rows]], variables: int) -> None:
+    dense_rows = nonzeros = 0
+    for first, second in pairs:
+        if isinstance(first, SparseRows) or isinstance(second, SparseRows):
+            nonzeros += count_nonzeros(first) + count_nonzeros(second)
+        else:
+            dense_rows += len(first) + len(second)
+    check_stored_size(variables, dense_rows=dense_rows, nonzeros=nonzeros)
+
+
+def _members(groups: Indices, wanted: Indices) -> list[Indices]:
+    """For each wanted group, the places where `groups` has it, in increasing order."""
+    order = groups.argsort(kind="stable")
+    ordered = groups[order]
+    starts, ends = ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right")
+    return [order[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 
 def _chosen(labels: Labels | None, indices: Indices) -> Labels:

@@ -12,8 +12,8 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .body import Body
 from .form import Form, Part, unconstrained
-from .parse import check_size
 from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal
+from .sizes import check_size
 
 # A matrix may differ from its transpose by this share of its largest entry.
 MAX_ASYMMETRY = 1e-8
@@ -61,6 +61,9 @@ class Ball(Body):
             form, coordinates.names, coordinates.dimensions, center=point, radius=size, p=power
         )
 
+    def _extents(self, call: Call) -> Array:
+        return np.array([self.center - self.radius, self.center + self.radius])
+
 
 class Ellipsoid(Body):
     """The points with ``(x - center) @ inv(matrix) @ (x - center) <= 1``."""
@@ -87,6 +90,10 @@ class Ellipsoid(Body):
         super().__init__(
             form, coordinates.names, coordinates.dimensions, center=point, matrix=square
         )
+
+    def _extents(self, call: Call) -> Array:
+        reach = np.sqrt(self.matrix.diagonal())
+        return np.array([self.center - reach, self.center + reach])
 
 
 def _root(square: Array) -> Array:

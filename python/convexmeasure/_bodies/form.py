@@ -71,7 +71,7 @@ def unconstrained(dim: int) -> Constraints:
 
 def half_spaces(A: Array, b: Array) -> Constraints:
     """`A @ x <= b`, and nothing else."""
-    return replace(unconstrained(A.shape[1]), A=A, b=b)
+    return replace(unconstrained(A.shape[1]), stored_A=A, b=b)
 
 
 def between(lower: Array, rows: Array, upper: Array, equal: Mask) -> Constraints:
@@ -80,9 +80,9 @@ def between(lower: Array, rows: Array, upper: Array, equal: Mask) -> Constraints
     below = ~equal & (upper < np.inf)
     return replace(
         unconstrained(rows.shape[1]),
-        A=np.vstack([rows[below], -rows[above]]),
+        stored_A=np.vstack([rows[below], -rows[above]]),
         b=np.concatenate([upper[below], -lower[above]]),
-        A_eq=rows[equal],
+        stored_A_eq=rows[equal],
         b_eq=upper[equal],
     )
 

@@ -67,6 +67,11 @@ class Geometry:
         return self.reduced.dim
 
     @property
+    def declared_dim(self) -> int:
+        """The dimension that the given equalities leave."""
+        return self.reduced.declared_dim
+
+    @property
     def unbounded_cause(self) -> str | None:
         """Of a polytope. Curved bodies show that they are unbounded when they are rounded."""
         return None if self.parts else self.reduced.unbounded_cause

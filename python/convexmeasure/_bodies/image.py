@@ -6,8 +6,8 @@ import numpy as np
 
 from .._inputs.arrays import Array
 from .constraints import TOLERANCE, Constraints
-from .parse import check_size
 from .shapes import is_diagonal
+from .sizes import check_size
 
 # A pivot under this share of the terms that it came from is rounding error.
 CANCELLED = 1e-14
@@ -26,7 +26,9 @@ class RankError(ValueError):
 def image(constraints: Constraints, matrix: Array, shift: Array) -> Constraints:
     """The constraints on `y = matrix @ x + shift`. A tall matrix adds equalities."""
     count = constraints.ambient_dim
-    check_size(len(constraints.b) + len(constraints.b_eq) + count + len(matrix), len(matrix))
+    check_size(
+        len(constraints.b) + len(constraints.b_eq) + count + len(matrix), len(matrix), "transform"
+    )
     inverse, relations = left_inverse(matrix)
     lower, upper = constraints.lower, constraints.upper
     fixed = (lower == upper) & np.isfinite(lower)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import MAX_ENTRIES, Array, as_array
+from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.frames import indexes
 from .._inputs.labels import (
     Axis,
@@ -14,22 +14,12 @@ from .._inputs.labels import (
     as_tuple,
     index_of,
     label_of,
+    positions,
     vector_axis,
     vector_index,
 )
-
-# Twice the largest genome-scale models. The presolve holds several dense matrices of this size.
-MAX_VARIABLES = 20_000
-
-
-def check_size(rows: int, variables: int) -> None:
-    """Refuse a problem whose dense form would be too large."""
-    if variables > MAX_VARIABLES or rows * variables > MAX_ENTRIES:
-        gigabytes = 8e-9 * (rows + variables) * variables
-        raise ValueError(
-            f"{rows:,} rows in {variables:,} variables need at least {gigabytes:,.1f} GB; the "
-            f"limits are {MAX_VARIABLES:,} variables and {MAX_ENTRIES:,} matrix entries"
-        )
+from .rows import Rows, SparseRows, take_rows
+from .sizes import MAX_NONZEROS, check_stored_size
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -63,8 +53,15 @@ def find_variables(
         count = 1 if given.keys() == bounds.keys() else 0
     if not count:
         raise ValueError("a polytope needs variables: give A, A_eq, or bounds with an entry each")
-    rows = [shape[0] for name, shape in shapes.items() if name in matrices and len(shape) == 2]
-    check_size(sum(rows), max([count, *counts]))
+    rows = {name: shape[0] for name, shape in shapes.items() if name in matrices and shape[1:]}
+    sparse = [name for name in matrices if is_sparse(matrices[name])]
+    check_stored_size(
+        max([count, *counts]),
+        dense_rows=sum(height for name, height in rows.items() if name not in sparse),
+        nonzeros=sum(matrices[name].nnz for name in sparse),
+    )
+    if (height := sum(rows.values())) > MAX_NONZEROS and sparse:
+        raise ValueError(f"there are {height:,} rows; the limit is {MAX_NONZEROS:,}")
     return count, labels
 
 
@@ -78,29 +75,52 @@ def variable_dimensions(matrices: dict[str, Any], bounds: dict[str, Any]) -> Dim
 
 def parse_rows(
     matrix: Any, limits: Any, suffix: str, count: int, names: Labels | None
-) -> tuple[Array, Array, Labels | None]:
+) -> tuple[Rows, Array, Labels | None]:
     """`A` and `b`, or `A_eq` and `b_eq`, and the labels of the rows."""
     left, right = f"A{suffix}", f"b{suffix}"
     if matrix is None and limits is None:
         return np.zeros((0, count)), np.zeros(0), None
     if matrix is None or limits is None:
         raise ValueError(f"{left} and {right} must be given together")
-    rows = Axis(names).match(matrix, as_array(matrix, left), left)
+    rows = (
+        _sparse_rows(matrix, left) if is_sparse(matrix) else _dense_rows(matrix, left, count, names)
+    )
     row_axis = Axis.of(matrix, -2, f"the rows of {left}")
-    if rows.ndim == 1:
-        rows = rows[None] if rows.size else rows.reshape(0, count)
-    if rows.ndim != 2:
+    if len(rows.shape) != 2:
         raise ValueError(f"{left} must be a matrix or one row, but has shape {rows.shape}")
+    height = rows.shape[0]
     if rows.shape[1] != count:
         raise ValueError(f"{left} has {rows.shape[1]} columns, but there are {count} variables")
-    values = _vector(row_axis.vector(limits, right, infinite=not suffix), len(rows))
-    if values.shape != (len(rows),):
-        raise ValueError(f"{right} has shape {values.shape}, but {left} has {len(rows)} rows")
+    values = _vector(row_axis.vector(limits, right, infinite=not suffix), height)
+    if values.shape != (height,):
+        raise ValueError(f"{right} has shape {values.shape}, but {left} has {height} rows")
     labels = None if row_axis.labels is None else as_tuple(row_axis.labels)
     if (binding := values < np.inf).all():
         return rows, values, labels
     kept = tuple(labels[row] if labels else row for row in np.flatnonzero(binding).tolist())
-    return rows[binding], values[binding], kept
+    return take_rows(rows, np.flatnonzero(binding)), values[binding], kept
+
+
+def _dense_rows(matrix: Any, name: str, count: int, names: Labels | None) -> Array:
+    rows = Axis(names).match(matrix, as_array(matrix, name), name)
+    if rows.ndim == 1:
+        return rows[None] if rows.size else rows.reshape(0, count)
+    return rows
+
+
+def _sparse_rows(matrix: Any, name: str) -> SparseRows:
+    """With the checks and the messages of `as_array`."""
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must be a rectangular array of real numbers: got {matrix.dtype}")
+    if matrix.ndim > 2:
+        raise ValueError(f"{name} must be a matrix or one row, but has shape {matrix.shape}")
+    rows = SparseRows.of(matrix if matrix.ndim == 2 else matrix.reshape((1, matrix.shape[0])))
+    starts, columns, values = rows.compressed
+    if not (is_finite := np.isfinite(values)).all():
+        bad = is_finite.argmin()
+        where = (starts.searchsorted(bad, "right") - 1, columns[bad])[-matrix.ndim :]
+        raise ValueError(f"{name}[{', '.join(map(str, where))}] is {values[bad]}")
+    return rows
 
 
 def _vector(array: Array, length: int) -> Array:
@@ -134,3 +154,35 @@ def parse_bound(bound: Any, name: str, absent: float, count: int, names: Labels 
     if values.shape != (count,):
         raise ValueError(f"{name} has shape {values.shape}, but there are {count} variables")
     return values
+
+
+def replaced_bounds(
+    changes: Any, lower: Array, upper: Array, names: Labels | None
+) -> tuple[Array, Array]:
+    """Copies of the bounds, with the pairs that `changes` has for some labels or positions."""
+    if not hasattr(changes, "items"):
+        kind = type(changes).__name__
+        raise TypeError(f"bounds must be a mapping such as {{name: (lower, upper)}}, not a {kind}")
+    pairs = dict(changes.items())
+    if names is None:
+        for key in pairs:
+            if not isinstance(key, int | np.integer) or not 0 <= key < len(lower):
+                raise ValueError(
+                    f"bounds has {key!r}, but the polytope has no names, so the keys must be "
+                    f"positions from 0 to {len(lower) - 1}"
+                )
+    places = (
+        list(map(int, pairs)) if names is None else positions(list(pairs), names, "bounds").tolist()
+    )
+    lower, upper = lower.copy(), upper.copy()
+    for place, (key, pair) in zip(places, pairs.items(), strict=True):
+        if _shape(pair) != (2,):
+            raise ValueError(f"the bounds of {key!r} must be a pair (lower, upper), not {pair!r}")
+        least, most = pair
+        lower[place] = _one_bound(least, f"the lower bound of {key!r}", -np.inf)
+        upper[place] = _one_bound(most, f"the upper bound of {key!r}", np.inf)
+    return lower, upper
+
+
+def _one_bound(value: Any, name: str, absent: float) -> float:
+    return absent if value is None else float(as_array(value, name, 0, infinite=True))

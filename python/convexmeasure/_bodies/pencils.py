@@ -68,7 +68,7 @@ def as_one_pencil(form: Form, rows: Constraints, chosen: Mask) -> Form | None:
     matrices[:, diagonal, diagonal] = slacks
     joint = Part(Pencil(matrices[0], matrices[1:].reshape(dim, -1)), Affine.identity(dim))
     others = (part for part in form.parts if not part.is_spectrahedron)
-    equalities = replace(rows, A=rows.A[:0], b=rows.b[:0])
+    equalities = replace(rows, stored_A=rows.A[:0], b=rows.b[:0])
     return replace(form, constraints=equalities, parts=(joint, *others))
 
 

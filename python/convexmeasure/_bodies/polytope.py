@@ -1,13 +1,14 @@
 """Bodies given by linear constraints."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._inputs.arrays import Array
 from .body import Body, body_of
 from .constraints import Constraints
 from .form import Form
-from .parse import variable_dimensions
+from .parse import replaced_bounds, variable_dimensions
 
 
 class Polytope(Body, is_linear_kind=True):
@@ -40,15 +41,38 @@ class Polytope(Body, is_linear_kind=True):
 
     # With `Any`, type checkers allow `.A` and `.b`, which all but the rare plain `Body` have.
     @staticmethod
-    def from_cobra(model: Any) -> Polytope | Any:
+    def from_cobra(model: Any, *, fraction_of_optimum: float | None = None) -> Polytope | Any:
         """The flux space of a `cobra.Model`: what its solver allows, in the net fluxes.
+
+        With `fraction_of_optimum`, the objective is at least that multiple of its maximum, or at
+        most that multiple of its minimum, as in cobra's `flux_variability_analysis`. 1 gives the
+        optimal face. A multiple beyond the optimum raises `EmptyBodyError`, so a positive minimum
+        or a negative maximum takes one above 1.
 
         Under an upper limit on the total of more than eight reversible fluxes, the set may have
         too many facets to list. It is then a plain `Body`, without `A` and `b`.
         """
         from .cobra import flux_space
 
-        return body_of(flux_space(model))
+        return body_of(flux_space(model, fraction_of_optimum))
+
+    def with_bounds(self, bounds: Mapping[Any, tuple[float | None, float | None]]) -> Polytope:
+        """A copy in which some variables have other bounds, given as ``{name: (lower, upper)}``.
+
+        None stands for no bound. If the polytope has no `names`, the keys are positions.
+        `transform` may turn bounds into rows, which stay.
+
+        Examples
+        --------
+        >>> Polytope(lower=0, upper=1, names=["x", "y"]).with_bounds({"y": (2, None)}).upper
+        array([ 1., inf])
+        """
+        given = self._form.constraints
+        lower, upper = replaced_bounds(bounds, given.lower, given.upper, given.names)
+        form = replace(self._form, constraints=replace(given, lower=lower, upper=upper))
+        body = body_of(form, None, self._dimensions)
+        assert isinstance(body, Polytope)
+        return body
 
     @property
     def A(self) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .._core import __version__
 from .._gaussian.boxes import METHODS as BOX_METHODS
+from .._measure.volume import METHOD_OF_WALK
 from .._measure.volume import METHODS as VOLUME_METHODS
 from .._sampling.walks import WALKS
 from . import commands
@@ -80,7 +81,7 @@ def make_parser() -> argparse.ArgumentParser:
         default="declared",
         help="measure within the equalities given (default), the true hull, or the whole space",
     )
-    add("--walk", choices=("hit-and-run", "grid"), help="for --method nested-balls")
+    add("--walk", choices=tuple(METHOD_OF_WALK), help="for --method nested-balls or annealing")
 
     add = _command(subparsers, commands.sample, BODY_FILE, SET | SECTOR | ELLIPTICAL | EXPONENTIAL)
     add("-n", type=whole_number, default=1000, help="the number of points (default: 1000)")

@@ -10,6 +10,7 @@ from .. import _core
 from .._bodies.body import Body, Immutable
 from .._bodies.geometry import Geometry
 from .._bodies.problem import Problem, Weight
+from .._bodies.sparse import LogTerms
 from .._inputs.labels import Labels
 from .._runtime.call import Call
 from .parameter import Parameter
@@ -36,6 +37,10 @@ class Density(Immutable):
         geometry = self._locate(body, call)
         flat = {name: np.ravel(value) for name, value in fitted.items()}
         return Problem.of(geometry, Weight(self._kind, flat, geometry.output))
+
+    def _log_terms(self, body: Body) -> LogTerms | None:
+        """The log density as a sum over coordinates, if it is one of degree 2 at most."""
+        return None
 
     def _key(self) -> Hashable:
         """Equal for equal densities, so that they share their preparation."""

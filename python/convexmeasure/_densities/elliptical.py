@@ -12,6 +12,8 @@ from .._bodies.body import Body, body_of
 from .._bodies.geometry import Geometry
 from .._bodies.problem import Problem, Weight
 from .._bodies.shapes import Affine, compressed
+from .._bodies.sizes import check_size
+from .._bodies.sparse import LogTerms
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.freedom import degrees_of_freedom
 from .._inputs.labels import Axis, Labels
@@ -49,12 +51,25 @@ class Elliptical(Density):
         is_identity = not spread.array.ndim and spread.array == 1
         return center.fitted(dim, names), None if is_identity else spread.fitted(dim, names)
 
+    def _log_terms(self, body: Body) -> LogTerms | None:
+        if self.df < math.inf:
+            return None
+        center, spread = self._parameters
+        dim = body.ambient_dim
+        matrix = spread.fitted(dim, body.names)
+        variances = matrix.diagonal() if matrix.ndim else np.full(dim, matrix)
+        is_full = matrix.ndim and not is_sparse(matrix) and np.count_nonzero(matrix) > dim
+        if is_full or variances.min() < np.finfo(float).tiny:
+            return None
+        return LogTerms(np.zeros(dim), 1 / variances, center.fitted(dim, body.names))
+
     def _frame(self, body: Body, call: Call) -> Affine:
         """The map from the standard distribution, in as many dimensions as the rank.
 
         Raises `EmptyBodyError` if the density is singular and lies off the body.
         """
         dim = body.ambient_dim
+        check_size(0, dim, "this density")
         center, spread = self._fitted(dim, body.names)
         if spread is None:
             return Affine(np.eye(dim), center)

@@ -7,6 +7,7 @@ from .._bodies.body import Body
 from .._bodies.form import half_spaces
 from .._bodies.geometry import Geometry, locate_jointly
 from .._bodies.pencils import OFF_SCALE, has_spectrahedron
+from .._bodies.sparse import LogTerms
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis
 from .._runtime.call import Call
@@ -24,6 +25,11 @@ class Exponential(Density):
         coordinates = Axis()
         parameter = Parameter(rate, "rate", 1, coordinates)
         self._set(_parameters=(parameter,), names=names_of(coordinates), rate=parameter.array)
+
+    def _log_terms(self, body: Body) -> LogTerms:
+        (parameter,) = self._parameters
+        zeros = np.zeros(body.ambient_dim)
+        return LogTerms(-parameter.fitted(body.ambient_dim, body.names), zeros, zeros)
 
     def _locate(self, body: Body, call: Call) -> Geometry:
         """The body's own, unless a spectrahedron is centred at another scale than the rate's.

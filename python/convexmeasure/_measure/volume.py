@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 DEFAULT_RTOL = 0.05
 METHODS = ("auto", "exact", "sequential", "annealing", "nested-balls")
+METHOD_OF_WALK = {"hit-and-run": "nested-balls", "grid": "nested-balls", "tableau": "annealing"}
 ZERO = RawEstimate(-math.inf)
 
 
@@ -53,7 +54,8 @@ def volume(
         `FlatBodyError` if the body is flatter than that. "hull" measures in the body's true affine
         hull, and "ambient" in the whole space.
     walk
-        For "nested-balls": "hit-and-run" (the default) or "grid".
+        For "nested-balls": "hit-and-run" (the default) or "grid". For "annealing" of a
+        polytope, "tableau" insists on the method for large sparse ones.
     rtol
         The default, 0.05, asks for an answer within about 5%, 19 times in 20. It is the half-width
         of the 95% interval of the log volume.
@@ -66,9 +68,9 @@ def volume(
     """
     one_of(measure, "measure", ("declared", "hull", "ambient"))
     if walk is not None:
-        one_of(walk, "walk", ("hit-and-run", "grid"))
-        if method != "nested-balls":
-            raise ValueError('walk is only for method="nested-balls"')
+        one_of(walk, "walk", tuple(METHOD_OF_WALK))
+        if method != METHOD_OF_WALK[walk]:
+            raise ValueError(f'walk="{walk}" is only for method="{METHOD_OF_WALK[walk]}"')
     with Call(workers, timeout, progress, executor) as call:
         if isinstance(body, Sector):
             goal = parse_goal(rtol, default_rtol(len(body.normals)), max_evaluations, rng)
@@ -77,7 +79,7 @@ def volume(
         one_of(method, "method", METHODS)
         goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
         try:
-            factors = Factors.of(body, method, call)
+            factors = Factors.of(body, method, walk or "auto", call)
         except EmptyBodyError:
             return finish(ZERO, body.ambient_dim)
         except FlatBodyError:
@@ -133,10 +135,10 @@ def fraction(
         elif isinstance(part, Body) and isinstance(whole, Body):
             one_of(method, "method", METHODS)
             goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
-            outer = Factors.of(whole, method, call)
+            outer = Factors.of(whole, method, "auto", call)
             outer.require_bounded(call)
             try:
-                inner = Factors.of(whole & part, method, call)
+                inner = Factors.of(whole & part, method, "auto", call)
             except EmptyBodyError, FlatBodyError:
                 return finish(ZERO)
             if inner.dim < outer.dim:

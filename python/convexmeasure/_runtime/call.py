@@ -6,7 +6,8 @@ import copy
 import operator
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import _core
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 BAR_DELAY_SECONDS = 1.0
 MAX_WORKERS = 1024
+# In the message of a timeout, as the core writes it.
+DURING = ", during the "
 
 
 def positive_integer(value: Any, name: str) -> int:
@@ -51,6 +54,7 @@ class Call:
         self.deadline = _core.Deadline(timeout)
         self._progress = progress
         self._bar: Any = None
+        self._phase = ""
 
     @classmethod
     def until(cls, deadline: _core.Deadline, workers: int) -> Call:
@@ -77,8 +81,26 @@ class Call:
         """Raise `TimeoutError` once the timeout has passed."""
         self.deadline.check()
 
+    @contextmanager
+    def phase(self, description: str) -> Iterator[None]:
+        """For work in Python, which the progress bar and a `TimeoutError` then name."""
+        outer, self._phase = self._phase, description
+        try:
+            yield
+        except TimeoutError as error:
+            cause = str(error).partition(DURING)[0]
+            raise TimeoutError(cause + DURING + self._phase) from None
+        finally:
+            self._phase = outer
+
+    def report(self, description: str, done: int = 0, planned: int = 0) -> None:
+        """Within `phase`, say how far it has come, and check the timeout."""
+        self._phase = description
+        self.show(done, planned)
+        self.check()
+
     @property
-    def watcher(self) -> Callable[[float, float], None] | None:
+    def watcher(self) -> Callable[[float, float, str | None], None] | None:
         """What the core tells of its progress."""
         return None if self._progress is False else self.show
 
@@ -91,7 +113,7 @@ class Call:
 
         return Remote(self.executor, self.deadline, self.show)
 
-    def show(self, done: float, planned: float) -> None:
+    def show(self, done: float, planned: float, phase: str | None = None) -> None:
         """Draw the bar, if one is wanted by now."""
         if self._bar is None:
             if self._progress is None:
@@ -102,7 +124,7 @@ class Call:
                 return
             from tqdm import tqdm
 
-            layout = "convexmeasure {percentage:3.0f}%|{bar}| {elapsed}"
+            layout = "convexmeasure {percentage:3.0f}%|{bar}| {elapsed} {desc}"
             self._bar = tqdm(total=1.0, leave=False, bar_format=layout)
         self._bar.n = min(done / planned, 1.0) if planned else 0.0
-        self._bar.refresh()
+        self._bar.set_description_str(self._phase or phase or self._bar.desc)

@@ -15,7 +15,7 @@ from .call import positive_integer
 if TYPE_CHECKING:
     from numpy.random import BitGenerator, Generator, SeedSequence
 
-type Rng = "int | Sequence[int] | Generator | BitGenerator | SeedSequence | None"
+type Rng = int | Sequence[int] | Generator | BitGenerator | SeedSequence | None
 
 
 def seed_from(rng: Rng) -> int:

@@ -11,9 +11,10 @@ from .. import _core
 from .._bodies.body import Body, require_body
 from .._bodies.problem import Problem
 from .._bodies.sector import Sector
+from .._bodies.sparse import SparseProblem, has_fallback, stays_sparse
 from .._densities.density import Density, require_density
 from .._densities.elliptical import Gaussian
-from .._errors import EmptyBodyError
+from .._errors import EmptyBodyError, NotSparseError
 from .._inputs.arrays import Array
 from .._results.estimate import warn
 from .._results.samples import Samples
@@ -55,7 +56,7 @@ def sample(
     density
         `Gaussian`, `StudentT` or `Exponential`; by default uniform.
     walk
-        "auto", "billiard", "sequential", "hit-and-run", "grid", or a `GridWalk`.
+        "auto", "billiard", "sequential", "tableau", "hit-and-run", "grid", or a `GridWalk`.
     n_chains, thin
         The number of chains, and the steps from one draw to the next; by default chosen for you.
 
@@ -100,7 +101,7 @@ class Prepared(NamedTuple):
     """A tuned sampler, and the problem that must outlive it."""
 
     sampler: _core.Sampler
-    problem: Problem
+    problem: Problem | SparseProblem
 
 
 def _prepare(
@@ -112,6 +113,8 @@ def _prepare(
     allowed = shortcuts.enabled()
 
     def make() -> Prepared:
+        if name in ("auto", "tableau") and (prepared := _prepare_sparse(body, density, name, call)):
+            return prepared
         if density is None or body._geometry(call).dim == 0:
             problem = body._problem(call)
         else:
@@ -123,6 +126,32 @@ def _prepare(
 
     density_key = None if density is None else density._key()
     return body._keep((density_key, name, step, grid_thin, allowed), make)
+
+
+def _prepare_sparse(body: Body, density: Density | None, walk: str, call: Call) -> Prepared | None:
+    """None leaves the body to the dense samplers."""
+    is_forced = walk == "tableau"
+    if not is_forced and not stays_sparse(body._form):
+        return None
+    terms = None
+    if density is not None and (terms := density._log_terms(body)) is None:
+        if not is_forced:
+            return None
+        raise ValueError(
+            "the tableau walk follows an Exponential, or a Gaussian with a positive diagonal "
+            'covariance; use walk="auto"'
+        )
+    if (problem := body._sparse_problem(call, terms, is_forced=is_forced)) is None:
+        return None
+    problem.require_finite()
+    may_give_way = has_fallback(body._form, is_forced=is_forced)
+    is_auto = may_give_way if terms else not is_forced
+    try:
+        return Prepared(problem.core.sampler(call, is_auto=is_auto), problem)
+    except NotSparseError:
+        if may_give_way:
+            return None
+        raise
 
 
 def draw(

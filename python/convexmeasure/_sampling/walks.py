@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._inputs.arrays import as_array
 
-WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential")
+WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential", "tableau")
 
 
 @dataclass(frozen=True)

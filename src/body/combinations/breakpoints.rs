@@ -32,8 +32,12 @@ impl Breakpoints {
     ) {
         let zero = Lanes::splat(simd, 0.0);
         let never = Lanes::splat(simd, f64::INFINITY);
-        let inputs = heights.chunks_exact(LANES).zip(rates.chunks_exact(LANES));
-        let outputs = sides.chunks_exact(LANES).zip(self.steps.chunks_exact_mut(LANES));
+        let inputs = heights.as_chunks::<LANES>().0.iter().zip(rates.as_chunks::<LANES>().0.iter());
+        let outputs = sides
+            .as_chunks::<LANES>()
+            .0
+            .iter()
+            .zip(self.steps.as_chunks_mut::<LANES>().0.iter_mut());
         for ((height, rate), (side, step)) in inputs.zip(outputs) {
             let side = Lanes::from_slice(simd, side);
             let distance = (Lanes::from_slice(simd, height) * side).max(zero) + slack;
@@ -59,7 +63,7 @@ impl Breakpoints {
         let group = group?;
         let steps = self.steps.chunks_mut(GROUP).nth(group)?;
         let mut matches = 0_u128;
-        for (index, steps) in steps.chunks_exact(LANES).enumerate() {
+        for (index, steps) in steps.as_chunks::<LANES>().0.iter().enumerate() {
             let equal = Lanes::from_slice(simd, steps).simd_eq(least).to_bitmask();
             matches |= u128::from(equal) << (index * LANES);
         }
@@ -73,7 +77,7 @@ impl Breakpoints {
 #[inline(always)]
 fn minimum<S: Simd>(simd: S, values: &[f64]) -> f64 {
     let mut least = Lanes::splat(simd, f64::INFINITY);
-    for values in values.chunks_exact(LANES) {
+    for values in values.as_chunks::<LANES>().0 {
         least = least.min(Lanes::from_slice(simd, values));
     }
     least.reduce_min()

@@ -223,7 +223,7 @@ impl<'a> DualSimplex<'a> {
             *out = height * if *height > 0.0 { upper } else { lower };
         }
         let mut support = Lanes::splat(simd, 0.0);
-        for terms in self.rates.chunks_exact(LANES) {
+        for terms in self.rates.as_chunks::<LANES>().0 {
             support += Lanes::from_slice(simd, terms);
         }
         let reached = dot(&self.normal, &self.start) + time * dot(&self.normal, &self.heading);

@@ -50,7 +50,9 @@ impl Panels {
     #[inline(always)]
     pub fn multiply<S: Simd>(&self, simd: S, vector: &[f64], out: &mut [f64]) {
         let factors = vector.as_chunks::<CHAINS>().0;
-        for (panel, out) in self.lines.chunks_exact(self.width).zip(out.chunks_exact_mut(LANES)) {
+        for (panel, out) in
+            self.lines.chunks_exact(self.width).zip(out.as_chunks_mut::<LANES>().0.iter_mut())
+        {
             let mut sums = [Lanes::splat(simd, 0.0); CHAINS];
             for (lines, factors) in panel.as_chunks::<CHAINS>().0.iter().zip(factors) {
                 for chain in 0..CHAINS {

@@ -7,7 +7,9 @@
 mod billiard;
 mod metropolis;
 mod paths;
+mod relaxation;
 mod schedule;
 
 pub use billiard::BilliardAnnealing;
 pub use metropolis::MetropolisAnnealing;
+pub use relaxation::Relaxation;

@@ -1,6 +1,6 @@
 //! What the driver must know of an estimator.
 
-use super::Goal;
+use super::{Goal, WORK_LIMIT};
 use crate::estimate::Method;
 
 /// Enough replicas for Student's t to hold.
@@ -35,6 +35,8 @@ pub struct Profile {
     pub margin: f64,
     /// Replicas with a greater relative variance than this are too skewed for Student's t.
     pub most_variance: f64,
+    /// The nanoseconds of counted work at which a run ends by default.
+    pub work_limit: f64,
     /// Another method takes over at the limit on work, so a final run that cannot fit it is not started.
     pub has_fallback: bool,
 }
@@ -52,6 +54,7 @@ impl Profile {
             rounding: 0.0,
             margin: 1.5,
             most_variance: MAX_VARIANCE,
+            work_limit: WORK_LIMIT,
             has_fallback: false,
         }
     }

@@ -6,6 +6,7 @@ use super::stopping::Budget;
 use super::{Estimator, Goal, Job, Profile};
 use crate::estimate::Shortfall;
 use crate::estimate::replicas::Replica;
+use crate::run::Phase;
 use crate::{Result, Run};
 
 /// The default limit on counted work: about five minutes of one core.
@@ -74,6 +75,7 @@ impl<'a, E: Estimator> Rounds<'a, E> {
 
     /// Makes the round's replicas.
     pub fn make(&mut self, Round { count, effort, .. }: Round, run: &Run) -> Result<Vec<Replica>> {
+        run.report(Phase::new("estimate", self.evaluations as usize, "evaluations"));
         run.check()?;
         let started = Instant::now();
         let seed = self.goal.seed.child(self.made);
@@ -97,7 +99,7 @@ impl<'a, E: Estimator> Rounds<'a, E> {
     pub fn budget(&self, run: &Run) -> Budget {
         let by_work = match self.goal.max_evaluations {
             Some(limit) => (limit - self.evaluations) / self.evaluations_per_effort,
-            None => WORK_LIMIT / self.profile.cost - self.effort,
+            None => self.profile.work_limit / self.profile.cost - self.effort,
         };
         let by_time = match run.time_left() {
             Some(left) => TIME_FRACTION * left.as_secs_f64() / self.seconds_per_effort,

@@ -14,6 +14,7 @@ use super::sequential::Sequential;
 use crate::estimate::{Estimate, Method};
 use crate::numeric::random::Seed;
 use crate::rounding::propagation::Prior;
+use crate::run::Phase;
 use crate::sequential::guide::Guide;
 use crate::sequential::integrator::Integrator;
 use crate::sequential::layers::Layers;
@@ -67,6 +68,7 @@ impl Tuned {
     }
 
     fn new(mut guide: Guide, purpose: Purpose, goal: Goal, run: &Run) -> Result<Self> {
+        run.report(Phase::new("tuning", 0, "rounds"));
         let outline = Outline::of(&guide);
         let temperings = choices::temperings(outline, purpose);
         if outline.has_factors {

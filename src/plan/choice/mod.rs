@@ -5,6 +5,7 @@
 pub mod boxes;
 pub mod measure;
 pub mod race;
+pub mod sparse;
 pub mod walk;
 
 use serde::{Deserialize, Serialize};

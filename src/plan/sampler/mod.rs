@@ -4,8 +4,10 @@ mod any_body;
 mod direct;
 mod elliptical;
 mod polytope;
+mod sparse;
 mod warm;
 
+pub use self::sparse::sparse_sampler;
 use super::choice::walk::{Plan, Walk, plans};
 use super::choice::{BodyKind, DensityKind};
 use super::problem::Problem;

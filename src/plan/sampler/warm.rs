@@ -10,11 +10,22 @@ use crate::{Matrix, Result, Run};
 /// The chains that tune a walk which moves one chain at a time.
 pub const PILOT_CHAINS: usize = 4;
 
+/// A call gets one chain for that many draws, within those numbers of chains. But it gets no more than
+/// leave each chain that length, or than [`PILOT_CHAINS`] if they do not.
+#[derive(Clone, Copy)]
+struct Spread {
+    draws: usize,
+    least: usize,
+    most: usize,
+    length: Option<usize>,
+}
+
 pub struct Warm<W: Walk> {
     name: &'static str,
     chains: Chains<W>,
     context: W::Context,
     start: Progress,
+    spread: Spread,
     /// The verdict of the pilot, if there was one.
     pub mixes: Option<bool>,
     /// The body wants all chains in one call, on the calling thread.
@@ -33,16 +44,29 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
     ) -> Self {
         let chains = Chains { walk, frame: output, is_projective: false, width: 1 };
         let start = Progress { states, thin: thin.max(1), evaluations: 0.0 };
-        Self { name, chains, context, start, mixes: None, is_vectorized: false }
+        let spread = Spread { draws: 1000, least: 4, most: 16, length: None };
+        Self { name, chains, context, start, spread, mixes: None, is_vectorized: false }
+    }
+
+    /// Moves that many chains together, at the cost of one.
+    pub fn in_lanes(mut self, width: usize) -> Self {
+        self.chains.width = width;
+        self.spread = Spread { draws: 64, least: 2 * width, most: 16 * width, length: Some(16) };
+        self
     }
 
     pub fn tune(&mut self, run: &Run) -> Result<()> {
+        self.tune_below(f64::INFINITY, run)
+    }
+
+    /// Gives up, as not mixing, once a draw would cost more than a rival's.
+    pub fn tune_below(&mut self, rival_cost: f64, run: &Run) -> Result<()> {
         // The shift could round away a far body's whole spread, and with it any sign of drift.
         let shift = self.chains.frame.shift().clone();
         if !self.chains.is_projective {
             self.chains.frame.shift_mut().fill(0.0);
         }
-        self.mixes = Some(self.chains.tune(&self.context, &mut self.start, run)?);
+        self.mixes = Some(self.chains.tune(&self.context, &mut self.start, rival_cost, run)?);
         *self.chains.frame.shift_mut() = shift;
         Ok(())
     }
@@ -50,6 +74,10 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
     pub fn tuned(mut self, run: &Run) -> Result<Box<dyn Sampler>> {
         self.tune(run)?;
         Ok(Box::new(self))
+    }
+
+    pub fn walk(&self) -> &W {
+        &self.chains.walk
     }
 
     /// The rough cost of a draw, in nanoseconds.
@@ -63,6 +91,15 @@ impl<W: Walk<Context = Target>> Warm<W> {
     pub fn in_groups(mut self, width: usize) -> Self {
         self.is_vectorized = self.context.body.costs().single_threaded;
         self.chains.width = if self.is_vectorized { 1024 } else { width };
+        self.spread = match self.is_vectorized {
+            true => Spread { draws: 16, least: 16, most: 256, length: None },
+            false => Spread {
+                draws: 1000,
+                least: (2 * width).max(4),
+                most: (2 * width).max(16),
+                length: None,
+            },
+        };
         self.chains.is_projective = self.context.is_on_cone();
         self
     }
@@ -74,13 +111,12 @@ impl<W: Walk<Context: Send>> Sampler for Warm<W> {
     }
 
     fn chains_for(&self, points: usize) -> usize {
-        let chains = if self.is_vectorized {
-            (points / 16).clamp(16, 256)
-        } else {
-            (points / 1000).clamp(4, 16).max(2 * self.chains.width)
-        };
+        let chains = (points / self.spread.draws).clamp(self.spread.least, self.spread.most);
         // A power of two divides evenly among most numbers of cores.
-        (1 << chains.ilog2()).min(points)
+        let even = |chains: usize| -> usize { 1 << chains.ilog2() };
+        let long_enough =
+            self.spread.length.map_or(points, |length| even((points / length).max(PILOT_CHAINS)));
+        even(chains).min(long_enough).min(points)
     }
 
     fn sample(&self, request: Request, out: &mut [f64], run: &Run) -> Result<Report> {

@@ -6,10 +6,12 @@
 mod overlap;
 mod polytope;
 mod prior;
+mod sparse;
 mod sweeps;
 
 pub use polytope::RoundPolytope;
 pub use prior::Prior;
+pub use sparse::SparseFit;
 
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::{Triangle, column};

@@ -8,6 +8,7 @@ use crate::body::Slabs;
 use crate::numeric::interval::Interval;
 use crate::numeric::moments::Moments;
 use crate::numeric::random::{Seed, fill_normal};
+use crate::run::Phase;
 use crate::{Result, Run, Vector};
 
 /// A sweep shrinks a variance about fourfold, so this many reach any set that doubles can describe.
@@ -29,7 +30,7 @@ const MAX_RECOUNTS: usize = 3;
 const HARMLESS_COPIES: f64 = 3.0;
 
 /// The share of each change that the first sweep makes, and the range of that share later.
-const FIRST_DAMPING: f64 = 0.7;
+pub const FIRST_DAMPING: f64 = 0.7;
 const DAMPINGS: RangeInclusive<f64> = 0.02..=0.9;
 /// The range of the divisor by which one sweep changes the damping.
 const DAMPING_DIVISORS: RangeInclusive<f64> = 0.8..=3.0;
@@ -37,7 +38,7 @@ const DAMPING_DIVISORS: RangeInclusive<f64> = 0.8..=3.0;
 /// The next damping, given the projection of this step on the last one, in units of the last one.
 ///
 /// Near a fixed point, dividing by `1 - agreement` would reach it at once (Aitken's extrapolation).
-fn adapted(damping: f64, agreement: f64) -> f64 {
+pub fn adapted(damping: f64, agreement: f64) -> f64 {
     let divisor = (1.0 - agreement).clamp(*DAMPING_DIVISORS.start(), *DAMPING_DIVISORS.end());
     (damping / divisor).clamp(*DAMPINGS.start(), *DAMPINGS.end())
 }
@@ -76,7 +77,8 @@ impl Fit {
         let mut least = f64::INFINITY;
         let mut most = f64::NEG_INFINITY;
         let mut near_sweeps = 0;
-        for _ in 0..MAX_SWEEPS {
+        for sweeps in 0..MAX_SWEEPS {
+            run.report(Phase::new("rounding", sweeps, "sweeps"));
             run.check()?;
             let sweep = Sweep::new(&self, &slabs.intervals, prior);
             let log_determinant = self.factor.log_determinant();
@@ -113,9 +115,9 @@ impl Fit {
 
 /// What a row asks to add to its site.
 #[derive(Clone, Copy, Default)]
-struct Change {
-    precision: f64,
-    slope: f64,
+pub struct Change {
+    pub precision: f64,
+    pub slope: f64,
 }
 
 /// What all rows ask of a fit.
@@ -177,7 +179,7 @@ impl Sweep {
 ///
 /// The cavity is the fit without the row's site and those of its copies, and they split the new site
 /// evenly (power EP: Minka 2004). Each would otherwise cut the tail that the others' sites leave.
-fn matched(site: Site, variance: f64, interval: Interval, prior: &Prior) -> Change {
+pub fn matched(site: Site, variance: f64, interval: Interval, prior: &Prior) -> Change {
     let deviation = variance.sqrt();
     let own = site.precision * variance;
     let multiplicity = (1.0 + site.copies).min(1.0 / own).max(1.0);

@@ -12,6 +12,8 @@ import numpy as np
 
 from ..._inputs.arrays import Array, as_array
 from ..constraints import Constraints
+from ..rows import SparseRows, stack_rows
+from ..sizes import check_stored_size
 from .norms import NormLimit
 from .solver import Program
 
@@ -29,6 +31,7 @@ def in_net_fluxes(program: Program) -> tuple[Constraints, list[NormLimit]]:
     is_split = ~(forward_fixed | reverse_fixed)
     only_reverse = forward_fixed & ~reverse_fixed
     matrix = (forward.coefficients * ~only_reverse - reverse.coefficients * only_reverse).tocsr()
+    check_stored_size(len(program.reactions), nonzeros=matrix.nnz)
     uneven = forward.coefficients + reverse.coefficients
     offsets = uneven @ held
     is_linear = abs(uneven) @ is_split == 0
@@ -44,9 +47,9 @@ def in_net_fluxes(program: Program) -> tuple[Constraints, list[NormLimit]]:
     above = np.flatnonzero(is_linear & (low != high) & (low > -np.inf))
     low, high = low - offsets, high - offsets
     constraints = Constraints(
-        np.vstack([matrix[below].toarray(), 0.0 - matrix[above].toarray()]),
+        stack_rows([SparseRows.of(matrix[below]), SparseRows.of(-matrix[above])]),
         np.concatenate([high[below], -low[above]]),
-        matrix[equal].toarray(),
+        SparseRows.of(matrix[equal]),
         as_array(high[equal], "the model's right-hand sides"),
         as_array(forward.lower - reverse.upper, "the model's lower bounds", infinite=True),
         as_array(forward.upper - reverse.lower, "the model's upper bounds", infinite=True),

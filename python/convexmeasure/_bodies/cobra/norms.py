@@ -13,9 +13,10 @@ from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
 from ..form import Form, Part, half_spaces
-from ..parse import check_size
 from ..presolve import presolve
+from ..rows import stack_rows
 from ..shapes import Affine, UnitBall
+from ..sizes import check_size, check_stored_size
 
 # Up to 256 facets are listed, which keeps the body a polytope, with its quicker methods.
 MAX_LISTED_SIGNS = 8
@@ -81,11 +82,12 @@ def _list_small(given: Constraints, limits: list[NormLimit]) -> tuple[Constraint
     limits = [limit.within(given) for limit in limits]
     small = [limit for limit in limits if len(limit.unsigned) <= MAX_LISTED_SIGNS]
     if small:
-        check_size(sum(2 ** len(limit.unsigned) for limit in small), given.ambient_dim)
+        count = sum(2 ** len(limit.unsigned) for limit in small)
+        check_stored_size(given.ambient_dim, dense_rows=count)
         blocks = [limit.facets(_all_signs(len(limit.unsigned))) for limit in small]
         given = replace(
             given,
-            A=np.vstack([block.A for block in (given, *blocks)]),
+            stored_A=stack_rows([block.stored_A for block in (given, *blocks)]),
             b=np.concatenate([block.b for block in (given, *blocks)]),
             row_names=tuple(name for block in (given, *blocks) for name in block.row_names or ()),
         )
@@ -123,7 +125,7 @@ def _lifted(
     """In `(v, p, q)` with `v - kinks = p - q` and `p, q >= 0`, where the limits are linear."""
     count = len(unsigned)
     dim = given.ambient_dim
-    check_size(len(given.b) + len(given.b_eq) + count, dim + 2 * count)
+    check_size(len(given.b) + len(given.b_eq) + count, dim + 2 * count, "a limit on total flux")
     padding = ((0, 0), (0, 2 * count))
     rows = [np.r_[limit.slopes, np.tile(limit.weights[unsigned], 2)] for limit in limits]
     splits = np.hstack([unsigned[:, None] == np.arange(dim), -np.eye(count), np.eye(count)])

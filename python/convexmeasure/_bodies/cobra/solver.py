@@ -4,14 +4,14 @@ The solver is what `optimize` obeys, and it may have been edited apart from the 
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..._inputs.arrays import Array
 from ..._inputs.labels import listing
-from ..parse import check_size
+from ..sizes import check_stored_size
 
 # The names of a row's variables, and their coefficients.
 Terms = tuple[list[str], list[float]]
@@ -26,6 +26,15 @@ class Half:
     upper: Array
 
 
+class Objective(NamedTuple):
+    """Its coefficients on the forward and the reverse variables, and the rest of it."""
+
+    forward: Array
+    reverse: Array
+    constant: float
+    is_maximised: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Rows that hold the sum of the terms of both halves between `low` and `high`."""
@@ -36,9 +45,10 @@ class Program:
     high: Array
     reactions: tuple[str, ...]
     rows: tuple[str, ...]
+    objective: Objective | None = None
 
 
-def read_solver(model: Any) -> Program:
+def read_solver(model: Any, *, with_objective: bool = False) -> Program:
     """Refuses what is not a linear program in the fluxes' variables."""
     if not all(hasattr(model, part) for part in ("reactions", "metabolites", "solver")):
         raise TypeError(f"model must be a cobra.Model, not {type(model).__name__}")
@@ -48,7 +58,7 @@ def read_solver(model: Any) -> Program:
     reactions = tuple(reaction.id for reaction in model.reactions)
     if not reactions:
         raise ValueError("the model has no reactions")
-    check_size(len(rows), len(reactions))
+    check_stored_size(len(reactions))
     if integers := [repr(v.name) for v in variables if v.type != "continuous"]:
         raise ValueError(f"the flux space is not convex: {listing(integers)} must be integer")
 
@@ -79,7 +89,31 @@ def read_solver(model: Any) -> Program:
         return Half(matrix[:, indices], lower[indices], upper[indices])
 
     row_names = tuple(row.name for row in rows)
-    return Program(half(forward), half(reverse), low, high, reactions, row_names)
+    objective = None
+    if with_objective:
+        costs, constant = _costs(model.solver.objective, columns)
+        if costs[unknown].any():
+            variable = variables[unknown[costs[unknown].nonzero()[0][0]]]
+            raise ValueError(f"the objective uses the variable {variable.name!r}, which is no flux")
+        constant += float(costs @ np.where(is_constant, lower, 0.0))
+        is_maximised = model.solver.objective.direction == "max"
+        objective = Objective(costs[forward], costs[reverse], constant, is_maximised)
+    return Program(half(forward), half(reverse), low, high, reactions, row_names, objective)
+
+
+def _costs(objective: Any, columns: dict[str, int]) -> tuple[Array, float]:
+    """The objective's coefficient on each variable, and its constant term."""
+    if not objective.is_Linear:
+        raise ValueError("fraction_of_optimum needs a linear objective")
+    costs, constant = np.zeros(len(columns)), 0.0
+    for term, coefficient in objective.expression.expand().as_coefficients_dict().items():
+        if getattr(term, "is_Symbol", False):
+            costs[columns[term.name]] += float(coefficient)
+        else:
+            constant += float(term * coefficient)
+    if not np.isfinite(np.r_[costs, constant]).all():
+        raise ValueError("the objective has a coefficient that is not finite")
+    return costs, constant
 
 
 def _limits(items: list[Any]) -> Array:

@@ -6,6 +6,7 @@ from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
 from ..shapes import widths
+from ..sizes import check_size
 from .interior import Interior, has_clear_slack, quick_interior, thorough_interior
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
@@ -23,8 +24,10 @@ SLIVER = TOLERANCE / 10
 
 def presolve(constraints: Constraints, call: Call) -> Reduced:
     """The constraints in their true affine hull. Raises `EmptyBodyError` if no point meets them."""
+    rows = len(constraints.b) + len(constraints.b_eq)
+    check_size(rows, constraints.ambient_dim, "the presolve for this call")
     # Bounds near the largest float stand for infinity, and sums of them may well become it.
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"), call.phase("presolve (hidden equalities: 0)"):
         system = System(constraints, call)
         section, interior = _find_interior(system, system.start, searched=False)
         origin, basis = lift_frame(section, interior)
@@ -37,7 +40,7 @@ def presolve(constraints: Constraints, call: Call) -> Reduced:
 def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Section, Interior]:
     """Every round but the last finds an equality, so there are finitely many."""
     while True:
-        system.call.check()
+        system.call.report(f"presolve (hidden equalities: {len(system.hidden)})")
         section = Section(system)
         if section.merge_parallel():
             continue

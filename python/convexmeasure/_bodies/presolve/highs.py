@@ -1,8 +1,9 @@
-"""The one linear program that the presolve needs, kept warm in HiGHS."""
+"""How HiGHS is set up and run, and the one linear program that the presolve keeps warm in it."""
 
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +34,48 @@ SHARPENING = 1e3
 MAX_COST = 1e6
 
 
+def new_solver(shape: tuple[int, ...], stop: threading.Event) -> Any:
+    """An empty `Highs` for a matrix of that shape, which gives up once `stop` is set."""
+    import highspy
+
+    solver: Any = highspy.Highs
+    highs = solver()
+    limit = min(1000 + ITERATIONS_PER_LINE * sum(shape), 2**31 - 1)
+    for option, value in (OPTIONS | {"simplex_iteration_limit": limit}).items():
+        highs.setOptionValue(option, value)
+    highs.cbSimplexInterrupt.subscribe(lambda event: stop.is_set() and event.interrupt())
+    return highs
+
+
+class Threads:
+    """Runs solvers apart from the calling thread, which stays free to hear signals.
+
+    HiGHS keeps a scheduler for each thread, and fresh threads have none that a fork or another
+    user of HiGHS could have left. An exception sets `stop`. Leaving the block waits for the
+    threads: one still in HiGHS as Python exits aborts it.
+    """
+
+    def __init__(self, count: int, call: Call, stop: threading.Event | None = None) -> None:
+        self.stop = stop or threading.Event()
+        self._call = call
+        self._pool = ThreadPoolExecutor(count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        if error is not None:
+            self.stop.set()
+        self._pool.shutdown(cancel_futures=True)
+
+    def run[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        """The results, in order. Tasks that end within one poll never look at the deadline."""
+        running = [self._pool.submit(task) for task in tasks]
+        while wait(running, POLL_SECONDS).not_done:
+            self._call.check()
+        return [task.result() for task in running]
+
+
 class MarginProgram:
     """Maximises `margin <= 1` subject to `matrix @ step + margin <= slacks`."""
 
@@ -42,13 +85,8 @@ class MarginProgram:
         self._call = call
         self._dim = matrix.shape[1]
         self._optimal = highspy.HighsModelStatus.kOptimal
-        self._stop = stop = threading.Event()
-        solver: Any = highspy.Highs
-        self._highs = solver()
-        limit = 1000 + ITERATIONS_PER_LINE * sum(matrix.shape)
-        for option, value in (OPTIONS | {"simplex_iteration_limit": limit}).items():
-            self._highs.setOptionValue(option, value)
-        self._highs.cbSimplexInterrupt.subscribe(lambda event: stop.is_set() and event.interrupt())
+        self._stop = threading.Event()
+        self._highs = new_solver(matrix.shape, self._stop)
 
         free = np.full(self._dim + 1, np.inf)
         self._highs.addVars(len(free), -free, np.append(free[1:], 1.0))
@@ -76,23 +114,10 @@ class MarginProgram:
 
     def solve(self) -> tuple[Array, float, Array] | None:
         """The step, the margin and the rows' multipliers, or None if the solver fails."""
-        self._run()
+        with Threads(1, self._call, self._stop) as thread:
+            thread.run([self._highs.run])
         if self._highs.getModelStatus() != self._optimal:
             return None
         solution = self._highs.getSolution()
         values = np.array(solution.col_value)
         return values[:-1], float(values[-1]), -np.array(solution.row_dual) / self._cost
-
-    def _run(self) -> None:
-        # HiGHS keeps a scheduler for each thread. A fresh thread has none that a fork or another
-        # user of HiGHS could have left, and this one stays free to hear signals.
-        # Leaving the block waits for the thread: one still in HiGHS as Python exits aborts it.
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                running = thread.submit(self._highs.run)
-                while not wait([running], POLL_SECONDS).done:
-                    self._call.check()
-            except BaseException:
-                self._stop.set()
-                raise
-        running.result()

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._inputs.arrays import Array
-from ..._inputs.labels import listing
 from ..constraints import TOLERANCE, Mask
 from ..shapes import widths
+from ..wording import describe_ray, flat_cause
 from .interior import Interior
 from .section import Section
 from .system import OUTWARD, System, times
@@ -71,7 +71,7 @@ def assemble(section: Section, interior: Interior, origin: Array, basis: Array) 
     system = section.system
     system.check_deferred(origin)
     needed = _needed(section, interior, origin, basis)
-    declared_dim, flat_cause = _flatness(system, len(section.free))
+    declared_dim, flatness = _flatness(system, len(section.free))
     return Reduced(
         np.clip(origin, system.constraints.lower, system.constraints.upper),
         basis,
@@ -79,7 +79,7 @@ def assemble(section: Section, interior: Interior, origin: Array, basis: Array) 
         interior.b[needed],
         section.log_stretch() + interior.log_determinant,
         declared_dim,
-        flat_cause,
+        flatness,
         None if interior.ray is None else _describe_ray(system, times(section.basis, interior.ray)),
     )
 
@@ -112,14 +112,9 @@ def _flatness(system: System, dim: int) -> tuple[int, str]:
         [np.ones(system.first_bound, bool), declared.coefficients.any(axis=1).repeat(2)]
     )
     rows = [row for row in system.hidden if varies[row]]
-    return len(declared.free), f"every point meets {system.describe(rows)} with equality"
+    return len(declared.free), flat_cause(system.describe(rows))
 
 
 def _describe_ray(system: System, ray: Array) -> str:
     speeds = np.abs(ray) / system.scales
-    moving = np.flatnonzero(speeds > MINOR * speeds.max()).tolist()
-    if len(moving) == 1:
-        side = "upper" if ray[moving[0]] > 0 else "lower"
-        return f"{system.variable(moving[0])} has no {side} limit"
-    parts = [f"{ray[j] / np.abs(ray).max():.3g} in {system.variable(j)}" for j in moving]
-    return f"nothing limits the direction with {listing(parts)}"
+    return describe_ray(system.constraints, np.where(speeds > MINOR * speeds.max(), ray, 0.0))

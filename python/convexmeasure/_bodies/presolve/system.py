@@ -8,9 +8,9 @@ import numpy as np
 from ... import _core
 from ..._errors import EmptyBodyError
 from ..._inputs.arrays import Array
-from ..._inputs.labels import label_of, listing
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices, Mask
+from ..wording import describe_rows, empty_error
 
 # Ranges narrower than this share of their ends are a point, padded by rounding.
 COLLAPSED = 1e-14
@@ -204,32 +204,12 @@ class System:
         """The error for rows that contradict each other."""
         rows = list(rows)
         alone = not (self.equalities or self.fixed) and len(rows) > 1
-        others = (
-            "" if alone or self.limits[rows[0]] == -np.inf else " along with the other constraints"
-        )
-        return EmptyBodyError(
-            f"the polytope is empty: no point meets {self.describe(rows)}{others}"
-        )
-
-    def variable(self, index: int) -> str:
-        """A variable in the user's terms."""
-        return f"variable {label_of(self.constraints.names, index)}"
+        is_alone = alone or self.limits[rows[0]] == -np.inf
+        return empty_error(self.describe(rows), is_alone=is_alone)
 
     def describe(self, rows: Iterable[int]) -> str:
-        """Rows in the user's terms."""
-        given = self.constraints
-
-        def name(row: int) -> str:
-            if row < len(given.b):
-                return f"row {label_of(given.row_names, row)} of A"
-            if row < self.first_bound:
-                return f"row {label_of(given.equality_names, row - len(given.b))} of A_eq"
-            variable, end = divmod(row - self.first_bound, 2)
-            side = ("lower", "upper")[end]
-            limit = (given.lower, given.upper)[end][variable]
-            return f"the {side} bound {limit:g} of {self.variable(variable)}"
-
-        return listing([name(row) for row in sorted({self._sources.get(r, r) for r in rows})])
+        """Rows in the user's terms. A bound that came from a row is called by that row."""
+        return describe_rows(self.constraints, (self._sources.get(row, row) for row in rows))
 
 
 def _greatest(rows: Array, ranges: Array) -> Array:

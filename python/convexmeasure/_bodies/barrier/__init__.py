@@ -1,0 +1,1 @@
+"""The greatest value of a linear function on a curved body, by a barrier method."""

@@ -1,0 +1,1 @@
+"""Linear programs over sparse rows: one accurate optimum, and the range of every variable."""

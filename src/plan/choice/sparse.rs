@@ -1,0 +1,101 @@
+//! When a polytope stays sparse, and when the dense methods are faster all the same.
+
+use crate::cost;
+use crate::presolve::sparse::MAX_BASIS_ENTRIES;
+
+/// Below this many variables the dense presolve takes a few milliseconds.
+const MIN_VARIABLES: usize = 100;
+/// Of non-zeros, for each row and variable. Networks and linear programs have 2 to 6.
+const MAX_DEGREE: usize = 12;
+/// More rows for each variable fill the normal matrix, while dense matrices would stay small.
+const MAX_ROWS_PER_VARIABLE: usize = 4;
+const MAX_DENSE_VARIABLES: usize = 2000;
+/// Up to this dimension a dense fit and its pilot take about a tenth of a second.
+const MAX_SMALL_DIM: usize = 300;
+/// On networks and linear programs the billiard takes about this multiple of its time in a round body.
+const BILLIARD_SLOWDOWN: f64 = 5.0;
+
+/// Whether constraints of that size go to the sparse presolve.
+pub fn is_sparse(variables: usize, rows: usize, nonzeros: usize) -> bool {
+    variables >= MIN_VARIABLES
+        && nonzeros <= MAX_DEGREE * (variables + rows)
+        && (rows <= MAX_ROWS_PER_VARIABLE * variables || variables > MAX_DENSE_VARIABLES)
+}
+
+/// The entries that a Cholesky factor may have. If the dense presolve can take over, that is half of a
+/// square matrix, beyond which its products are far faster.
+pub fn max_fill(variables: usize, has_fallback: bool) -> usize {
+    /// 160 MB. Ctrl-C must wait for one factorisation, which at worst takes a few seconds.
+    const MAX_FILL: usize = 20_000_000;
+    const SMALL_FILL: usize = 20_000;
+    if has_fallback { (variables.pow(2) / 2).clamp(SMALL_FILL, MAX_FILL) } else { MAX_FILL }
+}
+
+/// A polytope after the sparse presolve.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub dim: usize,
+    /// With the slacks.
+    pub variables: usize,
+    pub facets: usize,
+}
+
+impl Size {
+    fn has_dense_form(self) -> bool {
+        self.dim > 0 && self.dim * self.variables <= MAX_BASIS_ENTRIES
+    }
+
+    /// The cost of a uniform draw beyond which the tableau walk gives way to the billiard.
+    pub fn billiard_cost(self) -> f64 {
+        match self.has_dense_form() {
+            true => BILLIARD_SLOWDOWN * cost::billiard_draw(self.dim, self.facets),
+            false => f64::INFINITY,
+        }
+    }
+
+    /// Whether the sequential proposal is always tried.
+    pub fn is_small(self) -> bool {
+        self.has_dense_form() && self.dim <= MAX_SMALL_DIM
+    }
+
+    /// Whether the sequential integrator is worth a pilot, beside an annealing of that much work.
+    pub fn tries_sequential(self, rival_work: f64) -> bool {
+        self.has_dense_form() && cost::dense_preparation(self.dim) < rival_work
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_constraints_with_few_nonzeros_stay_sparse() {
+        for (variables, rows, nonzeros, expected) in [
+            (95, 72, 360, false),
+            (2583, 1805, 10_183, true),
+            (1000, 1, 1000, true),
+            (500, 1000, 500_000, false),
+            (100, 4950, 9900, false),
+            (3000, 30_000, 60_000, true),
+        ] {
+            assert_eq!(is_sparse(variables, rows, nonzeros), expected, "{variables}, {rows}");
+        }
+    }
+
+    #[test]
+    fn dense_methods_are_rivals_while_they_are_small() {
+        for (dim, variables, expected) in [
+            (0, 200, [false; 3]),
+            (81, 100, [true; 3]),
+            (582, 2583, [true, false, true]),
+            (1124, 4131, [true, false, false]),
+            (100, 1_000_000, [false; 3]),
+            (5335, 13_543, [false; 3]),
+        ] {
+            let size = Size { dim, variables, facets: 2 * dim };
+            let found =
+                [size.billiard_cost().is_finite(), size.is_small(), size.tries_sequential(10e9)];
+            assert_eq!(found, expected, "{size:?}");
+        }
+    }
+}

@@ -1,0 +1,413 @@
+"""`bounds()`, `with_bounds` and `fraction_of_optimum`, against formulas, SciPy and cobra."""
+
+import itertools
+import pickle
+import signal
+import threading
+import time
+
+import cobra
+import numpy as np
+import pytest
+from cobra.flux_analysis import flux_variability_analysis
+from scipy.optimize import linprog
+from scipy.sparse import csr_array
+
+import convexmeasure as cm
+from convexmeasure._bodies.barrier.support import remainder
+from convexmeasure._bodies.linear import ranges
+
+INF = np.inf
+GROWTH = "Biomass_Ecoli_core"
+
+
+def ends(body, **keywords):
+    return np.array([*body.bounds(**keywords)])
+
+
+def near(expected, tolerance=1e-8):
+    return pytest.approx(np.array(expected, float), rel=tolerance, abs=tolerance)
+
+
+def entry(order, row, column):
+    matrix = np.zeros((order, order))
+    matrix[row, column] = matrix[column, row] = 1
+    return matrix
+
+
+FIRST, MIXED, SECOND = entry(2, 0, 0), entry(2, 0, 1), entry(2, 1, 1)
+PARABOLA = cm.Spectrahedron(FIRST, [MIXED, SECOND])
+HYPERBOLA = cm.Spectrahedron(MIXED, [FIRST, SECOND])
+CONE = cm.Spectrahedron(0 * FIRST, [FIRST, MIXED, SECOND])
+SQUARE = np.array([*itertools.product([0.0, 1.0], repeat=2)])
+
+
+def by_linprog(body):
+    """None if the body is empty."""
+    found = np.zeros((2, body.ambient_dim))
+    given = (body.A, body.b, body.A_eq, body.b_eq, np.c_[body.lower, body.upper])
+    for (side, sign), column in itertools.product(enumerate((1, -1)), range(body.ambient_dim)):
+        # SciPy's presolve calls some unbounded programs infeasible.
+        best = linprog(sign * np.eye(body.ambient_dim)[column], *given, options={"presolve": False})
+        if best.status == 2:
+            return None
+        found[side, column] = sign * {0: best.fun, 3: -INF}[best.status]
+    return found
+
+
+def rescaled(body, rng):
+    """The polytope with its variables and rows in other units, and the variables' units."""
+    sizes = (body.ambient_dim, len(body.b), len(body.b_eq))
+    units, rows, equalities = (10 ** rng.uniform(-9, 9, size) for size in sizes)
+    other = cm.Polytope(
+        csr_array(rows[:, None] * body.A / units),
+        rows * body.b,
+        A_eq=csr_array(equalities[:, None] * body.A_eq / units),
+        b_eq=equalities * body.b_eq,
+        lower=body.lower * units,
+        upper=body.upper * units,
+    )
+    return other, units
+
+
+def test_random_polytopes_match_scipy_in_any_units():
+    rng, kinds = np.random.default_rng(0), set()
+    for _ in range(30):
+        dim, rows, equalities = rng.integers([1, 0, 0], [6, 8, 3])
+        shape = (rows + equalities, dim)
+        matrix = rng.integers(-2, 3, shape) * (rng.random(shape) < 0.6)
+        body = cm.Polytope(
+            matrix[:rows],
+            rng.integers(-1, 4, rows),
+            A_eq=matrix[rows:],
+            b_eq=rng.choice([0, 0, 1], equalities),
+            lower=rng.choice([-INF, 0, -1], dim),
+            upper=rng.choice([INF, INF, 0, 2], dim),
+        )
+        expected = by_linprog(body)
+        kinds.add("empty" if expected is None else bool(np.isinf(expected).any()))
+        for each, units in ((body, 1.0), rescaled(body, rng)):
+            if expected is None:
+                with pytest.raises(cm.EmptyBodyError):
+                    each.bounds()
+            else:
+                assert ends(each) / units == near(expected)
+    assert len(kinds) == 3
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (cm.Box([0, -INF], [1, 2]), [[0, -INF], [1, 2]]),
+        (cm.Polytope([[1, 2]], [4], lower=0, upper=1e300), [[0, 0], [4, 2]]),
+        (cm.Ball([1, 2], 3, p=1.5), [[-2, -1], [4, 5]]),
+        (cm.Ball([1, 2], 0), [[1, 2], [1, 2]]),
+        (cm.Ellipsoid([1, 0], [[4, 1], [1, 9]]), [[-1, -3], [3, 3]]),
+        (cm.Hull(SQUARE), [[0, 0], [1, 1]]),
+        (cm.Zonotope([[1, -2], [1, 1]], [1, 0]), [[-1, -3], [3, 3]]),
+        (cm.Ball([0, 0]).transform([[3, 4], [0, 1]], [1, 0]), [[-4, -1], [6, 1]]),
+        (cm.Ball([0, 0]).transform([[3, 4], [0, 1], [1, 0]]), [[-5, -1, -1], [5, 1, 1]]),
+        (cm.Ball([0, 0], p=1).transform([[3, 4], [0, 1]]), [[-4, -1], [4, 1]]),
+        (cm.Hull(SQUARE).transform([[1, 1], [1, -1]]), [[0, -1], [2, 1]]),
+        (cm.Zonotope(np.eye(2)).transform([[1, 1], [0, 3]]), [[-2, -3], [2, 3]]),
+        (cm.Hull(np.eye(3)).transform(np.diag([1, 2, 3])), [[0, 0, 0], [1, 2, 3]]),
+        (cm.Ball([0, 0], 5) & cm.Polytope(A_eq=[[0, 1]], b_eq=[3]), [[-4, 3], [4, 3]]),
+        (cm.Ball([0, 0], 5) & cm.Box([1, 2], [1, 2]), [[1, 2], [1, 2]]),
+        (cm.Hull(SQUARE) & cm.Hull(np.add(SQUARE, [1, 0.5])), [[1, 0.5], [1, 1]]),
+    ],
+)
+def test_formulas_and_linear_programs_are_exact(body, expected):
+    assert ends(body) == near(expected, 1e-13)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_far_polytope_keeps_the_digits_that_it_has(seed):
+    rng = np.random.default_rng(seed)
+    rows, (first, second) = rng.normal(size=(40, 6)), rng.normal(size=(2, 6))
+    whole = cm.Polytope(rows, np.ones(40))
+    flat = whole & cm.Polytope(A_eq=[first, second, first + second], b_eq=[0, 0, 0])
+    hull = whole & cm.Hull(rng.normal(size=(40, 6)))
+    for body, distance in ((whole, 1e10), (flat, 1e8), (hull, 1e3)):
+        found = ends(body.transform(np.eye(6), distance)) - distance
+        assert found == near(ends(body), 1e-12 * distance)
+
+
+@pytest.mark.parametrize("p", [1, 1.1, 2, 3, 50])
+def test_a_cap_is_enclosed_tightly_in_any_units(p):
+    side = (1 - 0.5**p) ** (1 / p)
+    units = np.array([1e-8, 1.0, 1e8])
+    cap = cm.Ball(np.zeros(3), p=p) & cm.Polytope([[-1, 0, 0]], [-0.5])
+    found = ends(cap.transform(np.diag(units))) / units
+    excess = (found - [[0.5, -side, -side], [1, side, side]]) * [[-1], [1]]
+    assert excess.min() > -1e-14 and excess.max() < 2e-9
+
+
+def test_a_thin_lens_keeps_its_digits():
+    half = np.sqrt(1 - 0.9999**2)
+    lens = cm.Ball([0, 0]) & cm.Ball([1.9998, 0])
+    assert ends(lens) == near([[0.9998, -half], [1, half]], 1e-10)
+
+
+def test_a_bound_that_is_reached_is_returned_exactly():
+    assert (cm.Ball([0, 0]) & cm.Box([0, 0.1], [2, 2])).bounds().lower.tolist() == [0, 0.1]
+
+
+@pytest.mark.parametrize("kind", [cm.Hull, cm.Zonotope])
+@pytest.mark.parametrize("shape", [(8, 2), (200, 4)])
+def test_the_barrier_agrees_with_the_simplex_method(kind, shape):
+    rng = np.random.default_rng(1)
+    cut = kind(rng.normal(size=shape)) & cm.Polytope(rng.normal(size=(2, shape[1])), [0.3, 0.1])
+    assert ends(cut & cm.Ball(np.zeros(shape[1]), 1000)) == near(ends(cut), 1e-7)
+
+
+def test_correlations_are_bounded_by_the_known_ones():
+    body = cm.Spectrahedron(np.eye(3), [entry(3, 0, 1), entry(3, 0, 2), entry(3, 1, 2)])
+    assert ends(body) == near([[-1] * 3, [1] * 3])
+    # The third lies within a b ± sqrt((1 - a²) (1 - b²)).
+    known = body & cm.Box([0.6, 0.8, -INF], [0.6, 0.8, INF])
+    assert ends(known) == near([[0.6, 0.8, 0], [0.6, 0.8, 0.96]])
+
+
+def test_a_shared_null_space_does_no_harm():
+    turn = np.linalg.qr(np.random.default_rng(2).normal(size=(3, 3)))[0]
+    constant, *slopes = turn @ [np.diag([1, 1, 0]), entry(3, 0, 1), np.diag([1, -1, 0])] @ turn.T
+    assert ends(cm.Spectrahedron(constant, slopes)) == near([[-1, -1], [1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        # No ray moves x, and yet it has no limit.
+        (PARABOLA, [[-INF, 0], [INF, INF]]),
+        (PARABOLA.transform([[1, 1], [0, 1]]), [[-0.25, 0], [INF, INF]]),
+        # No point attains these.
+        (HYPERBOLA, [[0, 0], [INF, INF]]),
+        (HYPERBOLA & cm.Polytope([[1, 0]], [4]), [[0, 0.25], [4, INF]]),
+        (CONE, [[0, -INF, 0], [INF, INF, INF]]),
+        (cm.Spectrahedron(np.eye(2), [MIXED, 0 * MIXED]), [[-1, -INF], [1, INF]]),
+    ],
+)
+def test_unbounded_spectrahedra(body, expected):
+    assert ends(body) == near(expected, 1e-6)
+
+
+@pytest.mark.parametrize("far", [1e-8, 1e12, 1e20])
+def test_a_cut_sets_the_scale_of_an_unbounded_spectrahedron(far):
+    found = ends(PARABOLA & cm.Polytope([[0, 1]], [far])) / [far**0.5, far]
+    assert found == near([[-1, 0], [1, 1]])
+    found = ends(CONE & cm.Polytope([[1, 0, 1]], [far])) / far
+    assert found == near([[0, -0.5, 0], [1, 0.5, 1]])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [([0, 4, 6], 2), ([0, 1, 2], INF), ([1, 10, 100], INF), ([0, 1, 1], 0), ([1, 1, 0.9], 0)],
+)
+def test_what_a_sequence_has_yet_to_gain(values, expected):
+    assert remainder(values) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        (cm.Box([1], [0]), cm.EmptyBodyError),
+        (cm.Hull(SQUARE) & cm.Hull(SQUARE + 2), cm.EmptyBodyError),
+        (cm.Ball([0, 0]) & cm.Ball([3, 0]), cm.EmptyBodyError),
+        (PARABOLA & cm.Polytope([[0, 1]], [-1]), cm.EmptyBodyError),
+        (cm.Ball([0, 0]) & cm.Ball([2, 0]), cm.FlatBodyError),
+        (cm.Oracle(lambda x: x @ x <= 1, [0, 0]) & cm.Box([0, 0], [1, 1]), TypeError),
+    ],
+)
+def test_refusals(body, error):
+    with pytest.raises(error):
+        body.bounds()
+
+
+def test_the_result_is_labelled_and_is_the_callers_own():
+    body = cm.Polytope([[1, 2]], [4], lower=0, names=["x", "y"])
+    found = body.bounds()
+    table = found.to_pandas().to_dict("index")
+    assert table == {"x": {"lower": 0, "upper": 4}, "y": {"lower": 0, "upper": 2}}
+    found.upper[:] = 9
+    assert pickle.loads(pickle.dumps(body.bounds())).upper.tolist() == [4, 2]
+    assert cm.Ball([0, 0]).bounds().to_pandas().index.tolist() == [0, 1]
+
+
+def slow_polytope():
+    return cm.Polytope(np.random.default_rng(3).normal(size=(900, 300)), np.ones(900))
+
+
+@pytest.mark.parametrize("is_curved", [False, True])
+def test_a_timeout_leaves_no_thread(is_curved):
+    body = slow_polytope()
+    body = cm.Ball(np.zeros(150), p=3) & cm.Box(0, np.ones(150)) if is_curved else body
+    before, start = set(threading.enumerate()), time.monotonic()
+    with pytest.raises(TimeoutError):
+        body.bounds(timeout=0.2)
+    assert time.monotonic() - start < 3
+    assert set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_leaves_no_thread():
+    body, before = slow_polytope(), set(threading.enumerate())
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    start = time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            body.bounds(timeout=20)
+    finally:
+        timer.cancel()
+        timer.join()
+        signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - start < 3
+    assert set(threading.enumerate()) <= before
+
+
+@pytest.fixture(scope="module")
+def textbook():
+    return cobra.io.load_model("textbook")
+
+
+@pytest.fixture
+def model(textbook):
+    with textbook:
+        yield textbook
+
+
+def by_cobra(model, fraction):
+    return flux_variability_analysis(model, fraction_of_optimum=fraction, processes=1).to_numpy().T
+
+
+@pytest.mark.parametrize(
+    ("objective", "direction", "fraction"),
+    [
+        (GROWTH, "max", 0),
+        (GROWTH, "max", 0.9),
+        (GROWTH, "max", 1),
+        # A negative minimum, a positive minimum and a negative maximum.
+        ("EX_o2_e", "min", 0.9),
+        ("ATPM", "min", 1.5),
+        ("EX_glc__D_e", "max", 2),
+    ],
+)
+def test_flux_variability_matches_cobra(model, objective, direction, fraction):
+    model.objective, model.objective_direction = objective, direction
+    rows = len(model.constraints)
+    body = cm.Polytope.from_cobra(model, fraction_of_optimum=fraction)
+    assert len(model.constraints) == rows
+    expected = near(by_cobra(model, fraction), 1e-7)
+    assert ends(body) == expected
+    other, units = rescaled(body, np.random.default_rng(4))
+    assert ends(other) / units == expected
+
+
+def test_flux_variability_under_a_limit_on_total_flux(model):
+    total = sum(each.forward_variable + each.reverse_variable for each in model.reactions)
+    model.add_cons_vars(model.problem.Constraint(total, ub=600, name="total"))
+    body = cm.Polytope.from_cobra(model, fraction_of_optimum=0.9)
+    assert not isinstance(body, cm.Polytope)
+    assert ends(body) == near(by_cobra(model, 0.9), 1e-7)
+
+
+def test_workers_do_not_change_a_bit(model, monkeypatch):
+    monkeypatch.setattr(ranges, "PROGRAMS_PER_SOLVER", 10)
+    monkeypatch.setattr(ranges, "PROGRAMS_PER_ROUND", 3)
+    one, two = (ends(cm.Polytope.from_cobra(model), workers=count) for count in (1, 2))
+    assert np.array_equal(one, two)
+    assert one == near(by_cobra(model, 0), 1e-7)
+
+
+def test_the_optimal_face_can_be_sampled(model):
+    face = cm.Polytope.from_cobra(model, fraction_of_optimum=1)
+    assert face.dim == 1
+    growth = cm.sample(face, 20, rng=0).to_pandas()[GROWTH]
+    assert growth.to_numpy() == pytest.approx(model.slim_optimize(), rel=1e-9)
+
+
+def test_the_objectives_constant_counts(model):
+    best = model.slim_optimize()
+    model.objective = model.problem.Objective(
+        2 * model.reactions.get_by_id(GROWTH).flux_expression + 1
+    )
+    found = cm.Polytope.from_cobra(model, fraction_of_optimum=0.5).bounds().to_pandas()
+    assert 2 * found.loc[GROWTH, "lower"] + 1 == pytest.approx(0.5 * (2 * best + 1))
+
+
+@pytest.mark.parametrize(
+    ("objective", "direction", "fraction", "advice"),
+    [
+        (GROWTH, "max", 1.01, "at most 1"),
+        ("ATPM", "min", 0.9, "at least 1"),
+        ("EX_glc__D_e", "max", 0.9, "at least 1"),
+    ],
+)
+def test_a_fraction_beyond_the_optimum_is_explained(model, objective, direction, fraction, advice):
+    model.objective, model.objective_direction = objective, direction
+    with pytest.raises(cm.EmptyBodyError, match=advice):
+        cm.Polytope.from_cobra(model, fraction_of_optimum=fraction)
+
+
+def test_models_with_no_optimum(model):
+    with model:
+        model.reactions.ATPM.lower_bound = 999
+        with pytest.raises(cm.EmptyBodyError, match="infeasible"):
+            cm.Polytope.from_cobra(model, fraction_of_optimum=0.9)
+    model.reactions.FRD7.upper_bound = model.reactions.SUCDi.upper_bound = INF
+    model.objective = "FRD7"
+    with pytest.raises(cm.UnboundedBodyError, match="objective is unbounded"):
+        cm.Polytope.from_cobra(model, fraction_of_optimum=0.9)
+
+
+@pytest.mark.parametrize("fraction", [np.nan, INF, "most", [0.5, 0.9], 1j])
+def test_a_bad_fraction_is_named(model, fraction):
+    with pytest.raises((TypeError, ValueError), match="fraction_of_optimum"):
+        cm.Polytope.from_cobra(model, fraction_of_optimum=fraction)
+
+
+def test_a_knockout_matches_cobra(model):
+    body = cm.Polytope.from_cobra(model)
+    before = ends(body)
+    knockout = body.with_bounds({"PGI": (0, 0), "EX_o2_e": (-5, None)})
+    model.reactions.PGI.knock_out()
+    model.reactions.EX_o2_e.bounds = (-5, INF)
+    assert ends(knockout) == near(by_cobra(model, 0), 1e-7)
+    assert knockout.names == body.names
+    assert np.array_equal(ends(body), before)
+
+
+def test_with_bounds_takes_positions_and_none():
+    box = cm.Box([0, 0, 0], [1, 1, 1])
+    other = box.with_bounds({np.int64(2): np.array([-1, 5]), 0: (None, None)})
+    assert (other.lower.tolist(), other.upper.tolist()) == ([-INF, 0, -1], [INF, 1, 5])
+    assert (box.lower.tolist(), box.upper.tolist()) == ([0, 0, 0], [1, 1, 1])
+    assert cm.volume(box.with_bounds({})).value == pytest.approx(1)
+    assert box.with_bounds({1: (0.5, 0.5)}).dim == 2
+    assert box.with_bounds({1: (2, 1)}).dim == -1
+
+
+def test_integer_names_are_not_positions():
+    body = cm.Polytope(lower=0, upper=1, names=[1, 0])
+    assert body.with_bounds({0: (0, 7)}).upper.tolist() == [1, 7]
+
+
+@pytest.mark.parametrize(
+    ("names", "changes", "message"),
+    [
+        (["x", "y"], {"z": (0, 1)}, "'z', which no coordinate"),
+        (["x", "y"], {0: (0, 1)}, "0, which no coordinate"),
+        (None, {"x": (0, 1)}, "positions from 0 to 1"),
+        (None, {2: (0, 1)}, "positions from 0 to 1"),
+        (None, {-1: (0, 1)}, "positions from 0 to 1"),
+        (None, {0: 1}, "must be a pair"),
+        (None, {0: None}, "must be a pair"),
+        (None, {0: (0, 1, 2)}, "must be a pair"),
+        (None, {0: (np.nan, 1)}, "lower bound of 0"),
+        (None, {0: (0, "one")}, "upper bound of 0"),
+        (None, [(0, 1), (0, 1)], "must be a mapping"),
+    ],
+)
+def test_bad_bounds_are_named(names, changes, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        cm.Polytope(lower=[0, 0], upper=1, names=names).with_bounds(changes)
