@@ -265,6 +265,20 @@ def test_ctrl_c_leaves_no_thread():
     assert set(threading.enumerate()) <= before
 
 
+def test_ctrl_c_while_a_thread_starts_leaves_no_thread(monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        slow_polytope().bounds()
+    assert [thread.is_alive() for thread in started] == [False]
+
+
 @pytest.fixture(scope="module")
 def textbook():
     return cobra.io.load_model("textbook")

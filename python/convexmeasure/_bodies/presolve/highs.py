@@ -58,7 +58,8 @@ class Threads:
     def __init__(self, count: int, call: Call, stop: threading.Event | None = None) -> None:
         self.stop = stop or threading.Event()
         self._call = call
-        self._pool = ThreadPoolExecutor(count)
+        self._prefix = f"convexmeasure-{id(self)}-"
+        self._pool = ThreadPoolExecutor(count, self._prefix)
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +67,11 @@ class Threads:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if error is not None:
             self.stop.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        # The pool does not know a thread that it was starting when Ctrl-C came.
+        for thread in threading.enumerate():
+            if thread.name.startswith(self._prefix) and thread.is_alive():
+                thread.join()
 
     def run[T](self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         """The results, in order. Tasks that end within one poll never look at the deadline."""
