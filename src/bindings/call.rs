@@ -108,12 +108,17 @@ impl Call {
         PREDICTED.fetch_add(run.planned(), Relaxed);
         match outcome {
             Ok(Err(Error::Timeout)) if let Some(progress) = run.progress() => {
-                Err(PyTimeoutError::new_err(format!("{}, during the {progress}", Error::Timeout)))
+                Err(PyTimeoutError::new_err(timeout_message(&progress.to_string())))
             }
             Ok(result) => Ok(result?),
             Err(_) => Err(PyRuntimeError::new_err("convexmeasure failed inside; this is a bug")),
         }
     }
+}
+
+#[pyfunction]
+pub fn timeout_message(phase: &str) -> String {
+    format!("{}, during the {phase}", Error::Timeout)
 }
 
 /// What the cost model has predicted so far for work that can be spread over threads.

@@ -25,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module
         .add("DENSITIES", crate::density::KINDS.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
     module.add_class::<call::Deadline>()?;
+    module.add_function(wrap_pyfunction!(call::timeout_message, module)?)?;
     module.add_function(wrap_pyfunction!(call::predicted_seconds, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::grid_nodes, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::clip_and_check, module)?)?;

@@ -3,6 +3,7 @@
 use super::choice::Options;
 use super::choice::measure::{Estimator, Exact, plan};
 use super::choice::race::Pilot;
+use super::choice::sparse::{self, volume_plan};
 use super::choice::walk::Walk;
 use super::exact::Tools;
 use super::problem::{Problem, kept};
@@ -10,11 +11,11 @@ use super::race::{Annealing, faster_of, race};
 use super::round::{Convexity, Round};
 use super::sparse::{SparseProblem, if_possible};
 use crate::body::Polytope;
+use crate::estimate::Estimate;
 use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing};
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::nested_balls::{NestedWalk, nested_balls};
 use crate::estimate::tuning::Tuned;
-use crate::estimate::{Estimate, Method};
 use crate::presolve::sparse::closed_form;
 use crate::sequential::guide::Guide;
 use crate::{Error, Result, Run, Vector};
@@ -34,7 +35,7 @@ pub enum Factor<'a> {
 enum Task<'a> {
     Known(f64),
     Dense(&'a Problem, Estimator),
-    Sparse { problem: &'a SparseProblem, may_integrate: bool },
+    Sparse(&'a SparseProblem, sparse::Estimator),
 }
 
 impl<'a> Factor<'a> {
@@ -58,25 +59,19 @@ impl<'a> Factor<'a> {
                     .ok_or_else(no_exact_method)
             }
             Self::Sparse { problem, is_forced } => {
-                let size = problem.size();
-                let must_be_exact = options.method == Some(Method::Exact);
-                if (must_be_exact || size.dim == 0 || (options.takes_shortcuts() && !is_forced))
+                let plan = volume_plan(problem.size(), options, is_forced);
+                if plan.closed_form
                     && let Some(log_volume) = closed_form(&problem.interior, run)?
                 {
                     return Ok(Task::Known(log_volume));
                 }
-                if !is_forced
-                    && size.is_small()
+                if plan.dense
                     && let Some(dense) = problem.dense(run)?
                 {
                     return Self::Dense(dense).task(options, walk, tools, run);
                 }
-                let may_integrate = options.method.is_none();
-                if must_be_exact {
-                    Err(no_exact_method())
-                } else {
-                    Ok(Task::Sparse { problem, may_integrate })
-                }
+                let estimated = plan.estimator.map(|estimator| Task::Sparse(problem, estimator));
+                estimated.ok_or_else(no_exact_method)
             }
         }
     }
@@ -111,9 +106,9 @@ pub fn measure(
                 let (goal, run) = next_share();
                 product.times(problem.estimate(estimator, goal, &run)?)
             }
-            Task::Sparse { problem, may_integrate } => {
+            Task::Sparse(problem, estimator) => {
                 let (goal, run) = next_share();
-                product.times(problem.estimate(may_integrate, goal, &run)?)
+                product.times(problem.estimate(estimator, goal, &run)?)
             }
         };
     }
@@ -121,17 +116,14 @@ pub fn measure(
 }
 
 impl SparseProblem {
-    /// By annealing its equalities, unless the sequential integrator's pilot promises to be faster.
-    fn estimate(&self, may_integrate: bool, goal: Goal, run: &Run) -> Result<Estimate> {
+    fn estimate(&self, estimator: sparse::Estimator, goal: Goal, run: &Run) -> Result<Estimate> {
         let annealing = self.annealing(goal, run)?;
         let anneal = |spent| estimate(&annealing, &(), goal, spent, run);
-        let is_worth_a_pilot = may_integrate
+        let is_worth_a_pilot = estimator == sparse::Estimator::Race
             && self.size().tries_sequential(annealing.inefficiency() / goal.variance());
         let pilot = || {
             let Some(dense) = self.dense(run)? else { return Ok(None) };
-            let fit = dense.fit(run)?;
-            let tuned = Tuned::for_estimate(Guide::flat(fit, false, run)?, goal, run)?;
-            Ok(Some((tuned, dense.log_jacobian + fit.log_determinant)))
+            Ok(Some((dense.integrator(goal, run)?, dense.log_fit_jacobian(run)?)))
         };
         let rival = if is_worth_a_pilot { if_possible(pilot())?.flatten() } else { None };
         let Some((tuned, log_factor)) = rival else { return anneal(0.0) };
@@ -176,22 +168,30 @@ impl Problem {
     }
 
     fn polytope_volume(&self, estimator: Estimator, goal: Goal, run: &Run) -> Result<Estimate> {
-        let fit = self.fit(run)?;
-        let round = fit.slabs.to_polytope();
-        let tune = || Tuned::for_estimate(Guide::flat(fit, false, run)?, goal, run);
+        let round = self.fit(run)?.slabs.to_polytope();
         let found = match estimator {
             Estimator::BilliardAnnealing => {
                 estimate(&billiard(&round, goal, run)?, &(), goal, 0.0, run)
             }
-            Estimator::Sequential => tune()?.estimate(goal, run),
+            Estimator::Sequential => self.integrator(goal, run)?.estimate(goal, run),
             _ => {
-                let tuned = tune()?;
+                let tuned = self.integrator(goal, run)?;
                 let billiard_may_win = !tuned.beats_any_billiard(&round, goal);
                 let pilot = Pilot { may_lose: true, billiard_may_win, student_collapsed: false };
                 race(tuned, pilot, &round, goal, run)
             }
         };
-        Ok(found?.scaled(self.log_jacobian + fit.log_determinant))
+        Ok(found?.scaled(self.log_fit_jacobian(run)?))
+    }
+
+    /// The sequential integrator of a polytope's volume, in the coordinates of its fit.
+    fn integrator(&self, goal: Goal, run: &Run) -> Result<Tuned> {
+        Tuned::for_estimate(Guide::flat(self.fit(run)?, false, run)?, goal, run)
+    }
+
+    /// From volume in those coordinates to the user's measure.
+    fn log_fit_jacobian(&self, run: &Run) -> Result<f64> {
+        Ok(self.log_jacobian + self.fit(run)?.log_determinant)
     }
 }
 

@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 BAR_DELAY_SECONDS = 1.0
 MAX_WORKERS = 1024
-# In the message of a timeout, as the core writes it.
-DURING = ", during the "
 
 
 def positive_integer(value: Any, name: str) -> int:
@@ -87,9 +85,8 @@ class Call:
         outer, self._phase = self._phase, description
         try:
             yield
-        except TimeoutError as error:
-            cause = str(error).partition(DURING)[0]
-            raise TimeoutError(cause + DURING + self._phase) from None
+        except TimeoutError:
+            raise TimeoutError(_core.timeout_message(self._phase)) from None
         finally:
             self._phase = outer
 

@@ -1,7 +1,9 @@
 //! When a polytope stays sparse, and when the dense methods are faster all the same.
 
+use super::Options;
 use crate::cost;
-use crate::presolve::sparse::MAX_BASIS_ENTRIES;
+use crate::estimate::Method;
+use crate::presolve::sparse::fits_dense;
 
 /// Below this many variables the dense presolve takes a few milliseconds.
 const MIN_VARIABLES: usize = 100;
@@ -42,7 +44,7 @@ pub struct Size {
 
 impl Size {
     fn has_dense_form(self) -> bool {
-        self.dim > 0 && self.dim * self.variables <= MAX_BASIS_ENTRIES
+        self.dim > 0 && fits_dense(self.dim, self.variables)
     }
 
     /// The cost of a uniform draw beyond which the tableau walk gives way to the billiard.
@@ -64,9 +66,60 @@ impl Size {
     }
 }
 
+/// What is tried for a volume, in this order. The first that takes the polytope measures it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct VolumePlan {
+    pub closed_form: bool,
+    /// The plan of a dense polytope.
+    pub dense: bool,
+    pub estimator: Option<Estimator>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Estimator {
+    /// Of the equalities.
+    Annealing,
+    /// That annealing or the sequential integrator, as their pilots say.
+    Race,
+}
+
+/// `is_forced` says that the caller asked for the tableau walk.
+pub fn volume_plan(size: Size, options: Options, is_forced: bool) -> VolumePlan {
+    let estimator = match options.method {
+        Some(Method::Exact) => None,
+        Some(_) => Some(Estimator::Annealing),
+        None => Some(Estimator::Race),
+    };
+    let must_be_exact = estimator.is_none();
+    VolumePlan {
+        closed_form: must_be_exact || size.dim == 0 || (options.takes_shortcuts() && !is_forced),
+        dense: if must_be_exact { size.has_dense_form() } else { size.is_small() && !is_forced },
+        estimator,
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use super::Estimator::*;
     use super::*;
+
+    #[test]
+    fn volume_plans() {
+        for (dim, method, is_forced, expected) in [
+            (100, None, false, (true, true, Some(Race))),
+            (1000, None, false, (true, false, Some(Race))),
+            (100, Some(Method::Annealing), false, (false, true, Some(Annealing))),
+            (100, Some(Method::Annealing), true, (false, false, Some(Annealing))),
+            (0, Some(Method::Annealing), true, (true, false, Some(Annealing))),
+            (1000, Some(Method::Exact), false, (true, true, None)),
+            (10_000, Some(Method::Exact), false, (true, false, None)),
+        ] {
+            let size = Size { dim, variables: 2 * dim, facets: 2 * dim };
+            let VolumePlan { closed_form, dense, estimator } =
+                volume_plan(size, Options { method, shortcuts: true }, is_forced);
+            assert_eq!((closed_form, dense, estimator), expected, "{dim}, {method:?}");
+        }
+    }
 
     #[test]
     fn large_constraints_with_few_nonzeros_stay_sparse() {

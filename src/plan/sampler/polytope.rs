@@ -21,26 +21,20 @@ const MIN_EFFECTIVE_SIZE: f64 = 100.0;
 pub fn fitted(problem: &Problem, among: Among, run: &Run) -> Result<Box<dyn Sampler>> {
     let fit = problem.fit(run)?;
     let round = fit.slabs.to_polytope();
-    if among != Among::Billiard
-        && let Some(sampler) =
-            sequential_below(problem, among, Flights::cost_of_a_draw(&round), run)?
-    {
-        return Ok(sampler);
+    let output = from_fit(problem, run)?;
+    if among != Among::Billiard {
+        let guide = Guide::flat(fit, true, run)?;
+        let billiard_cost = Flights::cost_of_a_draw(&round);
+        if let Some(sampler) = sequential(guide, among, billiard_cost, &output, run)? {
+            return Ok(sampler);
+        }
     }
-    let output = problem.output.after(&fit.frame.clone().into(), run)?;
     flights(Flights::new(&round, 0.0, &fit.slope, 1.0, run)?, 1, output, run)
 }
 
-/// As [`sequential`], guided by the problem's own fit.
-pub fn sequential_below(
-    problem: &Problem,
-    among: Among,
-    rival_cost: f64,
-    run: &Run,
-) -> Result<Option<Box<dyn Sampler>>> {
-    let fit = problem.fit(run)?;
-    let output = problem.output.after(&fit.frame.clone().into(), run)?;
-    sequential(Guide::flat(fit, true, run)?, among, rival_cost, &output, run)
+/// The map from the coordinates of the problem's fit to the user's.
+pub fn from_fit(problem: &Problem, run: &Run) -> Result<Map> {
+    problem.output.after(&problem.fit(run)?.frame.clone().into(), run)
 }
 
 /// An exponential density's problem, about the centre of the part where that density is high.

@@ -8,6 +8,7 @@ use crate::plan::problem::Problem;
 use crate::plan::sparse::{SparseProblem, if_possible};
 use crate::presolve::ranges::Ranges;
 use crate::presolve::sparse::{Interior, Role};
+use crate::sequential::guide::Guide;
 use crate::walk::tableau::{CHAINS, TableauWalk};
 use crate::{Error, Result, Run};
 
@@ -61,7 +62,9 @@ pub fn sparse_sampler(
         && system.is_uniform()
         && size.is_small()
         && let Some(faster) = with_dense(&|dense| {
-            polytope::sequential_below(dense, Among::Both, tableau.cost(), run)
+            let guide = Guide::flat(dense.fit(run)?, true, run)?;
+            let output = polytope::from_fit(dense, run)?;
+            polytope::sequential(guide, Among::Both, tableau.cost(), &output, run)
         })?
     {
         return Ok(faster);

@@ -7,8 +7,10 @@ use crate::numeric::map::Map;
 use crate::presolve::ranges::OUTWARD;
 use crate::{Matrix, Result, Run, Vector};
 
-/// The entries of a basis of the hull, up to which one is formed unasked.
-pub const MAX_BASIS_ENTRIES: usize = 20_000_000;
+/// Whether a basis of the hull is small enough to be formed unasked: 160 MB.
+pub fn fits_dense(dim: usize, variables: usize) -> bool {
+    dim * variables <= 20_000_000
+}
 
 /// In the offsets of the free variables from the centre, each in units of its weight.
 pub struct DenseForm {

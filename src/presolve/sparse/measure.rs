@@ -4,7 +4,7 @@
 //! columns is the same for every basis. With the slacks basic, the other rows `U` have pivots of 1,
 //! and the hull stretches that volume by `√det(U Uᵀ)`.
 
-use super::dense::{MAX_BASIS_ENTRIES, gradients};
+use super::dense::{fits_dense, gradients};
 use super::echelon::{Echelon, Role};
 use super::equations::Equations;
 use super::system::System;
@@ -28,7 +28,7 @@ pub fn log_stretch(system: &System, basis: &Echelon, roles: &[Role], run: &Run) 
     let plain = Equations::refresh(&mut slot, system, &roles, run)?;
     let error = plain.projector.determinant_error();
     let dim = basis.free(&roles).count();
-    let has_dense_form = dim * roles.len() <= MAX_BASIS_ENTRIES;
+    let has_dense_form = fits_dense(dim, roles.len());
     if error < if has_dense_form { FINE } else { TOLERABLE } {
         return Ok(
             plain.echelon.log_pivots - basis.log_pivots + 0.5 * plain.projector.log_determinant()

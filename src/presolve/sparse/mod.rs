@@ -15,7 +15,7 @@ mod swaps;
 mod system;
 
 pub use basis::Basis;
-pub use dense::{MAX_BASIS_ENTRIES, dense_form};
+pub use dense::{dense_form, fits_dense};
 pub use echelon::{Echelon, Role};
 pub use equations::Equations;
 pub use measure::{closed_form, log_stretch};

@@ -11,12 +11,14 @@ mod sampler;
 mod substitution;
 mod visits;
 
+use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 pub use self::gauge::{Gauge, ROUNDING};
 use self::kernel::{Columns, Entry};
 pub use self::sampler::TableauWalk;
 use self::substitution::{Across, Substitution};
+use crate::numeric::random::Seed;
 use crate::numeric::singles::{Singles, WIDTH};
 use crate::presolve::ranges::Ranges;
 use crate::presolve::sparse::{Basis, Role};
@@ -47,7 +49,9 @@ pub struct Tableau {
 impl Tableau {
     /// The anchors of the roles are the centre.
     pub fn new(basis: &Basis, roles: &[Role], bounds: &Ranges) -> Self {
-        let free = basis.echelon.free(roles);
+        // Neighbours in memory keep their order in a sweep, so they should be unrelated in the model.
+        let mut free: Vec<usize> = basis.echelon.free(roles).collect();
+        free.shuffle(&mut Seed::PREPARATION.stream());
         let tracked = |variable: usize| {
             let Role { anchor, weight, .. } = roles[variable];
             Tracked {
@@ -96,9 +100,7 @@ impl Tableau {
     pub fn lift(&self, state: &Singles, offsets: &mut [Across]) {
         for (free, lanes) in self.free().iter().zip(&state.as_chunks::<CHAINS>().0[self.basics()..])
         {
-            for (offset, &x) in offsets[free.variable].iter_mut().zip(lanes) {
-                *offset = f64::from(x) * free.weight;
-            }
+            offsets[free.variable] = lanes.map(|x| f64::from(x) * free.weight);
         }
         self.lift.apply(offsets);
     }
@@ -108,9 +110,7 @@ impl Tableau {
     pub fn round(&self, offsets: &[Across], state: &mut Singles) {
         for (tracked, lanes) in self.tracked.iter().zip(state.as_chunks_mut::<CHAINS>().0) {
             let unit = tracked.weight.recip();
-            for (x, offset) in lanes.iter_mut().zip(&offsets[tracked.variable]) {
-                *x = (offset * unit) as f32;
-            }
+            *lanes = offsets[tracked.variable].map(|offset| (offset * unit) as f32);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use fearless_simd::f32x16;
 use serde::{Deserialize, Serialize};
 
 use super::kernel::{Potential, Sweep};
@@ -156,18 +157,22 @@ struct Pilot {
 
 #[simd]
 fn pilot<S: Simd>(simd: S, walk: &TableauWalk, run: &Run) -> Result<Pilot> {
-    const SWEEPS: usize = 8;
+    const WARM_UP: usize = 8;
+    // With fewer, noise leaves some of many like columns too few visits, and all must wait for those.
+    const SWEEPS: usize = 48;
     let first = walk.tableau.basics() * CHAINS;
     let stream = &mut Seed::PREPARATION.stream();
     let mut state = walk.tableau.state();
     let mut jumps = vec![f64::MIN_POSITIVE.sqrt(); walk.tableau.columns.count()];
-    for sweep in 0..2 * SWEEPS {
+    for sweep in 0..WARM_UP + SWEEPS {
         run.check()?;
         let before = state[first..].to_vec();
         walk.sweep(simd, false, &mut state, stream);
-        if sweep >= SWEEPS {
-            for (place, (old, new)) in before.iter().zip(&state[first..]).enumerate() {
-                jumps[place / CHAINS] += f64::from(new - old).powi(2) / (SWEEPS * CHAINS) as f64;
+        if sweep >= WARM_UP {
+            let lanes = before.chunks_exact(CHAINS).zip(state[first..].chunks_exact(CHAINS));
+            for (jump, (old, new)) in jumps.iter_mut().zip(lanes) {
+                let step = f32x16::from_slice(simd, new) - f32x16::from_slice(simd, old);
+                *jump += f64::from((step * step).reduce_sum()) / (SWEEPS * CHAINS) as f64;
             }
         }
     }
@@ -202,7 +207,7 @@ fn advance<S: Simd>(simd: S, walk: &TableauWalk, segment: Segment, run: &Run) ->
             }
         }
         for ((point, offset), center) in points.iter_mut().zip(&offsets).zip(&walk.center) {
-            point.iter_mut().zip(offset).for_each(|(x, offset)| *x = center + offset);
+            *point = offset.map(|offset| center + offset);
         }
         walk.polish.apply(&mut points);
         for (tile, points) in points[..walk.ambient_dim].chunks(TILE).enumerate() {

@@ -1,4 +1,4 @@
-//! How often a sweep visits each column.
+//! How often a sweep visits each column, and in what order.
 //!
 //! A long column has short chords, so its variable diffuses slowly. The moves between two visits renew
 //! the basic variables that stood in its way, so that each visit counts.
@@ -8,10 +8,12 @@ use rand::RngExt;
 use crate::numeric::random::Stream;
 
 /// A variable that is renewed within this many visits is fast enough.
-const FAST: f64 = 3.0;
+const FAST: f64 = 3.5;
 /// The repeated visits make a sweep cost at most this many times as much.
 const MAX_GROWTH: f64 = 4.0;
 const MAX_VISITS: f64 = 64.0;
+/// The processor reads ahead along this many stretches of the columns at once.
+const STRANDS: usize = 4;
 
 pub struct Pace {
     /// The visits in which the variable crosses its range.
@@ -19,39 +21,38 @@ pub struct Pace {
     pub cost: f64,
 }
 
-/// The columns of one sweep, each as often as it is visited.
+/// The columns of one sweep, in rounds. A column is in as many as it has visits.
 pub fn schedule(paces: &[Pace]) -> Vec<u32> {
-    let visits = |pace: &Pace, level: f64| (pace.time / level).round().clamp(1.0, MAX_VISITS);
+    let visits = |pace: &Pace, level: f64| (pace.time / level).ceil().clamp(1.0, MAX_VISITS);
     let cost = |level: f64| paces.iter().map(|pace| visits(pace, level) * pace.cost).sum::<f64>();
     let allowed = MAX_GROWTH * paces.iter().map(|pace| pace.cost).sum::<f64>();
     let mut level = FAST;
     while cost(level) > allowed {
         level *= 1.2;
     }
-    let repeated = |(column, pace)| std::iter::repeat_n(column, visits(pace, level) as usize);
-    (0..).zip(paces).flat_map(repeated).collect()
+    let mut due: Vec<u32> = (0..paces.len() as u32).collect();
+    let mut all = Vec::new();
+    for round in 1..=MAX_VISITS as u32 {
+        all.extend(&due);
+        due.retain(|&column| visits(&paces[column as usize], level) > f64::from(round));
+    }
+    all
 }
 
-/// The numbers below `count`, from a random start and in random strides.
+/// The numbers below `count`, by turns from a few stretches that each begin at a random place.
 ///
-/// In a fixed order each move hands mass to the next, so it would only diffuse along that order. A stride
-/// also spreads the visits of one column evenly.
+/// In a fixed order each move hands mass to the next, so it would only diffuse along that order. In a
+/// wholly random one, a large tableau would spend its time waiting for memory.
+#[inline(always)]
 pub fn random_order(count: usize, stream: &mut Stream) -> impl Iterator<Item = usize> + use<> {
-    let is_coprime = |stride: usize| {
-        let (mut a, mut b) = (stride, count);
-        while b > 0 {
-            (a, b) = (b, a % b);
-        }
-        a == 1
+    let length = count.div_ceil(STRANDS);
+    let starts: [usize; STRANDS] = std::array::from_fn(|_| stream.random_range(0..length.max(1)));
+    let number = move |turn: usize| {
+        let strand = turn % STRANDS;
+        let place = starts[strand] + turn / STRANDS;
+        strand * length + if place < length { place } else { place - length }
     };
-    let mut draw = || stream.random_range(1..=count.max(1));
-    let mut place = draw();
-    let stride =
-        std::iter::repeat_with(draw).find(|&stride| is_coprime(stride)).expect("1 is coprime");
-    (0..count).map(move |_| {
-        place = if place + stride > count { place + stride - count } else { place + stride };
-        place - 1
-    })
+    (0..STRANDS * length).map(number).filter(move |&number| number < count)
 }
 
 #[cfg(test)]
@@ -73,8 +74,8 @@ mod tests {
         let of = |times: &[f64]| {
             schedule(&times.iter().map(|&time| Pace { time, cost: 1.0 }).collect::<Vec<_>>())
         };
-        assert_eq!(of(&[1.0, 2.0, 4.0]), [0, 1, 2]);
-        assert_eq!(of(&[1.0, 1.0, 9.0, 1.0, 1.0]), [0, 1, 2, 2, 2, 3, 4]);
+        assert_eq!(of(&[1.0, 2.0, 3.0]), [0, 1, 2]);
+        assert_eq!(of(&[1.0, 1.0, 9.0, 1.0, 1.0]), [0, 1, 2, 3, 4, 2, 2]);
         assert!((14..=16).contains(&of(&[1.0, 1.0, 1e9, 1.0]).len()));
     }
 }
