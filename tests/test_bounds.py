@@ -223,6 +223,21 @@ def test_refusals(body, error):
         body.bounds()
 
 
+def test_an_empty_polytope_with_dependent_rows_is_called_empty():
+    rng = np.random.default_rng(0)
+    refused = 0
+    for _ in range(40):
+        rows = rng.choice([0, 1, -1, 2, -3, 5], (90, 120), p=[0.97] + [0.006] * 5)
+        point = rng.integers(0, 4, 120) * (rng.random(120) < 0.2)
+        A, A_eq = rows[:30], np.r_[rows[30:], rows[30:33] + rows[33:36]]
+        b = A @ point - (np.arange(30) < 10)
+        if linprog(np.zeros(120), A, b, A_eq, A_eq @ point, (0, 10)).status == 2:
+            refused += 1
+            with pytest.raises(cm.EmptyBodyError):
+                cm.Polytope(A, b, A_eq=A_eq, b_eq=A_eq @ point, lower=0, upper=10).bounds()
+    assert refused > 20
+
+
 def test_the_result_is_labelled_and_is_the_callers_own():
     body = cm.Polytope([[1, 2]], [4], lower=0, names=["x", "y"])
     found = body.bounds()
@@ -242,7 +257,7 @@ def test_a_timeout_leaves_no_thread(is_curved):
     body = slow_polytope()
     body = cm.Ball(np.zeros(150), p=3) & cm.Box(0, np.ones(150)) if is_curved else body
     before, start = set(threading.enumerate()), time.monotonic()
-    with pytest.raises(TimeoutError):
+    with pytest.raises(TimeoutError, match="during the search for bounds"):
         body.bounds(timeout=0.2)
     assert time.monotonic() - start < 3
     assert set(threading.enumerate()) <= before

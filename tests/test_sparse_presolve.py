@@ -116,6 +116,12 @@ def test_a_variable_that_is_in_every_row_fills_nothing():
     assert cm.Polytope(below_the_first, np.zeros(n), lower=0, upper=1).dim == n + 1
 
 
+def test_a_variable_that_a_row_pins_at_zero_is_exactly_zero():
+    rows = [[0.6, -0.3, 0], [-0.1, 0, 0]]
+    body = cm.Polytope(A_eq=rows, b_eq=[-0.12, 0], lower=-5, upper=5)
+    assert not cm.sample(body, 4, walk="tableau").points[:, 0].any()
+
+
 def test_a_single_point():
     body = chain(100, lower=0, upper=1).with_bounds({"x0": (1, 1)})
     assert (cm.sample(body, 40).points == 1).all()

@@ -42,7 +42,9 @@ impl Term {
 
     /// The sum, unless there are no terms or they cancel.
     pub fn sum(terms: impl Iterator<Item = Self>) -> Option<Self> {
-        terms.reduce(|sum, term| sum.added(&term)).filter(|sum| !sum.is_cancelled(0.0))
+        let mut largest = 0.0_f64;
+        let noted = terms.inspect(|term| largest = largest.max(term.value.abs()));
+        noted.reduce(|sum, term| sum.added(&term)).filter(|sum| !sum.is_cancelled(largest))
     }
 
     fn added(&self, other: &Self) -> Self {
@@ -50,6 +52,7 @@ impl Term {
         Self { column: self.column, value: self.value + other.value, responses }
     }
 
+    /// The operand counts too, since a zero that no change of the input would move has no response.
     fn is_cancelled(&self, operand: f64) -> bool {
         self.value.abs() <= CANCELLED * self.magnitude().max(operand.abs())
     }
