@@ -238,6 +238,22 @@ def test_an_empty_polytope_with_dependent_rows_is_called_empty():
     assert refused > 20
 
 
+@pytest.mark.parametrize("size", [2, 120])
+def test_rounding_does_not_empty_a_polytope(size):
+    row = np.r_[1.0, -1.0, np.zeros(size - 2)]
+    touching = cm.Polytope(row, 0.3 - 0.1 - 0.2, A_eq=row, b_eq=0, lower=0, upper=1)
+    assert touching.dim == size - 1
+    assert touching.bounds().upper.tolist() == [1] * size
+    crossed = cm.Polytope(lower=np.full(size, 0.1 + 0.2), upper=np.r_[0.3, np.ones(size - 1)])
+    assert crossed.bounds().upper[:2].tolist() == [0.3, 1]
+
+
+def test_a_long_polytope_is_not_called_unbounded():
+    needle = cm.Polytope([[1, -1], [-1 + 1e-10, 1]], [0, 1], lower=0)
+    with pytest.raises(ValueError, match="nearly dependent"):
+        needle.bounds()
+
+
 def test_the_result_is_labelled_and_is_the_callers_own():
     body = cm.Polytope([[1, 2]], [4], lower=0, names=["x", "y"])
     found = body.bounds()
@@ -353,6 +369,14 @@ def test_the_optimal_face_can_be_sampled(model):
     assert face.dim == 1
     growth = cm.sample(face, 20, rng=0).to_pandas()[GROWTH]
     assert growth.to_numpy() == pytest.approx(model.slim_optimize(), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("objective", "direction", "dim"), [("GLUt2r", "max", 23), ("GAPD", "min", 12)]
+)
+def test_an_optimum_of_zero_gives_its_face(model, objective, direction, dim):
+    model.objective, model.objective_direction = objective, direction
+    assert cm.Polytope.from_cobra(model, fraction_of_optimum=1).dim == dim
 
 
 def test_the_objectives_constant_counts(model):

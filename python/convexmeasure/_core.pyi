@@ -97,6 +97,8 @@ class Report:
 class SparseProblem:
     dim: int
     declared_dim: int
+    lower: Array
+    upper: Array
     def sampler(self, call: Call, *, is_auto: bool) -> Sampler: ...
 
 class SparseOutcome:

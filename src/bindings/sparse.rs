@@ -94,9 +94,27 @@ impl SparseProblem {
         self.0.interior.declared_dim
     }
 
+    /// The given bounds, but a variable that has one value has that for both.
+    #[getter]
+    fn lower<'py>(&self, py: Python<'py>) -> Out1<'py> {
+        self.ends(py, 0)
+    }
+
+    #[getter]
+    fn upper<'py>(&self, py: Python<'py>) -> Out1<'py> {
+        self.ends(py, 1)
+    }
+
     #[pyo3(signature = (call, *, is_auto))]
     fn sampler(&self, py: Python, call: Call, is_auto: bool) -> PyResult<Sampler> {
         call.run(py, |run| sparse_sampler(&self.0, is_auto, run).map(Sampler))
+    }
+}
+
+impl SparseProblem {
+    fn ends<'py>(&self, py: Python<'py>, end: usize) -> Out1<'py> {
+        let system = &self.0.interior.system;
+        PyArray1::from_iter(py, system.bounds[..system.ambient_dim].iter().map(|ends| ends[end]))
     }
 }
 

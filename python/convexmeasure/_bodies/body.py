@@ -1,6 +1,7 @@
 """What all bodies share."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._errors import EmptyBodyError
+from .._errors import EmptyBodyError, NotSparseError
 from .._inputs.arrays import Array, as_array
 from .._inputs.labels import Axis, Dimensions, Labels
 from .._results.bounds import Bounds
@@ -173,13 +174,23 @@ class Body(Caching):
 
     def _extents(self, call: Call) -> Array:
         """The least values, and the greatest."""
+        form = self._form
+        if form.parts:
+            return extents(form, self._geometry, call)
+        given = form.constraints
+        with suppress(NotSparseError):
+            # The presolve finds a fixed variable to rounding, where a solver leaves it some range.
+            if sparse := self._sparse_problem(call):
+                given = replace(given, lower=sparse.core.lower, upper=sparse.core.upper)
         try:
-            return extents(self._form, self._geometry, call)
+            return extents(Form(given), self._geometry, call)
         except ValueError:
-            # The presolve can prove a polytope empty where the solver's certificate is too rough.
-            if not self._form.parts and not self._sparse_problem(call):
+            # The presolve has the last word on whether there is a point.
+            if not self._sparse_problem(call):
                 self._geometry(call)
-            raise
+            if (cleaned := given.without_residues()) is None:
+                raise
+        return extents(Form(cleaned), self._geometry, call)
 
     def transform(self, matrix: ArrayLike, shift: ArrayLike | None = None) -> Body:
         """The set ``{matrix @ x + shift}``, for a matrix of full column rank."""

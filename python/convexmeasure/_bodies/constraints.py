@@ -1,7 +1,7 @@
 """Linear inequalities, equalities and bounds, in the user's own variables."""
 
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -101,6 +101,19 @@ class Constraints:
     def compressed_A_eq(self) -> Compressed:
         """The non-zeros of `A_eq`, from either storage."""
         return compressed(self.stored_A_eq)
+
+    def without_residues(self) -> Constraints | None:
+        """With no limit that may be the rounding of a zero, and no bounds that rounding crossed.
+
+        None if there is neither. Only the sizes of the points can tell such a limit from a real one.
+        """
+        numbers = np.abs(np.r_[self.b, self.b_eq, self.lower, self.upper])
+        noise = TOLERANCE * numbers.max(initial=0.0, where=np.isfinite(numbers))
+        b, b_eq = (np.where(np.abs(each) > noise, each, 0.0) for each in (self.b, self.b_eq))
+        is_touching = np.isclose(self.lower, self.upper, rtol=TOLERANCE, atol=0.0)
+        lower = np.where(is_touching, np.minimum(self.lower, self.upper), self.lower)
+        changes = [b != self.b, b_eq != self.b_eq, lower != self.lower]
+        return replace(self, b=b, b_eq=b_eq, lower=lower) if any(map(np.any, changes)) else None
 
     @cached_property
     def nonzeros(self) -> int:

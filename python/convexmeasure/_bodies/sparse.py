@@ -65,6 +65,9 @@ def presolve_sparse(
             return None
         raise
     if (core := found.problem) is None:
+        # The dense presolve judges a limit by the sizes of the points too.
+        if may_give_way and given.without_residues():
+            return None
         raise empty_error(describe_rows(given, found.contradictory), is_alone=not given.has_rows)
     is_flat = core.dim < core.declared_dim
     flatness = flat_cause(describe_rows(given, found.hidden)) if is_flat else ""

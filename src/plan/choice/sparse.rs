@@ -93,7 +93,7 @@ pub fn volume_plan(size: Size, options: Options, is_forced: bool) -> VolumePlan 
     let must_be_exact = estimator.is_none();
     VolumePlan {
         closed_form: must_be_exact || size.dim == 0 || (options.takes_shortcuts() && !is_forced),
-        dense: if must_be_exact { size.has_dense_form() } else { size.is_small() && !is_forced },
+        dense: size.is_small() && (must_be_exact || !is_forced),
         estimator,
     }
 }
@@ -111,8 +111,8 @@ mod tests {
             (100, Some(Method::Annealing), false, (false, true, Some(Annealing))),
             (100, Some(Method::Annealing), true, (false, false, Some(Annealing))),
             (0, Some(Method::Annealing), true, (true, false, Some(Annealing))),
-            (1000, Some(Method::Exact), false, (true, true, None)),
-            (10_000, Some(Method::Exact), false, (true, false, None)),
+            (100, Some(Method::Exact), true, (true, true, None)),
+            (1000, Some(Method::Exact), false, (true, false, None)),
         ] {
             let size = Size { dim, variables: 2 * dim, facets: 2 * dim };
             let VolumePlan { closed_form, dense, estimator } =

@@ -6,12 +6,15 @@ import numpy as np
 
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
+from ..image import CANCELLED
 from ..presolve.highs import MAX_COST, SHARPENING, Threads
 from .region import Region
 from .simplex import Simplex, UnsolvedError, in_fitting_units
 
 # Each refinement magnifies the errors by one of these, until the data's own rounding shows.
 ZOOMS = (1.0, 2.0**10, 2.0**20)
+# The solver's tolerance at the last of those. As a limit, noise about 0 would pass for a real number.
+RESOLUTION = 1e-9 / ZOOMS[-1]
 
 
 def least_value(region: Region, costs: Array, call: Call) -> float:
@@ -26,7 +29,11 @@ def least_value(region: Region, costs: Array, call: Call) -> float:
         with Threads(1, call) as threads:
             simplex = Simplex(scaled, threads.stop)
             (point,) = threads.run([lambda: _optimal_vertex(simplex, costs * units)])
-        return -math.inf if point is None else math.fsum(costs * units * point)
+        if point is None:
+            return -math.inf
+        terms = costs * units * np.where(np.abs(point) < RESOLUTION, 0.0, point)
+        value = math.fsum(terms)
+        return value if abs(value) > CANCELLED * np.abs(terms).sum() else 0.0
 
     return in_fitting_units(region, solve, call)
 
