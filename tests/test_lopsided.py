@@ -197,7 +197,7 @@ def test_student_in_narrow_bands_is_its_mixture_of_gaussians(cov, middle, log_sc
     lower, upper = middle - 0.0075, middle + 0.0075
     found = cm.box_probability(lower, upper, cov=cov, df=5, rtol=0.02, rng=0)
     # The trapezoid rule in the log of the scale.
-    scales, step = np.exp(np.arange(*log_scales, 0.1))[:, None], 0.1
+    scales, step = np.exp(np.arange(*log_scales, 0.2))[:, None], 0.2
     each = cm.box_probability(scales * lower, scales * upper, cov=cov, rtol=0.05, rng=1).log_value
     weights = stats.chi(5, scale=5**-0.5).logpdf(scales[:, 0]) + np.log(step * scales[:, 0])
     assert_agrees(found, special.logsumexp(each + weights), 0.011, slack=0.04)

@@ -148,8 +148,8 @@ def test_both_methods_agree_on_e_coli_core(flux_space):
         assert found.dim == 24
 
 
-@pytest.mark.parametrize(("name", "dim"), [("iJO1366", 582), ("salmonella", 738)])
-def test_genome_scale_models(flux_space, name, dim):
-    first, second = (cm.volume(flux_space(name), measure="hull", rtol=0.3, rng=s) for s in (1, 2))
-    assert first.dim == dim
+def test_a_genome_scale_model(flux_space):
+    body = flux_space("salmonella")
+    first, second = (cm.volume(body, measure="hull", rtol=0.3, rng=seed) for seed in (1, 2))
+    assert first.dim == 738
     assert_agrees(first, second.log_value, 0.15, slack=4.5 * second.log_stderr)

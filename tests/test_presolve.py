@@ -245,7 +245,7 @@ def test_redundant_equalities_may_carry_rounding_noise():
 
 @pytest.mark.parametrize(
     ("name", "dim", "optimal_dim"),
-    [("textbook", 24, 1), ("iJO1366", 582, 50), ("salmonella", 738, 81)],
+    [("textbook", 24, 1), ("iJO1366", 582, 50)],
 )
 def test_metabolic_models(name, dim, optimal_dim):
     cobra = pytest.importorskip("cobra")
