@@ -52,8 +52,8 @@ FAMILIES = {
 MOST_DRAWS, MOST_NUMBERS = 2048, 160_000_000
 # ArviZ judges that many coordinates: those whose successive draws are most alike.
 JUDGED = 200
-# Enough for 1,000 effective draws at the default thinning.
-JOB_DRAWS = 1600
+# At the default thinning half of the draws, or more, are effective.
+JOB_DRAWS = 2048
 MOST_GIGABYTES = 2
 LEAST_P_VALUE = 1e-3
 # Canfield and McKay's volumes are that near the truth from order 100 on.

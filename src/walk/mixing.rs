@@ -23,6 +23,10 @@ const MIN_VARIANCE: f64 = 1e-12;
 /// Caps the time from neighbours at 20,000 draws.
 const MAX_CORRELATION: f64 = 0.9999;
 
+/// Long points are read this many vectors at a time, since each new page is slow to reach.
+const WIDE: usize = 8;
+const MIN_WIDE_DIM: usize = 512;
+
 /// Chains of one length.
 #[derive(Clone, Copy)]
 struct Draws<'a> {
@@ -62,10 +66,14 @@ pub fn autocorrelation_time(points: &[f64], chains: usize, dim: usize, run: &Run
     }
     let batch = BATCH.max(chains * length / MAX_BATCHES);
     let draws = Draws { points, chains, length, dim, batch };
-    let firsts = (0..dim).step_by(LANES).collect();
+    let is_wide = dim >= MIN_WIDE_DIM;
+    let firsts = (0..dim).step_by(if is_wide { WIDE * LANES } else { LANES }).collect();
     let times = run.map(firsts, points.len() as f64, |first, run| {
         run.check()?;
-        let sums = vectorized!(simd => sums(simd, draws, first));
+        let sums = vectorized!(simd => match is_wide {
+            true => sums::<_, WIDE>(simd, draws, first),
+            false => sums::<_, 1>(simd, draws, first),
+        });
         Ok(sums.into_iter().map(|sums| draws.time(sums)).fold(1.0, f64::max))
     })?;
     Ok(times.into_iter().fold(1.0, f64::max))
@@ -74,7 +82,7 @@ pub fn autocorrelation_time(points: &[f64], chains: usize, dim: usize, run: &Run
 /// The coordinates from `first` on; the last one fills any lanes that are left.
 #[inline(always)]
 fn load<S: Simd>(simd: S, point: &[f64], first: usize) -> Lanes<S> {
-    if let Some(whole) = point[first..].first_chunk::<LANES>() {
+    if let Some(whole) = point.get(first..first + LANES) {
         return Lanes::from_slice(simd, whole);
     }
     let mut padded = [0.0; LANES];
@@ -84,59 +92,110 @@ fn load<S: Simd>(simd: S, point: &[f64], first: usize) -> Lanes<S> {
     Lanes::from_slice(simd, &padded)
 }
 
-/// The mean of the coordinates from `first` on, and the inverse of their mean absolute deviation.
-/// That is 0 for a coordinate that varies only by rounding.
+/// What is kept for one vector of coordinates, while the draws are read.
+#[derive(Clone, Copy)]
+struct Track<S: Simd> {
+    mean: Lanes<S>,
+    /// The inverse of the mean absolute deviation; 0 for a coordinate that varies only by rounding.
+    scale: Lanes<S>,
+    before: Lanes<S>,
+    squares: Lanes<S>,
+    /// These two are of the coordinates, and of their distances from the mean.
+    jumps: [Lanes<S>; 2],
+    total: [Lanes<S>; 2],
+}
+
+impl<S: Simd> Track<S> {
+    #[inline(always)]
+    fn clipped(&self, point: &[f64], first: usize) -> Lanes<S> {
+        ((load(self.mean.simd, point, first) - self.mean) * self.scale).clamp(-CLIP, CLIP)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, now: Lanes<S>) {
+        let jump = now - self.before;
+        let outward = now.abs() - self.before.abs();
+        self.squares = now.mul_add(now, self.squares);
+        self.jumps = [jump.mul_add(jump, self.jumps[0]), outward.mul_add(outward, self.jumps[1])];
+        self.total = [self.total[0] + now, self.total[1] + now.abs()];
+        self.before = now;
+    }
+}
+
+/// For `N` vectors of coordinates from `first` on, with their means and scales.
 #[inline(always)]
-fn standardization<S: Simd>(simd: S, draws: Draws, first: usize) -> (Lanes<S>, Lanes<S>) {
+fn tracks<S: Simd, const N: usize>(simd: S, draws: Draws, first: usize) -> [Track<S>; N] {
     let stride = (draws.chains * draws.length).div_ceil(SCALING_DRAWS);
     let spaced = draws.points.chunks_exact(draws.dim).step_by(stride);
     let count = spaced.len() as f64;
     let zero = Lanes::splat(simd, 0.0);
-    let origin = load(simd, &draws.points[..draws.dim], first);
-    let mut mean = zero;
-    let mut spread = zero;
+    let origin = &draws.points[..draws.dim];
+    let places = (first..).step_by(LANES);
+    let mut tracks = [Track {
+        mean: zero,
+        scale: zero,
+        before: zero,
+        squares: zero,
+        jumps: [zero; 2],
+        total: [zero; 2],
+    }; N];
     for point in spaced.clone() {
-        mean += load(simd, point, first) - origin;
+        for (track, at) in tracks.iter_mut().zip(places.clone()) {
+            track.mean += load(simd, point, at) - load(simd, origin, at);
+        }
     }
-    mean = mean / count + origin;
+    for (track, at) in tracks.iter_mut().zip(places.clone()) {
+        track.mean = track.mean / count + load(simd, origin, at);
+    }
     for point in spaced {
-        spread += (load(simd, point, first) - mean).abs();
+        for (track, at) in tracks.iter_mut().zip(places.clone()) {
+            track.scale += (load(simd, point, at) - track.mean).abs();
+        }
     }
-    (mean, (spread / count).simd_gt(mean.abs() * ROUNDING).select((zero + count) / spread, zero))
+    for Track { mean, scale, .. } in &mut tracks {
+        let deviation = *scale / count;
+        *scale = deviation.simd_gt(mean.abs() * ROUNDING).select(deviation.recip(), zero);
+    }
+    tracks
 }
 
 /// The sums of the clipped coordinates from `first` on, and of their distances from the mean.
 #[simd]
-fn sums<S: Simd>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
-    let (mean, scale) = standardization(simd, draws, first);
-    let zero = Lanes::splat(simd, 0.0);
-    let mut squares = zero;
-    let mut jumps = [zero; 2];
-    let mut totals = Vec::with_capacity(draws.chains * draws.length.div_ceil(draws.batch));
+fn sums<S: Simd, const N: usize>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
+    let mut tracks = tracks::<S, N>(simd, draws, first);
+    let places = (first..).step_by(LANES);
+    let mut totals = Vec::with_capacity(N * draws.chains * draws.length.div_ceil(draws.batch));
     for chain in draws.points.chunks_exact(draws.length * draws.dim) {
-        let mut before =
-            ((load(simd, &chain[..draws.dim], first) - mean) * scale).clamp(-CLIP, CLIP);
+        for (track, at) in tracks.iter_mut().zip(places.clone()) {
+            track.before = track.clipped(&chain[..draws.dim], at);
+        }
         for batch in chain.chunks(draws.batch * draws.dim) {
-            let mut total = [zero; 2];
             for point in batch.chunks_exact(draws.dim) {
-                let now = ((load(simd, point, first) - mean) * scale).clamp(-CLIP, CLIP);
-                let jump = now - before;
-                let outward = now.abs() - before.abs();
-                squares = now.mul_add(now, squares);
-                jumps = [jump.mul_add(jump, jumps[0]), outward.mul_add(outward, jumps[1])];
-                total = [total[0] + now, total[1] + now.abs()];
-                before = now;
+                for (track, at) in tracks.iter_mut().zip(places.clone()) {
+                    track.add(track.clipped(point, at));
+                }
             }
-            totals.push(total);
+            for track in &mut tracks {
+                totals.push(std::mem::replace(&mut track.total, [Lanes::splat(simd, 0.0); 2]));
+            }
         }
     }
     let mut sums = Vec::new();
-    for lane in (0..LANES.min(draws.dim - first)).filter(|&lane| scale[lane] > 0.0) {
-        sums.extend((0..2).map(|kind| Sums {
+    for offset in 0..(N * LANES).min(draws.dim - first) {
+        let (vector, lane) = (offset / LANES, offset % LANES);
+        let Track { scale, squares, jumps, .. } = tracks[vector];
+        let of_kind = |kind: usize| Sums {
             squares: squares[lane],
             squared_jumps: jumps[kind][lane],
-            batch_totals: totals.iter().map(|total| total[kind][lane]).collect(),
-        }));
+            batch_totals: totals[vector..]
+                .iter()
+                .step_by(N)
+                .map(|total| total[kind][lane])
+                .collect(),
+        };
+        if scale[lane] > 0.0 {
+            sums.extend([0, 1].map(of_kind));
+        }
     }
     sums
 }
@@ -162,10 +221,11 @@ impl Draws<'_> {
         let correlation = (measured - noise).min(MAX_CORRELATION);
         let mut time = (1.0 + correlation) / (1.0 - correlation);
 
+        let scale = variance.sqrt().recip();
         for chain in totals.chunks_exact_mut(self.length.div_ceil(self.batch)) {
             for (index, total) in chain.iter_mut().enumerate() {
                 let size = self.batch.min(self.length - index * self.batch);
-                *total = (*total - size as f64 * mean) / variance.sqrt();
+                *total = (*total - size as f64 * mean) * scale;
             }
         }
         let mut batch = self.batch;
@@ -225,6 +285,21 @@ mod tests {
             draws[index] += 0.8 * draws[index - DIM];
         }
         assert!((6.5..10.0).contains(&time(&draws, 1)));
+    }
+
+    #[test]
+    fn a_slow_coordinate_is_found_anywhere_in_long_points() {
+        const LONG: usize = MIN_WIDE_DIM + 13;
+        for slow in [0, 77, LONG - 1] {
+            let mut draws = vec![0.0; LONG * 400];
+            fill_normal(&mut Seed(3).stream(), &mut draws);
+            let time = |draws: &[f64]| autocorrelation_time(draws, 1, LONG, &Run::new(1)).unwrap();
+            assert!(time(&draws) < 1.3);
+            for index in (LONG + slow..draws.len()).step_by(LONG) {
+                draws[index] += 0.8 * draws[index - LONG];
+            }
+            assert!(time(&draws) > 4.0);
+        }
     }
 
     #[test]

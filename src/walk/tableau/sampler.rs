@@ -138,6 +138,9 @@ impl TableauWalk {
 impl Walk for TableauWalk {
     type Context = ();
 
+    /// Among thousands of coordinates, the noise that a pilot allows for can hide a time near 2.
+    const SUSPECT_TIME: f64 = 1.5;
+
     fn cost(&self, _: &()) -> f64 {
         self.sweep_cost / CHAINS as f64
     }
