@@ -248,10 +248,11 @@ def test_rounding_does_not_empty_a_polytope(size):
     assert crossed.bounds().upper[:2].tolist() == [0.3, 1]
 
 
-def test_a_long_polytope_is_not_called_unbounded():
-    needle = cm.Polytope([[1, -1], [-1 + 1e-10, 1]], [0, 1], lower=0)
-    with pytest.raises(ValueError, match="nearly dependent"):
-        needle.bounds()
+def test_a_huge_bound_erases_no_limit():
+    body = cm.Polytope([[0, 1, 1, 0]], [1], lower=[0.1 + 0.2, 0, 0, 0], upper=[0.3, 5, 5, 1e15])
+    assert body.bounds().upper.tolist() == [0.3, 1, 1, 1e15]
+    empty = cm.Polytope(np.r_[1, 1, np.zeros(98)], -1, lower=0, upper=np.r_[1e30, np.ones(99)])
+    assert empty._form.constraints.without_residues() is None and empty.dim == -1
 
 
 def test_the_result_is_labelled_and_is_the_callers_own():

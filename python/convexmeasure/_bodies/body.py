@@ -177,11 +177,15 @@ class Body(Caching):
         form = self._form
         if form.parts:
             return extents(form, self._geometry, call)
-        given = form.constraints
+        given = form.constraints.uncrossed()
+        # The presolve finds a fixed variable to rounding, where a solver leaves it some range.
+        sparse = None
         with suppress(NotSparseError):
-            # The presolve finds a fixed variable to rounding, where a solver leaves it some range.
-            if sparse := self._sparse_problem(call):
-                given = replace(given, lower=sparse.core.lower, upper=sparse.core.upper)
+            sparse = self._sparse_problem(call)
+        if sparse:
+            with suppress(ValueError):
+                pinned = replace(given, lower=sparse.core.lower, upper=sparse.core.upper)
+                return extents(Form(pinned), self._geometry, call)
         try:
             return extents(Form(given), self._geometry, call)
         except ValueError:

@@ -32,6 +32,8 @@ Mask = NDArray[np.bool_]
 
 # A row holds if it is violated by at most this share of |b| + |a|·|x|.
 TOLERANCE = _core.TOLERANCE
+# What a short sum that should be 0 leaves, as a share of its terms.
+RESIDUE = 1e-15
 # Points are tested in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 20
 
@@ -102,18 +104,28 @@ class Constraints:
         """The non-zeros of `A_eq`, from either storage."""
         return compressed(self.stored_A_eq)
 
-    def without_residues(self) -> Constraints | None:
-        """With no limit that may be the rounding of a zero, and no bounds that rounding crossed.
-
-        None if there is neither. Only the sizes of the points can tell such a limit from a real one.
-        """
-        numbers = np.abs(np.r_[self.b, self.b_eq, self.lower, self.upper])
-        noise = TOLERANCE * numbers.max(initial=0.0, where=np.isfinite(numbers))
-        b, b_eq = (np.where(np.abs(each) > noise, each, 0.0) for each in (self.b, self.b_eq))
+    def uncrossed(self) -> Constraints:
+        """With equal bounds where only rounding has crossed them."""
         is_touching = np.isclose(self.lower, self.upper, rtol=TOLERANCE, atol=0.0)
-        lower = np.where(is_touching, np.minimum(self.lower, self.upper), self.lower)
-        changes = [b != self.b, b_eq != self.b_eq, lower != self.lower]
-        return replace(self, b=b, b_eq=b_eq, lower=lower) if any(map(np.any, changes)) else None
+        return replace(
+            self, lower=np.where(is_touching, np.minimum(self.lower, self.upper), self.lower)
+        )
+
+    def without_residues(self) -> Constraints | None:
+        """With 0 for each limit that excludes 0 and may be its rounding; None if there is none.
+
+        Only the sizes of the points can tell. The bounds of the row's variables stand in for those.
+        """
+        sizes = np.nan_to_num(np.abs([self.lower, self.upper]), posinf=0.0).max(axis=0)
+        # A few huge bounds stand for none.
+        sizes = np.minimum(sizes, np.median(sizes[sizes > 0])) if sizes.any() else sizes
+        noise, noise_eq = (
+            RESIDUE * (abs(operator(rows)) @ sizes) for rows in (self.stored_A, self.stored_A_eq)
+        )
+        b = np.where((-noise <= self.b) & (self.b < 0), 0.0, self.b)
+        b_eq = np.where(np.abs(self.b_eq) <= noise_eq, 0.0, self.b_eq)
+        is_changed = (b != self.b).any() or (b_eq != self.b_eq).any()
+        return replace(self, b=b, b_eq=b_eq) if is_changed else None
 
     @cached_property
     def nonzeros(self) -> int:

@@ -13,7 +13,7 @@ from .simplex import Simplex, UnsolvedError, in_fitting_units
 
 # Each refinement magnifies the errors by one of these, until the data's own rounding shows.
 ZOOMS = (1.0, 2.0**10, 2.0**20)
-# The solver's tolerance at the last of those. As a limit, noise about 0 would pass for a real number.
+# The solver's tolerance at the last of those. As a limit, noise about 0 would be taken as real.
 RESOLUTION = 1e-9 / ZOOMS[-1]
 
 

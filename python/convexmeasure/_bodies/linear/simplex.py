@@ -112,12 +112,10 @@ def _proves_empty(region: Region, weights: Array) -> bool:
 
 def _is_ray(region: Region, direction: Array) -> bool:
     """Whether no limit stops the direction. In balanced units all its speeds are comparable."""
-    direction = np.where(np.abs(direction) > SOLVER_NOISE * np.abs(direction).max(), direction, 0.0)
     speeds = np.r_[direction, region.matrix @ direction]
-    sizes = np.r_[np.abs(direction), abs(region.matrix) @ np.abs(direction)]
     least, most = region.limits
     is_limited = np.isfinite(np.where(speeds > 0, most, least))
-    return bool((np.abs(speeds) <= TOLERANCE * sizes)[is_limited].all())
+    return bool((np.abs(speeds[is_limited]) <= SOLVER_NOISE * np.abs(direction).max()).all())
 
 
 def in_fitting_units[T](region: Region, solve: Callable[[Region, Array], T], call: Call) -> T:
