@@ -14,6 +14,7 @@ SUITES = (
     "scale",
     "batches",
     "likelihoods",
+    "truncated",
     "fits",
     "frameworks",
     "sampling",

@@ -239,6 +239,44 @@ pub fn sampled_box(limits: usize) -> f64 {
     1e4 * limits as f64
 }
 
+// Truncated distributions.
+
+/// One tilted proposal.
+pub fn tilted_point(stages: usize, rows: usize) -> f64 {
+    5.0 + 5.0 * stages as f64 + 0.05 * (stages * rows) as f64
+}
+
+/// One Newton step towards the best tilt.
+pub fn tilting_step(stages: usize) -> f64 {
+    let stages = stages as f64;
+    300.0 + 50.0 * stages + stages.powi(2) + 0.1 * stages.powi(3)
+}
+
+/// That many draws of one box, if every fourth proposal is accepted.
+pub fn tilted_draws(dim: usize, draws: usize) -> f64 {
+    3.0 * tilting_step(dim) + 4.0 * draws as f64 * tilted_point(dim, dim)
+}
+
+/// The presolve, the fit and the tuning of a walk in a box.
+pub fn walk_preparation(dim: usize) -> f64 {
+    20e6 + dense_preparation(dim)
+}
+
+pub fn gibbs_sweep(dim: usize) -> f64 {
+    20.0 + 8.0 * dim as f64 + 0.05 * (dim * dim) as f64
+}
+
+/// Adding one point to the moments.
+pub fn point_moments(dim: usize, stages: usize) -> f64 {
+    dim as f64 + 2.0 * product((dim * (dim + stages)) as f64)
+}
+
+/// The moments of one box, at the default tolerance.
+pub fn box_moments(limits: usize, dim: usize) -> f64 {
+    let by_gradient = 2e3 + 3.0 * quadrature(limits) + (dim as f64).powi(3);
+    by_gradient.min(2e4 * (tilted_point(limits, limits) + point_moments(dim, limits)))
+}
+
 // The likelihood.
 
 /// Conditioning a member of a batch on its observed coordinates, or applying its `A`, given the factorisation.

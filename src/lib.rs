@@ -37,6 +37,8 @@ mod estimate;
 
 mod likelihood;
 
+mod truncated;
+
 mod plan;
 
 mod api;

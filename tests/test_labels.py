@@ -95,6 +95,24 @@ def bounds(m):
     return in_label_order([found.lower, found.upper], found.names)
 
 
+def box_moments(m):
+    found = cm.box_moments(m.vector(LOWER), m.vector(UPPER), mean=m.vector(MEAN), cov=m.square(COV))
+    mean, cov = found.mean.value.ravel(), found.cov.value.reshape(3, 3)
+    return in_label_order([mean, cov.diagonal(), cov.sum(axis=0)], found.names)
+
+
+def box_sample(m):
+    """The result has no labels, so its means are sorted."""
+    given = {"mean": m.vector(MEAN), "cov": m.square(COV), "start": m.vector((LOWER + UPPER) / 2)}
+    points = cm.box_sample(m.vector(LOWER), m.vector(UPPER), **given, size=(3000, 1), rng=0)
+    return np.sort(points.reshape(-1, 3).mean(axis=0))
+
+
+def body_moments(m):
+    found = cm.moments(box(m), gaussian(m), atol=0.1, rng=0)
+    return in_label_order(found.mean.value, found.names)
+
+
 def rounding(m):
     body = box(m)
     return in_label_order(cm.round_body(body).shift, body.names)
@@ -153,6 +171,7 @@ EXACT = {
     ),
     "sector_fraction": lambda m: cm.sector_fraction(m.table(ROWS[:3]), cov=m.square(COV)).value,
     "box_loglikelihood": likelihood,
+    "box_moments": box_moments,
     "critical_value": lambda m: cm.critical_value(0.9, m.square(COV)).value,
     "probability_of_maximum": lambda m: values(
         cm.probability_of_maximum(m.vector(MEAN), m.square(COV))
@@ -165,6 +184,11 @@ EXACT = {
 # Their randomness depends on the order, so these agree only within their error.
 RANDOM = {
     "sample": lambda m: sample_mean(box(m), gaussian(m)),
+    "box_sample": box_sample,
+    "moments": body_moments,
+    "expectation": lambda m: (
+        cm.expectation(lambda x: x.sum(axis=1), box(m), gaussian(m), atol=0.05, rng=0).value
+    ),
     "Exponential": lambda m: sample_mean(box(m), cm.Exponential(m.vector([4.0, -3.0, 1.0]))),
     "conductance": lambda m: np.log(
         concentration.conductance(
@@ -199,8 +223,8 @@ def test_a_stray_label_is_named(name, library):
 
 def test_every_public_call_is_in_the_contract():
     results = {
-        *("Bounds", "CriticalValue", "Estimate", "Gradient"),
-        *("LogLikelihood", "Rounding", "Samples"),
+        *("Average", "Bounds", "CriticalValue", "Estimate", "Gradient"),
+        *("LogLikelihood", "Moments", "Rounding", "Samples"),
     }
     # These take no array with an axis of coordinates, or have a test of their own below.
     others = {"GridWalk", "Spectrahedron", "read", "__version__"}

@@ -65,7 +65,7 @@ class Problem:
 
     @property
     def description(self) -> str:
-        names = ("complement", "rtol", "method", "walk", "n_points")
+        names = ("complement", "rtol", "atol", "method", "walk", "n_points")
         settings = [f"{name}={self.arguments[name]}" for name in names if name in self.arguments]
         return ", ".join([self.shape, *settings, f"shortcuts {'on' if self.shortcuts else 'off'}"])
 

@@ -20,13 +20,18 @@ from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body
 from ._measure.volume import fraction, volume
+from ._results.average import Average, Moments
 from ._results.bounds import Bounds
 from ._results.estimate import Estimate
 from ._results.samples import Samples
+from ._sampling.expectation import expectation, moments
 from ._sampling.sample import sample
 from ._sampling.walks import GridWalk
+from ._truncated.draws import box_sample
+from ._truncated.moments import box_moments
 
 __all__ = [
+    "Average",
     "Ball",
     "Body",
     "Bounds",
@@ -43,6 +48,7 @@ __all__ = [
     "GridWalk",
     "Hull",
     "LogLikelihood",
+    "Moments",
     "Oracle",
     "Polytope",
     "Rounding",
@@ -54,9 +60,13 @@ __all__ = [
     "Zonotope",
     "__version__",
     "box_loglikelihood",
+    "box_moments",
     "box_probability",
+    "box_sample",
     "critical_value",
+    "expectation",
     "fraction",
+    "moments",
     "orthant_probability",
     "probability",
     "probability_of_maximum",

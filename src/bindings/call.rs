@@ -74,6 +74,10 @@ impl Deadline {
         Self(self.0.shared_by(phases))
     }
 
+    fn within_share(&self) -> Self {
+        Self(self.0.within_share())
+    }
+
     fn seconds_left(&self) -> f64 {
         self.0.time_left().map_or(f64::INFINITY, |left| left.as_secs_f64())
     }

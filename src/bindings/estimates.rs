@@ -1,7 +1,7 @@
 //! Goals, options and estimates as Python holds them.
 
 use bytemuck::{Pod, Zeroable};
-use numpy::{PyArray1, PyArrayDescr, PyArrayMethods};
+use numpy::{PyArray1, PyArrayDescr, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -17,6 +17,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("SHORTFALLS", Shortfall::ALL.map(Shortfall::explanation))?;
     module.add_class::<Goal>()?;
     module.add_class::<RawEstimate>()?;
+    module.add_function(wrap_pyfunction!(products, module)?)?;
     module.add_function(wrap_pyfunction!(student_quantiles, module)?)
 }
 
@@ -163,6 +164,37 @@ pub fn records<'py>(
     let words = PyArray1::<u64>::zeros(py, count * size_of::<Record>() / 8, false);
     fill(bytemuck::cast_slice_mut(words.readwrite().as_slice_mut()?))?;
     words.call_method1("view", (dtype,))
+}
+
+/// A `convexmeasure._results.estimate.Factors`.
+#[derive(FromPyObject)]
+struct Factors<'py> {
+    log_value: In1<'py>,
+    log_stderr: In1<'py>,
+    dof: In1<'py>,
+    converged: PyReadonlyArray1<'py, bool>,
+}
+
+impl Factors<'_> {
+    fn get(&self, index: usize) -> estimate::Estimate {
+        estimate::Estimate {
+            log_stderr: self.log_stderr.as_array()[index],
+            dof: self.dof.as_array()[index],
+            shortfall: (!self.converged.as_array()[index]).then_some(Shortfall::Work),
+            ..estimate::Estimate::exact(self.log_value.as_array()[index])
+        }
+    }
+}
+
+/// A record for each product of two independent estimates.
+#[pyfunction]
+fn products<'py>(first: Factors<'py>, second: Factors) -> PyResult<Bound<'py, PyAny>> {
+    records(first.dof.py(), first.dof.as_array().len(), |out| {
+        for (index, out) in out.iter_mut().enumerate() {
+            *out = first.get(index).times(second.get(index)).into();
+        }
+        Ok(())
+    })
 }
 
 /// For each of the degrees of freedom, the `t` with `P(|T| > t) = miss`.

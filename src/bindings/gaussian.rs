@@ -29,7 +29,7 @@ fn broadcast<'a>(input: &'a Input, length: usize) -> PyResult<Broadcast<&'a [f64
 
 /// A `convexmeasure._gaussian.batches.Boxes`.
 #[derive(FromPyObject)]
-struct GivenBoxes<'py> {
+pub struct GivenBoxes<'py> {
     lower: Input<'py>,
     upper: Input<'py>,
     mean: Option<Input<'py>>,
@@ -39,10 +39,25 @@ struct GivenBoxes<'py> {
     rows: Option<Input<'py>>,
     size: usize,
     dim: usize,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
 }
 
 impl GivenBoxes<'_> {
+    pub fn view<'a>(&'a self, df: &'a Input) -> PyResult<Boxes<&'a [f64]>> {
+        let Self { size, dim, .. } = *self;
+        Ok(Boxes {
+            first: 0,
+            count: self.shape.iter().product(),
+            lower: broadcast(&self.lower, size)?,
+            upper: broadcast(&self.upper, size)?,
+            mean: self.mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
+            cov: self.cov.as_ref().map(|cov| broadcast(cov, dim * dim)).transpose()?,
+            variances: self.variances.as_ref().map(|each| each.as_slice()).transpose()?,
+            rows: self.rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
+            df: broadcast(df, 1)?,
+        })
+    }
+
     fn fill<E: From<Estimate> + Send>(
         &self,
         df: &Input,
@@ -51,18 +66,7 @@ impl GivenBoxes<'_> {
         call: Call,
         out: &mut [E],
     ) -> PyResult<()> {
-        let Self { size, dim, .. } = *self;
-        let boxes = Boxes {
-            first: 0,
-            count: out.len(),
-            lower: broadcast(&self.lower, size)?,
-            upper: broadcast(&self.upper, size)?,
-            mean: self.mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
-            cov: self.cov.as_ref().map(|cov| broadcast(cov, dim * dim)).transpose()?,
-            variances: self.variances.as_ref().map(|each| each.as_slice()).transpose()?,
-            rows: self.rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
-            df: broadcast(df, 1)?,
-        };
+        let boxes = self.view(df)?;
         let batch = Batch::new(self.shape.clone(), request, goal.0);
         call.run(df.py(), |run| batch.fill(&boxes, out, &InPython, run))
     }

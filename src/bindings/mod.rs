@@ -15,6 +15,7 @@ mod shapes;
 mod sparse;
 mod stopping;
 mod tools;
+mod truncated;
 
 use pyo3::prelude::*;
 
@@ -39,5 +40,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     problem::register(module)?;
     sparse::register(module)?;
     stopping::register(module)?;
+    truncated::register(module)?;
     gaussian::register(module)
 }

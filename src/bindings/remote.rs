@@ -12,9 +12,11 @@ use crate::estimate::sequential::Sequential;
 use crate::estimate::union::Union;
 use crate::likelihood::Likelihood;
 use crate::plan::gaussian::Batch;
+use crate::plan::truncated::{Draws, Moments};
 use crate::presolve::Presolve;
 use crate::run::{Executor, Message, Source};
 use crate::sequential::independence::Independence;
+use crate::truncated::moments::Weighted;
 use crate::walk::chains::Chains;
 use crate::walk::chords::Chords;
 use crate::walk::flights::Flights;
@@ -63,6 +65,7 @@ pub fn serve(
             )+};
         }
         try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
+        try_each!(&() => Draws, Moments, Weighted);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;

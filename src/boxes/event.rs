@@ -7,6 +7,9 @@ use crate::sequential::factors::common_factors;
 use crate::sequential::ordering::Staircase;
 use crate::{Result, Run};
 
+/// A t with more degrees of freedom is a Gaussian to rounding.
+pub const MAX_DF: f64 = 1e15;
+
 /// The event that each row of a Gaussian or Student t vector lies in its interval.
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -20,8 +23,6 @@ pub struct Event {
 impl Event {
     /// The degrees of freedom that matter: a cone has the same probability for all.
     pub fn effective_df(&self) -> f64 {
-        /// A t with more is a Gaussian to rounding.
-        const MAX_DF: f64 = 1e15;
         let mut ends = self.intervals.iter().flat_map(|interval| [interval.lower, interval.upper]);
         if self.df > MAX_DF || ends.all(|end| end == 0.0 || end.is_infinite()) {
             f64::INFINITY

@@ -72,15 +72,43 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         count: usize,
         hold: impl Fn(&'a [f64]) -> U,
     ) -> Boxes<U> {
-        let part = |input: &'a Broadcast<T>| Broadcast {
-            data: hold(input.part(first, count).data),
-            length: input.length,
-        };
-        let [mean, cov, rows] =
-            [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(part));
-        let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(part);
+        let part = |input: &'a Broadcast<T>| hold(input.part(first, count).data);
         let variances = self.variances.as_ref().map(|variances| hold(variances.as_ref()));
-        Boxes { first: self.first + first, count, lower, upper, mean, cov, variances, rows, df }
+        Boxes { first: self.first + first, count, variances, ..self.map(part) }
+    }
+
+    /// Copies of those boxes, which have no `variances`.
+    pub fn select(&self, indices: &[usize]) -> Boxes<Vec<f64>> {
+        let chosen = |input: &Broadcast<T>| match input.is_shared() {
+            true => input.get(0).to_vec(),
+            false => indices.iter().flat_map(|&index| input.get(index)).copied().collect(),
+        };
+        Boxes { count: indices.len(), ..self.map(chosen) }
+    }
+
+    /// With other data for each input, and no `variances`.
+    fn map<'a, U>(&'a self, data_of: impl Fn(&'a Broadcast<T>) -> U) -> Boxes<U> {
+        let mapped =
+            |input: &'a Broadcast<T>| Broadcast { data: data_of(input), length: input.length };
+        let [mean, cov, rows] =
+            [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(mapped));
+        let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(mapped);
+        Boxes {
+            first: self.first,
+            count: self.count,
+            lower,
+            upper,
+            mean,
+            cov,
+            variances: None,
+            rows,
+            df,
+        }
+    }
+
+    /// Whether one covariance and one `A` serve all boxes.
+    pub fn shares_matrices(&self) -> bool {
+        [&self.cov, &self.rows].into_iter().flatten().all(Broadcast::is_shared)
     }
 
     fn dim(&self) -> usize {

@@ -31,6 +31,7 @@ impl Point {
 
 impl Component {
     /// Of a single point, where the function has that value.
+    #[cfg(test)]
     pub fn at(value: f64) -> Self {
         Self { mean: value, variance: 0.0, strongest: Point { weight: 1.0, value } }
     }

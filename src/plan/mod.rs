@@ -13,3 +13,4 @@ mod race;
 pub mod round;
 pub mod sampler;
 pub mod sparse;
+pub mod truncated;

@@ -16,7 +16,7 @@ from .parameter import Parameter, names_of
 
 
 class Exponential(Density):
-    """Proportional to ``exp(-rate @ x)``; for `sample` only."""
+    """Proportional to ``exp(-rate @ x)``; not for `probability`."""
 
     _kind = "exponential"
     rate: Array

@@ -1,6 +1,7 @@
 """Lines up the labelled inputs of a batch of Gaussian boxes, and labels its results."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .._inputs.frames import PLAIN_TYPES, Index, indexes, labelled_like
 from .._inputs.labels import Axis, index_of
 
 # How many of each input's last axes describe one box; those before them make the batch.
-CORE_AXES = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2, "df": 0}
+CORE_AXES = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2, "df": 0, "start": 1}
 MAY_BE_INFINITE = ("lower", "upper", "df")
 
 
@@ -42,7 +43,7 @@ class BoxAxes:
         for name in (name for name in labelled if name != "cov"):
             for place, axis in self._batch.items():
                 axis.claim(given[name], place - CORE_AXES[name], name)
-        for name in ("cov", "mean", "A", "lower", "upper"):
+        for name in ("cov", "mean", "A", "lower", "upper", "start"):
             if name in labelled:
                 self.inputs[name] = self._match_core(given[name], self.inputs[name], name)
 
@@ -63,7 +64,7 @@ class BoxAxes:
             return self.coordinates.match_square(value, array, name)
         if name == "A":
             array = self._limits.match(value, array, name, -2)
-        last = self.coordinates if name in ("mean", "A") else self._limits
+        last = self.coordinates if name in ("mean", "A", "start") else self._limits
         return last.match(value, array, name)
 
     def batch_labels(self, shape: tuple[int, ...]) -> tuple[Index | None, ...]:
@@ -79,3 +80,11 @@ class BoxAxes:
         for axis in {self.coordinates, self._limits, *self._batch.values()}:
             array = axis.restore(array, name)
         return labelled_like(self._given[name], np.asarray(array))
+
+
+def matched(**given: Any) -> tuple[BoxAxes | None, Iterable[Any]]:
+    """The axes of the inputs if any has labels, and the inputs in their order."""
+    if are_plain(*given.values()):
+        return None, given.values()
+    axes = BoxAxes(**given)
+    return axes, axes.inputs.values()

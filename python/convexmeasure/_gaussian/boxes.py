@@ -17,7 +17,7 @@ from .._runtime import shortcuts
 from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of, parse_goal
 from .batches import Boxes
-from .box_axes import BoxAxes, are_plain
+from .box_axes import matched
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -111,10 +111,8 @@ def box_probability(
     >>> round(box_probability(upper=[0, 0], cov=[[1, 0.5], [0.5, 1]]).value, 12)
     0.333333333333
     """
-    axes = None
-    if not are_plain(lower, upper, mean, cov, A, df):
-        axes = BoxAxes(lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df)
-        lower, upper, mean, cov, A, df = axes.inputs.values()
+    axes, given = matched(lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df)
+    lower, upper, mean, cov, A, df = given
     freedom = degrees_of_freedom(df)
     boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
     goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)

@@ -4,9 +4,10 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,14 @@ from .._core import RawEstimate
 from .._errors import ConvergenceWarning
 from .._inputs.arrays import Array
 from .._inputs.frames import Index
-from .._inputs.labels import Labels, as_tuple
+from .._inputs.labels import Axis, Labels, as_tuple
+from .indexing import Indexes, by_position, labels_left
+from .number import LikeItsValue, Operation
 
 # The estimates of a batch, with the fields of `RawEstimate`. `method` and `shortfall` are places in
 # the core's `METHODS` and `SHORTFALLS`, and the latter is -1 for an estimate that is converged.
 type Records = NDArray[np.void]
+BY_MEMBER = ("log_value", "log_stderr", "converged", "method", "evaluations", "_dof")
 
 
 def warn(message: str) -> None:
@@ -66,6 +70,11 @@ def _plain(value: Any) -> Any:
     return float(value) if np.ndim(value) == 0 else value
 
 
+def _item(part: Any) -> Any:
+    """Python's own number or string in place of an array with no axes."""
+    return part if np.ndim(part) else np.asarray(part).item()
+
+
 def _exp(log_value: Any) -> Any:
     with np.errstate(over="ignore", under="ignore"):
         return _plain(np.exp(log_value))
@@ -83,8 +92,11 @@ def scientific(log_value: float, digits: int) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(LikeItsValue):
     """A volume or probability with its error bar. In a batch the fields are arrays.
+
+    It formats, compares and computes as its `value` does. The product or the ratio of two is an
+    `Estimate`, whose error bar takes theirs as independent. A batch has a length and indices.
 
     Attributes
     ----------
@@ -112,6 +124,8 @@ class Estimate:
     _dof: Any = field(default=math.inf)
     # The labels along each axis of a batch, if any input had labels.
     _indexes: tuple[Index | None, ...] = ()
+    # A ratio may exceed 1 though it has no `dim`.
+    _is_ratio: bool = False
 
     @property
     def names(self) -> Labels | None:
@@ -147,18 +161,56 @@ class Estimate:
         reach = half_width(self.log_stderr, self._dof, confidence)
         with np.errstate(invalid="ignore"):
             upper = np.where(np.isinf(reach), np.inf, self.log_value + reach)
-        return self.log_value - reach, _plain(np.minimum(upper, 0.0) if self.dim is None else upper)
+        is_probability = self.dim is None and not self._is_ratio
+        return self.log_value - reach, _plain(np.minimum(upper, 0.0) if is_probability else upper)
 
     def interval(self, confidence: float = 0.95) -> tuple[Any, Any]:
         """The ends of the confidence interval of `value`."""
         lower, upper = self.log_interval(confidence)
         return _exp(lower), _exp(upper)
 
-    def __float__(self) -> float:
-        return float(self.value)
+    def _compare(self, other: Any, operation: Operation) -> Any:
+        """Two estimates compare by their logs, which do not underflow."""
+        if isinstance(other, Estimate):
+            return operation(self.log_value, other.log_value)
+        return super()._compare(other, operation)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.value, dtype=dtype)
+    def __bool__(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        if not np.ndim(self.log_value):
+            raise TypeError("a single estimate has no length and no members")
+        return len(self.log_value)
+
+    def __getitem__(self, key: Any) -> Estimate:
+        """As in NumPy; a string picks the member of that label."""
+        len(self)
+        items = by_position(key, self._indexes)
+        return self._with(lambda part: part[items], labels_left(items, self._indexes))
+
+    def _with(self, change: Callable[[Any], Any], indexes: Indexes) -> Estimate:
+        """With that change to each field that has an entry for each member."""
+        shape = np.shape(self.log_value)
+        parts = {name: change(np.broadcast_to(getattr(self, name), shape)) for name in BY_MEMBER}
+        return replace(
+            self, _indexes=indexes, **{name: _item(part) for name, part in parts.items()}
+        )
+
+    def __mul__(self, other: Any) -> Any:
+        if not isinstance(other, Estimate):
+            return self.value * other
+        dims = [dim for dim in (self.dim, other.dim) if dim is not None]
+        is_ratio = self._is_ratio or other._is_ratio
+        return replace(_product(self, other), dim=sum(dims) if dims else None, _is_ratio=is_ratio)
+
+    def __truediv__(self, other: Any) -> Any:
+        if not isinstance(other, Estimate):
+            return self.value / other
+        if np.any(np.isneginf(other.log_value)):
+            raise ZeroDivisionError("division by an estimate of zero")
+        ratio = _product(self, replace(other, log_value=-other.log_value))
+        return replace(ratio, dim=self.dim if other.dim is None else None, _is_ratio=True)
 
     def __repr__(self) -> str:
         reach = half_width(self.log_stderr, self._dof, 0.95)
@@ -180,6 +232,48 @@ class Estimate:
         if not self.converged:
             parts.append("converged=False")
         return f"Estimate({', '.join(parts)})"
+
+
+class Factors(NamedTuple):
+    """What the core needs of a flat batch to multiply it."""
+
+    log_value: Array
+    log_stderr: Array
+    dof: Array
+    converged: NDArray[np.bool_]
+
+
+def _product(first: Estimate, second: Estimate) -> Estimate:
+    """Of independent estimates, which broadcast and are matched by label. It has no `dim`."""
+    shape = np.broadcast_shapes(np.shape(first.log_value), np.shape(second.log_value))
+    indexes = []
+    for place, length in enumerate(shape, -len(shape)):
+        axis = Axis(_labels_at(first, place, length), "the first estimate")
+        if (order := axis.order(_labels_at(second, place, length), "the second")) is not None:
+            second = second._with(partial(np.take, indices=order, axis=place), second._indexes)
+        indexes.append(axis.labels)
+    flat = [
+        each._with(lambda part: np.broadcast_to(part, shape).ravel(), ())
+        for each in (first, second)
+    ]
+    found = _core.products(*(Factors(e.log_value, e.log_stderr, e._dof, e.converged) for e in flat))
+    later = np.frompyfunc(partial(max, key=_core.METHODS.index), 2, 1)
+    product = Estimate(
+        found["log_value"],
+        found["log_stderr"],
+        found["shortfall"] < 0,
+        later(flat[0].method, flat[1].method),
+        flat[0].evaluations + flat[1].evaluations,
+        _dof=found["dof"],
+    )
+    has_labels = any(labels is not None for labels in indexes)
+    return product._with(lambda part: part.reshape(shape), tuple(indexes) if has_labels else ())
+
+
+def _labels_at(estimate: Estimate, place: int, length: int) -> Index | None:
+    """Along that axis from the end, unless the estimate is repeated along it."""
+    has_axis = len(estimate._indexes) >= -place and np.shape(estimate.log_value)[place] == length
+    return estimate._indexes[place] if has_axis else None
 
 
 def finish(found: RawEstimate, dim: int | None = None) -> Estimate:

@@ -32,10 +32,15 @@ def one_of(value: Any, name: str, choices: tuple[str, ...]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
+def positive_tolerance(value: float | None, name: str, default: float) -> float:
+    """The keyword of that name, checked."""
+    if value is not None and not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, not {value}")
+    return default if value is None else float(value)
+
+
 def parse_goal(rtol: float | None, default: float, max_evaluations: int | None, rng: Rng) -> Goal:
     """From a public function's keywords."""
-    if rtol is not None and not 0 < rtol < math.inf:
-        raise ValueError(f"rtol must be a positive number, not {rtol}")
     if max_evaluations is not None:
         max_evaluations = positive_integer(max_evaluations, "max_evaluations")
-    return Goal(default if rtol is None else float(rtol), max_evaluations, seed_from(rng))
+    return Goal(positive_tolerance(rtol, "rtol", default), max_evaluations, seed_from(rng))

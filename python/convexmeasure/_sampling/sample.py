@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -74,27 +74,34 @@ def sample(
         raise ValueError(f"n_chains must be at most {MAX_CHAINS:,}, not {chains:,}")
     if not isinstance(walk, GridWalk):
         one_of(walk, "walk", WALKS)
+    check_target(body, density)
+    check_output_size(max(n, chains or 0) * body.ambient_dim)
+    seed = seed_from(rng)
+    with Call(workers, timeout, progress, executor) as call:
+        samples = draw(body, n, density, walk, chains, thin, seed, call)
+    if not samples.converged:
+        advice = "try another walk" if thin is None else "raise thin, or leave it out"
+        warn(f"the {samples.walk} walk has not mixed, so the points are not independent; {advice}")
+    return samples
+
+
+def check_target(body: Any, density: Any) -> None:
+    """Refuse anything but a body with a density or none, or a sector with none."""
     if density is not None:
         require_density(density)
     if not isinstance(body, Sector):
         require_body(body, "body")
     elif density is not None:
         raise ValueError("a sector is sampled uniformly; for a density, sample its cone")
-    if (numbers := max(n, chains or 0) * body.ambient_dim) > MAX_NUMBERS:
+
+
+def check_output_size(numbers: int) -> None:
+    """Refuse points with too many coordinates in all."""
+    if numbers > MAX_NUMBERS:
         raise ValueError(
             f"the points would need {8 * numbers / 1e9:,.0f} GB, "
             f"beyond the limit of {8 * MAX_NUMBERS / 1e9:.0f} GB"
         )
-    seed = seed_from(rng)
-    with Call(workers, timeout, progress, executor) as call:
-        if isinstance(body, Sector):
-            samples = _directions(body, n, walk, chains, thin, seed, call)
-        else:
-            samples = draw(body, n, density, walk, chains, thin, seed, call)
-    if not samples.converged:
-        advice = "try another walk" if thin is None else "raise thin, or leave it out"
-        warn(f"the {samples.walk} walk has not mixed, so the points are not independent; {advice}")
-    return samples
 
 
 class Prepared(NamedTuple):
@@ -155,7 +162,7 @@ def _prepare_sparse(body: Body, density: Density | None, walk: str, call: Call) 
 
 
 def draw(
-    body: Body,
+    body: Body | Sector,
     n: int,
     density: Density | None,
     walk: str | GridWalk,
@@ -165,6 +172,8 @@ def draw(
     call: Call,
 ) -> Samples:
     """In `count` chains, from arguments that have been checked."""
+    if isinstance(body, Sector):
+        return _directions(body, n, walk, count, thin, seed, call)
     prepared = _prepare(body, density, walk, thin, call)
     sampler = prepared.sampler
     count = count or sampler.chains_for(n)

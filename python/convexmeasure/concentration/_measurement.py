@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._inputs.arrays import Array
 from .._results.estimate import half_width, warn
+from .._sampling.summaries import Summaries
 from ._chains import CHAINS, Chains
 
 
@@ -49,7 +50,11 @@ def measure(
 
     def assess(table: Array, done: int) -> tuple[float, _core.Verdict]:
         value, pseudo_values = _jackknife(table, formula)
-        return value, _core.judge_chains(pseudo_values, rtol * value, done, chains.rounds_left())
+        each = Summaries.of(pseudo_values[:, None, None])
+        left = chains.rounds_left()
+        return value, _core.judge_chains(
+            each, rtol * value, in_deviations=False, done=done, left=left
+        )
 
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
@@ -66,7 +71,7 @@ def measure(
         warn("the walk has not mixed, so the error bar cannot be trusted; raise max_steps")
     elif not converged:
         warn("the limit on steps came before rtol was reached; raise rtol or max_steps")
-    return Measurement(value, verdict.stderr, converged, chains.steps)
+    return Measurement(value, float(verdict.stderrs[0]), converged, chains.steps)
 
 
 def _jackknife(table: Array, formula: Callable[[Array], Array]) -> tuple[float, Array]:

@@ -1,6 +1,6 @@
 //! The stopping rule for a fixed set of Markov chains, which the caller advances a round at a time.
 //!
-//! Each chain is a replica of weight 1 that carries one value, and its effort is its length. Where the
+//! Each chain is a replica of weight 1 that carries a vector, and its effort is its length. Where the
 //! rule asks for more replicas, the chains grow longer by the same factor instead.
 
 use super::stopping::{Budget, Decision, Rule, Seen};
@@ -22,28 +22,28 @@ pub struct Progress {
 }
 
 /// What the rule makes of the chains.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    /// The standard error of the values' mean.
-    pub stderr: f64,
+    /// The standard error of each function's mean.
+    pub stderrs: Vec<f64>,
     /// The rounds to add; 0 when it is time to stop.
     pub more_rounds: usize,
     /// Whether the run stops with its tolerance met.
     pub converged: bool,
 }
 
-/// Judges one value from each chain, for a 95% interval of half-width `atol` around their mean.
-pub fn judge(values: &[f64], atol: f64, progress: Progress) -> Verdict {
-    let chains = values.len() as f64;
-    let replica = |&value| Replica::of_one_weight(0.0, 0.0).carrying(vec![Component::at(value)]);
-    let replicas: Vec<Replica> = values.iter().map(replica).collect();
+/// Judges what each chain shows of some functions, for 95% intervals of half-width `atol`.
+pub fn judge(vectors: Vec<Vec<Component>>, atol: Atol, progress: Progress) -> Verdict {
+    let chains = vectors.len() as f64;
+    let replica = |vector| Replica::of_one_weight(0.0, 0.0).carrying(vector);
+    let replicas: Vec<Replica> = vectors.into_iter().map(replica).collect();
     let is_final = progress.done > 0;
     let seen = Seen::of(&replicas, progress.done.max(1) as f64, is_final);
 
     // The weights are exact, and so is their mean.
     let plain = Profile::new(Method::Exact, 1.0, 0.0);
-    let profile = Profile { replicas: values.len(), margin: MARGIN, ..plain };
-    let goal = Goal { atol: Some(Atol::Absolute(atol)), ..Goal::new(f64::INFINITY, 0) };
+    let profile = Profile { replicas: replicas.len(), margin: MARGIN, ..plain };
+    let goal = Goal { atol: Some(atol), ..Goal::new(f64::INFINITY, 0) };
     let rule = Rule::new(profile, goal, &|_, _, _| 0.0);
     let budget = Budget { effort: chains * progress.left as f64, limit: Shortfall::Work };
     let decision = rule.decide(&seen, budget);
@@ -55,7 +55,7 @@ pub fn judge(values: &[f64], atol: f64, progress: Progress) -> Verdict {
         Decision::Stop(_) => usize::from(!is_final),
     };
     Verdict {
-        stderr: rule.ratios(&seen, None)[0].stderr,
+        stderrs: rule.ratios(&seen, None).iter().map(|ratio| ratio.stderr).collect(),
         more_rounds: more_rounds.min(progress.left),
         converged: decision == Decision::Stop(None),
     }
@@ -69,6 +69,7 @@ mod tests {
     fn chains_grow_as_the_table_says() {
         // Their mean has the standard error 1 / √99, and so the half-width 0.1994.
         let values = [-1.0, 1.0].repeat(50);
+        let vectors = || values.iter().map(|&value| vec![Component::at(value)]).collect();
         let cases = [
             ("a pilot is never the result", 1.0, 0, 100, 1, false),
             ("a pilot sizes the run, with a margin", 0.1, 0, 100, 6, false),
@@ -82,13 +83,13 @@ mod tests {
             ("NaN never converges", f64::NAN, 8, 100, 2, false),
         ];
         for (name, atol, done, left, more_rounds, converged) in cases {
-            let verdict = judge(&values, atol, Progress { done, left });
+            let verdict = judge(vectors(), Atol::Absolute(atol), Progress { done, left });
             assert_eq!(
                 (verdict.more_rounds, verdict.converged),
                 (more_rounds, converged),
                 "{name}"
             );
-            assert!((verdict.stderr * 99f64.sqrt() - 1.0).abs() < 1e-12, "{name}");
+            assert!((verdict.stderrs[0] * 99f64.sqrt() - 1.0).abs() < 1e-12, "{name}");
         }
     }
 }

@@ -77,7 +77,6 @@ pub struct VectorEstimate {
     /// The integral. Its degrees of freedom and its shortfall hold for the ratios too.
     pub integral: Estimate,
     /// One for each component of the replicas' vectors.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no method of the planner carries a vector"))]
     pub ratios: Vec<Ratio>,
 }
 

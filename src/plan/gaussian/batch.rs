@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Request, probability};
-use crate::boxes::{Boxes, Broadcast, Covariance, named};
+use crate::boxes::{Boxes, Covariance, named};
 use crate::cost;
 use crate::estimate::deterministic;
 use crate::estimate::driver::Goal;
@@ -56,7 +56,7 @@ impl Batch {
             return self.solve(boxes, out, 0, presolve, run);
         }
         self.request.is_one_of_many = true;
-        if [&boxes.cov, &boxes.rows].into_iter().flatten().all(Broadcast::is_shared) {
+        if boxes.shares_matrices() {
             self.covariance = Some(boxes.covariance(0, run)?);
         }
         let size = boxes.lower.length;

@@ -1,0 +1,1 @@
+"""A Gaussian or Student t that is cut to a box: its draws and its moments."""

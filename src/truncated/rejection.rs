@@ -1,0 +1,132 @@
+//! Exact draws, by rejection from the tilted proposal.
+//!
+//! An accepted point is independent of the number of trials before it. So neither a better tilt after
+//! some trials nor giving up after many changes the law of the draws.
+
+use rand::RngExt;
+use rand_distr::{Exp1, Gamma};
+
+use super::kernel::propose;
+use super::{Frames, Member, Stages, Tilt};
+use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::linalg::column;
+use crate::numeric::random::{Stream, fill_normal, uniform};
+use crate::numeric::simd::*;
+use crate::sequential::kernel::Block;
+use crate::{Result, Run, cost};
+
+/// Rejection goes on while each draw has taken fewer trials, once a walk's preparation has been spent.
+const MAX_TRIALS: f64 = 500.0;
+/// A weight that passes its bound by more than this share shows that rounding has spoilt the tilt.
+const MAX_EXCESS: f64 = 1e-4;
+/// With a very small `df` the scale can underflow.
+const MIN_SCALE: f64 = 1e-150;
+
+/// Fills `out` with independent draws, one after another, or says that it has declined.
+pub fn fill_with_draws(
+    member: Member,
+    frames: &mut Frames,
+    out: &mut [f64],
+    stream: &mut Stream,
+    run: &Run,
+) -> Result<bool> {
+    let Some(stages) = Stages::new(member, frames, run)? else { return Ok(false) };
+    let mut sampler = Sampler {
+        member,
+        block: Block::new(stages.rank()),
+        variables: vec![0.0; stages.loadings.nrows()],
+        stages: &stages,
+        slots: out.chunks_exact_mut(member.dim()),
+        stream,
+    };
+    let wanted = sampler.slots.len();
+    // In a few dimensions one draw seldom repays the search for the best tilt.
+    if wanted == 1 && member.df.is_infinite() {
+        let first = Tilt::first(&stages, 1.0);
+        if first.is_resolved() && sampler.try_groups(&first, 1) && sampler.slots.len() == 0 {
+            return Ok(true);
+        }
+    }
+    let Some(tilt) = Tilt::minimax(&stages, run)? else { return Ok(false) };
+    let allowance = cost::walk_preparation(stages.rank()) / stages.cost();
+    let mut pacer = run.pacer(BLOCK as f64 * stages.cost());
+    let mut trials = 0;
+    while sampler.slots.len() > 0 {
+        pacer.tick()?;
+        let groups = if wanted == 1 && trials == 0 { 1 } else { GROUPS };
+        let accepted = wanted - sampler.slots.len();
+        let is_slow = trials as f64 > allowance + MAX_TRIALS * accepted as f64;
+        if is_slow || !sampler.try_groups(&tilt, groups) {
+            return Ok(false);
+        }
+        trials += groups * LANES;
+    }
+    Ok(true)
+}
+
+struct Sampler<'a> {
+    member: Member<'a>,
+    stages: &'a Stages,
+    block: Block,
+    variables: Vec<f64>,
+    /// Where the draws that are still wanted go.
+    slots: std::slice::ChunksExactMut<'a, f64>,
+    stream: &'a mut Stream,
+}
+
+impl Sampler<'_> {
+    /// Keeps the proposals that are accepted, unless one breaks the bound.
+    fn try_groups(&mut self, tilt: &Tilt, groups: usize) -> bool {
+        let lanes = groups * LANES;
+        self.draw_scales(tilt, lanes);
+        for numbers in &mut self.block.coordinates {
+            numbers.0[..lanes].fill_with(|| uniform(self.stream));
+        }
+        vectorized!(simd => propose(simd, self.stages, tilt, &mut self.block, groups));
+        for lane in 0..lanes {
+            let log_share = self.block.log_weight.0[lane];
+            if log_share > MAX_EXCESS {
+                return false;
+            }
+            if self.stream.sample::<f64, _>(Exp1) > -log_share {
+                self.keep(lane);
+                if self.slots.len() == 0 {
+                    break;
+                }
+            }
+        }
+        true
+    }
+
+    /// The log masses are concave in a Student t's scale too, and so is `-df s² / 2`. Their tangents
+    /// leave a gamma density.
+    fn draw_scales(&mut self, tilt: &Tilt, lanes: usize) {
+        self.block.scale = Across([1.0; BLOCK]);
+        self.block.log_weight = Across([0.0; BLOCK]);
+        let df = self.stages.df;
+        if df.is_infinite() {
+            return;
+        }
+        let slope = tilt.scale_slope() / tilt.scale;
+        let gamma =
+            Gamma::new(df, 1.0 / (df * tilt.scale - slope)).expect("the scale is the likeliest");
+        for lane in 0..lanes {
+            let scale = self.stream.sample(gamma).max(MIN_SCALE);
+            let distance = scale - tilt.scale;
+            self.block.scale.0[lane] = scale;
+            self.block.log_weight.0[lane] = -distance * (slope + 0.5 * df * distance);
+        }
+    }
+
+    fn keep(&mut self, lane: usize) {
+        let (drawn, free) = self.variables.split_at_mut(self.stages.rank());
+        drawn.iter_mut().zip(&self.block.coordinates).for_each(|(x, across)| *x = across.0[lane]);
+        fill_normal(self.stream, free);
+        let point = self.slots.next().expect("a draw is still wanted");
+        let stretch = self.block.scale.0[lane].recip();
+        for (axis, (x, mean)) in point.iter_mut().zip(self.member.mean).enumerate() {
+            *x = mean + stretch * short_dot(column(&self.stages.loadings, axis), &self.variables);
+        }
+        self.member.clip(point);
+    }
+}
