@@ -55,7 +55,7 @@ def test_units_do_not_matter(unit):
         < 4.5 * found.stderr.max() / unit**2
         < 0.01
     )
-    for atol in (None, 0.01 * unit**2):
+    for atol in (None, 0.01 * unit**2, 1e300):
         square = cm.expectation(lambda x: (unit * x[:, 0]) ** 2, DISC, atol=atol, rng=0)
         assert abs(square / unit**2 - 0.25) < 4.5 * square.stderr / unit**2 < 0.023
 

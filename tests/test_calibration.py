@@ -426,18 +426,11 @@ def test_a_problem_depends_on_its_name_and_the_base_seed_alone():
 # The library.
 
 
-@pytest.fixture(scope="module")
-def quick_study():
-    return quick.study()
-
-
-def test_intervals_cover_on_random_problems(quick_study):
-    failed = [(r.name, r.description, r.fault) for r in quick_study if verdict.fails(r)]
-    assert not failed
-    assert not [each for each in verdict.criteria(quick_study) if not each.met]
-
-
-@pytest.mark.parametrize("method", sorted(verdict.RANDOM_METHODS))
-def test_the_kind_that_is_named_after_an_estimator_runs_it(quick_study, method):
-    records = [record for record in quick_study if kinds.kind_of(record.name) == method]
-    assert set(verdict.Tally(records).methods) == {method}
+def test_intervals_cover_on_random_problems():
+    """One test, so that no two processes run the study."""
+    found = quick.study()
+    assert not [(r.name, r.description, r.fault) for r in found if verdict.fails(r)]
+    assert not [each for each in verdict.criteria(found) if not each.met]
+    for method in verdict.RANDOM_METHODS:
+        named_after_it = [record for record in found if kinds.kind_of(record.name) == method]
+        assert set(verdict.Tally(named_after_it).methods) == {method}

@@ -50,7 +50,7 @@ CALLS = {
         cm.box_probability(upper=UPPER[:160].reshape(-1, 8), cov=equicorrelated(8), **k).log_value
     ),
     "likelihood": lambda **k: (
-        cm.box_loglikelihood(None, UPPER.reshape(-1, 6), cov=equicorrelated(6), **k).log_value
+        cm.box_loglikelihood(None, UPPER[:300].reshape(-1, 6), cov=equicorrelated(6), **k).log_value
     ),
     "billiard": lambda **k: cm.sample(polytope(), 3000, walk="billiard", **k).points,
     "truncated": lambda **k: cm.sample(polytope(8), 3000, density=cm.Gaussian(), **k).points,

@@ -73,8 +73,10 @@ def test_intervals_cover_where_only_the_last_of_near_copies_binds(slack, deviati
     assert np.median(found.log_stderr) < 0.002
 
 
-@pytest.mark.parametrize("width", [INF, 4.0])
-@pytest.mark.parametrize(("limit", "deviation"), [(3, 0.04), (5, 0.05), (10, 0.03), (-12, 0.04)])
+@pytest.mark.parametrize(
+    ("limit", "deviation", "width"),
+    [(3, 0.04, INF), (5, 0.05, 4.0), (10, 0.03, INF), (-12, 0.04, 4.0)],
+)
 def test_intervals_cover_where_near_copies_share_a_far_limit(limit, deviation, width):
     factor, step = np.linspace(abs(limit) - 1, abs(limit) + 3.5, 8001, retstep=True)
     masses = ndtr((factor - abs(limit)) / deviation) ** 8

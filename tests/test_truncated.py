@@ -159,6 +159,11 @@ def test_far_and_narrow_boxes_keep_their_digits(upper, mean, law):
     assert_moments(found, np.full(1, law.mean()), np.full((1, 1), law.var()), cap=0.03, rounding=0)
 
 
+def test_a_coordinate_that_is_pressed_on_its_limit_keeps_to_it():
+    box = {"lower": [1e9, -INF], "upper": [INF, 0.1], "mean": [0, -1e8 / 3]}
+    assert cm.box_sample(**box, cov=equicorrelated(2), size=50, rng=0)[:, 1].max() <= 0.1
+
+
 def test_many_independent_coordinates_need_no_matrix():
     variances = np.geomspace(1e-3, 1e3, 100_000)
     points = cm.box_sample(3 * np.sqrt(variances), cov=sparse.diags_array(variances), rng=0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -68,9 +69,12 @@ def expectation(
         raise TypeError(f"function must be callable, not a {type(function).__name__}")
     check_target(body, density)
     tolerance = parse_tolerance(atol, max_evaluations, in_deviations=atol is None)
-    values = Values(function, None if atol is None else np.ldexp(1.0, np.frexp(tolerance.atol)[1]))
+    unit = None
     if atol is not None:
-        tolerance = replace(tolerance, atol=tolerance.atol / values.units)
+        # The tolerance sets the unit, which is a power of two so that constants stay exact.
+        share, exponent = math.frexp(tolerance.atol)
+        tolerance, unit = replace(tolerance, atol=2 * share), math.ldexp(0.5, exponent)
+    values = Values(function, unit)
     with Call(workers, timeout, progress, executor) as call:
         found = run_chains(rounds(body, density, seed_from(rng), call), values, tolerance, call)
     if found.shortfall:

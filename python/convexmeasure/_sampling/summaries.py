@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Array, as_array
 
+# A tolerance that is this far from the values is met at once or never, and so is any farther one.
+MAX_RATIO = 2.0**160
+
 
 class Summaries(NamedTuple):
     """What each chain, a row, shows of each function, a column."""
@@ -72,7 +75,8 @@ class Values:
     def __init__(self, function: Callable[[Array], ArrayLike], unit: float | None) -> None:
         self._function = function
         self.shape: tuple[int, ...] | None = None
-        self.units: Any = unit
+        self._unit = unit
+        self.units: Any = None
 
     def __call__(self, chains: Array) -> Summaries:
         points = chains.reshape(-1, chains.shape[2])
@@ -90,7 +94,8 @@ class Values:
         values = values.reshape(*chains.shape[:2], values.size // len(points))
         are_events = np.asarray(given).dtype == np.bool_
         if self.units is None:
-            self.units = 1.0 if are_events else _units(values)
+            own = 1.0 if are_events else _units(values)
+            self.units = np.clip(self._unit or own, own / MAX_RATIO, own * MAX_RATIO)
         found = Summaries.of(values / self.units)
         return found._replace(unseen=1 / self.units if are_events else 0.0)
 

@@ -125,10 +125,10 @@ def _fill(
     df = boxes.per_member(df, 0)
     by_member = points.reshape(-1, math.prod(boxes.shape), boxes.dim)
     for index in _core.box_draws(boxes, df, starts, points, seed, call):
-        with as_target(boxes, df, index) as (body, density, origin):
-            count = THINNING * len(by_member)
-            found = draw(body, count, density, "auto", None, None, seed_from([seed, index]), call)
-        by_member[:, index] = origin + found.points[::THINNING]
+        with as_target(boxes, df, index) as target:
+            count, own_seed = THINNING * len(by_member), seed_from([seed, index])
+            found = draw(target.body, count, target.density, "auto", None, None, own_seed, call)
+        by_member[:, index] = target.restore(found.points[::THINNING])
         if not found.converged:
             where = f" in {member_name(index, boxes.shape)}" if boxes.shape else ""
             warn(f"the {found.walk} walk has not mixed{where}, so the draws are not independent")

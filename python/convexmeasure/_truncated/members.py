@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
 from .._bodies.polytope import Polytope
@@ -36,6 +37,12 @@ class Target(NamedTuple):
     body: Polytope
     density: Elliptical
     origin: Array
+    # Of the coordinates themselves; infinite under `A`.
+    limits: tuple[ArrayLike, ArrayLike]
+
+    def restore(self, offsets: Array) -> Array:
+        """In the user's coordinates, and within limits that rounding could pass."""
+        return np.asarray(np.clip(self.origin + offsets, *self.limits))
 
 
 @contextmanager
@@ -51,6 +58,7 @@ def as_target(boxes: Boxes, df: Array, index: int) -> Iterator[Target]:
     mean, cov = own("mean", boxes.mean), own("cov", boxes.cov)
     # Offsets from the nearest corner keep the digits of a far or narrow box.
     origin = np.clip(mean, lower, upper) if boxes.A is None else np.zeros(boxes.dim)
+    limits = (lower, upper) if boxes.A is None else (-np.inf, np.inf)
     try:
         if boxes.A is None:
             body = Polytope(lower=lower - origin, upper=upper - origin)
@@ -58,7 +66,7 @@ def as_target(boxes: Boxes, df: Array, index: int) -> Iterator[Target]:
             body = _between(lower, own("A", boxes.A), upper)
         if body.dim == 0:
             _require_support(body.bounds().lower + origin, mean, cov)
-        yield Target(body, StudentT(float(own("df", df)), mean - origin, cov), origin)
+        yield Target(body, StudentT(float(own("df", df)), mean - origin, cov), origin, limits)
     except ValueError as error:
         if not boxes.shape:
             raise

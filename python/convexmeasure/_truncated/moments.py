@@ -123,10 +123,12 @@ def _fill(
     }
     for done, index in enumerate(declined):
         own_seed, share = seed_from([seed, index]), call.shared_by(len(declined) - done)
-        with as_target(boxes, df, index) as (body, density, origin):
-            found, shortfall = moments_by_chains(body, density, tolerance, own_seed, share)
-        out.mean[index] = origin + found.mean.value
-        rounding = np.spacing(np.abs(origin)) * (found.mean.value != 0)
+        with as_target(boxes, df, index) as target:
+            found, shortfall = moments_by_chains(
+                target.body, target.density, tolerance, own_seed, share
+            )
+        out.mean[index] = target.restore(found.mean.value)
+        rounding = np.spacing(np.abs(target.origin)) * (found.mean.value != 0)
         out.mean_stderr[index] = np.hypot(found.mean.stderr, rounding)
         out.cov[index], out.cov_stderr[index] = found.cov.value, found.cov.stderr
         dof[index] = CHAINS - 1

@@ -172,7 +172,8 @@ fn pilot<S: Simd>(simd: S, walk: &TableauWalk, run: &Run) -> Result<Pilot> {
         let before = state[first..].to_vec();
         walk.sweep(simd, false, &mut state, stream);
         if sweep >= WARM_UP {
-            let lanes = before.chunks_exact(CHAINS).zip(state[first..].chunks_exact(CHAINS));
+            let lanes =
+                before.as_chunks::<CHAINS>().0.iter().zip(state[first..].as_chunks::<CHAINS>().0);
             for (jump, (old, new)) in jumps.iter_mut().zip(lanes) {
                 let step = f32x16::from_slice(simd, new) - f32x16::from_slice(simd, old);
                 *jump += f64::from((step * step).reduce_sum()) / (SWEEPS * CHAINS) as f64;
