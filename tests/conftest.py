@@ -1,7 +1,17 @@
+import signal
+
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("checks")
+
+
+@pytest.fixture
+def ctrl_c():
+    """SIGINT raises `KeyboardInterrupt`, even in a background job, which starts by ignoring it."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
 
 
 @pytest.fixture

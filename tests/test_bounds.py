@@ -280,10 +280,9 @@ def test_a_timeout_leaves_no_thread(is_curved):
     assert set(threading.enumerate()) <= before
 
 
-def test_ctrl_c_leaves_no_thread():
+def test_ctrl_c_leaves_no_thread(ctrl_c):
     body, before = slow_polytope(), set(threading.enumerate())
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -292,7 +291,6 @@ def test_ctrl_c_leaves_no_thread():
     finally:
         timer.cancel()
         timer.join()
-        signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - start < 3
     assert set(threading.enumerate()) <= before
 

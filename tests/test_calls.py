@@ -149,7 +149,7 @@ ENDLESS = {
 
 
 @pytest.mark.parametrize("name", ENDLESS)
-def test_ctrl_c(name):
+def test_ctrl_c(name, ctrl_c):
     alarm = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         alarm.start()
