@@ -291,7 +291,7 @@ assert not {"scipy", "highspy", "pandas"} & set(sys.modules)
 
 
 @pytest.mark.parametrize("error", [TimeoutError, KeyboardInterrupt])
-def test_a_long_program_stops_quickly_and_silently(error, capfd):
+def test_a_long_program_stops_quickly_and_silently(error, capfd, ctrl_c):
     case, call = polytopes.random_facets(500, 2000, seed=0), Call(timeout=60)
     program = MarginProgram(case.A, np.linspace(0, 1, 2000), call)
     if error is TimeoutError:
