@@ -8,7 +8,6 @@ use crate::density::elliptical::Elliptical;
 use crate::density::{Density, Target, Uniform, Weight};
 use crate::estimate::Estimate;
 use crate::estimate::driver::Goal;
-use crate::numeric::linalg::view;
 use crate::numeric::random::Seed;
 use crate::plan::choice::Options;
 use crate::plan::choice::walk::Walk;
@@ -103,10 +102,8 @@ pub fn probability(
         return Ok(mass.scaled(density.whiten.log_determinant()).at_most_one());
     };
     let standard = polytope.seen_through(&density.whiten.inverse()?, run)?;
-    let covariance = Covariance::of_rows(view(standard.normals()), None, run)?;
-    let upper = standard.limits().as_slice();
-    let lower = vec![f64::NEG_INFINITY; upper.len()];
-    of_rows(&covariance, &lower, upper, density.df, goal, run)
+    check_goal(goal)?;
+    gaussian::of_polytope(&standard, density.df, goal, &Newton, run)
 }
 
 /// The probability that a Gaussian vector of mean zero lies between the limits, which may be infinite.
@@ -131,19 +128,9 @@ pub fn box_probability(
     require(fits, "cov must be square, with a lower and an upper limit for each row")?;
     require(cov.iter().all(|entry| entry.is_finite()), "cov must be finite")?;
     require(!lower.iter().chain(upper).any(|limit| limit.is_nan()), "a limit is NaN")?;
-    of_rows(&Covariance::new(cov)?, lower, upper, f64::INFINITY, goal, run)
-}
-
-fn of_rows(
-    covariance: &Covariance,
-    lower: &[f64],
-    upper: &[f64],
-    df: f64,
-    goal: Goal,
-    run: &Run,
-) -> Result<Estimate> {
     check_goal(goal)?;
-    let event = covariance.event(lower, upper, &vec![0.0; lower.len()], df, run)?;
+    let event =
+        Covariance::new(cov)?.event(lower, upper, &vec![0.0; lower.len()], f64::INFINITY, run)?;
     gaussian::probability(event, gaussian::Request::default(), goal, &Newton, run)
 }
 
@@ -170,7 +157,7 @@ fn prepare(body: Body, density: Weight, run: &Run) -> Result<Problem> {
         None => given,
     };
     let log_density = problem.target.density.log_at(problem.start.as_slice())?;
-    require(log_density.is_finite(), "the log density must be finite inside the body")?;
+    require(log_density < f64::INFINITY, "the log density must be a number inside the body")?;
     Ok(problem)
 }
 

@@ -95,12 +95,46 @@ impl Costs {
         Self { membership, exit, ..self }
     }
 
+    /// Behind a chart of that many shares and equalities.
+    pub(crate) fn by_log_shares(self, shape: (usize, usize)) -> Self {
+        Self { membership: self.membership + log_shares(shape), ..self }
+    }
+
     pub(crate) fn on_a_cone(self, dim: usize) -> Self {
         Self { membership: self.membership + dim as f64, ..self }
     }
 }
 
+// Densities, at one point of many.
+
+/// A guess, for compiled code that takes a log or two for each coordinate.
+pub fn density(dim: usize) -> f64 {
+    20.0 + 5.0 * dim as f64
+}
+
+/// A guess, which sets how the default limit on work counts a call.
+pub fn python_density(dim: usize, is_vectorized: bool) -> f64 {
+    if is_vectorized { 300.0 + 15.0 * dim as f64 } else { 5000.0 }
+}
+
+/// A map of that many entries.
+pub fn mapping(entries: usize) -> f64 {
+    0.06 * entries as f64
+}
+
+/// Finding that many shares from their logs, under that many equalities beside their sum.
+pub fn log_shares((shares, equalities): (usize, usize)) -> f64 {
+    let newton_steps = if equalities == 0 { 1.0 } else { 12.0 };
+    newton_steps * (50.0 + (8 + equalities * equalities) as f64 * shares as f64)
+}
+
 // One step of one chain in any body.
+
+/// A flight and a kick, apart from the density.
+pub fn leapfrog_step(body: Costs, dim: usize, is_traced: bool) -> f64 {
+    let flight = 2.0 * if is_traced { body.exit } else { body.membership };
+    60.0 + flight + 6.0 * dim as f64 + mapping(dim * dim)
+}
 
 pub fn metropolis_step(body: Costs, dim: usize) -> f64 {
     body.membership + 10.0 + 3.0 * dim as f64

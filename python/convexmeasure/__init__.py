@@ -10,13 +10,17 @@ from ._bodies.oracle import Oracle
 from ._bodies.polytope import Box, Polytope
 from ._bodies.sector import Sector
 from ._core import __version__
+from ._densities.dirichlet import Dirichlet
 from ._densities.elliptical import Gaussian, StudentT
 from ._densities.exponential import Exponential
+from ._densities.log_density import LogDensity
+from ._densities.measurements import Measurements
 from ._errors import ConvergenceWarning, EmptyBodyError, FlatBodyError, UnboundedBodyError
 from ._files.read import read
 from ._gaussian.boxes import box_probability, orthant_probability, sector_fraction
 from ._gaussian.comparisons import CriticalValue, critical_value, probability_of_maximum
 from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
+from ._measure.integral import integral
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body
 from ._measure.volume import fraction, volume
@@ -38,6 +42,7 @@ __all__ = [
     "Box",
     "ConvergenceWarning",
     "CriticalValue",
+    "Dirichlet",
     "Ellipsoid",
     "EmptyBodyError",
     "Estimate",
@@ -47,7 +52,9 @@ __all__ = [
     "Gradient",
     "GridWalk",
     "Hull",
+    "LogDensity",
     "LogLikelihood",
+    "Measurements",
     "Moments",
     "Oracle",
     "Polytope",
@@ -66,6 +73,7 @@ __all__ = [
     "critical_value",
     "expectation",
     "fraction",
+    "integral",
     "moments",
     "orthant_probability",
     "probability",

@@ -6,13 +6,14 @@ use pyo3::prelude::*;
 
 use super::arrays::*;
 use super::call::Call;
-use super::shapes::body;
+use super::shapes::{body, chart};
 use crate::body::Spectrahedron;
 use crate::numeric::components;
 use crate::rounding::{ellipsoid, enclosing};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(contains, module)?)?;
+    module.add_function(wrap_pyfunction!(shares_from_logs, module)?)?;
     module.add_function(wrap_pyfunction!(enclosing_frame, module)?)?;
     module.add_function(wrap_pyfunction!(spectrahedron_frame, module)?)?;
     module.add_function(wrap_pyfunction!(common_point, module)?)?;
@@ -37,6 +38,23 @@ fn contains<'py>(
         run.map(pieces, cost, |(points, inside), _| body.contains_each(points, inside))
     })?;
     Ok(inside.into_pyarray(py))
+}
+
+/// The points of the slice of the simplex that the points stand for, one after another.
+#[pyfunction]
+fn shares_from_logs<'py>(
+    py: Python<'py>,
+    equalities: In2,
+    points: In2,
+    call: Call,
+) -> PyResult<Out1<'py>> {
+    const AT_ONCE: usize = 1024;
+    let chart = chart(&equalities);
+    let points = rows_as_columns(&points);
+    let pieces = points.as_slice().chunks(AT_ONCE * chart.dim()).collect();
+    let cost = points.ncols() as f64 * crate::cost::log_shares(chart.equalities.shape());
+    let shares = call.run(py, |run| run.map(pieces, cost, |points, _| chart.values(points)))?;
+    Ok(shares.concat().into_pyarray(py))
 }
 
 #[pyfunction]

@@ -4,6 +4,7 @@ mod arrays;
 mod bodies;
 mod call;
 mod center;
+mod densities;
 mod estimates;
 mod gaussian;
 mod likelihood;
@@ -30,6 +31,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(call::predicted_seconds, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::grid_nodes, module)?)?;
     module.add_function(wrap_pyfunction!(samplers::clip_and_check, module)?)?;
+    module.add_function(wrap_pyfunction!(densities::log_densities, module)?)?;
     module.add_function(wrap_pyfunction!(remote::serve, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::first_bad, module)?)?;
     module.add_function(wrap_pyfunction!(likelihood::box_likelihoods, module)?)?;

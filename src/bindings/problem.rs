@@ -30,6 +30,7 @@ fn walk(name: &str, grid_step: Option<f64>) -> PyResult<Walk> {
         "auto" => Walk::Auto,
         "billiard" => Walk::Billiard,
         "sequential" => Walk::Sequential,
+        "hamiltonian" => Walk::Hamiltonian,
         "hit-and-run" => Walk::HitAndRun,
         "grid" => grid_step.map_or(Walk::Grid, |step| Walk::FixedGrid { step }),
         _ => return Err(PyValueError::new_err(format!("unknown walk {name}"))),

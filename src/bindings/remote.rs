@@ -6,7 +6,9 @@ use pyo3::prelude::*;
 use super::call::{Call, Deadline};
 use super::shapes::{Weak, target};
 use super::tools::InPython;
-use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing, Relaxation};
+use crate::estimate::annealing::{
+    BilliardAnnealing, MetropolisAnnealing, Relaxation, SurrogateAnnealing,
+};
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
 use crate::estimate::union::Union;
@@ -21,6 +23,7 @@ use crate::walk::chains::Chains;
 use crate::walk::chords::Chords;
 use crate::walk::flights::Flights;
 use crate::walk::grid::GridWalk;
+use crate::walk::hamiltonian::Hamiltonian;
 use crate::walk::metropolis::Metropolis;
 use crate::walk::tableau::TableauWalk;
 use crate::{Error, Result};
@@ -70,6 +73,7 @@ pub fn serve(
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;
             try_each!(target => MetropolisAnnealing, Chains<Chords>, Chains<Metropolis>, Chains<GridWalk>);
+            try_each!(target => SurrogateAnnealing, Chains<Hamiltonian>);
             try_each!(target => NestedBalls<Chords>, NestedBalls<Metropolis>, NestedBalls<GridWalk>);
         }
         Err(Error::Invalid(format!("the executor's workers run another build of convexmeasure: {} is unknown", message.kind)))

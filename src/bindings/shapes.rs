@@ -1,6 +1,5 @@
-//! Bodies and densities from the records that the Python package describes them by.
+//! Bodies from the records that the Python package describes them by.
 
-use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
@@ -11,11 +10,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyWeakrefReference;
 
 use super::arrays::*;
+use super::densities::weight;
 use crate::body::{
-    Body, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron, UnitBall, Zonotope,
+    Body, ByLogShares, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron,
+    UnitBall, Zonotope,
 };
-use crate::density::{self, Parameters, Target, Weight};
-use crate::{Matrix, Result, Run};
+use crate::density::Target;
+use crate::numeric::log_shares::LogShares;
+use crate::{Matrix, Result};
 
 /// A Python object that its body keeps alive. The garbage collector cannot see references from here,
 /// so a strong one would keep forever a user's object that holds a body made of its own method.
@@ -55,32 +57,32 @@ pub fn body(shape: &Bound<PyAny>) -> PyResult<Body> {
             let parts = field("shapes")?.try_iter()?.map(|part| body(&part?));
             Arc::new(Intersection::new(parts.collect::<PyResult<_>>()?))
         }
+        "ByLogShares" => {
+            let curved: Option<Bound<PyAny>> = field("curved")?.extract()?;
+            Arc::new(ByLogShares {
+                chart: chart(&field("equalities")?.extract()?),
+                normals: matrix(shape, "normals")?,
+                curved: curved.as_ref().map(body).transpose()?,
+            })
+        }
         "Tested" => test(&field("test")?)?,
         kind => return Err(PyValueError::new_err(format!("unknown shape {kind}"))),
     })
 }
 
-/// A `convexmeasure._bodies.problem.Weight`.
-#[derive(FromPyObject)]
-struct GivenWeight<'py> {
-    kind: String,
-    parameters: HashMap<String, In1<'py>>,
-    into: Bound<'py, PyAny>,
+/// From its equalities, one a row.
+pub fn chart(equalities: &In2) -> LogShares {
+    LogShares { equalities: rows_as_columns(equalities) }
 }
 
 /// From a `convexmeasure._bodies.problem.Target`.
 pub fn target(described: &Bound<PyAny>) -> PyResult<Target> {
     let py = described.py();
     let body = body(&described.getattr(intern!(py, "shape"))?)?;
-    let Some(given) = described.getattr(intern!(py, "weight"))?.extract::<Option<GivenWeight>>()?
-    else {
-        return Ok(Target::uniform(body));
-    };
-    let into = map(&given.into)?;
-    let numbers =
-        given.parameters.into_iter().map(|(name, array)| (name, array.as_array().to_vec()));
-    let density = density::by_name(&given.kind, into.output_dim(), &Parameters(numbers.collect()))?;
-    Ok(Target::new(body, Weight::from(density).pull_back(&into, &Run::new(1))?))
+    Ok(match described.getattr(intern!(py, "weight"))?.extract::<Option<Bound<PyAny>>>()? {
+        Some(given) => Target::new(body, weight(&given)?),
+        None => Target::uniform(body),
+    })
 }
 
 fn test(given: &Bound<PyAny>) -> PyResult<Body> {

@@ -2,6 +2,7 @@
 
 mod ball;
 mod blur;
+mod by_log_shares;
 mod combinations;
 mod cone;
 mod intersection;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use ball::UnitBall;
 pub use blur::require_resolved;
+pub use by_log_shares::ByLogShares;
 pub use combinations::{Hull, Zonotope};
 pub use cone::Cone;
 pub use intersection::Intersection;

@@ -72,15 +72,17 @@ impl Density for Elliptical {
         Ok(())
     }
 
-    fn gradient(&self, point: &[f64]) -> Result<Option<Vector>> {
-        let image = self.whiten.images(point, 1);
-        let precision = match self.df {
-            f64::INFINITY => 1.0,
-            df => (df + image.len() as f64) / (df + dot(&image, &image)),
-        };
-        let mut outward = Vector::zeros(point.len());
-        self.whiten.pull_normal(&image, outward.as_mut_slice());
-        Ok(Some(outward * -precision))
+    fn gradient_each(&self, points: &[f64], count: usize, out: &mut [f64]) -> Result<bool> {
+        let mut images = self.whiten.images(points, count);
+        for image in images.chunks_exact_mut(self.whiten.output_dim()) {
+            let precision = match self.df {
+                f64::INFINITY => 1.0,
+                df => (df + image.len() as f64) / (df + dot(image, image)),
+            };
+            image.iter_mut().for_each(|entry| *entry *= -precision);
+        }
+        self.whiten.pull_each(&images, count, out);
+        Ok(true)
     }
 
     fn as_quadratic(&self) -> Option<Quadratic<'_>> {

@@ -22,8 +22,9 @@ impl Density for Exponential {
         Ok(dot(point, self.slope.as_slice()))
     }
 
-    fn gradient(&self, _: &[f64]) -> Result<Option<Vector>> {
-        Ok(Some(self.slope.clone()))
+    fn gradient_each(&self, _: &[f64], _: usize, out: &mut [f64]) -> Result<bool> {
+        out.iter_mut().zip(self.slope.iter().cycle()).for_each(|(out, slope)| *out = *slope);
+        Ok(true)
     }
 
     fn as_quadratic(&self) -> Option<Quadratic<'_>> {

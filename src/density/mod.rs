@@ -2,8 +2,12 @@
 //!
 //! A new kind is one file here that implements [`Density`], listed below as a module and in `KINDS`.
 
+mod dirichlet;
 pub mod elliptical;
 pub mod exponential;
+mod measurements;
+mod on_log_shares;
+mod product;
 mod student_cone;
 mod target;
 mod weight;
@@ -11,6 +15,8 @@ mod weight;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use on_log_shares::OnLogShares;
+pub use product::Product;
 pub use target::Target;
 pub use weight::Weight;
 
@@ -18,13 +24,18 @@ use crate::numeric::map::Map;
 use crate::{Error, Result, Vector};
 
 /// The kinds that can be made by name, as the Python package makes them.
-pub const KINDS: &[(&str, Constructor)] =
-    &[("elliptical", elliptical::from_parameters), ("exponential", exponential::from_parameters)];
+pub const KINDS: &[(&str, Constructor)] = &[
+    ("dirichlet", dirichlet::from_parameters),
+    ("elliptical", elliptical::from_parameters),
+    ("exponential", exponential::from_parameters),
+    ("measurements", measurements::from_parameters),
+];
 
 /// Makes a density on that many coordinates.
 type Constructor = fn(usize, &Parameters) -> Result<Arc<dyn Density>>;
 
-/// A weight on points, which need not be normalised. Only its log is required.
+/// A weight on points, which need not be normalised or log-concave. Only its log is required, and that
+/// is asked only at points of the body.
 ///
 /// ```
 /// use convexmeasure::{Density, Polytope, Result, Run, Walk, sample};
@@ -53,9 +64,19 @@ pub trait Density: Send + Sync {
         Ok(())
     }
 
-    /// The gradient of the log, if it is known.
-    fn gradient(&self, _point: &[f64]) -> Result<Option<Vector>> {
-        Ok(None)
+    /// Writes the gradients of the log at `count` consecutive points, and says whether they are known.
+    fn gradient_each(&self, _points: &[f64], _count: usize, _out: &mut [f64]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The rough nanoseconds for one point of that many coordinates.
+    fn cost(&self, dim: usize) -> f64 {
+        crate::cost::density(dim)
+    }
+
+    /// Whether it is best asked from the calling thread alone, about many points at once.
+    fn is_single_threaded(&self) -> bool {
+        false
     }
 
     /// The density's own terms if it is one of those that have exact flights and proposals.
@@ -64,7 +85,7 @@ pub trait Density: Send + Sync {
         None
     }
 
-    /// Whether the mass is finite on every body, bounded or not.
+    /// Whether the mass is finite on every body, bounded or not. It may then be asked about any point.
     fn has_finite_mass(&self) -> bool {
         false
     }
@@ -89,6 +110,10 @@ pub enum Quadratic<'a> {
         whiten: &'a Map,
         df: f64,
     },
+    /// `exp(-|residuals(x)|² / 2)`, for a map of any rank.
+    Squares {
+        residuals: &'a Map,
+    },
 }
 
 /// The density that is 1 everywhere.
@@ -100,8 +125,9 @@ impl Density for Uniform {
         Ok(0.0)
     }
 
-    fn gradient(&self, point: &[f64]) -> Result<Option<Vector>> {
-        Ok(Some(Vector::zeros(point.len())))
+    fn gradient_each(&self, _: &[f64], _: usize, out: &mut [f64]) -> Result<bool> {
+        out.fill(0.0);
+        Ok(true)
     }
 
     fn as_quadratic(&self) -> Option<Quadratic<'_>> {
@@ -126,6 +152,12 @@ pub fn by_name(kind: &str, dim: usize, parameters: &Parameters) -> Result<Arc<dy
     let known = KINDS.iter().find(|(name, _)| *name == kind);
     let (_, construct) = known.ok_or_else(|| Error::Invalid(format!("unknown density {kind}")))?;
     construct(dim, parameters)
+}
+
+/// [`Density::log_at`] for a density that is written for many points.
+pub fn log_of_one(density: &impl Density, point: &[f64]) -> Result<f64> {
+    let mut log = [0.0];
+    density.log_each(point, &mut log).map(|()| log[0])
 }
 
 /// The coordinates of each of the points that `logs` are for; at least 1.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::student_cone::StudentCone;
 use super::{Density, Quadratic, Uniform, Weight};
-use crate::body::{Body, Cone, pull_back};
+use crate::body::{Body, Cone, ask, pull_back};
 use crate::numeric::map::Map;
 use crate::run::{Context, Recipe, Source};
 use crate::{Error, Result, Run};
@@ -53,9 +53,23 @@ impl Target {
         self.body.dim()
     }
 
-    /// The run, held to the calling thread if the body asks for that.
+    /// The log density at consecutive points, and minus infinity outside the body.
+    pub fn logs(&self, points: &[f64], run: &Run) -> Result<Vec<f64>> {
+        let mut inside = vec![false; points.len() / self.dim()];
+        ask(self.body.as_ref(), points, &mut inside, run)?;
+        let mut logs = vec![0.0; inside.len()];
+        self.density.logs_where(points, &inside, &mut logs)?;
+        Ok(logs)
+    }
+
+    /// Whether the body or the density wants many points at once, on the calling thread.
+    pub fn is_single_threaded(&self) -> bool {
+        self.body.costs().single_threaded || self.density.is_single_threaded()
+    }
+
+    /// The run, held to the calling thread if the target asks for that.
     pub fn run(&self, run: &Run) -> Run {
-        if self.body.costs().single_threaded { run.single_threaded() } else { run.clone() }
+        if self.is_single_threaded() { run.single_threaded() } else { run.clone() }
     }
 
     /// The same in the coordinates that the map leads from.

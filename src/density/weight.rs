@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::elliptical::Elliptical;
 use super::exponential::Exponential;
+use super::measurements::Measurements;
 use super::{Density, Quadratic};
 use crate::numeric::map::Map;
-use crate::{Result, Run, Vector};
+use crate::{Result, Run, Vector, cost};
 
 /// The density at a point's image, with no Jacobian. However often it is moved, it has one map.
 #[derive(Clone)]
 pub struct Weight {
     density: Arc<dyn Density>,
-    /// A quadratic density takes maps into its own terms, and has none here.
+    /// A quadratic density takes maps into its own terms, unless it was made by [`Self::through`].
     map: Option<Map>,
 }
 
@@ -27,6 +28,29 @@ impl Weight {
         Self { density: Arc::new(density), map: None }
     }
 
+    /// The density at the image under the map, with its constant factor and with no exact methods.
+    pub fn through(density: Arc<dyn Density>, map: Map) -> Self {
+        Self { density, map: Some(map) }
+    }
+
+    /// Writes the logs at the chosen points, and minus infinity for the others.
+    pub fn logs_where(&self, points: &[f64], chosen: &[bool], out: &mut [f64]) -> Result<()> {
+        let log_each = |points: &[f64], _, out: &mut [f64]| self.log_each(points, out);
+        on_chosen(points, chosen, f64::NEG_INFINITY, out, log_each)
+    }
+
+    /// Writes the gradients at the chosen points, and NaN for the others. Says whether they are known.
+    pub fn gradients_where(
+        &self,
+        points: &[f64],
+        chosen: &[bool],
+        out: &mut [f64],
+    ) -> Result<bool> {
+        on_chosen(points, chosen, f64::NAN, out, |points, count, out| {
+            self.gradient_each(points, count, out)
+        })
+    }
+
     pub fn is_uniform(&self) -> bool {
         matches!(self.as_quadratic(), Some(Quadratic::Constant))
     }
@@ -36,7 +60,9 @@ impl Weight {
         match self.as_quadratic()? {
             Quadratic::Constant => None,
             Quadratic::Linear { slope } => Some(slope.len()),
-            Quadratic::Elliptical { whiten, .. } => Some(whiten.input_dim()),
+            Quadratic::Elliptical { whiten: map, .. } | Quadratic::Squares { residuals: map } => {
+                Some(map.input_dim())
+            }
         }
     }
 
@@ -53,6 +79,9 @@ impl Weight {
             Some(Quadratic::Elliptical { whiten, df }) => {
                 Self::new(Elliptical { whiten: whiten.after(map, run)?, df })
             }
+            Some(Quadratic::Squares { residuals }) => {
+                Self::new(Measurements { residuals: residuals.after(map, run)? })
+            }
             None => {
                 let map = self.map.as_ref().map_or(Ok(map.clone()), |own| own.after(map, run))?;
                 Self { density: self.density.clone(), map: Some(map) }
@@ -61,10 +90,35 @@ impl Weight {
     }
 }
 
+/// Runs a task that writes equally many numbers for each point on the chosen points alone.
+fn on_chosen<T>(
+    points: &[f64],
+    chosen: &[bool],
+    otherwise: f64,
+    out: &mut [f64],
+    task: impl FnOnce(&[f64], usize, &mut [f64]) -> Result<T>,
+) -> Result<T> {
+    let count = chosen.iter().filter(|is_chosen| **is_chosen).count();
+    if count == chosen.len() {
+        return task(points, count, out);
+    }
+    let dim = points.len() / chosen.len();
+    let each = out.len() / chosen.len();
+    let mut gathered = Vec::with_capacity(count * dim);
+    for (point, _) in points.chunks_exact(dim).zip(chosen).filter(|(_, is_chosen)| **is_chosen) {
+        gathered.extend_from_slice(point);
+    }
+    let mut written = vec![0.0; count * each];
+    let result = task(&gathered, count, &mut written)?;
+    out.fill(otherwise);
+    let slots = out.chunks_exact_mut(each).zip(chosen).filter(|(_, is_chosen)| **is_chosen);
+    slots.zip(written.chunks_exact(each)).for_each(|((slot, _), own)| slot.copy_from_slice(own));
+    Ok(result)
+}
+
 impl Density for Weight {
     fn log_at(&self, point: &[f64]) -> Result<f64> {
-        let mut log = [0.0];
-        self.log_each(point, &mut log).map(|()| log[0])
+        super::log_of_one(self, point)
     }
 
     fn log_each(&self, points: &[f64], out: &mut [f64]) -> Result<()> {
@@ -74,17 +128,28 @@ impl Density for Weight {
         }
     }
 
-    fn gradient(&self, point: &[f64]) -> Result<Option<Vector>> {
-        let Some(map) = &self.map else { return self.density.gradient(point) };
-        Ok(self.density.gradient(&map.images(point, 1))?.map(|at_image| {
-            let mut gradient = Vector::zeros(point.len());
-            map.pull_normal(at_image.as_slice(), gradient.as_mut_slice());
-            gradient
-        }))
+    fn gradient_each(&self, points: &[f64], count: usize, out: &mut [f64]) -> Result<bool> {
+        let Some(map) = &self.map else { return self.density.gradient_each(points, count, out) };
+        let images = map.images(points, count);
+        let mut at_images = vec![0.0; images.len()];
+        let is_known = self.density.gradient_each(&images, count, &mut at_images)?;
+        map.pull_each(&at_images, count, out);
+        Ok(is_known)
+    }
+
+    fn cost(&self, dim: usize) -> f64 {
+        match &self.map {
+            Some(map) => self.density.cost(map.output_dim()) + cost::mapping(map.entries()),
+            None => self.density.cost(dim),
+        }
+    }
+
+    fn is_single_threaded(&self) -> bool {
+        self.density.is_single_threaded()
     }
 
     fn as_quadratic(&self) -> Option<Quadratic<'_>> {
-        self.density.as_quadratic()
+        self.density.as_quadratic().filter(|_| self.map.is_none())
     }
 
     fn has_finite_mass(&self) -> bool {
@@ -98,7 +163,7 @@ impl Density for Weight {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Uniform;
+    use super::super::{Product, Uniform};
     use super::*;
     use crate::Matrix;
     use crate::numeric::affine::Affine;
@@ -111,8 +176,9 @@ mod tests {
             Ok(-point.iter().map(|x| x.powi(4)).sum::<f64>())
         }
 
-        fn gradient(&self, point: &[f64]) -> Result<Option<Vector>> {
-            Ok(Some(Vector::from_column_slice(point).map(|x| -4.0 * x.powi(3))))
+        fn gradient_each(&self, points: &[f64], _: usize, out: &mut [f64]) -> Result<bool> {
+            out.iter_mut().zip(points).for_each(|(out, x)| *out = -4.0 * x.powi(3));
+            Ok(true)
         }
     }
 
@@ -129,6 +195,8 @@ mod tests {
             Weight::new(Elliptical::gaussian(vector(1.0, 0.0), cov.clone()).unwrap()),
             Weight::new(Elliptical::student(3.0, vector(1.0, 0.0), cov).unwrap()),
             Weight::new(Quartic),
+            Weight::new(Measurements { residuals: map.clone() }),
+            Weight::new(Product(vec![Weight::new(Quartic), Weight::new(Quartic)])),
         ] {
             let moved = given.pull_back(&map, run).unwrap().pull_back(&map, run).unwrap();
             let at_image = |point: &[f64]| given.log_at(&map.images(&map.images(point, 1), 1));
@@ -138,7 +206,9 @@ mod tests {
             assert!(
                 (change - at_image(&after).unwrap() + at_image(&before).unwrap()).abs() < 1e-13
             );
-            let slope = moved.gradient(&[0.5, 1.0]).unwrap().unwrap()[0];
+            let mut gradient = [0.0; 2];
+            assert!(moved.gradient_each(&[0.5, 1.0], 1, &mut gradient).unwrap());
+            let slope = gradient[0];
             assert!((slope - change / 2e-5).abs() < 1e-8);
             assert_eq!(slope == 0.0, given.is_uniform());
         }

@@ -60,11 +60,14 @@ pub enum Shortfall {
     UnevenWeights,
     /// The tolerance is finer than double precision allows.
     Rounding,
+    /// The density has more modes than were followed, or a walk within one did not mix.
+    Modes,
 }
 
 impl Shortfall {
     /// Every shortfall, in order.
-    pub const ALL: [Self; 4] = [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding];
+    pub const ALL: [Self; 5] =
+        [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding, Self::Modes];
 
     /// For the end user.
     pub fn explanation(self) -> &'static str {
@@ -75,6 +78,9 @@ impl Shortfall {
             Self::Time => "the timeout came before rtol was reached",
             Self::UnevenWeights => "a few weights dominate, so the error bar may be too narrow",
             Self::Rounding => "rtol is finer than double precision allows",
+            Self::Modes => {
+                "the density has too many modes, or too rough a shape, for the walk to cover it"
+            }
         }
     }
 }

@@ -115,6 +115,12 @@ impl Map {
         images
     }
 
+    /// The image of each column.
+    pub fn map_columns(&self, points: &Matrix) -> Matrix {
+        let count = points.ncols();
+        Matrix::from_vec(self.output_dim(), count, self.images(points.as_slice(), count))
+    }
+
     /// Writes the image of a direction, which the shift does not move.
     pub fn push_direction(&self, direction: &[f64], out: &mut [f64]) {
         match self {
@@ -127,10 +133,19 @@ impl Map {
 
     /// Writes the normal or gradient before the map, given that after it.
     pub fn pull_normal(&self, normal: &[f64], out: &mut [f64]) {
+        self.pull_each(normal, 1, out);
+    }
+
+    /// The same for `count` consecutive ones.
+    pub fn pull_each(&self, normals: &[f64], count: usize, out: &mut [f64]) {
+        let dim = self.output_dim();
         match self {
-            Self::Diagonal { scales, .. } => scale_each(scales, normal, out),
+            Self::Diagonal { scales, .. } => {
+                let pairs = normals.chunks(dim.max(1)).zip(out.chunks_mut(dim.max(1)));
+                pairs.for_each(|(normal, out)| scale_each(scales, normal, out));
+            }
             Self::Dense(map) => {
-                set_product(out, transposed(&map.matrix), columns(normal, normal.len(), 1))
+                set_product(out, transposed(&map.matrix), columns(normals, dim, count))
             }
         }
     }

@@ -11,6 +11,7 @@ pub mod interval;
 pub mod lattice;
 pub mod legendre;
 pub mod linalg;
+pub mod log_shares;
 pub mod map;
 pub mod moments;
 pub mod normal;

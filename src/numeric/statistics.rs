@@ -6,3 +6,8 @@ pub fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64
     let mean = values.clone().sum::<f64>() / count;
     (mean, values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(0.0))
 }
+
+/// The middle one of some values, or the upper of the two middle ones.
+pub fn median(values: &[f64]) -> f64 {
+    *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+}

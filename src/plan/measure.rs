@@ -104,7 +104,7 @@ pub fn measure(
             Task::Known(log_volume) => product.scaled(log_volume),
             Task::Dense(problem, estimator) => {
                 let (goal, run) = next_share();
-                product.times(problem.estimate(estimator, goal, &run)?)
+                product.times(problem.estimate(estimator, goal, tools, &run)?)
             }
             Task::Sparse(problem, estimator) => {
                 let (goal, run) = next_share();
@@ -152,13 +152,20 @@ impl Problem {
         Ok(own.map(|own| own + self.log_jacobian))
     }
 
-    fn estimate(&self, estimator: Estimator, goal: Goal, run: &Run) -> Result<Estimate> {
+    fn estimate(
+        &self,
+        estimator: Estimator,
+        goal: Goal,
+        tools: Tools,
+        run: &Run,
+    ) -> Result<Estimate> {
         let round = || self.round(Convexity::Required, run);
         match estimator {
             Estimator::Race | Estimator::Sequential | Estimator::BilliardAnnealing => {
                 self.polytope_volume(estimator, goal, run)
             }
             Estimator::MetropolisAnnealing => round()?.anneal(goal, 0.0, run),
+            Estimator::SurrogateAnnealing => self.guided(run)?.integral(goal, tools.presolve, run),
             Estimator::BallsByGrid => round()?.nest_balls(NestedWalk::Grid, goal, run),
             Estimator::BallsByChords => round()?.nest_balls(NestedWalk::Chords, goal, run),
             Estimator::BallsByMetropolis => {

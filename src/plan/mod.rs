@@ -7,6 +7,7 @@
 pub mod choice;
 pub mod exact;
 pub mod gaussian;
+mod integral;
 pub mod measure;
 pub mod problem;
 mod race;

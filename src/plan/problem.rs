@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::choice::{BodyKind, DensityKind, Outline};
-use super::round::Round;
+use super::round::{Guided, Round};
 use crate::body::{Polytope, Structure, UnitBall};
 use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
@@ -31,6 +31,7 @@ pub(super) struct Kept {
     pub round: OnceLock<Box<Round>>,
     /// For the grid walk, which takes a set that is not convex.
     pub round_without_convexity: OnceLock<Box<Round>>,
+    pub guided: OnceLock<Box<Guided>>,
     pub cheap_log_volume: OnceLock<Option<f64>>,
     pub possible_log_volume: OnceLock<Option<f64>>,
 }
@@ -78,6 +79,7 @@ impl Problem {
             Some(Quadratic::Constant) => DensityKind::Uniform,
             Some(Quadratic::Linear { .. }) => DensityKind::Exponential,
             Some(Quadratic::Elliptical { df, .. }) => DensityKind::Elliptical { df },
+            Some(Quadratic::Squares { .. }) => DensityKind::Squares,
             None => DensityKind::Other,
         };
         Outline { body, density, is_unbounded: self.unbounded_cause.is_some() }

@@ -2,13 +2,14 @@
 
 use super::choice::{RoundingPlan, rounding};
 use super::problem::{Problem, kept};
-use crate::density::{Density, Quadratic};
+use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
 use crate::rounding::covariance::Isotropic;
 use crate::rounding::ellipsoid::{self, Sandwich};
 use crate::rounding::extent;
+use crate::rounding::landscape::{Landscape, Start};
 use crate::rounding::propagation::RoundPolytope;
-use crate::{Matrix, Result, Run, Vector};
+use crate::{Error, Matrix, Result, Run, Vector};
 
 /// Whether a body is held to be convex.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,49 @@ pub struct Round {
     pub queries: f64,
 }
 
+impl Round {
+    /// Of a problem that is in that position already.
+    pub(super) fn as_it_is(problem: Problem) -> Self {
+        let dim = problem.dim();
+        let points = Matrix::zeros(dim, 1);
+        Self {
+            problem,
+            frame: Map::identity(dim),
+            points,
+            step_size: 2.0 / dim as f64,
+            queries: 0.0,
+        }
+    }
+}
+
+/// A problem under any density, in the round coordinates of its heaviest mode.
+pub struct Guided {
+    pub problem: Problem,
+    pub landscape: Landscape,
+}
+
 impl Problem {
+    pub fn guided(&self, run: &Run) -> Result<&Guided> {
+        let make = || {
+            let landscape = self.landscape(run)?;
+            Ok(Box::new(Guided { problem: self.seen_through(&landscape.frame, run)?, landscape }))
+        };
+        Ok(kept(&self.kept.guided, make)?)
+    }
+
+    fn landscape(&self, run: &Run) -> Result<Landscape> {
+        let mut uniform = Self::new(Target::uniform(self.target.body.clone()), self.start.clone());
+        uniform.unbounded_cause = self.unbounded_cause.clone();
+        let start = match uniform.round(Convexity::Required, run) {
+            Ok(Round { frame, points, .. }) => {
+                Start::Round { frame: frame.dense().into_owned(), points }
+            }
+            Err(Error::Unbounded(_)) => Start::Near(&self.start),
+            Err(error) => return Err(error),
+        };
+        Landscape::new(&self.target, start, run)
+    }
+
     /// Of a polytope under a uniform or exponential density, by expectation propagation.
     pub(super) fn fit(&self, run: &Run) -> Result<&RoundPolytope> {
         let slope = || match self.target.density.as_quadratic() {
@@ -49,7 +92,7 @@ impl Problem {
             }
             (_, Convexity::Optional) => &self.kept.round_without_convexity,
         };
-        let fitted = || Ok::<_, crate::Error>(Map::from(self.fit(run)?.frame.clone()));
+        let fitted = || Ok::<_, Error>(Map::from(self.fit(run)?.frame.clone()));
         let make = || match plan {
             RoundingPlan::Fit => self.round_by(fitted()?, run),
             RoundingPlan::ClosedForm => self.round_by(self.frame_of_ball(run)?, run),
@@ -63,13 +106,8 @@ impl Problem {
     }
 
     fn round_by(&self, frame: Map, run: &Run) -> Result<Round> {
-        Ok(Round {
-            problem: self.seen_through(&frame, run)?,
-            frame,
-            points: Matrix::zeros(self.dim(), 1),
-            step_size: 2.0 / self.dim() as f64,
-            queries: 0.0,
-        })
+        let problem = self.seen_through(&frame, run)?;
+        Ok(Round { frame, ..Round::as_it_is(problem) })
     }
 
     pub(super) fn round_by_samples(&self, convexity: Convexity, run: &Run) -> Result<Round> {

@@ -85,25 +85,9 @@ impl Isotropic {
             Err(_) => false,
         };
         if may_be_lost_digits {
-            state.require_precision(target, run)?;
+            require_precision(target, &state.frame, &state.points, run)?;
         }
         outcome.map(|()| state)
-    }
-
-    /// Refuses a target whose density or boundary is lost in rounding where the chains are.
-    fn require_precision(&self, target: &Target, run: &Run) -> Result<()> {
-        let density = target.density.pull_back(&self.frame.clone().into(), run)?;
-        let logs = log_densities(&density, &self.points)?;
-        // A density that is constant on the body loses nothing.
-        if logs.min() < logs.max() && f64::EPSILON / 2.0 * logs.amin() > MAX_LOG_ROUNDING {
-            return Err(Error::Invalid(format!(
-                "the body lies too far out in the density's tail for double precision: the log density there is about {:.0e}",
-                logs.max()
-            )));
-        }
-        let mut points = vec![0.0; self.points.len()];
-        self.frame.apply(self.points.as_slice(), self.points.ncols(), &mut points);
-        require_resolved(target.body.as_ref(), &points)
     }
 
     /// Explores and whitens in turn, until the target looks round twice in a row.
@@ -214,6 +198,27 @@ impl Isotropic {
     }
 }
 
+/// Refuses a target whose density or boundary is lost in rounding at the images of these points.
+pub fn require_precision(
+    target: &Target,
+    frame: &Affine,
+    points: &Matrix,
+    run: &Run,
+) -> Result<()> {
+    let density = target.density.pull_back(&frame.clone().into(), run)?;
+    let logs = log_densities(&density, points)?;
+    // A density that is constant on the body loses nothing.
+    if logs.min() < logs.max() && f64::EPSILON / 2.0 * logs.amin() > MAX_LOG_ROUNDING {
+        return Err(Error::Invalid(format!(
+            "the body lies too far out in the density's tail for double precision: the log density there is about {:.0e}",
+            logs.max()
+        )));
+    }
+    let mut images = vec![0.0; points.len()];
+    frame.apply(points.as_slice(), points.ncols(), &mut images);
+    require_resolved(target.body.as_ref(), &images)
+}
+
 fn log_densities(density: &Weight, points: &Matrix) -> Result<Vector> {
     let mut logs = Vector::zeros(points.ncols());
     density.log_each(points.as_slice(), logs.as_mut_slice())?;
@@ -247,7 +252,7 @@ fn keep_better_half(density: &Weight, points: &mut Matrix) -> Result<()> {
 ///
 /// Each half gives the axes along which the other half's variances are read (Lam 2016). The
 /// eigenvalues of a sample covariance would spread apart by noise alone.
-fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
+pub fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
     /// A direction in which no chain moved shrinks by no more than this in variance.
     const MIN_VARIANCE: f64 = 1e-4;
     let shift = (folds[0].column_mean() + folds[1].column_mean()) / 2.0;

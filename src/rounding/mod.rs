@@ -5,7 +5,6 @@ pub mod ellipsoid;
 pub mod enclosing;
 pub mod entropy;
 pub mod extent;
-
+pub mod landscape;
 pub mod propagation;
-
 pub mod weighted;

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Segment, Walk, by_chain};
+use super::{Segment, Walk, record};
 use crate::body::{Oracle, ask};
 use crate::density::{Density, Target, Weight};
 use crate::numeric::linalg::{column, column_mut};
@@ -38,10 +38,15 @@ pub struct Population<'a> {
 impl<'a> Population<'a> {
     /// Chains at these points of the body.
     pub fn new(target: &'a Target, points: Matrix) -> Result<Self> {
-        let count = points.ncols();
-        let mut log_densities = vec![0.0; count];
+        let mut log_densities = vec![0.0; points.ncols()];
         target.density.log_each(points.as_slice(), &mut log_densities)?;
-        Ok(Self {
+        Ok(Self::at(target, points, log_densities))
+    }
+
+    /// The same where their log densities are known.
+    pub fn at(target: &'a Target, points: Matrix, log_densities: Vec<f64>) -> Self {
+        let count = points.ncols();
+        Self {
             body: target.body.as_ref(),
             density: &target.density,
             log_densities,
@@ -51,7 +56,7 @@ impl<'a> Population<'a> {
             inside: vec![false; count],
             queries: 0,
             points,
-        })
+        }
     }
 
     /// One step of every chain, on the density times `exp(-stiffness · |x|² / 2)`. Returns the
@@ -74,8 +79,13 @@ impl<'a> Population<'a> {
         for (proposal, x) in self.proposals.iter_mut().zip(self.points.as_slice()) {
             *proposal = kept * x + size * *proposal;
         }
-        // The density's verdict comes first, since it may save a query.
-        self.density.log_each(&self.proposals, &mut self.proposed_logs)?;
+        // The verdict of a density that is defined everywhere comes first, since it may save a query.
+        let is_everywhere = self.density.as_quadratic().is_some() || self.density.has_finite_mass();
+        if is_everywhere {
+            self.density.log_each(&self.proposals, &mut self.proposed_logs)?;
+        } else {
+            self.weigh_proposals(count, run)?;
+        }
         self.candidates.clear();
         for chain in 0..count {
             let gain = self.proposed_logs[chain] - self.log_densities[chain];
@@ -88,8 +98,12 @@ impl<'a> Population<'a> {
             }
         }
         let asked = self.candidates.len();
-        ask(self.body, &self.proposals[..asked * dim], &mut self.inside[..asked], run)?;
-        self.queries += asked;
+        if is_everywhere {
+            ask(self.body, &self.proposals[..asked * dim], &mut self.inside[..asked], run)?;
+            self.queries += asked;
+        } else {
+            self.inside.fill(true);
+        }
         let mut moved = 0;
         let verdicts =
             self.candidates.iter().zip(self.proposals.chunks_exact(dim)).zip(&self.inside);
@@ -101,9 +115,18 @@ impl<'a> Population<'a> {
         Ok(f64::from(moved) / count as f64)
     }
 
+    /// Finds the log densities of that many first proposals; minus infinity outside the body.
+    fn weigh_proposals(&mut self, count: usize, run: &Run) -> Result<()> {
+        let proposals = &self.proposals[..count * self.points.nrows()];
+        let inside = &mut self.inside[..count];
+        ask(self.body, proposals, inside, run)?;
+        self.queries += count;
+        self.density.logs_where(proposals, inside, &mut self.proposed_logs[..count])
+    }
+
     /// Moves every chain: a slice step along a random line, whose bracket shrinks towards the
     /// chain until a point is accepted (Neal 2003).
-    fn slice(&mut self, size: f64, stream: &mut Stream, run: &Run) -> Result<()> {
+    pub fn slice(&mut self, size: f64, stream: &mut Stream, run: &Run) -> Result<()> {
         struct Bracket {
             chain: usize,
             log_height: f64,
@@ -128,9 +151,7 @@ impl<'a> Population<'a> {
                 proposal.copy_from_slice(column(&self.points, bracket.chain));
                 add_scaled(proposal, bracket.tried, column(&directions, bracket.chain));
             }
-            self.density.log_each(proposals, &mut self.proposed_logs[..open.len()])?;
-            ask(self.body, proposals, &mut self.inside[..open.len()], run)?;
-            self.queries += open.len();
+            self.weigh_proposals(open.len(), run)?;
             let mut slots = 0..;
             open.retain_mut(|bracket| {
                 let slot = slots.next().expect("the range has no end");
@@ -138,7 +159,7 @@ impl<'a> Population<'a> {
                     self.inside[slot] && self.proposed_logs[slot] >= bracket.log_height;
                 if is_accepted {
                     column_mut(&mut self.points, bracket.chain)
-                        .copy_from_slice(&proposals[slot * dim..][..dim]);
+                        .copy_from_slice(&self.proposals[slot * dim..][..dim]);
                     self.log_densities[bracket.chain] = self.proposed_logs[slot];
                 } else if bracket.tried < 0.0 {
                     bracket.lower = bracket.tried;
@@ -198,9 +219,7 @@ impl Walk for Metropolis {
                 population.step(self.size, 0.0, stream, run)?;
             }
             population.slice(self.size, stream, run)?;
-            for (point, draws) in by_chain(&mut population.points, draws) {
-                draws[draw * point.len()..][..point.len()].copy_from_slice(point);
-            }
+            record(&mut population.points, draw, draws);
         }
         *states = population.points;
         Ok(population.queries as f64)

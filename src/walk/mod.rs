@@ -7,8 +7,10 @@ pub mod elliptical;
 pub mod feasibility;
 pub mod flights;
 pub mod grid;
+pub mod hamiltonian;
 pub mod metropolis;
 pub mod mixing;
+mod ray;
 pub mod tableau;
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -52,6 +54,13 @@ pub fn by_chain<'a>(
     let length = states.nrows();
     let each = draws.len() / states.ncols();
     states.as_mut_slice().chunks_exact_mut(length).zip(draws.chunks_exact_mut(each))
+}
+
+/// Writes each chain's point as its draw of that number.
+fn record(points: &mut Matrix, draw: usize, draws: &mut [f64]) {
+    for (point, draws) in by_chain(points, draws) {
+        draws[draw * point.len()..][..point.len()].copy_from_slice(point);
+    }
 }
 
 /// The time of one billiard flight through a round body, at a speed of 1 in each coordinate.

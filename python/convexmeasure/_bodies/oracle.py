@@ -1,6 +1,5 @@
 """A body known only by a membership test."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Array
+from .._inputs.compiled import UserFunction
 from .._inputs.labels import Axis
 from .body import Body
 from .constraints import Mask
@@ -15,27 +15,17 @@ from .curved import as_center
 from .form import Form, Part, unconstrained
 from .shapes import Affine, Tested
 
-SIGNATURE = "int (const double *x, int dim, void *data)"
 
+class MembershipTest(UserFunction):
+    """From points to booleans."""
 
-class MembershipTest:
-    """A user's membership test as the core calls it: on a batch, or through `pointers`."""
+    name = "membership test"
+    signature = "int (const double *x, int dim, void *data)"
+    c_types = ("int", "double*", "int", "void*")
 
     def __init__(self, function: Any, dim: int, vectorized: bool) -> None:
-        self.function = function
+        super().__init__(function, vectorized)
         self.dim = dim
-        self.vectorized = vectorized
-        self.pointers = _pointers(function)
-        if self.pointers is None and not callable(function):
-            raise TypeError(f"contains must be a function, not a {type(function).__name__}")
-        if self.pointers is not None and vectorized:
-            raise ValueError(
-                "a compiled test takes one point at a time, so it cannot be vectorized"
-            )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Addresses mean nothing in another process.
-        return type(self), (self.function, self.dim, self.vectorized)
 
     def __call__(self, points: Array) -> Mask:
         given = self.function(points) if self.vectorized else [self.function(x) for x in points]
@@ -58,37 +48,6 @@ class MembershipTest:
         if not are_booleans:
             raise TypeError(f"contains must return booleans, but returned {answers.tolist()[0]!r}")
         return answers.astype(bool, copy=False)
-
-
-def _pointers(function: Any) -> tuple[int, int] | None:
-    """The addresses of a compiled function and of its data, after a check of its signature."""
-    import ctypes
-
-    if type(function).__name__ == "LowLevelCallable":
-        if re.sub(r"\bconst\b|\s", "", function.signature) != "int(double*,int,void*)":
-            raise ValueError(f"a compiled test must be {SIGNATURE}, not {function.signature}")
-        # SciPy names the capsule by the signature, and keeps the data as its context.
-        capsule = tuple.__getitem__(function, 0)
-        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-            ("PyCapsule_GetPointer", ctypes.pythonapi)
-        )
-        context = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(
-            ("PyCapsule_GetContext", ctypes.pythonapi)
-        )
-        return pointer(capsule, function.signature.encode()), context(capsule) or 0
-    if hasattr(function, "address") and hasattr(function, "ctypes"):
-        function = function.ctypes
-    if not isinstance(function, ctypes._CFuncPtr):  # type: ignore[attr-defined]
-        return None
-    found = (function.restype, *(function.argtypes or ()))
-    if found != (ctypes.c_int, ctypes.POINTER(ctypes.c_double), ctypes.c_int, ctypes.c_void_p):
-        result, *arguments = (getattr(kind, "__name__", "void") for kind in found)
-        raise ValueError(
-            f"a compiled test must be {SIGNATURE}, not {result} ({', '.join(arguments)})"
-        )
-    if not (address := ctypes.cast(function, ctypes.c_void_p).value):
-        raise ValueError("the compiled test is a null pointer")
-    return address, 0
 
 
 class Oracle(Body):

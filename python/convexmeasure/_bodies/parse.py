@@ -14,7 +14,7 @@ from .._inputs.labels import (
     as_tuple,
     index_of,
     label_of,
-    positions,
+    places_of,
     vector_axis,
     vector_index,
 )
@@ -164,16 +164,7 @@ def replaced_bounds(
         kind = type(changes).__name__
         raise TypeError(f"bounds must be a mapping such as {{name: (lower, upper)}}, not a {kind}")
     pairs = dict(changes.items())
-    if names is None:
-        for key in pairs:
-            if not isinstance(key, int | np.integer) or not 0 <= key < len(lower):
-                raise ValueError(
-                    f"bounds has {key!r}, but the polytope has no names, so the keys must be "
-                    f"positions from 0 to {len(lower) - 1}"
-                )
-    places = (
-        list(map(int, pairs)) if names is None else positions(list(pairs), names, "bounds").tolist()
-    )
+    places = places_of(list(pairs), names, len(lower), "bounds")
     lower, upper = lower.copy(), upper.copy()
     for place, (key, pair) in zip(places, pairs.items(), strict=True):
         if _shape(pair) != (2,):

@@ -158,7 +158,26 @@ class Intersection(NamedTuple):
     shapes: list[Shape]
 
 
-type Shape = Facets | UnitBall | Vertices | Segments | Pencil | Tested | Preimage | Intersection
+class ByLogShares(NamedTuple):
+    """Of the shares `x` with `equalities @ x == 0`, those with `normals @ x <= 0` that lie in
+    `curved`; each is given by its logs, up to a combination of the equalities and a constant."""
+
+    equalities: Array
+    normals: Array
+    curved: Shape | None
+
+
+type Shape = (
+    Facets
+    | UnitBall
+    | Vertices
+    | Segments
+    | Pencil
+    | Tested
+    | Preimage
+    | Intersection
+    | ByLogShares
+)
 
 
 def preimage(shape: Shape, frame: Affine) -> Shape:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._errors import NotSparseError, UnboundedBodyError
 from .._inputs.arrays import Array
@@ -18,6 +20,12 @@ class LogTerms(NamedTuple):
     slopes: Array
     precisions: Array
     means: Array
+
+    @classmethod
+    def pooled(cls, slopes: Array, precisions: Array, pulls: Array) -> LogTerms:
+        """From each coordinate's sums of precisions, and of precisions times means."""
+        means = np.divide(pulls, precisions, out=np.zeros(len(pulls)), where=precisions > 0)
+        return cls(slopes, precisions, means)
 
 
 @dataclass(frozen=True, eq=False)

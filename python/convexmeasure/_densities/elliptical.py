@@ -18,7 +18,7 @@ from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.freedom import degrees_of_freedom
 from .._inputs.labels import Axis, Labels
 from .._runtime.call import Call
-from .density import Density
+from .density import Density, Factor
 from .mass import crop_to_mass, extent, into_equalities, is_off_scale
 from .parameter import Parameter, names_of
 
@@ -81,7 +81,31 @@ class Elliptical(Density):
     def _weight(self, whiten: Affine, df: float) -> Weight:
         return Weight(self._kind, {"df": np.array([df])}, whiten)
 
-    def _problem(self, body: Body, call: Call) -> Problem:
+    def _factor(self, body: Body, call: Call) -> Factor:
+        whiten = self._whiten(body, call)
+        dim = body.ambient_dim
+        log_constant = whiten.log_determinant()
+        if self.df < math.inf:
+            from scipy.special import betaln
+
+            # The beta function keeps the digits of a ratio of gammas at any df.
+            log_constant += math.lgamma(dim / 2) - betaln(self.df / 2, dim / 2)
+            log_constant -= dim / 2 * math.log(math.pi * self.df)
+        return Factor(self._weight(whiten, self.df), log_constant)
+
+    def _residuals(self, body: Body, call: Call) -> Affine | None:
+        return self._whiten(body, call) if self.df == math.inf else None
+
+    def _whiten(self, body: Body, call: Call) -> Affine:
+        frame = self._frame(body, call)
+        if frame.matrix.shape[1] < body.ambient_dim:
+            raise ValueError(
+                f"a singular {type(self).__name__} has no density to multiply or integrate; give "
+                "the body its equalities, and the density a definite matrix"
+            )
+        return frame.inverse()
+
+    def _sampled(self, body: Body, call: Call) -> Problem:
         frame = self._frame(body, call)
         if not frame.matrix.size:
             if not body.contains(frame.shift):

@@ -7,6 +7,7 @@ from .._bodies.body import Body
 from .._bodies.form import half_spaces
 from .._bodies.geometry import Geometry, locate_jointly
 from .._bodies.pencils import OFF_SCALE, has_spectrahedron
+from .._bodies.problem import Problem
 from .._bodies.sparse import LogTerms
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis
@@ -30,6 +31,10 @@ class Exponential(Density):
         (parameter,) = self._parameters
         zeros = np.zeros(body.ambient_dim)
         return LogTerms(-parameter.fitted(body.ambient_dim, body.names), zeros, zeros)
+
+    def _sampled(self, body: Body, call: Call) -> Problem:
+        geometry = self._locate(body, call)
+        return Problem.of(geometry, self._factor(body, call).weight._replace(into=geometry.output))
 
     def _locate(self, body: Body, call: Call) -> Geometry:
         """The body's own, unless a spectrahedron is centred at another scale than the rate's.

@@ -85,9 +85,9 @@ class Axis:
         if given != expected:
             is_disjoint = given.isdisjoint(expected)
             # Two numberings differ only in length, which may broadcast.
-            if _is_numbering(labels) and (is_disjoint or _is_numbering(self.labels)):
+            if is_numbering(labels) and (is_disjoint or is_numbering(self.labels)):
                 return None
-            if is_disjoint and _is_numbering(self.labels) and not self._has_reordered:
+            if is_disjoint and is_numbering(self.labels) and not self._has_reordered:
                 self.labels, self.source = labels, name
                 return None
             raise ValueError(_mismatch(labels, name, self.labels, self.source))
@@ -166,6 +166,21 @@ def positions(labels: Sequence[Hashable], among: Index, name: str) -> NDArray[np
     return np.array([place[label] for label in labels], np.intp)
 
 
+def places_of(
+    keys: Sequence[Hashable], names: Labels | None, count: int, name: str
+) -> NDArray[np.intp]:
+    """The same among `count` coordinates. If those have no names, the keys are positions."""
+    if names is not None:
+        return positions(keys, names, name)
+    for key in keys:
+        if not isinstance(key, int | np.integer) or not 0 <= key < count:
+            raise ValueError(
+                f"{name} has {key!r}, but the body has no names, so the keys must be "
+                f"positions from 0 to {count - 1}"
+            )
+    return np.array(keys, np.intp)
+
+
 def as_tuple(labels: Iterable[Hashable]) -> Labels:
     """With Python's own numbers and strings in place of NumPy's."""
     return tuple(labels.tolist() if hasattr(labels, "tolist") else labels)
@@ -187,7 +202,7 @@ def _are_equal(first: Index, second: Index) -> bool:
     return first is second or as_tuple(first) == as_tuple(second)
 
 
-def _is_numbering(labels: Index) -> bool:
+def is_numbering(labels: Index) -> bool:
     """Whether they are what pandas or polars gives an axis that has no labels."""
     return all(label in (index, f"column_{index}") for index, label in enumerate(labels))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,19 +56,25 @@ def probability(
     if not isinstance(density, Elliptical):
         raise TypeError(f"density must be a Gaussian or a StudentT, not {type(density).__name__}")
     with Call(workers, timeout, progress, executor) as call:
-        if body._form.parts:
-            one_of(method, "method", ("auto", "annealing"))
-            goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
-            return finish(_of_curved(body, density, method, goal, call))
-        given = body._form.constraints
-        mean, cov = density._fitted(body.ambient_dim, body.names)
-        if given.has_rows:
-            lower, A, upper = with_bounds_as_rows(given)
-            boxes = Boxes.parse(lower, upper, mean, cov, A)
-        else:
-            boxes = Boxes.parse(given.lower, given.upper, mean, cov, None)
-        goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
-        return finish(probability_of(boxes, np.array(density.df), method, goal, call))
+        goal = partial(parse_goal, rtol, max_evaluations=max_evaluations, rng=rng)
+        return finish(mass_on(body, density, method, goal, call))
+
+
+def mass_on(
+    body: Body, density: Elliptical, method: str, goal: Callable[[float], Goal], call: Call
+) -> RawEstimate:
+    """`goal` takes the default `rtol`."""
+    if body._form.parts:
+        one_of(method, "method", ("auto", "annealing"))
+        return _of_curved(body, density, method, goal(DEFAULT_RTOL), call)
+    given = body._form.constraints
+    mean, cov = density._fitted(body.ambient_dim, body.names)
+    if given.has_rows:
+        lower, A, upper = with_bounds_as_rows(given)
+        boxes = Boxes.parse(lower, upper, mean, cov, A)
+    else:
+        boxes = Boxes.parse(given.lower, given.upper, mean, cov, None)
+    return probability_of(boxes, np.array(density.df), method, goal(default_rtol(boxes.size)), call)
 
 
 def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: Call) -> RawEstimate:

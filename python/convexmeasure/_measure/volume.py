@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._bodies.body import Body, require_body
+from .._bodies.geometry import Geometry
 from .._bodies.sector import Sector
 from .._bodies.shapes import upper_triangle
 from .._core import Goal, RawEstimate
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 DEFAULT_RTOL = 0.05
+MEASURES = ("declared", "hull", "ambient")
 METHODS = ("auto", "exact", "sequential", "annealing", "nested-balls")
 METHOD_OF_WALK = {"hit-and-run": "nested-balls", "grid": "nested-balls", "tableau": "annealing"}
 ZERO = RawEstimate(-math.inf)
@@ -66,7 +68,7 @@ def volume(
     >>> cm.volume(cm.Polytope([[1, 2, 3]], [6], lower=0))
     Estimate(6, dim=3, method='exact')
     """
-    one_of(measure, "measure", ("declared", "hull", "ambient"))
+    one_of(measure, "measure", MEASURES)
     if walk is not None:
         one_of(walk, "walk", tuple(METHOD_OF_WALK))
         if method != METHOD_OF_WALK[walk]:
@@ -89,14 +91,19 @@ def volume(
         if measure == "ambient" and factors.dim < body.ambient_dim:
             return finish(ZERO, body.ambient_dim)
         factors.require_bounded(call)
-        if measure == "declared" and factors.dim < factors.declared_dim:
-            raise FlatBodyError(
-                f"the body has {factors.dim} dimensions, "
-                f"but was declared with {factors.declared_dim}: "
-                f'{factors.flat_cause}. Use measure="hull" to measure it in its own {factors.dim} '
-                'dimensions, or measure="ambient" to get 0'
-            )
+        if measure == "declared":
+            require_declared(factors)
         return finish(factors.volume(method, walk or "auto", goal, call), factors.dim)
+
+
+def require_declared(hull: Factors | Geometry) -> None:
+    """Refuse a body that is flatter than its equalities say."""
+    if hull.dim < hull.declared_dim:
+        raise FlatBodyError(
+            f"the body has {hull.dim} dimensions, but was declared with {hull.declared_dim}: "
+            f'{hull.flat_cause}. Use measure="hull" to measure it in its own {hull.dim} '
+            'dimensions, or measure="ambient" to get 0'
+        )
 
 
 def fraction(

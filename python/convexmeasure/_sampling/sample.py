@@ -9,11 +9,12 @@ import numpy as np
 
 from .. import _core
 from .._bodies.body import Body, require_body
-from .._bodies.problem import Problem
+from .._bodies.problem import Chart, Problem
 from .._bodies.sector import Sector
 from .._bodies.sparse import SparseProblem, has_fallback, stays_sparse
 from .._densities.density import Density, require_density
 from .._densities.elliptical import Gaussian
+from .._densities.general import general_problem
 from .._errors import EmptyBodyError, NotSparseError
 from .._inputs.arrays import Array
 from .._results.estimate import warn
@@ -54,9 +55,11 @@ def sample(
     Parameters
     ----------
     density
-        `Gaussian`, `StudentT` or `Exponential`; by default uniform.
+        `Gaussian`, `StudentT`, `Exponential`, `Measurements`, `Dirichlet`, `LogDensity` or a
+        product of them; by default uniform.
     walk
-        "auto", "billiard", "sequential", "tableau", "hit-and-run", "grid", or a `GridWalk`.
+        "auto", "billiard", "sequential", "tableau", "hamiltonian", "hit-and-run", "grid", or a
+        `GridWalk`.
     n_chains, thin
         The number of chains, and the steps from one draw to the next; by default chosen for you.
 
@@ -109,6 +112,7 @@ class Prepared(NamedTuple):
 
     sampler: _core.Sampler
     problem: Problem | SparseProblem
+    chart: Chart | None = None
 
 
 def _prepare(
@@ -125,13 +129,13 @@ def _prepare(
         if density is None or body._geometry(call).dim == 0:
             problem = body._problem(call)
         else:
-            problem = density._problem(body, call)
+            problem = density._sampled(body, call) or general_problem(density, body, call)
         sampler = problem.core.sampler(
             call, walk=name, grid_step=step, grid_thin=grid_thin, shortcuts=allowed
         )
-        return Prepared(sampler, problem)
+        return Prepared(sampler, problem, problem.chart)
 
-    density_key = None if density is None else density._key()
+    density_key = None if density is None else density._key_on(body, call)
     return body._keep((density_key, name, step, grid_thin, allowed), make)
 
 
@@ -145,8 +149,8 @@ def _prepare_sparse(body: Body, density: Density | None, walk: str, call: Call) 
         if not is_forced:
             return None
         raise ValueError(
-            "the tableau walk follows an Exponential, or a Gaussian with a positive diagonal "
-            'covariance; use walk="auto"'
+            "the tableau walk follows an Exponential, Measurements of coordinates, a Gaussian with "
+            'a positive diagonal covariance, or their products; use walk="auto"'
         )
     if (problem := body._sparse_problem(call, terms, is_forced=is_forced)) is None:
         return None
@@ -177,9 +181,13 @@ def draw(
     prepared = _prepare(body, density, walk, thin, call)
     sampler = prepared.sampler
     count = count or sampler.chains_for(n)
-    chains = np.empty((count, -(-n // count), body.ambient_dim))
-    points = chains.reshape(-1, body.ambient_dim)
+    chart = prepared.chart
+    width = body.ambient_dim if chart is None else chart.equalities.shape[1]
+    chains = np.empty((count, -(-n // count), width))
     report = sampler.sample(chains, thin, seed, call)
+    if chart is not None:
+        chains = chart(chains, call)
+    points = chains.reshape(-1, body.ambient_dim)
     snap(body._form.constraints, points, call)
     return Samples(
         points[:n], chains, report.mixed, sampler.walk, report.thin, report.evaluations, body.names

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._inputs.arrays import as_array
 
-WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential", "tableau")
+WALKS = ("auto", "grid", "hit-and-run", "billiard", "sequential", "tableau", "hamiltonian")
 
 
 @dataclass(frozen=True)

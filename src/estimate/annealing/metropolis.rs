@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::paths::Path;
-use super::schedule::{Knot, Schedule, knots};
+use super::schedule::{Knot, Schedule, fluctuation, knots};
 use crate::density::Target;
 use crate::estimate::Method;
 use crate::estimate::driver::{Estimator, Job, Profile, REPLICAS};
 use crate::estimate::replicas::Replica;
 use crate::numeric::random::{Seed, Stream};
-use crate::numeric::statistics::mean_and_variance;
 use crate::numeric::weights::Tally;
 use crate::walk::metropolis::{adapted, step_cost};
 use crate::{Error, Result, Run};
@@ -110,15 +109,7 @@ impl MetropolisAnnealing {
                     energies.extend((0..count).map(|chain| chains.energy(chain)));
                 }
             }
-            let variance = mean_and_variance(energies.iter().copied()).1;
-            let jumps = energies
-                .iter()
-                .zip(&energies[count..])
-                .map(|(before, after)| (after - before).powi(2));
-            // The autocorrelation time of a process that takes jumps of this mean square.
-            let time = (4.0 * variance / mean_and_variance(jumps).0 - 1.0).clamp(1.0, 1e7);
-            // On a ball the radial energy is constant, and its rounding errors have no time scale.
-            let time = if variance > 1e-9 { time } else { 1.0 };
+            let (variance, time) = fluctuation(&energies, count);
             slowest = slowest.max(time);
             let unseen = 1.0 + UNSEEN_FRICTION * (1.0 - beta.ln_1p() / first.ln_1p()).powi(4);
             found.push(Knot { friction: variance * time * unseen, cost, settings: log_size });

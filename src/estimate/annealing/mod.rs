@@ -9,7 +9,9 @@ mod metropolis;
 mod paths;
 mod relaxation;
 mod schedule;
+mod surrogate;
 
 pub use billiard::BilliardAnnealing;
 pub use metropolis::MetropolisAnnealing;
 pub use relaxation::Relaxation;
+pub use surrogate::SurrogateAnnealing;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::statistics::mean_and_variance;
+
 /// The pilot looks at values of `ln(1 + β)` about this far apart.
 const KNOT_SPACING: f64 = 0.35;
 /// The first pilot run aims at this variance of a log weight.
@@ -51,6 +53,17 @@ pub fn knots(first: f64) -> impl Iterator<Item = f64> + Clone {
     let top = first.ln_1p();
     let gaps = (top / KNOT_SPACING).ceil().clamp(4.0, 60.0) as usize;
     (0..=gaps).map(move |knot| (top * (1.0 - knot as f64 / gaps as f64)).exp_m1())
+}
+
+/// The variance and the autocorrelation time of the energies of `count` chains, given step by step.
+pub fn fluctuation(energies: &[f64], count: usize) -> (f64, f64) {
+    let variance = mean_and_variance(energies.iter().copied()).1;
+    let jumps =
+        energies.iter().zip(&energies[count..]).map(|(before, after)| (after - before).powi(2));
+    // The autocorrelation time of a process that takes jumps of this mean square.
+    let time = (4.0 * variance / mean_and_variance(jumps).0 - 1.0).clamp(1.0, 1e7);
+    // The rounding errors of a constant energy have no time scale.
+    (variance, if variance > 1e-9 { time } else { 1.0 })
 }
 
 impl<S: Settings> Schedule<S> {

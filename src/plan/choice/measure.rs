@@ -28,6 +28,8 @@ pub enum Estimator {
     Sequential,
     BilliardAnnealing,
     MetropolisAnnealing,
+    /// From a Gaussian that stands in for the density at each of its modes.
+    SurrogateAnnealing,
     BallsByGrid,
     BallsByChords,
     BallsByMetropolis,
@@ -37,12 +39,14 @@ pub enum Estimator {
 pub fn plan(outline: Outline, options: Options, walk: Walk) -> Result<Plan> {
     let Outline { body, density, .. } = outline;
     let is_uniform = density == DensityKind::Uniform;
+    let is_elliptical = matches!(density, DensityKind::Elliptical { .. });
     let refusal = |cause: &str| Err(Error::Invalid(format!("{cause}; use method=\"auto\"")));
     let estimator = match (options.method, body) {
         (_, BodyKind::Point) | (Some(Method::Exact), _) if is_uniform => {
             return Ok(Plan { exact: Some(Exact::IfPossible), estimator: None });
         }
-        (None | Some(Method::Annealing), _) if !is_uniform => Estimator::MetropolisAnnealing,
+        (None | Some(Method::Annealing), _) if is_elliptical => Estimator::MetropolisAnnealing,
+        (None | Some(Method::Annealing), _) if !is_uniform => Estimator::SurrogateAnnealing,
         _ if !is_uniform => return refusal("only annealing measures a density on this body"),
         (None, BodyKind::Polytope) => Estimator::Race,
         (Some(Method::Sequential), BodyKind::Polytope) => Estimator::Sequential,
@@ -61,7 +65,7 @@ pub fn plan(outline: Outline, options: Options, walk: Walk) -> Result<Plan> {
 #[cfg(test)]
 mod tests {
     use super::super::BodyKind::*;
-    use super::super::DensityKind::Uniform;
+    use super::super::DensityKind::{Other, Uniform};
     use super::super::tests::{GAUSSIAN, bounded};
     use super::Estimator::*;
     use super::*;
@@ -85,6 +89,7 @@ mod tests {
             (Tested, Uniform, Some(Method::NestedBalls), Walk::Grid, by(BallsByGrid)),
             (Polytope, Uniform, Some(Method::Genz), Walk::Auto, None),
             (Ball, GAUSSIAN, None, Walk::Auto, by(MetropolisAnnealing)),
+            (Polytope, Other, None, Walk::Auto, by(SurrogateAnnealing)),
             (Ball, GAUSSIAN, Some(Method::Exact), Walk::Auto, None),
         ] {
             let found = plan(bounded(body, density), Options { method, shortcuts: true }, walk);

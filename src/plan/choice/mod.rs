@@ -63,6 +63,8 @@ pub enum DensityKind {
     Elliptical {
         df: f64,
     },
+    /// A Gaussian in some directions, and flat in the others.
+    Squares,
     Other,
 }
 
@@ -108,7 +110,6 @@ mod tests {
         for (body, density, expected) in [
             (Polytope, Uniform, RoundingPlan::Fit),
             (Polytope, Exponential, RoundingPlan::FitThenSamples),
-            (Polytope, Other, RoundingPlan::Samples),
             (Ball, Uniform, RoundingPlan::ClosedForm),
             (Ball, GAUSSIAN, RoundingPlan::Samples),
             (Traced, Uniform, RoundingPlan::Samples),

@@ -19,6 +19,8 @@ pub enum Walk {
     Billiard,
     /// Nearly independent proposals from the sequential integrator, for a polytope.
     Sequential,
+    /// Straight flights and kicks by the gradient, or by a fitted one, for any density.
+    Hamiltonian,
     /// Jumps along random lines.
     HitAndRun,
     /// The lazy walk on a grid, in the rounded body and with the step that is fastest.
@@ -56,6 +58,9 @@ pub enum Plan {
     },
     /// The billiard, in coordinates where a polytope and an elliptical density together are round.
     RoundedBilliard,
+    /// In any body, once the density's modes are found.
+    Hamiltonian,
+    MetropolisFromModes,
     /// The remaining plans run in any body, once that is rounded.
     Metropolis,
     Chords,
@@ -67,6 +72,7 @@ pub enum Plan {
 pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>> {
     let Outline { body, density, is_unbounded } = outline;
     let is_uniform = density == DensityKind::Uniform;
+    let has_unknown_shape = matches!(density, DensityKind::Squares | DensityKind::Other);
     let refusal = |cause: &str| Err(Error::Invalid(cause.into()));
     let among = match walk {
         Walk::Auto => Some(Among::Both),
@@ -85,7 +91,10 @@ pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>>
             DensityKind::Elliptical { df } => {
                 return Ok(elliptical(among, df >= MIN_BILLIARD_DF || !is_unbounded));
             }
-            DensityKind::Other => {}
+            DensityKind::Squares if !is_unbounded && among != Among::Sequential => {
+                return Ok(vec![Plan::RoundedBilliard]);
+            }
+            DensityKind::Squares | DensityKind::Other => {}
         }
     }
     Ok(vec![match (walk, body) {
@@ -102,6 +111,9 @@ pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>>
                 "the billiard needs the boundary's normals, which a membership test does not give",
             );
         }
+        (Walk::Hamiltonian, _) => Plan::Hamiltonian,
+        (Walk::Auto, _) if has_unknown_shape => Plan::Hamiltonian,
+        _ if has_unknown_shape => Plan::MetropolisFromModes,
         (_, BodyKind::Tested) => Plan::Metropolis,
         _ if !is_uniform => Plan::Metropolis,
         (Walk::HitAndRun, _) => Plan::Chords,
@@ -168,7 +180,10 @@ mod tests {
             (Polytope, Exponential, Walk::HitAndRun, Some(vec![Plan::Metropolis])),
             (Polytope, GAUSSIAN, Walk::Auto, Some(vec![standard(both, true), billiard])),
             (Polytope, GAUSSIAN, Walk::Sequential, Some(vec![standard(Among::Sequential, false)])),
-            (Polytope, Other, Walk::Auto, Some(vec![Plan::Metropolis])),
+            (Polytope, Other, Walk::Auto, Some(vec![Plan::Hamiltonian])),
+            (Polytope, Squares, Walk::Auto, Some(vec![billiard])),
+            (Tested, Squares, Walk::Auto, Some(vec![Plan::Hamiltonian])),
+            (Ball, Other, Walk::HitAndRun, Some(vec![Plan::MetropolisFromModes])),
             (Polytope, Other, Walk::Billiard, Some(vec![])),
             (Polytope, GAUSSIAN, Walk::Grid, None),
             (Ball, Uniform, Walk::Auto, Some(vec![Plan::Direct])),

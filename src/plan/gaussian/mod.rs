@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::choice::Options;
 use super::choice::boxes::{self, Inside, Limits};
-use crate::body::Slabs;
-use crate::boxes::Event;
+use crate::body::{Polytope, Slabs};
+use crate::boxes::{Covariance, Event};
 use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Shortfall};
 use crate::estimate::{deterministic, union};
+use crate::numeric::linalg::view;
 use crate::presolve::Presolve;
 use crate::quadrature::{MAX_DIM, MAX_RANK};
 use crate::{Error, Result, Run};
@@ -65,6 +66,21 @@ pub fn probability(
         return Err(Error::ill_conditioned());
     }
     Ok(found.at_most_one())
+}
+
+/// The probability that a standard Student t, or with infinite `df` a Gaussian, lies in the polytope.
+pub fn of_polytope(
+    polytope: &Polytope,
+    df: f64,
+    goal: Goal,
+    presolve: &dyn Presolve,
+    run: &Run,
+) -> Result<Estimate> {
+    let covariance = Covariance::of_rows(view(polytope.normals()), None, run)?;
+    let upper = polytope.limits().as_slice();
+    let lower = vec![f64::NEG_INFINITY; upper.len()];
+    let event = covariance.event(&lower, upper, &vec![0.0; upper.len()], df, run)?;
+    probability(event, Request::default(), goal, presolve, run)
 }
 
 /// Combines at least one estimate by halves, so that rounding grows only with the log of their number.

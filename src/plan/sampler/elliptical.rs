@@ -21,10 +21,12 @@ const USUALLY: f64 = 0.7;
 /// The billiard's flights are timed for this share of the fit's greatest deviation.
 const FLIGHT_DEVIATION: f64 = 0.7;
 
-/// The square map to the density's standard coordinates, and its degrees of freedom.
+/// The map to the density's standard coordinates, and its degrees of freedom. The map is square unless
+/// the density is [`Quadratic::Squares`], which only [`rounded_billiard`] takes.
 fn terms(problem: &Problem) -> Option<(&Map, f64)> {
     match problem.target.density.as_quadratic()? {
         Quadratic::Elliptical { whiten, df } => Some((whiten, df)),
+        Quadratic::Squares { residuals } => Some((residuals, f64::INFINITY)),
         _ => None,
     }
 }

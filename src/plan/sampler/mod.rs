@@ -1,6 +1,7 @@
 //! Runs the plan for a sampler: prepares and tunes its walk.
 
 mod any_body;
+pub(super) mod any_density;
 mod direct;
 mod elliptical;
 mod polytope;
@@ -76,6 +77,8 @@ fn prepare(
             return elliptical::standard(problem, among, has_billiard_behind, run);
         }
         Plan::RoundedBilliard => elliptical::rounded_billiard(problem, run)?,
+        Plan::Hamiltonian => any_density::hamiltonian(problem.guided(run)?, run)?,
+        Plan::MetropolisFromModes => any_density::metropolis(problem.guided(run)?, run)?,
         Plan::Metropolis => any_body::metropolis(problem, run)?,
         Plan::Chords => any_body::chords(problem, run)?,
         Plan::TracedBilliard => any_body::billiard(problem, run)?,

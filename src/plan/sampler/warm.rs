@@ -89,7 +89,7 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
 impl<W: Walk<Context = Target>> Warm<W> {
     /// Moves the chains in groups of that width, or all together if the body wants that.
     pub fn in_groups(mut self, width: usize) -> Self {
-        self.is_vectorized = self.context.body.costs().single_threaded;
+        self.is_vectorized = self.context.is_single_threaded();
         self.chains.width = if self.is_vectorized { 1024 } else { width };
         self.spread = match self.is_vectorized {
             true => Spread { draws: 16, least: 16, most: 256, length: None },

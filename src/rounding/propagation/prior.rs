@@ -14,7 +14,7 @@ const MAX_LOSS: f64 = 1e13;
 pub enum Prior {
     /// The standard normal density.
     Gaussian,
-    /// The standard normal density of the point's image under a map of full column rank.
+    /// The standard normal density of the point's image under a map. It or the slabs must confine every direction.
     Whitened(Affine),
     /// `exp(slope · x)`; a zero slope measures volume.
     Flat(Vector),

@@ -4,6 +4,7 @@
 //! rate, so a bounce is one SIMD pass in single precision. Time runs as `u = tan(ωt/2) / ω`, with
 //! `ω² = stiffness`, which makes positions rational in `u` and hits the roots of quadratics.
 
+mod glide;
 mod motion;
 mod table;
 

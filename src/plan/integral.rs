@@ -1,0 +1,118 @@
+//! Runs the plan for the integral of any density: for each mode, the mass of its surrogate on the
+//! body, times the ratio that annealing finds.
+
+use super::gaussian;
+use super::problem::Problem;
+use super::round::{Guided, Round};
+use crate::body::{Body, pull_back};
+use crate::density::elliptical::Elliptical;
+use crate::density::{Target, Weight};
+use crate::estimate::annealing::SurrogateAnnealing;
+use crate::estimate::driver::{Goal, estimate};
+use crate::estimate::hits::Hits;
+use crate::estimate::{Estimate, Shortfall};
+use crate::numeric::affine::Affine;
+use crate::numeric::linalg::Triangle;
+use crate::numeric::map::Map;
+use crate::numeric::normal::LN_SQRT_2PI;
+use crate::plan::sampler::any_density::mixes_within;
+use crate::presolve::Presolve;
+use crate::walk::hamiltonian::Surrogate;
+use crate::{Result, Run, Vector};
+
+/// Where only the body confines a density, the reference still has this curvature, so that it is a
+/// Gaussian. That adds about its square to the variance of a log weight, for each such direction.
+const LEAST_CURVATURE: f64 = 0.03;
+/// Counting draws beats annealing while the body holds this share of them.
+const MIN_HITS: f64 = 0.02;
+const PILOT_BATCHES: usize = 8;
+
+impl Guided {
+    /// In the user's measure. The modes share the work and the time.
+    pub(super) fn integral(
+        &self,
+        goal: Goal,
+        presolve: &dyn Presolve,
+        run: &Run,
+    ) -> Result<Estimate> {
+        let run = &self.problem.target.run(run);
+        let count = self.landscape.points.len();
+        let mut total: Option<Estimate> = None;
+        for part in 0..count {
+            // A sum is relatively as accurate as its terms.
+            let goal = Goal { rtol: goal.rtol, ..goal.of_factor(part, count) };
+            let found = self.integral_of(part, goal, presolve, &run.shared_by(count - part))?;
+            total = Some(total.map_or(found, |total| total.plus(found)));
+        }
+        let total = total.expect("a landscape has a mode").scaled(self.problem.log_jacobian);
+        let missed = (!self.landscape.is_complete).then_some(Shortfall::Modes);
+        Ok(Estimate {
+            shortfall: total.shortfall.max(missed),
+            evaluations: total.evaluations + self.landscape.evaluations,
+            ..total
+        })
+    }
+
+    fn integral_of(
+        &self,
+        part: usize,
+        goal: Goal,
+        presolve: &dyn Presolve,
+        run: &Run,
+    ) -> Result<Estimate> {
+        let target = &self.problem.target;
+        let modes = &self.landscape.modes;
+        let mode = &modes.0[part];
+        let origin = Vector::zeros(target.dim());
+        let reference = mode.surrogate.with_least_curvature(LEAST_CURVATURE, &origin, run)?;
+        let body = pull_back(&target.body, &mode.location.frame, run)?;
+        let mass =
+            mass(&body, &reference, goal.of_factor(0, 2), presolve, &run.local().shared_by(2))?;
+
+        let goal = goal.of_factor(1, 2);
+        let points = &self.landscape.points[part];
+        let stuck = (!mixes_within(self, part, run)?).then_some(Shortfall::Modes);
+        let annealing = SurrogateAnnealing::new(
+            target,
+            (modes, part),
+            reference,
+            points,
+            goal.pilot_seed(),
+            run,
+        )?;
+        let ratio = estimate(&annealing, target, goal, annealing.evaluations, run)?;
+        let found = mass.times(ratio).scaled(mode.location.log_determinant);
+        Ok(Estimate { shortfall: found.shortfall.max(stuck), ..found })
+    }
+}
+
+/// The integral of the reference's exponential over a body, on which it is about round.
+fn mass(
+    body: &Body,
+    reference: &Surrogate,
+    goal: Goal,
+    presolve: &dyn Presolve,
+    run: &Run,
+) -> Result<Estimate> {
+    let root = Triangle::of_definite(reference.precision.clone(), run)?;
+    let mean = root.solve_both(reference.slope.clone());
+    let log_whole =
+        mean.dot(&reference.slope) / 2.0 + mean.len() as f64 * LN_SQRT_2PI - root.log_determinant();
+    let whiten = Map::from(Affine { shift: -root.0.tr_mul(&mean), matrix: root.0.transpose() });
+    let standard = Target::uniform(pull_back(body, &whiten.inverse()?, run)?);
+    let run = &standard.run(run);
+    let hits = || Hits::share(&standard.body, PILOT_BATCHES, &mut goal.pilot_seed().stream(), run);
+    let share = match standard.body.as_polytope() {
+        Some(polytope) => gaussian::of_polytope(polytope, f64::INFINITY, goal, presolve, run)?,
+        None if hits()? >= MIN_HITS => {
+            estimate(&Hits::new(&standard.body), &standard, goal, 0.0, run)?
+        }
+        None => {
+            let gaussian = Weight::new(Elliptical { whiten, df: f64::INFINITY });
+            let problem =
+                Problem::new(Target::new(body.clone(), gaussian), Vector::zeros(mean.len()));
+            Round::as_it_is(problem).anneal(goal, 0.0, run)?.scaled(root.log_determinant())
+        }
+    };
+    Ok(share.scaled(log_whole))
+}

@@ -1,0 +1,149 @@
+//! The clouds that a search for modes starts from.
+
+use super::Start;
+use super::cloud::{Cloud, GROUP, cycled};
+use super::schedule::next_power;
+use super::valleys::{DEEP, depths};
+use crate::body::ask;
+use crate::density::{Density, Target};
+use crate::numeric::affine::Affine;
+use crate::numeric::map::Map;
+use crate::numeric::random::{Seed, Stream, fill_normal, uniform};
+use crate::numeric::statistics::median;
+use crate::rounding::extent::Extents;
+use crate::walk::hamiltonian::{Location, Pace, Surrogate};
+use crate::{Error, Matrix, Result, Run, Vector};
+
+const SEED: Seed = Seed::PREPARATION;
+const MIN_CHAINS: usize = 128;
+/// Scouts are tried for about this many nanoseconds of the density's time, up to this many.
+const SCOUTING_COST: f64 = 3e6;
+const MAX_SCOUTS: usize = 8192;
+/// A scout lies this many of the body's deviations from a chain, along each axis.
+const SCOUT_STEP: f64 = 0.5;
+/// In an unbounded body, chains start up to this many times farther out than its own scale.
+const REACH: f64 = 8.0;
+
+fn normal_like(points: &Matrix, stream: &mut Stream) -> Matrix {
+    let mut normal = points.clone();
+    fill_normal(stream, normal.as_mut_slice());
+    normal
+}
+
+/// Chains all over the body, or over its near part, with no regard to the density.
+pub fn spread(target: &Target, start: Start, run: &Run) -> Result<Cloud> {
+    let dim = target.dim();
+    let count = (2 * dim).max(MIN_CHAINS).next_multiple_of(2 * GROUP);
+    let cloud = |frame, points| Cloud {
+        frame,
+        points,
+        surrogate: Surrogate::flat(dim),
+        pace: Pace::FIRST,
+        power: 0.0,
+    };
+    let body = Target::uniform(target.body.clone());
+    match start {
+        Start::Round { frame, points } => {
+            let all: Vec<usize> = (0..points.ncols()).collect();
+            let mut cloud = cloud(frame, cycled(points, &all, count));
+            cloud.explore(&cloud.view(&body, run)?, 2, SEED, run)?;
+            Ok(cloud)
+        }
+        Start::Near(center) => {
+            let reaches =
+                Extents::new(body.body.as_ref(), center.as_slice(), 2.0, 1.0, run)?.reaches;
+            let scales =
+                Vector::from_fn(dim, |axis, _| reaches[2 * axis].max(reaches[2 * axis + 1]));
+            let frame = Affine { matrix: Matrix::from_diagonal(&scales), shift: center.clone() };
+            let mut cloud = cloud(frame, Matrix::zeros(dim, count));
+            cloud.points = scattered(&cloud.view(&body, run)?, &cloud.points, run)?;
+            Ok(cloud)
+        }
+    }
+}
+
+/// Random points about the origin, each drawn in until it is inside.
+fn scattered(view: &Target, like: &Matrix, run: &Run) -> Result<Matrix> {
+    let stream = &mut SEED.stream();
+    let mut points = normal_like(like, stream);
+    points.column_iter_mut().for_each(|mut point| point *= REACH.powf(uniform(stream)));
+    let mut inside = vec![false; points.ncols()];
+    while inside.contains(&false) {
+        ask(view.body.as_ref(), points.as_slice(), &mut inside, run)?;
+        let outside = points.column_iter_mut().zip(&inside).filter(|(_, inside)| !**inside);
+        outside.for_each(|(mut point, _)| point /= 2.0);
+    }
+    Ok(points)
+}
+
+/// More points like the chains' where the density is not zero, with their log densities.
+/// In many dimensions few stay in the body, but there they would find nothing either.
+fn scouts(view: &Target, chains: &Matrix, wanted: usize, run: &Run) -> Result<(Matrix, Vec<f64>)> {
+    let all: Vec<usize> = (0..chains.ncols()).collect();
+    let mut points = cycled(chains, &all, wanted.max(chains.ncols()));
+    let steps = normal_like(&points, &mut SEED.child(0).stream());
+    points += steps * SCOUT_STEP;
+    let logs = view.logs(points.as_slice(), run)?;
+    let kept: Vec<usize> = (0..logs.len()).filter(|&scout| logs[scout].is_finite()).collect();
+    Ok((points.select_columns(&kept), kept.iter().map(|&scout| logs[scout]).collect()))
+}
+
+/// The spread chains where the density is not zero, at the first power.
+pub fn first(target: &Target, spread: &Cloud, run: &Run) -> Result<Cloud> {
+    let view = spread.view(target, run)?;
+    let mut points = spread.points.clone();
+    let mut logs = view.logs(points.as_slice(), run)?;
+    if !logs.iter().any(|log| log.is_finite()) {
+        (points, logs) = scouts(&view, &points, MAX_SCOUTS, run)?;
+    }
+    let positive: Vec<usize> = (0..logs.len()).filter(|&chain| logs[chain].is_finite()).collect();
+    if positive.is_empty() {
+        return Err(Error::Invalid(
+            "the density is zero at every point of the body that was tried; compute its log without \
+             underflow, or cut the body down to where it is positive"
+                .into(),
+        ));
+    }
+    logs.retain(|log| log.is_finite());
+    let points = cycled(&points, &positive, spread.points.ncols());
+    Ok(Cloud { points, power: next_power(0.0, &logs), ..spread.clone() })
+}
+
+/// Scouts that a valley parts from the nearest known mode, if there are any. A narrow mode beside a
+/// wide one can have too small a basin for any of the first chains.
+pub fn beyond_valleys(
+    target: &Target,
+    spread: &Cloud,
+    known: &[&Location],
+    run: &Run,
+) -> Result<Option<Cloud>> {
+    let view = spread.view(target, run)?;
+    let affordable = SCOUTING_COST / view.density.cost(view.dim());
+    let (points, logs) = scouts(&view, &spread.points, MAX_SCOUTS.min(affordable as usize), run)?;
+    let frame = Map::from(spread.frame.clone());
+    let in_target = frame.map_columns(&points);
+    let squares: Vec<Vec<f64>> =
+        known.iter().map(|mode| mode.squared_distances(in_target.as_slice())).collect();
+    let mut centers = points.clone();
+    for (scout, mut center) in centers.column_iter_mut().enumerate() {
+        let nearest =
+            (0..known.len()).min_by(|&a, &b| squares[a][scout].total_cmp(&squares[b][scout]));
+        center.copy_from(known[nearest.unwrap_or(0)].frame.shift());
+    }
+    let depths = depths(&view, &points, &frame.inverse()?.map_columns(&centers), run)?;
+    let mut strays: Vec<usize> = (0..logs.len()).filter(|&scout| depths[scout] > DEEP).collect();
+    if strays.is_empty() {
+        return Ok(None);
+    }
+    strays.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
+    strays.truncate(spread.points.ncols());
+    // The valleys must hold the chains at the first power.
+    let usual_depth = median(&strays.iter().map(|&scout| depths[scout]).collect::<Vec<_>>());
+    let stray_logs: Vec<f64> = strays.iter().map(|&scout| logs[scout]).collect();
+    let power = next_power(DEEP / usual_depth, &stray_logs);
+    Ok(Some(Cloud {
+        points: cycled(&points, &strays, spread.points.ncols()),
+        power,
+        ..spread.clone()
+    }))
+}

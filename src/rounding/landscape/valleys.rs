@@ -1,0 +1,64 @@
+//! Valleys: places on a segment where the density is lower than at both ends. They part modes, and a
+//! log-concave density has none.
+
+use crate::density::Target;
+use crate::numeric::components::components;
+use crate::numeric::linalg::{gram, transposed};
+use crate::{Matrix, Result, Run};
+
+/// The places on a segment that are tried. One near the start shows a narrow mode beside a wide one.
+const SHARES: [f64; 4] = [0.02, 0.12, 0.5, 0.88];
+/// Chains cross a shallower valley than this, in log density, often enough.
+pub const DEEP: f64 = 3.0;
+
+/// For each pair of columns, by how much the log density between them falls below that at both.
+pub fn depths(target: &Target, starts: &Matrix, ends: &Matrix, run: &Run) -> Result<Vec<f64>> {
+    let logs_at = |share: f64| target.logs((starts * (1.0 - share) + ends * share).as_slice(), run);
+    let rims: Vec<f64> = logs_at(0.0)?.iter().zip(logs_at(1.0)?).map(|(a, b)| a.min(b)).collect();
+    let mut depths = vec![0.0_f64; rims.len()];
+    for share in SHARES {
+        for ((depth, rim), log) in depths.iter_mut().zip(&rims).zip(logs_at(share)?) {
+            *depth = depth.max(rim - log);
+        }
+    }
+    Ok(depths)
+}
+
+/// The groups of the points that no valley of more than that depth parts.
+///
+/// Only neighbours are compared, so a curved ridge stays one group.
+pub fn basins(target: &Target, points: &Matrix, depth: f64, run: &Run) -> Result<Vec<Vec<usize>>> {
+    let (from, to): (Vec<usize>, Vec<usize>) = spanning_tree(points, run)?.into_iter().unzip();
+    let found = depths(target, &points.select_columns(&from), &points.select_columns(&to), run)?;
+    let links = from.into_iter().zip(to).zip(found).filter(|(_, found)| *found <= depth);
+    Ok(components(points.ncols(), links.map(|(link, _)| link)))
+}
+
+/// The links of the shortest tree through the points, by Prim's method.
+fn spanning_tree(points: &Matrix, run: &Run) -> Result<Vec<(usize, usize)>> {
+    struct Outsider {
+        point: usize,
+        nearest: usize,
+        square: f64,
+    }
+    let products = gram(transposed(points), run)?;
+    let outsider = |point| Outsider { point, nearest: 0, square: f64::INFINITY };
+    let mut outside: Vec<Outsider> = (1..points.ncols()).map(outsider).collect();
+    let mut links = Vec::new();
+    let mut last = 0;
+    while !outside.is_empty() {
+        for own in &mut outside {
+            let point = own.point;
+            let square =
+                products[(point, point)] + products[(last, last)] - 2.0 * products[(point, last)];
+            if square < own.square {
+                *own = Outsider { point, nearest: last, square };
+            }
+        }
+        let by_square = |&a: &usize, &b: &usize| outside[a].square.total_cmp(&outside[b].square);
+        let joined = outside.swap_remove((0..outside.len()).min_by(by_square).unwrap_or(0));
+        links.push((joined.point, joined.nearest));
+        last = joined.point;
+    }
+    Ok(links)
+}

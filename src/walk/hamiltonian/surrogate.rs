@@ -1,0 +1,128 @@
+//! A quadratic that stands in for a log density.
+
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::linalg::{add_product, columns, eigenvectors, gram, product, transposed, view};
+use crate::numeric::simd::dot;
+use crate::numeric::statistics::median;
+use crate::{Matrix, Result, Run, Vector};
+
+/// Residuals longer than this multiple of their median are outliers, as they are near a pole.
+const OUTLIER: f64 = 2.5;
+/// Each pass of the regression shrinks an outlier's weight.
+const PASSES: usize = 3;
+
+/// `slope · x - x' precision x / 2`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Surrogate {
+    pub slope: Vector,
+    /// Positive semidefinite.
+    pub precision: Matrix,
+    /// The length beyond which the rest of the density's gradient is an outlier.
+    pub max_residual: f64,
+}
+
+impl Surrogate {
+    /// Zero everywhere.
+    pub fn flat(dim: usize) -> Self {
+        Self { slope: Vector::zeros(dim), precision: Matrix::zeros(dim, dim), max_residual: 0.0 }
+    }
+
+    /// The one whose gradients at the points are nearest to those given, by robust least squares.
+    ///
+    /// It is exact for a Gaussian. By Stein's identity it has the moments of any density that the
+    /// points follow, if that vanishes at the boundary.
+    pub fn fit(points: &Matrix, gradients: &Matrix, run: &Run) -> Result<Self> {
+        let mut fit = Self { slope: gradients.column_mean(), ..Self::flat(points.nrows()) };
+        let mut center = Vector::zeros(points.nrows());
+        for _ in 0..PASSES {
+            let lengths = fit.residual_lengths(points, gradients);
+            let limit = OUTLIER * median(&lengths);
+            let root = |&length: &f64| if length > limit { limit / length } else { 1.0 };
+            let roots = Vector::from_iterator(lengths.len(), lengths.iter().map(root));
+            let (deviations, mean) = centered(points, &roots);
+            let (changes, mean_gradient) = centered(gradients, &roots);
+            fit.precision = symmetric_regression(&deviations, &changes, run)?;
+            fit.slope = mean_gradient + &fit.precision * &mean;
+            center = mean;
+        }
+        let mut fit = fit.with_least_curvature(0.0, &center, run)?;
+        fit.max_residual = OUTLIER * median(&fit.residual_lengths(points, gradients));
+        Ok(fit)
+    }
+
+    /// With every curvature raised to `least`, and the same gradient at `center`.
+    pub fn with_least_curvature(&self, least: f64, center: &Vector, run: &Run) -> Result<Self> {
+        let mut axes = eigenvectors(&self.precision)?;
+        let images = product(view(&self.precision), view(&axes), run)?;
+        for (mut axis, image) in axes.column_iter_mut().zip(images.column_iter()) {
+            axis *= axis.dot(&image).max(least).sqrt();
+        }
+        let precision = gram(view(&axes), run)?;
+        let slope = &self.slope + (&precision - &self.precision) * center;
+        Ok(Self { slope, precision, ..*self })
+    }
+
+    /// Writes the gradients at consecutive points.
+    pub fn gradients(&self, points: &[f64], out: &mut [f64]) {
+        let dim = self.slope.len();
+        out.chunks_exact_mut(dim).for_each(|out| out.copy_from_slice(self.slope.as_slice()));
+        add_product(out, -1.0, view(&self.precision), columns(points, dim, points.len() / dim));
+    }
+
+    /// The value at a point that has that gradient.
+    pub fn value(&self, point: &[f64], gradient: &[f64]) -> f64 {
+        (dot(self.slope.as_slice(), point) + dot(gradient, point)) / 2.0
+    }
+
+    fn residual_lengths(&self, points: &Matrix, gradients: &Matrix) -> Vec<f64> {
+        let mut own = points.clone();
+        self.gradients(points.as_slice(), own.as_mut_slice());
+        (gradients - own).column_iter().map(|residual| residual.norm()).collect()
+    }
+}
+
+/// The columns less their weighted mean, times the roots of their weights; and that mean.
+fn centered(vectors: &Matrix, roots: &Vector) -> (Matrix, Vector) {
+    let mean = vectors * roots.component_mul(roots) / roots.norm_squared();
+    (vectors.map_with_location(|axis, i, entry| (entry - mean[axis]) * roots[i]), mean)
+}
+
+/// The symmetric `P` with the least `|changes + P deviations|`.
+///
+/// It solves `P C + C P = -(G + G')`, where `C` and `G` are the products of the deviations with
+/// themselves and with the changes. Along the eigenvectors of `C` that is one division an entry.
+fn symmetric_regression(deviations: &Matrix, changes: &Matrix, run: &Run) -> Result<Matrix> {
+    /// Directions in which the points hardly spread get no curvature.
+    const RIDGE: f64 = 1e-12;
+    let axes = eigenvectors(&gram(view(deviations), run)?)?;
+    let deviations = product(transposed(&axes), view(deviations), run)?;
+    let changes = product(transposed(&axes), view(changes), run)?;
+    let squares = deviations.component_mul(&deviations).column_sum();
+    let ridge = RIDGE * squares.max() + f64::MIN_POSITIVE;
+    let cross = product(view(&changes), transposed(&deviations), run)?;
+    let along_axes = cross
+        .map_with_location(|i, j, own| -(own + cross[(j, i)]) / (squares[i] + squares[j] + ridge));
+    product(view(&product(view(&axes), view(&along_axes), run)?), transposed(&axes), run)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::random::{Seed, fill_normal};
+
+    #[test]
+    fn a_quadratic_is_recovered_despite_a_pole() {
+        let run = &Run::new(1);
+        let precision = Matrix::from_row_slice(2, 2, &[3.0, 1.0, 1.0, 0.5]);
+        let exact = Surrogate { slope: Vector::repeat(2, 4.0), precision, max_residual: 0.0 };
+        let mut points = Matrix::zeros(2, 40);
+        fill_normal(&mut Seed(1).stream(), points.as_mut_slice());
+        let mut gradients = points.clone();
+        exact.gradients(points.as_slice(), gradients.as_mut_slice());
+        gradients[(0, 7)] += 1e3;
+        let fit = Surrogate::fit(&points, &gradients, run).unwrap();
+        assert!((fit.precision - exact.precision).amax() < 1e-3);
+        assert!((fit.slope - exact.slope).amax() < 1e-3);
+    }
+}
