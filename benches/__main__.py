@@ -13,6 +13,7 @@ SUITES = (
     "volume",
     "scale",
     "batches",
+    "comparisons",
     "likelihoods",
     "truncated",
     "fits",

@@ -239,6 +239,17 @@ pub fn sampled_box(limits: usize) -> f64 {
     1e4 * limits as f64
 }
 
+/// The fits and pilots that come before a box's points.
+pub fn guide(rank: usize, rows: usize) -> f64 {
+    30.0 * refit(rank, rows)
+}
+
+/// The box in which one limit is the first to be broken. Extra rows make its weights uneven.
+pub fn first_exit(rank: usize, rows: usize) -> f64 {
+    let unevenness = if rows > rank { 50.0 } else { 10.0 };
+    unevenness * sampled_box(rows) + guide(rank, rows)
+}
+
 // Truncated distributions.
 
 /// One tilted proposal.

@@ -10,7 +10,7 @@ from scipy import stats
 
 import convexmeasure as cm
 from benches.cases import gaussians
-from convexmeasure._gaussian import comparisons
+from convexmeasure._gaussian import candidates
 
 
 def test_the_gradient_of_a_quadrant():
@@ -222,7 +222,7 @@ def test_constants_tie_up_to_rounding():
 
 
 def test_the_blocks_of_a_maximum_share_the_timeout(monkeypatch):
-    monkeypatch.setattr(comparisons, "BLOCK_ENTRIES", 1)
+    monkeypatch.setattr(candidates, "BLOCK_ENTRIES", 1)
     with pytest.warns(cm.ConvergenceWarning, match="timeout"):
         found = cm.probability_of_maximum(np.linspace(0, 1, 12), rtol=1e-11, timeout=0.4, rng=0)
     assert found.value.sum() == pytest.approx(1, abs=0.02)

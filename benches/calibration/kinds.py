@@ -6,12 +6,32 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from . import averages, batches, bodies, boxes, comparisons, likelihoods, polytopes, sectors
+from . import (
+    averages,
+    batches,
+    bodies,
+    boxes,
+    comparisons,
+    likelihoods,
+    noncentral,
+    polytopes,
+    sectors,
+)
 from .problem import Problem
 
 KINDS = {
     name: kind
-    for module in (boxes, batches, likelihoods, sectors, comparisons, polytopes, bodies, averages)
+    for module in (
+        boxes,
+        batches,
+        likelihoods,
+        sectors,
+        comparisons,
+        polytopes,
+        bodies,
+        averages,
+        noncentral,
+    )
     for name, kind in module.KINDS.items()
 }
 

@@ -22,6 +22,12 @@ def log_normal_density(z: np.ndarray) -> np.ndarray:
     return -(z**2 + math.log(2 * math.pi)) / 2
 
 
+def log_chi_density(log_scale: np.ndarray | float, df: float) -> np.ndarray:
+    """Of the log of ``sqrt(chi2 / df)``."""
+    log_constant = math.log(2) + df / 2 * math.log(df / 2) - math.lgamma(df / 2)
+    return log_constant + df * (log_scale - np.exp(2 * log_scale) / 2)
+
+
 def log_complement(log_probability: np.ndarray | float) -> np.ndarray:
     """``log(1 - p)``, accurate at both ends."""
     log_probability = np.minimum(log_probability, 0.0)
@@ -61,11 +67,9 @@ def log_student_mixture(log_mass: Callable[[float], float], df: float, rank: int
     In ``log s`` the integrand is smooth with one peak, so the trapezoid rule converges
     geometrically. Its long left tail is shortened by ``log s = t - exp(knee - t)``.
     """
-    log_constant = math.log(2) + df / 2 * math.log(df / 2) - math.lgamma(df / 2)
 
     def log_f(log_scale: float) -> float:
-        scale = math.exp(log_scale)
-        return log_constant + df * (log_scale - scale**2 / 2) + log_mass(scale)
+        return float(log_chi_density(log_scale, df)) + log_mass(math.exp(log_scale))
 
     peak, height = -2.0, log_f(-2.0)
     for stride in (0.5, -0.5):

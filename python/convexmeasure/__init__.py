@@ -15,8 +15,9 @@ from ._densities.exponential import Exponential
 from ._errors import ConvergenceWarning, EmptyBodyError, FlatBodyError, UnboundedBodyError
 from ._files.read import read
 from ._gaussian.boxes import box_probability, orthant_probability, sector_fraction
-from ._gaussian.comparisons import CriticalValue, critical_value, probability_of_maximum
+from ._gaussian.critical import CriticalValue, critical_value
 from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
+from ._gaussian.maximum import probability_of_maximum
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body
 from ._measure.volume import fraction, volume

@@ -9,12 +9,16 @@ use super::estimates::{Goal, RawEstimate, options, records};
 use super::tools::InPython;
 use crate::boxes::{Boxes, Broadcast, Covariance};
 use crate::estimate::Estimate;
+use crate::estimate::maximum::Maxima;
 use crate::numeric::linalg::columns;
+use crate::plan::choice;
 use crate::plan::gaussian::{Batch, Request};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_probability, module)?)?;
     module.add_function(wrap_pyfunction!(box_probabilities, module)?)?;
+    module.add_function(wrap_pyfunction!(counts_maxima, module)?)?;
+    module.add_function(wrap_pyfunction!(count_maxima, module)?)?;
     module.add_function(wrap_pyfunction!(supporting_equalities, module)?)?;
     module.add_function(wrap_pyfunction!(negligible_share, module)?)?;
     module.add_function(wrap_pyfunction!(covariance_root, module)?)
@@ -33,6 +37,7 @@ pub struct GivenBoxes<'py> {
     lower: Input<'py>,
     upper: Input<'py>,
     mean: Option<Input<'py>>,
+    noncentrality: Option<Input<'py>>,
     cov: Option<Input<'py>>,
     variances: Option<Input<'py>>,
     #[pyo3(attribute("A"))]
@@ -51,6 +56,11 @@ impl GivenBoxes<'_> {
             lower: broadcast(&self.lower, size)?,
             upper: broadcast(&self.upper, size)?,
             mean: self.mean.as_ref().map(|mean| broadcast(mean, dim)).transpose()?,
+            noncentrality: self
+                .noncentrality
+                .as_ref()
+                .map(|all| broadcast(all, dim))
+                .transpose()?,
             cov: self.cov.as_ref().map(|cov| broadcast(cov, dim * dim)).transpose()?,
             variances: self.variances.as_ref().map(|each| each.as_slice()).transpose()?,
             rows: self.rows.as_ref().map(|rows| broadcast(rows, size * dim)).transpose()?,
@@ -102,6 +112,34 @@ fn box_probabilities<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let request = Request::new(options(method, shortcuts)?, complement);
     records(df.py(), boxes.shape.iter().product(), |out| boxes.fill(&df, request, goal, call, out))
+}
+
+/// As [`choice::boxes::counts_maxima`].
+#[pyfunction]
+fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64) -> bool {
+    choice::boxes::counts_maxima(dim, rank, contenders, atol)
+}
+
+/// A record for each coordinate of `mean + root @ Z`, and the bound for those that never won. `None`
+/// if rounding cannot tell the coordinates apart.
+#[pyfunction]
+fn count_maxima<'py>(
+    py: Python<'py>,
+    mean: In1,
+    root: In2,
+    atol: f64,
+    goal: Goal,
+    call: Call,
+) -> PyResult<Option<(Bound<'py, PyAny>, f64)>> {
+    let maxima = Maxima::new(mean.as_slice()?, &rows_as_columns(&root));
+    let Some(found) = call.run(py, |run| maxima.estimate(atol, goal.0, run))? else {
+        return Ok(None);
+    };
+    let shares = records(py, found.shares.len(), |out| {
+        out.iter_mut().zip(found.shares).for_each(|(out, share)| *out = share.into());
+        Ok(())
+    })?;
+    Ok(Some((shares, found.ceiling)))
 }
 
 /// As [`Covariance::equalities`], for `lower <= rows @ x <= upper`.

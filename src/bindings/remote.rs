@@ -7,6 +7,7 @@ use super::call::{Call, Deadline};
 use super::shapes::{Weak, target};
 use super::tools::InPython;
 use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing, Relaxation};
+use crate::estimate::maximum::Maxima;
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
 use crate::estimate::union::Union;
@@ -66,6 +67,7 @@ pub fn serve(
         }
         try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
         try_each!(&() => Draws, Moments, Weighted);
+        try_each!(&() => Maxima);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;

@@ -8,6 +8,7 @@ use crate::numeric::double_double::DoubleDouble;
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::precise::PreciseMatrix;
+use crate::numeric::semidefinite::{Root, correlations};
 use crate::quadrature::MAX_ROWS;
 use crate::sequential::ordering::{Pivots, Staircase};
 use crate::{Matrix, Result, Run};
@@ -57,6 +58,18 @@ impl Dependence {
         blocks
     }
 
+    /// A unit normal for each of the `count` rows, one a column.
+    pub fn into_unit_normals(self, count: usize, run: &Run) -> Result<Matrix> {
+        let mut normals = match self {
+            Self::Independent => Matrix::identity(count, count),
+            Self::Covariance(cov) => Root::new(&correlations(&cov), run)?.vectors,
+            Self::Normals(normals) => normals,
+            Self::PreciseNormals(normals) => normals.map(DoubleDouble::rounded),
+        };
+        normals.column_iter_mut().for_each(|mut normal| normal /= normal.norm());
+        Ok(normals)
+    }
+
     /// The staircase of rows with unit variance and these limits.
     pub fn staircase(self, intervals: Vec<Interval>, run: &Run) -> Result<Staircase> {
         match self {
@@ -69,8 +82,8 @@ impl Dependence {
             Self::Normals(normals) if intervals.len() <= MAX_ROWS => {
                 Staircase::from_precise(normals.map(DoubleDouble::from), intervals, run)
             }
-            Self::Normals(mut normals) => {
-                normals.column_iter_mut().for_each(|mut normal| normal /= normal.norm());
+            Self::Normals(_) => {
+                let normals = self.into_unit_normals(intervals.len(), run)?;
                 let slabs = Slabs { normals, intervals }.merged();
                 Staircase::from_slabs(slabs, Pivots::LeastLikely, None, run)
             }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::limits::RowMean;
-use super::{Covariance, Event};
+use super::{Covariance, Event, MAX_DF};
 
 use crate::numeric::linalg::columns;
 
@@ -54,6 +54,8 @@ pub struct Boxes<T> {
     pub upper: Broadcast<T>,
     /// The mean of `X`, if it is not zero.
     pub mean: Option<Broadcast<T>>,
+    /// What is added to the numerator of a Student t, if anything is.
+    pub noncentrality: Option<Broadcast<T>>,
     /// The covariance or scale matrix of `X`.
     pub cov: Option<Broadcast<T>>,
     /// In place of `cov`, the diagonal of one that all boxes share.
@@ -90,8 +92,9 @@ impl<T: AsRef<[f64]>> Boxes<T> {
     fn map<'a, U>(&'a self, data_of: impl Fn(&'a Broadcast<T>) -> U) -> Boxes<U> {
         let mapped =
             |input: &'a Broadcast<T>| Broadcast { data: data_of(input), length: input.length };
-        let [mean, cov, rows] =
-            [&self.mean, &self.cov, &self.rows].map(|input| input.as_ref().map(mapped));
+        let [mean, noncentrality, cov, rows] =
+            [&self.mean, &self.noncentrality, &self.cov, &self.rows]
+                .map(|input| input.as_ref().map(mapped));
         let [lower, upper, df] = [&self.lower, &self.upper, &self.df].map(mapped);
         Boxes {
             first: self.first,
@@ -99,6 +102,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
             lower,
             upper,
             mean,
+            noncentrality,
             cov,
             variances: None,
             rows,
@@ -134,12 +138,32 @@ impl<T: AsRef<[f64]>> Boxes<T> {
     /// One box in standard form, given the covariance of its rows.
     pub fn event(&self, index: usize, covariance: &Covariance, run: &Run) -> Result<Event> {
         let (lower, upper) = (self.lower.get(index), self.upper.get(index));
-        let mean = |row| self.row_mean(index, row);
-        covariance.event_about(lower, upper, mean, self.df.get(index)[0], run)
+        let df = self.df.get(index)[0];
+        let mean = self.mean.as_ref().map(|mean| mean.get(index));
+        let mut shifts = Vec::new();
+        if let Some(noncentrality) = self.noncentrality.as_ref().map(|all| all.get(index)) {
+            if df > MAX_DF {
+                let moved =
+                    |(axis, shift): (usize, &f64)| shift + mean.map_or(0.0, |mean| mean[axis]);
+                let sum: Vec<f64> = noncentrality.iter().enumerate().map(moved).collect();
+                let mean = |row| self.row_mean(index, row, Some(&sum));
+                return covariance.event_about(lower, upper, mean, &[], df, run);
+            }
+            shifts
+                .extend((0..lower.len()).map(|row| self.row_mean(index, row, Some(noncentrality))));
+        }
+        covariance.event_about(
+            lower,
+            upper,
+            |row| self.row_mean(index, row, mean),
+            &shifts,
+            df,
+            run,
+        )
     }
 
-    fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
-        match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
+    fn row_mean<'a>(&'a self, index: usize, row: usize, mean: Option<&'a [f64]>) -> RowMean<'a> {
+        match (mean, &self.rows) {
             (None, _) => RowMean::Coordinate(0.0),
             (Some(mean), None) => RowMean::Coordinate(mean[row]),
             (Some(mean), Some(rows)) => {

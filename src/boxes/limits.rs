@@ -66,6 +66,18 @@ impl RowMean<'_> {
         }
     }
 
+    /// Whether this is `factor` times the other, but for the rounding of their terms.
+    pub fn is_multiple_of(self, other: Self, factor: DoubleDouble) -> bool {
+        let excess = (self.value() - other.value() * factor).rounded();
+        let size = self.magnitude() + other.magnitude() * factor.rounded().abs();
+        excess.abs() <= 4.0 * f64::EPSILON * size
+    }
+
+    /// Whether the terms cancel, within the tolerance for equalities.
+    pub fn is_zero(self) -> bool {
+        self.value().rounded().abs() <= TOLERANCE * self.magnitude()
+    }
+
     /// The sum of the terms' absolute values.
     fn magnitude(self) -> f64 {
         match self {

@@ -4,7 +4,7 @@
 
 pub mod elliptical;
 pub mod exponential;
-mod student_cone;
+pub mod student_cone;
 mod target;
 mod weight;
 

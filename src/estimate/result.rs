@@ -21,11 +21,13 @@ pub enum Method {
     Annealing,
     /// A product of ratios of nested balls.
     NestedBalls,
+    /// The share of draws in which an event happens.
+    MonteCarlo,
 }
 
 impl Method {
     /// Every method, in order.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Exact,
         Self::Quadrature,
         Self::Genz,
@@ -33,6 +35,7 @@ impl Method {
         Self::Union,
         Self::Annealing,
         Self::NestedBalls,
+        Self::MonteCarlo,
     ];
 
     /// As the Python package spells it.
@@ -45,6 +48,7 @@ impl Method {
             Self::Union => "union",
             Self::Annealing => "annealing",
             Self::NestedBalls => "nested-balls",
+            Self::MonteCarlo => "monte-carlo",
         }
     }
 }
@@ -138,10 +142,12 @@ impl Estimate {
     pub fn times(self, other: Self) -> Self {
         let log_value = self.log_value + other.log_value;
         let evaluations = self.evaluations + other.evaluations;
-        if [self, other]
-            .iter()
-            .any(|part| part.log_value == f64::NEG_INFINITY && part.shortfall.is_none())
-        {
+        let is_zero = |part: Self| {
+            part.log_value == f64::NEG_INFINITY
+                && part.shortfall.is_none()
+                && part.log_stderr != f64::INFINITY
+        };
+        if is_zero(self) || is_zero(other) {
             return Self { evaluations, ..Self::exact(log_value) };
         }
         // The errors of deterministic rules can all have one sign.

@@ -69,8 +69,7 @@ impl Estimator for Sequential {
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
-        let size = f64::from(self.integrator.lattice(wanted).size);
-        size * (wanted / size).floor().max(1.0)
+        self.integrator.lattice(wanted).repeated_within(wanted)
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {

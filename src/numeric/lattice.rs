@@ -33,6 +33,12 @@ impl Lattice {
         RULES[fitting.saturating_sub(1)]
     }
 
+    /// The points of as many whole copies of the rule as fit in that many, and of at least one.
+    pub fn repeated_within(&self, points: f64) -> f64 {
+        let size = f64::from(self.size);
+        size * (points / size).floor().max(1.0)
+    }
+
     /// The first `dim` components of the generator.
     ///
     /// Past the searched ones they are random, but distinct while the size allows: two coordinates

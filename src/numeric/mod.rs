@@ -13,6 +13,7 @@ pub mod legendre;
 pub mod linalg;
 pub mod map;
 pub mod moments;
+pub mod noncentrality;
 pub mod normal;
 pub mod parallel;
 pub mod pivoted;

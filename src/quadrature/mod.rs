@@ -4,8 +4,10 @@
 //! mixes either over the scale.
 
 mod adaptive;
+mod facets;
 mod ladder;
 mod nested;
+mod noncentral;
 mod plackett;
 mod rounded;
 mod slab;
@@ -14,8 +16,10 @@ mod student;
 pub(crate) mod tests;
 mod wedge;
 
+pub use facets::Facets;
 pub use ladder::{Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts, boxes};
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
+pub use noncentral::noncentral_student;
 pub use rounded::intervals;
 pub use student::{ScaleNode, log_scale_density, student};
 pub use wedge::Wedge;

@@ -28,11 +28,15 @@ pub fn without_near_copies<'a>(staircase: &'a Staircase, run: &Run) -> Result<Co
     let originals = slabs.normals.select_columns(&pivots);
     let copies = slabs.normals.select_columns(&candidates);
     let correlations = product(transposed(&originals), view(&copies), run)?;
+    let limits = |row: usize| staircase.limits_at(row, 1.0);
     for (index, &row) in candidates.iter().enumerate() {
         let mut earlier =
             pivots.iter().zip(column(&correlations, index)).take_while(|(pivot, _)| **pivot < row);
         let repeats = |(&pivot, &correlation): (&usize, &f64)| {
-            is_near_copy(slabs.intervals[row], hidden.intervals[pivot], correlation)
+            // With unlike shifts, two limits that agree at one scale are far apart at others.
+            (staircase.shift(row) - correlation * staircase.shift(pivot)).abs() < NEAR
+                && !hidden.intervals[pivot].is_line()
+                && is_near_copy(limits(row), limits(pivot), correlation)
         };
         if earlier.any(repeats) {
             hidden.to_mut().intervals[row] = Interval::LINE;
@@ -44,7 +48,7 @@ pub fn without_near_copies<'a>(staircase: &'a Staircase, run: &Run) -> Result<Co
 /// Whether a unit row with the limits `own` cuts little from what another, of that correlation, leaves.
 fn is_near_copy(own: Interval, original: Interval, correlation: f64) -> bool {
     let residual = ((1.0 - correlation) * (1.0 + correlation)).max(0.0).sqrt();
-    if residual >= NEAR || original.is_line() {
+    if residual >= NEAR {
         return false;
     }
     let distance = original.lower.max(-original.upper);

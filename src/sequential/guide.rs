@@ -9,6 +9,7 @@ use super::proposal::Proposal;
 use crate::body::Slabs;
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
+use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
 use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site};
 use crate::{Matrix, Result, Run, Vector};
@@ -42,10 +43,19 @@ fn strengths(whitened: &Matrix, sites: &[Site]) -> Vec<f64> {
 impl Guide {
     /// For a standard Student t, or the standard normal if `df` is infinite.
     pub fn elliptical(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
+        let start = staircase.noncentrality.as_ref().map_or(1.0, Noncentrality::central_scale);
+        Self::from_scale(staircase, df, start, run)
+    }
+
+    /// The same, for a noncentral t whose slabs have an interior at the scale `start`.
+    pub fn from_scale(staircase: Staircase, df: f64, start: f64, run: &Run) -> Result<Self> {
         // A sweep costs as the cube of the rank, so what it must gain grows alike.
         let tolerance = (staircase.rank() as f64 / 2000.0).powi(3).clamp(1e-6, 0.1);
         let slabs = without_near_copies(&staircase, run)?;
-        let (drift, fit) = if df.is_finite() {
+        let (drift, fit) = if let Some(noncentrality) = &staircase.noncentrality {
+            let (drift, fit) = Drift::noncentral(&slabs, noncentrality, df, start, tolerance, run)?;
+            (Some(drift), fit)
+        } else if df.is_finite() {
             let (drift, fit) = Drift::new(&slabs, df, tolerance, run)?;
             (Some(drift), fit)
         } else {
@@ -84,8 +94,10 @@ impl Guide {
         if let Some(axes) = &given.axes {
             slabs.normals = slabs.normals.resize_vertically(axes.nrows(), 0.0);
         }
-        let staircase =
+        let mut staircase =
             Staircase::from_slabs(slabs, Pivots::Given(&places), given.axes.clone(), run)?;
+        staircase.noncentrality =
+            given.noncentrality.as_ref().map(|all| all.select(&staircase.order));
         let guide = Self::with_sites(staircase, Prior::Gaussian, &fit.sites, run)?;
         let drift = self.drift.as_ref().map(|drift| drift.reordered(&guide.staircase, &guide.fit));
         Ok(Self { drift, ..guide })
@@ -136,13 +148,11 @@ impl Guide {
     pub fn holds_mean(&self) -> bool {
         let rounding = MEAN_ROUNDING * self.fit.mean.norm();
         let scale = self.scale();
-        self.staircase.slabs.intervals.iter().zip(&self.fit.sites).enumerate().all(
-            |(row, (interval, site))| {
-                let margin = rounding + CENTER_ROUNDING * self.fit.variance(row).sqrt();
-                scale * interval.lower + margin < site.center
-                    && site.center < scale * interval.upper - margin
-            },
-        )
+        self.fit.sites.iter().enumerate().all(|(row, site)| {
+            let margin = rounding + CENTER_ROUNDING * self.fit.variance(row).sqrt();
+            let limits = self.staircase.limits_at(row, scale);
+            limits.lower + margin < site.center && site.center < limits.upper - margin
+        })
     }
 
     /// The map from coordinates in which the set and its density together are about round.

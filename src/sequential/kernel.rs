@@ -70,6 +70,11 @@ fn advance<S: Simd>(
                 let (drawn, log_ratio) = scale.draw(block.scale.load(simd, group));
                 block.scale.store(group, drawn);
                 log_weight += log_ratio;
+                if let Some(limits) = proposal.scale_limits {
+                    let is_allowed = drawn.simd_gt(limits.lower) & drawn.simd_lt(limits.upper);
+                    log_weight =
+                        is_allowed.select(log_weight, Lanes::splat(simd, f64::NEG_INFINITY));
+                }
             }
             block.log_weight.store(group, log_weight);
         }
@@ -235,7 +240,7 @@ fn locate<S: Simd>(
 
 /// The sums of a panel's rows over the stages that all of them involve.
 #[inline(always)]
-fn multiply_panel<S: Simd>(
+pub(super) fn multiply_panel<S: Simd>(
     simd: S,
     panel: &[[f64; PANEL]],
     drawn: &[Across],

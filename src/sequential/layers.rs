@@ -89,20 +89,31 @@ impl Layers {
             return Self::of_unknown_measure(rows > rank);
         }
         let df = guide.drift.as_ref().map_or(f64::INFINITY, Drift::df);
-        let staged = |(row, interval): (usize, &Interval)| {
+        if staircase.scale_limits().is_some() {
+            return Self::of_unknown_measure(true);
+        }
+        let log_deviation = guide.drift.as_ref().map_or(0.0, Drift::log_deviation);
+        let staged = |row: usize| {
+            let mean = fit.sites[row].center;
+            let mut limits = staircase.limits_at(row, scale);
+            if staircase.noncentrality.is_some() {
+                // A shift varies with the scale, which brings the limits nearer in the row's deviations.
+                let spread = (staircase.shift(row) * log_deviation).hypot(1.0);
+                limits = limits.standardized(mean, spread).minus(-mean);
+            }
             let stage = staircase.stage_of(row);
             let normal = column(&staircase.slabs.normals, row);
             let whitened = &column(&fit.whitened, row)[rank - stage..];
             StagedRow {
-                limits: interval.times(scale),
-                mean: fit.sites[row].center,
+                limits,
+                mean,
                 earlier_mean: dot(&normal[rank - stage..], &fit.mean.as_slice()[rank - stage..]),
                 own: staircase.own_deviation(row),
                 earlier: dot(whitened, whitened).sqrt(),
                 is_pivot: staircase.is_pivot(row),
             }
         };
-        Self::of_rows(staircase.slabs.intervals.iter().enumerate().map(staged), df)
+        Self::of_rows((0..rows).map(staged), df)
     }
 
     /// A row's own stage is cut exactly, so only what the earlier ones add to it can be missed.

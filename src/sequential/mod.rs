@@ -9,6 +9,7 @@ pub mod independence;
 pub mod integrator;
 pub mod kernel;
 pub mod layers;
+pub mod maximum;
 pub mod ordering;
 mod pivots;
 pub mod points;

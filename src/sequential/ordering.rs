@@ -7,6 +7,7 @@ use crate::numeric::double_double::DoubleDouble;
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{column, column_mut, subtract_trailing_gram, transposed};
 
+use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::pivoted::{Cholesky, Factorization, NEGLIGIBLE, Reflections, Row};
 use crate::numeric::precise::{self, GramSchmidt, PreciseMatrix};
 use crate::numeric::semidefinite::{Root, correlations};
@@ -26,9 +27,26 @@ pub struct Staircase {
     /// If asked for, the orthogonal map from the given coordinates to these, and then to those
     /// that no slab involves.
     pub axes: Option<Matrix>,
+    /// For a noncentral t, in the order of the slabs.
+    pub noncentrality: Option<Noncentrality>,
 }
 
 impl Staircase {
+    /// What a noncentral t adds to that slab's Gaussian value.
+    pub fn shift(&self, row: usize) -> f64 {
+        self.noncentrality.as_ref().map_or(0.0, |all| all.shifts[row])
+    }
+
+    /// The limits of that slab's Gaussian value, at that scale of a Student t.
+    pub fn limits_at(&self, row: usize, scale: f64) -> Interval {
+        self.slabs.intervals[row].times(scale).minus(self.shift(row))
+    }
+
+    /// The scales that are allowed, if not all are.
+    pub fn scale_limits(&self) -> Option<Interval> {
+        self.noncentrality.as_ref().and_then(Noncentrality::scale_limits)
+    }
+
     /// The number of stages.
     pub fn rank(&self) -> usize {
         self.ends.len()
@@ -158,7 +176,13 @@ impl Staircase {
         let lines = vec![Interval::LINE; count];
         let slabs = Slabs { normals, intervals: [lines, rest.slabs.intervals].concat() };
         let order = (size..size + count).chain(rest.order).collect();
-        Ok(Some(Self { slabs, ends: (1..=size + count).collect(), order, axes: None }))
+        Ok(Some(Self {
+            slabs,
+            ends: (1..=size + count).collect(),
+            order,
+            axes: None,
+            noncentrality: None,
+        }))
     }
 
     /// The number of stages in front that have no limit.
@@ -193,6 +217,6 @@ impl Staircase {
         }
         let order: Vec<usize> = rows.iter().map(|row| row.index).collect();
         let intervals = order.iter().map(|&index| intervals[index]).collect();
-        Self { slabs: Slabs { normals, intervals }, ends, order, axes: None }
+        Self { slabs: Slabs { normals, intervals }, ends, order, axes: None, noncentrality: None }
     }
 }

@@ -24,6 +24,7 @@ const FLAT: f64 = 1e-6;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Row {
     pub interval: Interval,
+    /// The row's mean under the fit, with a noncentral t's shift.
     pub center: f64,
     pub precision: f64,
     pub slope: f64,
@@ -72,6 +73,8 @@ pub struct Proposal {
     pub(super) coefficients: Vec<[f64; PANEL]>,
     pub(super) log_constant: f64,
     pub(super) scale: Option<Scale>,
+    /// A point whose scale is not within these has the weight 0.
+    pub(super) scale_limits: Option<Interval>,
     /// Below this the stages' powers of the scale do not hold, since a one-sided row keeps its
     /// probability. It is three deviations of `ln s` below the mode.
     pub(super) least_pinned_scale: f64,
@@ -108,6 +111,7 @@ impl Proposal {
             least_pinned_scale: drift
                 .map_or(0.0, |drift| drift.reference() * (-3.0 * drift.log_deviation()).exp()),
             scale: drift.map(|drift| drift.scale(fit)),
+            scale_limits: staircase.scale_limits(),
         };
         let mut scale_power = drift.map_or(0.0, |drift| drift.pinned.iter().sum());
         for (stage, &end) in staircase.ends.iter().enumerate() {
@@ -120,7 +124,7 @@ impl Proposal {
                 let rates = fit.and(drift).map(|drift| drift.of_row(index)).unwrap_or_default();
                 proposal.rows.push(Row {
                     interval: staircase.slabs.intervals[index].standardized(0.0, *own),
-                    center: site.center / own,
+                    center: (site.center + staircase.shift(index)) / own,
                     precision: site.precision * own * own,
                     slope: site.slope * own,
                     center_rates: rates.map(|rate| rate.center / own),

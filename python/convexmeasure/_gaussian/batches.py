@@ -38,10 +38,18 @@ class Boxes:
     shape: tuple[int, ...]
     # In place of `cov`, for many independent coordinates.
     variances: Array | None = None
+    noncentrality: Array | None = None
 
     @classmethod
     def parse(
-        cls, lower: Any, upper: Any, mean: Any, cov: Any, A: Any, leading: tuple[int, ...] = ()
+        cls,
+        lower: Any,
+        upper: Any,
+        mean: Any,
+        cov: Any,
+        A: Any,
+        leading: tuple[int, ...] = (),
+        noncentrality: Any = None,
     ) -> Boxes:
         """Scalars are repeated along the last axis, and a scalar `cov` multiplies the identity."""
         variances = None
@@ -57,7 +65,9 @@ class Boxes:
         mean = None if mean is None else as_array(mean, "mean", copy=False)
         cov = None if cov is None else as_array(cov, "cov", copy=False)
         A = None if A is None else np.atleast_2d(as_array(A, "A", copy=False))
-        size, dim = box_sizes(lower, upper, mean, cov, A, variances)
+        if noncentrality is not None:
+            noncentrality = as_array(noncentrality, "noncentrality", copy=False)
+        size, dim = box_sizes(lower, upper, mean, cov, A, variances, noncentrality)
         if dim == 0:
             raise ValueError("there must be at least one coordinate")
         if dim > MAX_DENSE:
@@ -76,8 +86,11 @@ class Boxes:
         shapes = {"lower": lower.shape[:-1], "upper": upper.shape[:-1], "df": leading}
         for name, array, core in (("mean", mean, 1), ("cov", cov, 2), ("A", A, 2)):
             shapes[name] = () if array is None else array.shape[:-core]
+        if noncentrality is not None:
+            noncentrality = _repeated(noncentrality, dim)
+            shapes["noncentrality"] = noncentrality.shape[:-1]
         shape = common_shape(shapes)
-        return cls(lower, upper, mean, cov, A, size, dim, shape, variances)
+        return cls(lower, upper, mean, cov, A, size, dim, shape, variances, noncentrality)
 
     def dense(self) -> Boxes:
         """The same boxes with no `variances`, if a matrix of their size is allowed."""
@@ -91,7 +104,7 @@ class Boxes:
         """The same boxes, with `per_member` applied to each array."""
         arrays: dict[str, Any] = {
             name: self.per_member(array, CORE_AXES[name])
-            for name in ("lower", "upper", "mean", "cov", "A")
+            for name in ("lower", "upper", "mean", "noncentrality", "cov", "A")
             if (array := getattr(self, name)) is not None
         }
         return replace(self, **arrays)
@@ -107,18 +120,25 @@ class Boxes:
 
 
 def box_sizes(
-    lower: Any, upper: Any, mean: Any, cov: Any, A: Any, variances: Any = None
+    lower: Any,
+    upper: Any,
+    mean: Any,
+    cov: Any,
+    A: Any,
+    variances: Any = None,
+    noncentrality: Any = None,
 ) -> tuple[int, int]:
     """The numbers of limits and of coordinates, from arrays of NumPy, JAX or PyTorch, or None."""
     if cov is None:
         cov = variances
     elif cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
         raise ValueError(f"cov must be a square matrix, but has shape {tuple(cov.shape)}")
+    coordinates = {"cov": cov, "mean": mean, "noncentrality": noncentrality}
     if A is None:
-        dim = _common_length({"cov": cov, "mean": mean, "lower": lower, "upper": upper})
+        dim = _common_length(coordinates | {"lower": lower, "upper": upper})
         return dim, dim
     size = _common_length({"a column of A": A.swapaxes(-1, -2), "lower": lower, "upper": upper})
-    dim = _common_length({"a row of A": A, "cov": cov, "mean": mean})
+    dim = _common_length({"a row of A": A} | coordinates)
     return size, dim
 
 

@@ -12,6 +12,7 @@ from .._inputs.labels import Axis, index_of
 
 # How many of each input's last axes describe one box; those before them make the batch.
 CORE_AXES = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2, "df": 0, "start": 1}
+CORE_AXES |= {"noncentrality": 1, "scale": 1}
 MAY_BE_INFINITE = ("lower", "upper", "df")
 
 
@@ -23,8 +24,9 @@ def are_plain(*inputs: Any) -> bool:
 class BoxAxes:
     """The axes that the inputs share. `inputs` holds them with the labelled ones as arrays.
 
-    The coordinates take the order of the first labelled one of `cov`, `mean`, `A`, `lower` and
-    `upper`, unless `coordinates` has one. The batch takes that of the first labelled argument.
+    The coordinates take the order of the first labelled one of `cov`, `mean`, `noncentrality`, `A`,
+    `lower` and `upper`, unless `coordinates` has one. The batch takes that of the first labelled
+    argument.
     """
 
     def __init__(self, coordinates: Axis | None = None, **given: Any) -> None:
@@ -43,7 +45,7 @@ class BoxAxes:
         for name in (name for name in labelled if name != "cov"):
             for place, axis in self._batch.items():
                 axis.claim(given[name], place - CORE_AXES[name], name)
-        for name in ("cov", "mean", "A", "lower", "upper", "start"):
+        for name in ("cov", "mean", "noncentrality", "A", "lower", "upper", "start", "scale"):
             if name in labelled:
                 self.inputs[name] = self._match_core(given[name], self.inputs[name], name)
 
@@ -64,7 +66,7 @@ class BoxAxes:
             return self.coordinates.match_square(value, array, name)
         if name == "A":
             array = self._limits.match(value, array, name, -2)
-        last = self.coordinates if name in ("mean", "A", "start") else self._limits
+        last = self._limits if name in ("lower", "upper") else self.coordinates
         return last.match(value, array, name)
 
     def batch_labels(self, shape: tuple[int, ...]) -> tuple[Index | None, ...]:

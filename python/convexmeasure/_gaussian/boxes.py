@@ -73,6 +73,7 @@ def box_probability(
     cov: ArrayLike | None = None,
     A: ArrayLike | None = None,
     df: ArrayLike | None = None,
+    noncentrality: ArrayLike | None = None,
     complement: bool = False,
     method: str = "auto",
     rtol: float | None = None,
@@ -98,6 +99,9 @@ def box_probability(
         One constraint a row; by default the identity.
     df
         Makes ``X = mean + Z / sqrt(chi2 / df)``, with `cov` the covariance of `Z`.
+    noncentrality
+        Makes that ``X = mean + (Z + noncentrality) / sqrt(chi2 / df)``, as for test statistics
+        under an alternative. It has an entry for each coordinate. For a Gaussian it adds to `mean`.
     complement
         Gives the probability of being outside, to the same relative accuracy however small.
     method
@@ -111,10 +115,12 @@ def box_probability(
     >>> round(box_probability(upper=[0, 0], cov=[[1, 0.5], [0.5, 1]]).value, 12)
     0.333333333333
     """
-    axes, given = matched(lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df)
-    lower, upper, mean, cov, A, df = given
+    axes, given = matched(
+        lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df, noncentrality=noncentrality
+    )
+    lower, upper, mean, cov, A, df, noncentrality = given
     freedom = degrees_of_freedom(df)
-    boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
+    boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape, noncentrality)
     goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
     with Call(workers, timeout, progress, executor) as call:
         if not boxes.shape:

@@ -91,8 +91,11 @@ def _pivoted_roots(matrices: Array) -> Array:
     for column in range(matrices.shape[-1]):
         pivots = left.argmax(axis=1)
         variances = left[members, pivots, None]
+        if not (variances > ROUNDING / 2).any():
+            break
         deviations = np.sqrt(np.where(variances > ROUNDING / 2, variances, np.inf))
-        rest = matrices[members, pivots] - np.einsum("mik,mk->mi", roots, roots[members, pivots])
+        earlier = roots[:, :, :column]
+        rest = matrices[members, pivots] - np.matvec(earlier, earlier[members, pivots])
         roots[:, :, column] = np.where(left > -np.inf, rest / deviations, 0.0)
         left -= roots[:, :, column] ** 2
         # Marks the coordinate as done.

@@ -24,7 +24,7 @@ from .number import LikeItsValue, Operation
 # The estimates of a batch, with the fields of `RawEstimate`. `method` and `shortfall` are places in
 # the core's `METHODS` and `SHORTFALLS`, and the latter is -1 for an estimate that is converged.
 type Records = NDArray[np.void]
-BY_MEMBER = ("log_value", "log_stderr", "converged", "method", "evaluations", "_dof")
+BY_MEMBER = ("log_value", "log_stderr", "converged", "method", "evaluations", "_dof", "_ceiling")
 
 
 def warn(message: str) -> None:
@@ -126,6 +126,8 @@ class Estimate(LikeItsValue):
     _indexes: tuple[Index | None, ...] = ()
     # A ratio may exceed 1 though it has no `dim`.
     _is_ratio: bool = False
+    # Where a probability is reported as 0 with an infinite `log_stderr`, its 95% upper bound.
+    _ceiling: Any = field(default=math.inf)
 
     @property
     def names(self) -> Labels | None:
@@ -161,6 +163,11 @@ class Estimate(LikeItsValue):
         reach = half_width(self.log_stderr, self._dof, confidence)
         with np.errstate(invalid="ignore"):
             upper = np.where(np.isinf(reach), np.inf, self.log_value + reach)
+        if (is_bounded := np.isinf(reach) & (self.log_value == -np.inf)).any():
+            # The bound on an event that no draw met grows as the log of the chance of a miss.
+            widening = max(math.log1p(-confidence) / math.log(0.05), 1.0)
+            with np.errstate(divide="ignore"):
+                upper = np.where(is_bounded, np.log(widening * self._ceiling), upper)
         is_probability = self.dim is None and not self._is_ratio
         return self.log_value - reach, _plain(np.minimum(upper, 0.0) if is_probability else upper)
 
@@ -216,6 +223,12 @@ class Estimate(LikeItsValue):
         reach = half_width(self.log_stderr, self._dof, 0.95)
         if np.ndim(self.log_value):
             values = np.array2string(self.value, precision=4, threshold=8)
+            if np.isfinite(self._ceiling).any():
+                # It was asked for an absolute tolerance.
+                worst = np.max(self.interval()[1] - self.value)
+                return (
+                    f"Estimate({values} ± at most {worst:.2g}, converged={np.all(self.converged)})"
+                )
             worst = 100 * np.max(reach, initial=0.0)
             return f"Estimate({values} ± at most {worst:.2g}%, converged={np.all(self.converged)})"
         if math.isnan(reach):

@@ -15,13 +15,16 @@ use super::multiples::{self, Multiple};
 use crate::body::TOLERANCE;
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::Triangle;
+use crate::numeric::noncentrality::{ALL_SCALES, Noncentrality, scales_within};
 use crate::numeric::semidefinite::{Root, check_entries, checked_deviation, correlations};
-use crate::{Matrix, Result, Run};
+use crate::{Error, Matrix, Result, Run};
 
 /// The error that rounding leaves in a correlation, with a margin.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// A Gaussian limit further away is infinite, since not even the log of its tail is a double.
 const FARTHEST: f64 = 1e150;
+/// Beside a greater noncentrality, a limit would keep less than half of its digits.
+const MAX_SHIFT: f64 = 1e8;
 
 /// The limits of all rows about their means. Constant rows and multiples are left with none.
 struct CenteredRows {
@@ -30,6 +33,8 @@ struct CenteredRows {
     equalities: Vec<(usize, f64)>,
     /// Some constant row breaks its limits.
     is_broken: bool,
+    /// The scales of a noncentral t at which the rows of no variance keep to their limits.
+    scales: Interval,
 }
 
 /// The covariance of the rows of a box, ready for many sets of limits.
@@ -100,7 +105,7 @@ impl Covariance {
         mean: &[f64],
     ) -> Result<Option<Vec<(usize, f64)>>> {
         let row_mean = |row: usize| RowMean::Product(&rows[row * mean.len()..][..mean.len()], mean);
-        let limits = self.limits(lower, upper, row_mean)?;
+        let limits = self.limits(lower, upper, row_mean, &[])?;
         Ok((!limits.is_broken).then_some(limits.equalities))
     }
 
@@ -110,20 +115,32 @@ impl Covariance {
         lower: &[f64],
         upper: &[f64],
         mean: impl Fn(usize) -> RowMean<'a>,
+        shifts: &[RowMean],
     ) -> Result<CenteredRows> {
         let centered = |row: usize| Centered::new(lower[row], upper[row], mean(row).value());
         let mut rows: Vec<Centered> = (0..self.deviations.len()).map(centered).collect();
         for &Multiple { row, original, factor } in &self.multiples {
+            if !shifts.is_empty() && !shifts[row].is_multiple_of(shifts[original], factor) {
+                continue;
+            }
             let implied = std::mem::replace(&mut rows[row], Centered::line()).over(factor);
             rows[original] = rows[original].intersect(implied);
         }
         let mut equalities = Vec::new();
         let mut is_broken = false;
         let mut undecided = None;
+        let mut allowed = ALL_SCALES;
         for (row, (limits, &deviation)) in rows.iter_mut().zip(&self.deviations).enumerate() {
             let scales = self.cancellations.get(row).copied().unwrap_or_default();
-            // Only an equality turns on whether so small a variance is real. Other rows keep theirs.
-            if deviation < scales.noise && scales.is_equality(*limits, mean(row)) {
+            if let Some(shift) = shifts.get(row).filter(|shift| !shift.is_zero()) {
+                if deviation > 0.0 {
+                    continue;
+                }
+                let own = scales_within(limits.standardized(1.0), shift.value().rounded());
+                allowed = allowed.intersect(own);
+                is_broken |= allowed.width == 0.0;
+            } else if deviation < scales.noise && scales.is_equality(*limits, mean(row)) {
+                // Only an equality turns on whether so small a variance is real. Other rows keep theirs.
                 match scales.lies_on(*limits, mean(row)) {
                     Ok(true) => equalities.push((row, limits.lower.rounded())),
                     Ok(false) => is_broken = true,
@@ -138,7 +155,7 @@ impl Covariance {
         }
         match undecided {
             Some(error) if !is_broken => Err(error),
-            _ => Ok(CenteredRows { rows, equalities, is_broken }),
+            _ => Ok(CenteredRows { rows, equalities, is_broken, scales: allowed }),
         }
     }
 
@@ -156,21 +173,22 @@ impl Covariance {
         df: f64,
         run: &Run,
     ) -> Result<Event> {
-        self.event_about(lower, upper, |row| RowMean::Coordinate(mean[row]), df, run)
+        self.event_about(lower, upper, |row| RowMean::Coordinate(mean[row]), &[], df, run)
     }
 
-    /// The same, for means that may be sums.
+    /// The same, for means that may be sums. A noncentral t has one of the `shifts` for each row.
     pub fn event_about<'a>(
         &self,
         lower: &[f64],
         upper: &[f64],
         mean: impl Fn(usize) -> RowMean<'a>,
+        shifts: &[RowMean],
         df: f64,
         run: &Run,
     ) -> Result<Event> {
         let count = self.deviations.len();
-        let CenteredRows { rows: limits, is_broken: mut is_empty, .. } =
-            self.limits(lower, upper, mean)?;
+        let CenteredRows { rows: limits, is_broken: mut is_empty, scales, .. } =
+            self.limits(lower, upper, mean, shifts)?;
         let mut kept = Vec::new();
         let mut intervals = Vec::new();
         for (row, limits) in limits.into_iter().enumerate() {
@@ -192,7 +210,32 @@ impl Covariance {
         if is_empty || kept.len() < count {
             self.check_semidefinite(run)?;
         }
-        Ok(Event { dependence: self.dependence.select(&kept), intervals, df, is_empty })
+        let noncentrality = self.noncentrality(shifts, &kept, scales)?;
+        let dependence = self.dependence.select(&kept);
+        Ok(Event { dependence, intervals, df, noncentrality, is_empty })
+    }
+
+    /// That of the rows that are kept, unless they are central.
+    fn noncentrality(
+        &self,
+        shifts: &[RowMean],
+        kept: &[usize],
+        scales: Interval,
+    ) -> Result<Option<Noncentrality>> {
+        if shifts.is_empty() {
+            return Ok(None);
+        }
+        let standard = |&row: &usize| shifts[row].value().rounded() / self.deviations[row];
+        let found = Noncentrality { shifts: kept.iter().map(standard).collect(), scales };
+        if let Some(place) = found.shifts.iter().position(|x| x.is_nan() || x.abs() > MAX_SHIFT) {
+            return Err(Error::Invalid(format!(
+                "the noncentrality of limit {} is more than {MAX_SHIFT:e} standard deviations",
+                kept[place]
+            )));
+        }
+        let is_central =
+            found.scale_limits().is_none() && found.shifts.iter().all(|&shift| shift == 0.0);
+        Ok((!is_central).then_some(found))
     }
 
     fn check_semidefinite(&self, run: &Run) -> Result<()> {

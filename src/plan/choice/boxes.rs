@@ -1,6 +1,7 @@
 //! The method for one connected Gaussian or Student t box.
 
 use super::Options;
+use crate::cost;
 use crate::estimate::Method;
 use crate::estimate::union::{NEAR_ONE, RARE};
 use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
@@ -68,6 +69,30 @@ pub fn outside(limits: Limits) -> Outside {
     }
 }
 
+/// Whether a sum of that many boxes is less work than the union sampler's nanoseconds.
+///
+/// The sampler's weights are uneven where limits are broken together, as near copies and the rows of a
+/// heavy-tailed t are, and no lattice helps it. The boxes' weights are smooth.
+pub fn suits_first_exits(limits: Limits, terms: usize, union_work: f64) -> bool {
+    terms as f64 * cost::first_exit(limits.rank, limits.rows) < union_work
+}
+
+/// Whether to find which coordinate is largest by counting draws, and not by a box for each of the
+/// `contenders`. The differences of the `dim` coordinates have at most that `rank`.
+pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64) -> bool {
+    /// A lattice's points grow as this power of the precision, on a box with no extra rows.
+    const LATTICE_POWER: f64 = 1.3;
+    let rows = dim - 1;
+    if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
+        return false;
+    }
+    let point = cost::sequential_point(rank, dim, rank * dim / 2);
+    let each_box = cost::sampled_box(rows) + cost::guide(rank, rows);
+    let by_boxes = contenders * each_box + point * contenders.sqrt() * atol.powf(-LATTICE_POWER);
+    // Extra rows make steps in a box's weights, so that it converges no faster than counts do.
+    rank < rows || point / (atol * atol * contenders) < by_boxes
+}
+
 /// Among the methods that draw points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Random {
@@ -114,6 +139,30 @@ mod tests {
         ] {
             let limits = Limits { rows, rank, likeliest };
             assert_eq!((inside(limits), outside(limits)), expected, "{limits:?}");
+        }
+    }
+
+    #[test]
+    fn first_exits_replace_only_a_long_union() {
+        for (rows, terms, union_work, expected) in
+            [(13, 13, 2e9, true), (13, 13, 1e6, false), (1000, 2000, 2e9, false)]
+        {
+            let limits = Limits { rows, rank: rows, likeliest: 1e-5 };
+            assert_eq!(suits_first_exits(limits, terms, union_work), expected, "{rows} rows");
+        }
+    }
+
+    #[test]
+    fn maxima_are_counted_if_the_candidates_are_many_or_the_tolerance_loose() {
+        for (dim, rank, contenders, atol, expected) in [
+            (500, 30, 500.0, 1e-3, true),
+            (500, 500, 500.0, 1e-3, true),
+            (20, 20, 20.0, 1e-2, true),
+            (20, 20, 3.0, 1e-5, false),
+            (6, 6, 6.0, 1e-2, false),
+            (12, 3, 12.0, 1e-2, false),
+        ] {
+            assert_eq!(counts_maxima(dim, rank, contenders, atol), expected, "{dim}, {atol}");
         }
     }
 

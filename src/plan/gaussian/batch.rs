@@ -116,6 +116,7 @@ impl Batch {
 
     fn is_small<T: AsRef<[f64]>>(&self, boxes: &Boxes<T>) -> bool {
         let is_plain = self.request.options.method.is_none() && !self.request.complement;
+        let is_plain = is_plain && boxes.noncentrality.is_none();
         is_plain && boxes.lower.length <= MAX_DIM && boxes.rows.is_none() && boxes.cov.is_some()
     }
 

@@ -1,13 +1,14 @@
 //! The probability of being outside a box, right in relative terms.
 
-use super::{Solver, limits_of, pairwise};
-use crate::body::Interval;
+use super::{Solver, first_exits, limits_of, noncentral, pairwise};
 use crate::boxes::Event;
-use crate::estimate::driver::Goal;
-use crate::estimate::union;
+use crate::estimate::deterministic;
+use crate::estimate::driver::{Estimator, Goal, estimate};
+use crate::estimate::union::Union;
 use crate::estimate::{Estimate, Shortfall};
 use crate::plan::choice::boxes::{self, Limits, Outside};
-use crate::{Error, Result};
+use crate::sequential::ordering::Staircase;
+use crate::{Error, Result, Run};
 
 /// A first look at this tolerance is cheap.
 const ROUGH: f64 = 0.2;
@@ -26,22 +27,42 @@ impl Solver<'_> {
 
     fn outside_connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
         let df = event.effective_df();
-        let slabs = event.clone().staircase(self.run)?.slabs;
+        let staircase = event.clone().staircase(self.run)?;
+        if self.request.options.method.is_none()
+            && staircase.noncentrality.is_none()
+            && let Some(found) = deterministic::outside(&staircase.slabs, df, goal.rtol)?
+        {
+            return Ok(found);
+        }
         // Parallel rows are merged in the slabs, but each is a term of the first exits.
-        let limits = Limits { rows: event.intervals.len(), ..limits_of(&slabs, df)? };
-        match boxes::outside(limits) {
-            Outside::Subtraction => self.by_subtraction(event, goal, limits.likeliest),
-            Outside::FirstExits => self.by_first_exit(&event, goal),
-            Outside::Union => union::probability(slabs, df, goal, self.run),
-            Outside::UnionOrSubtraction => {
-                let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
-                let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
-                if rough.log_value > COMMON.ln() {
-                    self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp())
-                } else {
-                    union::probability(slabs, df, goal, self.run)
-                }
-            }
+        let limits = Limits { rows: event.intervals.len(), ..limits_of(&staircase, df)? };
+        let plan = boxes::outside(limits);
+        match plan {
+            Outside::Subtraction => return self.by_subtraction(event, goal, limits.likeliest),
+            Outside::FirstExits => return self.by_first_exit(&event, goal),
+            Outside::Union | Outside::UnionOrSubtraction => {}
+        }
+        let exits = Exits::new(staircase, df, self.run)?;
+        let terms = first_exits::terms(&event).len();
+        // The work of the union sampler, if a point's weight has that relative variance.
+        let work = |variance: f64| exits.union.profile().cost * variance / goal.variance();
+        let suits_exits = |variance: f64| {
+            self.request.options.method.is_none()
+                && goal.max_evaluations.is_none()
+                && boxes::suits_first_exits(limits, terms, work(variance))
+        };
+        // A weight is between 1 / rows and 1, which bounds the variance.
+        if plan == Outside::Union && !suits_exits(limits.rows as f64 / 4.0) {
+            return exits.estimate(goal, self.run);
+        }
+        let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
+        let rough = exits.estimate(look, &self.run.shared_by(4))?;
+        if plan == Outside::UnionOrSubtraction && rough.log_value > COMMON.ln() {
+            self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp())
+        } else if suits_exits(rough.log_stderr.powi(2) * rough.evaluations) {
+            after_look(rough, self.by_first_exit(&event, goal))
+        } else {
+            exits.estimate(goal, self.run)
         }
     }
 
@@ -55,30 +76,35 @@ impl Solver<'_> {
             return Ok(rough);
         }
         let floor = floor.max((rough.log_value - 1.5 * rough.half_width()).exp());
-        let found = match self.inside(event, Goal { rtol: tolerance(goal.rtol, floor), ..goal }) {
-            Err(Error::Timeout) => {
-                return Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough });
-            }
-            found => found?.complement(),
-        };
-        Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found })
+        let inside = self.inside(event, Goal { rtol: tolerance(goal.rtol, floor), ..goal });
+        after_look(rough, inside.map(Estimate::complement))
+    }
+}
+
+/// What was found after a `rough` look, or that look if the time ran out.
+fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
+    match found {
+        Err(Error::Timeout) => Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough }),
+        Ok(found) => Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found }),
+        Err(error) => Err(error),
+    }
+}
+
+/// All the ways out of a box, for the union sampler.
+pub(super) struct Exits {
+    union: Union,
+    /// The probability of the scales that a noncentral t's rows of no variance forbid.
+    forbidden: Option<Estimate>,
+}
+
+impl Exits {
+    pub fn new(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
+        let forbidden = noncentral::forbidden(staircase.scale_limits(), df)?;
+        Ok(Self { union: Union::new(staircase, df, run)?, forbidden })
     }
 
-    /// The sum, over rows and sides, of the probability that this is the first to be broken.
-    fn by_first_exit(&self, event: &Event, goal: Goal) -> Result<Estimate> {
-        let mut terms = Vec::new();
-        for (row, &Interval { lower, upper, .. }) in event.intervals.iter().enumerate() {
-            let sides =
-                [Interval::new(f64::NEG_INFINITY, lower), Interval::new(upper, f64::INFINITY)];
-            terms.extend(sides.into_iter().filter(|side| side.width > 0.0).map(|side| (row, side)));
-        }
-        let mut sum = Estimate::exact(f64::NEG_INFINITY);
-        for (index, &(row, beyond)) in terms.iter().enumerate() {
-            let mut term = event.select(&(0..=row).collect::<Vec<_>>());
-            term.intervals[row] = beyond;
-            let solver = Solver { run: &self.run.shared_by(terms.len() - index), ..*self };
-            sum = sum.plus(solver.inside(term, Goal { seed: goal.seed.child(index), ..goal })?);
-        }
-        Ok(sum)
+    pub fn estimate(&self, goal: Goal, run: &Run) -> Result<Estimate> {
+        let found = estimate(&self.union, &(), goal, 0.0, run)?;
+        Ok(self.forbidden.map_or(found, |forbidden| found.plus(forbidden)))
     }
 }

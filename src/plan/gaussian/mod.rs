@@ -2,6 +2,8 @@
 
 mod batch;
 mod complement;
+mod first_exits;
+mod noncentral;
 mod random;
 
 use std::cmp::Reverse;
@@ -9,15 +11,16 @@ use std::cmp::Reverse;
 pub use batch::Batch;
 use serde::{Deserialize, Serialize};
 
+use self::complement::Exits;
 use super::choice::Options;
 use super::choice::boxes::{self, Inside, Limits};
-use crate::body::Slabs;
 use crate::boxes::Event;
 use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Shortfall};
 use crate::estimate::{deterministic, union};
 use crate::presolve::Presolve;
 use crate::quadrature::{MAX_DIM, MAX_RANK};
+use crate::sequential::ordering::Staircase;
 use crate::{Error, Result, Run};
 
 /// What to compute, and how.
@@ -51,6 +54,15 @@ pub fn probability(
     run: &Run,
 ) -> Result<Estimate> {
     let solver = Solver { request, presolve, run };
+    if !event.is_empty
+        && event.intervals.is_empty()
+        && let Some(scales) = event.scale_limits()
+    {
+        return match request.complement {
+            true => solver.by_first_exit(&event, goal),
+            false => deterministic::of_scales(scales, event.df),
+        };
+    }
     if event.is_empty || event.intervals.is_empty() {
         let inside = Estimate::exact(if event.is_empty { f64::NEG_INFINITY } else { 0.0 });
         return Ok(if request.complement { inside.complement() } else { inside });
@@ -102,6 +114,7 @@ impl Solver<'_> {
         goal: Goal,
         solve: impl Fn(&Solver, Event, Goal, usize) -> Result<Estimate>,
     ) -> Result<Vec<Estimate>> {
+        let event = event.simplified();
         let mut blocks =
             if self.request.options.takes_shortcuts() { event.blocks() } else { Vec::new() };
         if blocks.len() <= 1 {
@@ -134,24 +147,29 @@ impl Solver<'_> {
         if self.request.options.method.is_some() {
             return self.random(staircase, df, goal);
         }
-        if let Some(found) = deterministic::probability(&staircase.slabs, df, goal.rtol, run)? {
+        let by_rule = match &staircase.noncentrality {
+            Some(noncentrality) => self.by_quadrature(&staircase.slabs, noncentrality, df, goal)?,
+            None => deterministic::probability(&staircase.slabs, df, goal.rtol, run)?,
+        };
+        if let Some(found) = by_rule {
             return Ok(found);
         }
-        let limits = limits_of(&staircase.slabs, df)?;
+        let limits = limits_of(&staircase, df)?;
         let outside = limits.bonferroni();
         match boxes::inside(limits) {
             Inside::Certain => Ok(Estimate { log_stderr: outside, ..Estimate::exact(0.0) }),
             Inside::ByUnion => {
                 let rtol = (goal.rtol * (1.0 - outside) / outside).min(UNION_RTOL);
-                Ok(union::probability(staircase.slabs, df, Goal { rtol, ..goal }, run)?
-                    .complement())
+                let exits = Exits::new(staircase, df, run)?;
+                Ok(exits.estimate(Goal { rtol, ..goal }, run)?.complement())
             }
             Inside::Random => self.random(staircase, df, goal),
         }
     }
 }
 
-fn limits_of(slabs: &Slabs, df: f64) -> Result<Limits> {
-    let (rank, rows) = slabs.normals.shape();
-    Ok(Limits { rows, rank, likeliest: union::likeliest(slabs, df)? })
+fn limits_of(staircase: &Staircase, df: f64) -> Result<Limits> {
+    let (rank, rows) = staircase.slabs.normals.shape();
+    let of_scale = noncentral::forbidden(staircase.scale_limits(), df)?.map_or(0.0, |p| p.value());
+    Ok(Limits { rows, rank, likeliest: union::likeliest(staircase, df)?.max(of_scale) })
 }

@@ -21,12 +21,13 @@ use crate::plan::problem::Problem;
 use crate::plan::race::{Annealing, race};
 use crate::plan::round::Convexity;
 use crate::rounding::propagation::Prior;
+use crate::sequential::drift::Drift;
 use crate::sequential::guide::Guide;
 use crate::sequential::integrator::Integrator;
 use crate::sequential::layers::Layers;
 use crate::sequential::ordering::Staircase;
 use crate::sequential::proposal::Proposal;
-use crate::{Error, Result, Run, Vector};
+use crate::{Error, Matrix, Result, Run, Vector};
 
 impl Solver<'_> {
     pub(super) fn random(&self, staircase: Staircase, df: f64, goal: Goal) -> Result<Estimate> {
@@ -39,7 +40,11 @@ impl Solver<'_> {
             return genz(proposal, &staircase, df, goal, run);
         }
         let polytope = has_extra_rows.then(|| staircase.slabs.to_polytope());
-        let Some(guide) = self.guide(staircase, df, polytope.as_ref())? else {
+        let guide = match staircase.noncentrality {
+            Some(_) => self.noncentral_guide(staircase, df)?,
+            None => self.guide(staircase, df, polytope.as_ref())?,
+        };
+        let Some(guide) = guide else {
             return Ok(Estimate::exact(f64::NEG_INFINITY));
         };
         let tuned = match plan {
@@ -70,11 +75,7 @@ impl Solver<'_> {
         polytope: Option<&Polytope>,
     ) -> Result<Option<Guide>> {
         let guide = Guide::elliptical(staircase, df, self.run);
-        let is_in_doubt = match &guide {
-            Ok(guide) => !guide.holds_mean(),
-            Err(error) => matches!(error, Error::Invalid(_)),
-        };
-        if let Some(polytope) = polytope.filter(|_| is_in_doubt)
+        if let Some(polytope) = polytope.filter(|_| may_lack_interior(&guide))
             && self.presolve.interior_point(polytope, self.run)?.is_none()
         {
             return Ok(None);
@@ -103,9 +104,7 @@ impl Solver<'_> {
         if let Some(drift) = &guide.drift {
             // The new axis is the ray through the centre, which stays inside however thin the set is.
             let ray = frame.shift.push(1.0);
-            frame.matrix = frame.matrix.resize(dim + 1, dim + 1, 0.0);
-            frame.matrix.set_column(dim, &(&ray * (drift.reference() * drift.log_deviation())));
-            frame.shift = ray * drift.reference();
+            frame = frame_of_cone(frame.matrix, &ray * drift.reference(), &ray, drift);
             problem = problem.on_cone(self.run)?;
         }
         problem.seen_through(&frame.into(), self.run)
@@ -124,7 +123,28 @@ impl Annealing for Solver<'_> {
         if suits_billiard(guide) {
             return estimate(&self.billiard(guide, goal, run)?, &(), goal, spent, run);
         }
-        self.as_problem(guide)?.round_by_samples(Convexity::Required, run)?.anneal(goal, spent, run)
+        let problem = match &guide.staircase.noncentrality {
+            Some(noncentrality) => self.noncentral_problem(guide, noncentrality)?,
+            None => self.as_problem(guide)?,
+        };
+        problem.round_by_samples(Convexity::Required, run)?.anneal(goal, spent, run)
+    }
+}
+
+/// The frame of the points `(Z, s)` about `center`, from the `axes` of `Z` and the way `along` which a
+/// point moves with its scale.
+pub(super) fn frame_of_cone(axes: Matrix, center: Vector, along: &Vector, drift: &Drift) -> Affine {
+    let dim = axes.nrows();
+    let mut matrix = axes.resize(dim + 1, dim + 1, 0.0);
+    matrix.set_column(dim, &(along * (drift.reference() * drift.log_deviation())));
+    Affine { matrix, shift: center }
+}
+
+/// Whether the fit failed to show that its set has an interior.
+pub(super) fn may_lack_interior(guide: &Result<Guide>) -> bool {
+    match guide {
+        Ok(guide) => !guide.holds_mean(),
+        Err(error) => matches!(error, Error::Invalid(_)),
     }
 }
 

@@ -1,14 +1,17 @@
 //! How a Gaussian fit follows a Student t's scale.
 //!
 //! The fit is made at the likeliest scale and on either side of it. Its precision stays that of the
-//! first, and its slopes and mean are interpolated through all three.
+//! first, and its slopes and mean are interpolated through all three. A noncentral t has more fits, which
+//! they follow by least squares.
 
 mod marginal;
+mod noncentral;
 
 use self::marginal::{Marginal, Probe};
 use super::ordering::Staircase;
 use super::scale::Scale;
 use crate::body::Slabs;
+use crate::numeric::noncentrality::Noncentrality;
 use crate::rounding::propagation::{Fit, Prior, Site};
 use crate::{Matrix, Result, Run, Vector};
 
@@ -25,27 +28,44 @@ pub struct Drift {
     pub pinned: Vec<f64>,
 }
 
-/// The rates of the sites' slopes and centres that take them through the fits on both sides.
+/// The sites at a scale other than the likeliest, and how much it matters to follow them.
+struct Anchor {
+    log_scale: f64,
+    sites: Vec<Site>,
+    weight: f64,
+}
+
+/// The rates of the slopes and centres that take the sites at the `mode` nearest to the anchors.
 ///
-/// On each side `change = rate[0] shift[0] + rate[1] shift[1]`. Cramer's rule solves the pair.
-fn site_rates(marginal: &Marginal, scale: &Scale) -> [Vec<Site>; 2] {
-    let Marginal { below, mode, above, .. } = marginal;
-    let sites = &mode.fit.sites;
-    let low = scale.shifts(below.log_scale.exp());
-    let high = scale.shifts(above.log_scale.exp());
-    let determinant = low[0] * high[1] - low[1] * high[0];
-    let adjugate = [[high[1], -low[1]], [-high[0], low[0]]];
-    adjugate.map(|[of_below, of_above]| {
+/// At each anchor `change = rate[0] shift[0] + rate[1] shift[1]`, by least squares. Two anchors are met
+/// exactly. With fewer the sites stay where they are.
+fn site_rates(mode: &[Site], anchors: &[Anchor], scale: &Scale) -> [Vec<Site>; 2] {
+    let shifts: Vec<_> = anchors.iter().map(|at| scale.shifts(at.log_scale.exp())).collect();
+    let minor = |i: usize, j: usize| shifts[i][0] * shifts[j][1] - shifts[i][1] * shifts[j][0];
+    // The solution is a mean of those for each pair, by Cramer's rule, weighted by their squared
+    // determinants (Jacobi 1841). Unlike the normal equations, that does not square the condition.
+    let mut factors = vec![[0.0; 2]; anchors.len()];
+    let mut total = 0.0;
+    for (i, j) in (0..anchors.len()).flat_map(|i| (0..anchors.len()).map(move |j| (i, j))) {
+        let weight = anchors[i].weight * anchors[j].weight * minor(i, j);
+        factors[i][0] += weight * shifts[j][1];
+        factors[i][1] -= weight * shifts[j][0];
+        total += weight * minor(i, j) / 2.0;
+    }
+    [0, 1].map(|term| {
         let rate = |row: usize, of: fn(&Site) -> f64| {
-            let change = |side: &Probe| of(&side.fit.sites[row]) - of(&mode.fit.sites[row]);
-            (of_below * change(below) + of_above * change(above)) / determinant
+            let part = |(anchor, factors): (&Anchor, &[f64; 2])| {
+                factors[term] * (of(&anchor.sites[row]) - of(&mode[row]))
+            };
+            let sum: f64 = anchors.iter().zip(&factors).map(part).sum();
+            if total > 0.0 { sum / total } else { 0.0 }
         };
         let rates_of_row = |row| Site {
             slope: rate(row, |site| site.slope),
             center: rate(row, |site| site.center),
-            ..sites[row]
+            ..mode[row]
         };
-        (0..sites.len()).map(rates_of_row).collect()
+        (0..mode.len()).map(rates_of_row).collect()
     })
 }
 
@@ -55,10 +75,32 @@ impl Drift {
         let marginal = Marginal::new(slabs, df, tolerance, run)?;
         let scale =
             Scale::new(df, marginal.mode.log_scale, marginal.deviation, marginal.left_slope);
-        let rates = site_rates(&marginal, &scale);
-        let fit = marginal.mode.fit;
+        let anchors = [marginal.below, marginal.above].map(|Probe { log_scale, fit, .. }| Anchor {
+            log_scale,
+            sites: fit.sites,
+            weight: 1.0,
+        });
+        Ok(Self::through(scale, &slabs.normals, marginal.mode.fit, &anchors))
+    }
+
+    /// The same for a noncentral t, whose slabs have an interior at the scale `start`.
+    pub fn noncentral(
+        slabs: &Slabs,
+        noncentrality: &Noncentrality,
+        df: f64,
+        start: f64,
+        tolerance: f64,
+        run: &Run,
+    ) -> Result<(Self, Fit)> {
+        let search = noncentral::Search { slabs, noncentrality, df, tolerance, run };
+        let noncentral::Survey { scale, fit, anchors } = search.survey(start)?;
+        Ok(Self::through(scale, &slabs.normals, fit, &anchors))
+    }
+
+    fn through(scale: Scale, normals: &Matrix, fit: Fit, anchors: &[Anchor]) -> (Self, Fit) {
+        let rates = site_rates(&fit.sites, anchors, &scale);
         let pinned = fit.strengths().collect();
-        Ok((Self::with_rates(scale, pinned, &slabs.normals, &fit, rates), fit))
+        (Self::with_rates(scale, pinned, normals, &fit, rates), fit)
     }
 
     /// The same drift for the slabs in a new order and new coordinates, where they have that fit.
