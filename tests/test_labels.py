@@ -157,6 +157,11 @@ EXACT = {
             cov=m.square(COV),
         ).value
     ),
+    "box_probability, noncentral": lambda m: (
+        cm.box_probability(
+            upper=m.vector(UPPER), cov=m.square(COV), df=5, noncentrality=m.vector(MEAN)
+        ).value
+    ),
     "box_probability, batch": lambda m: values(
         cm.box_probability(
             m.table(LOWER + SHIFTS, "case"),
@@ -173,6 +178,11 @@ EXACT = {
     "box_loglikelihood": likelihood,
     "box_moments": box_moments,
     "critical_value": lambda m: cm.critical_value(0.9, m.square(COV)).value,
+    "critical_value, shifted": lambda m: (
+        cm.critical_value(
+            0.9, m.square(COV), mean=m.vector(MEAN), scale=m.vector([1.0, 2, 3])
+        ).value
+    ),
     "probability_of_maximum": lambda m: values(
         cm.probability_of_maximum(m.vector(MEAN), m.square(COV))
     ),

@@ -50,7 +50,8 @@ def orthant(cov: np.ndarray, log_probability: float | None) -> Case:
 def log_interval(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """log P(a <= N(0, 1) <= b), accurate in both tails."""
     a, b = np.where(a > 0, -b, a), np.where(a > 0, -a, b)
-    return log_ndtr(b) + np.log1p(-np.exp(log_ndtr(a) - log_ndtr(b)))
+    # Rounding can put the tails of a very narrow interval in the wrong order.
+    return log_ndtr(b) + np.log1p(-np.exp(np.minimum(log_ndtr(a) - log_ndtr(b), 0.0)))
 
 
 def equicorrelated(n: int) -> Case:

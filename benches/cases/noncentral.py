@@ -1,4 +1,4 @@
-"""Boxes of a noncentral t whose rows share one factor: an integral over the scale and the factor."""
+"""Boxes of a noncentral t whose rows share one factor: an integral over that and the scale."""
 
 import math
 from dataclasses import dataclass
@@ -54,5 +54,5 @@ class NoncentralBox:
         drop = (DEPTH - self._log_mass(1.0, outside)) / self.df
         left, right = -drop - math.sqrt(drop), math.log1p(2 * (drop + math.sqrt(drop))) / 2
         edges = np.r_[left * np.geomspace(1, 1 / 27, 4), 0, right / 3, right, self._kinks()]
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             return log_integral(log_f, edges.clip(left, right))

@@ -7,6 +7,9 @@ use crate::estimate::union::{NEAR_ONE, RARE};
 use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
 use crate::{Error, Result};
 
+/// A lattice's points grow as about this power of the precision, on a box with no extra rows.
+pub const LATTICE_POWER: f64 = 1.3;
+
 /// The limits of a box, as far as choices depend on them.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -69,19 +72,23 @@ pub fn outside(limits: Limits) -> Outside {
     }
 }
 
-/// Whether a sum of that many boxes is less work than the union sampler's nanoseconds.
+/// Whether a sum of that many boxes is less work than another method's nanoseconds.
 ///
-/// The sampler's weights are uneven where limits are broken together, as near copies and the rows of a
-/// heavy-tailed t are, and no lattice helps it. The boxes' weights are smooth.
-pub fn suits_first_exits(limits: Limits, terms: usize, union_work: f64) -> bool {
-    terms as f64 * cost::first_exit(limits.rank, limits.rows) < union_work
+/// The union sampler's weights are uneven where limits are broken together, as near copies and the rows
+/// of a heavy-tailed t are, and no lattice helps it. A subtraction needs many digits of its box.
+pub fn suits_first_exits(limits: Limits, terms: usize, other_work: f64) -> bool {
+    terms as f64 * cost::first_exit(limits.rank, limits.rows) < other_work
+}
+
+/// Whether to draw points even for those first exits of rank 3 that quadrature could do. For a t that
+/// can take a second each, and its digits are lost on a sum whose later terms are random.
+pub fn samples_first_exits(rank: usize, df: f64) -> bool {
+    df.is_finite() && rank > MAX_RANK
 }
 
 /// Whether to find which coordinate is largest by counting draws, and not by a box for each of the
 /// `contenders`. The differences of the `dim` coordinates have at most that `rank`.
 pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64) -> bool {
-    /// A lattice's points grow as this power of the precision, on a box with no extra rows.
-    const LATTICE_POWER: f64 = 1.3;
     let rows = dim - 1;
     if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
         return false;

@@ -2,11 +2,12 @@
 
 use super::{Solver, first_exits, limits_of, noncentral, pairwise};
 use crate::boxes::Event;
+use crate::cost;
 use crate::estimate::deterministic;
 use crate::estimate::driver::{Estimator, Goal, estimate};
 use crate::estimate::union::Union;
 use crate::estimate::{Estimate, Shortfall};
-use crate::plan::choice::boxes::{self, Limits, Outside};
+use crate::plan::choice::boxes::{self, LATTICE_POWER, Limits, Outside};
 use crate::sequential::ordering::Staircase;
 use crate::{Error, Result, Run};
 
@@ -14,6 +15,8 @@ use crate::{Error, Result, Run};
 const ROUGH: f64 = 0.2;
 /// From this probability on, a subtraction from 1 is faster than sampling the union.
 const COMMON: f64 = 0.01;
+/// From this one on, a subtraction loses too few digits for the first exits to win.
+const SMALL: f64 = 0.03;
 
 impl Solver<'_> {
     pub(super) fn outside(&self, event: Event, goal: Goal) -> Result<Estimate> {
@@ -38,18 +41,17 @@ impl Solver<'_> {
         let limits = Limits { rows: event.intervals.len(), ..limits_of(&staircase, df)? };
         let plan = boxes::outside(limits);
         match plan {
-            Outside::Subtraction => return self.by_subtraction(event, goal, limits.likeliest),
-            Outside::FirstExits => return self.by_first_exit(&event, goal),
+            Outside::Subtraction => {
+                return self.by_subtraction(event, limits, limits.likeliest, goal);
+            }
+            Outside::FirstExits => return self.by_first_exit(&event, limits.rank, goal),
             Outside::Union | Outside::UnionOrSubtraction => {}
         }
         let exits = Exits::new(staircase, df, self.run)?;
-        let terms = first_exits::terms(&event).len();
-        // The work of the union sampler, if a point's weight has that relative variance.
-        let work = |variance: f64| exits.union.profile().cost * variance / goal.variance();
+        // Whether they beat the union sampler, if a point's weight has that relative variance.
         let suits_exits = |variance: f64| {
-            self.request.options.method.is_none()
-                && goal.max_evaluations.is_none()
-                && boxes::suits_first_exits(limits, terms, work(variance))
+            let work = exits.union.profile().cost * variance / goal.variance();
+            self.suits_first_exits(&event, limits, work, goal)
         };
         // A weight is between 1 / rows and 1, which bounds the variance.
         if plan == Outside::Union && !suits_exits(limits.rows as f64 / 4.0) {
@@ -58,22 +60,42 @@ impl Solver<'_> {
         let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
         let rough = exits.estimate(look, &self.run.shared_by(4))?;
         if plan == Outside::UnionOrSubtraction && rough.log_value > COMMON.ln() {
-            self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp())
+            self.by_subtraction(event, limits, (rough.log_value - 2.0 * ROUGH).exp(), goal)
         } else if suits_exits(rough.log_stderr.powi(2) * rough.evaluations) {
-            after_look(rough, self.by_first_exit(&event, goal))
+            after_look(rough, self.by_first_exit(&event, limits.rank, goal))
         } else {
             exits.estimate(goal, self.run)
         }
     }
 
-    /// One minus the probability inside, when the answer is known to be at least `floor`.
-    fn by_subtraction(&self, event: Event, goal: Goal, floor: f64) -> Result<Estimate> {
+    /// Whether the first exits may and should replace a method that needs that many nanoseconds.
+    fn suits_first_exits(&self, event: &Event, limits: Limits, work: f64, goal: Goal) -> bool {
+        // Each term's pilots would overrun its share of a limit on evaluations.
+        let is_free = self.request.options.method.is_none() && goal.max_evaluations.is_none();
+        is_free && boxes::suits_first_exits(limits, first_exits::terms(event).len(), work)
+    }
+
+    /// One minus the probability inside, when the answer is known to be at least `floor`. If a look
+    /// shows that to be slow, the first exits take over.
+    fn by_subtraction(
+        &self,
+        event: Event,
+        limits: Limits,
+        floor: f64,
+        goal: Goal,
+    ) -> Result<Estimate> {
         let tolerance = |rtol: f64, floor: f64| (rtol * floor / (1.0 - floor).max(0.0)).min(0.1);
         let first = Goal { rtol: tolerance(ROUGH, floor), seed: goal.pilot_seed(), ..goal };
         let looker = Solver { run: &self.run.shared_by(4), ..*self };
         let rough = looker.inside(event.clone(), first)?.complement();
         if rough.dof.is_infinite() && rough.half_width() <= goal.rtol {
             return Ok(rough);
+        }
+        let points = rough.evaluations * (rough.half_width() / goal.rtol).powf(LATTICE_POWER);
+        let work = points
+            * cost::sequential_point(limits.rank, limits.rows, limits.rank * limits.rows / 2);
+        if rough.value() < SMALL && self.suits_first_exits(&event, limits, work, goal) {
+            return after_look(rough, self.by_first_exit(&event, limits.rank, goal));
         }
         let floor = floor.max((rough.log_value - 1.5 * rough.half_width()).exp());
         let inside = self.inside(event, Goal { rtol: tolerance(goal.rtol, floor), ..goal });
@@ -82,7 +104,7 @@ impl Solver<'_> {
 }
 
 /// What was found after a `rough` look, or that look if the time ran out.
-fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
+pub(super) fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
     match found {
         Err(Error::Timeout) => Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough }),
         Ok(found) => Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found }),

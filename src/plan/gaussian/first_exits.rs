@@ -2,12 +2,15 @@
 //!
 //! Each term is a box: one row is beyond its limit, and the rows before it are within theirs.
 
+use super::complement::after_look;
 use super::{Solver, noncentral};
 use crate::Result;
 use crate::boxes::Event;
-use crate::estimate::Estimate;
 use crate::estimate::driver::Goal;
 use crate::estimate::union::Limit;
+use crate::estimate::{Estimate, Method};
+use crate::plan::choice::boxes;
+use crate::quadrature::MAX_RANK;
 
 /// No term is asked for a looser tolerance than this, at which error bars are tested.
 const LOOSEST: f64 = 0.1;
@@ -30,7 +33,8 @@ fn tolerance(rtol: f64, earlier: f64, bound: f64) -> f64 {
 }
 
 impl Solver<'_> {
-    pub(super) fn by_first_exit(&self, event: &Event, goal: Goal) -> Result<Estimate> {
+    /// For an event whose rows have that `rank`.
+    pub(super) fn by_first_exit(&self, event: &Event, rank: usize, goal: Goal) -> Result<Estimate> {
         let df = event.effective_df();
         let with_bound = |limit: Limit| Ok((limit, limit.log_probability(df)?));
         let mut terms: Vec<_> = terms(event).into_iter().map(with_bound).collect::<Result<_>>()?;
@@ -50,16 +54,35 @@ impl Solver<'_> {
             let place = rows.iter().position(|&row| row == limit.row).expect("it was just added");
             let mut term = event.select(&rows[..=place]);
             term.intervals[place] = limit.beyond();
-            let rtol = tolerance(goal.rtol, sum.log_value, bound);
-            let solver = Solver { run: &self.run.shared_by(left), ..*self };
-            sum =
-                sum.plus(solver.inside(term, Goal { rtol, ..goal.of_factor(index, terms.len()) })?);
+            let mut solver = Solver { run: &self.run.shared_by(left), ..*self };
+            if place + 1 >= MAX_RANK && boxes::samples_first_exits(rank, df) {
+                solver.request.options.method.get_or_insert(Method::Sequential);
+            }
+            let own = goal.of_factor(index, terms.len());
+            let goal = Goal { rtol: goal.rtol, ..own };
+            sum = sum.plus(solver.one_exit(term, sum.log_value, bound, goal)?);
         }
         if event.is_symmetric() {
             sum = sum.scaled(2f64.ln());
         }
         let forbidden = noncentral::forbidden(event.scale_limits(), df)?;
         Ok(forbidden.map_or(sum, |forbidden| sum.plus(forbidden)))
+    }
+
+    /// A term that is at most `bound`, to its share of the goal of a sum that has reached `earlier`.
+    fn one_exit(&self, term: Event, earlier: f64, bound: f64, goal: Goal) -> Result<Estimate> {
+        let within = |bound| Goal { rtol: tolerance(goal.rtol, earlier, bound), ..goal };
+        if term.intervals.len() < MAX_RANK || within(bound).rtol >= LOOSEST / 2.0 {
+            return self.inside(term, within(bound));
+        }
+        // Where the earlier rows are near copies of this one, the term is far below its bound.
+        let look = Goal { rtol: LOOSEST, seed: goal.pilot_seed(), ..goal };
+        let rough = Solver { run: &self.run.shared_by(4), ..*self }.inside(term.clone(), look)?;
+        if rough.dof.is_infinite() && rough.half_width() <= goal.rtol / 10.0 {
+            return Ok(rough);
+        }
+        let bound = bound.min(rough.log_value + 1.5 * rough.half_width());
+        after_look(rough, self.inside(term, within(bound)))
     }
 }
 

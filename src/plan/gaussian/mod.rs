@@ -59,7 +59,7 @@ pub fn probability(
         && let Some(scales) = event.scale_limits()
     {
         return match request.complement {
-            true => solver.by_first_exit(&event, goal),
+            true => solver.by_first_exit(&event, 0, goal),
             false => deterministic::of_scales(scales, event.df),
         };
     }
