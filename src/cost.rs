@@ -246,7 +246,7 @@ pub fn guide(rank: usize, rows: usize) -> f64 {
 
 /// The box in which one limit is the first to be broken. Extra rows make its weights uneven.
 pub fn first_exit(rank: usize, rows: usize) -> f64 {
-    let unevenness = if rows > rank { 50.0 } else { 10.0 };
+    let unevenness = if rows > rank { 20.0 } else { 10.0 };
     unevenness * sampled_box(rows) + guide(rank, rows)
 }
 

@@ -32,6 +32,14 @@ def test_independent_tests_with_means_and_scales_reach_each_level(two_sided):
     assert found.interval()[0].shape == levels.shape
 
 
+@pytest.mark.parametrize("df", [0.5, 4])
+def test_the_least_level_keeps_its_digits(df):
+    """So narrow an interval has a constant density."""
+    found = cm.critical_value(1e-9, [[1]], df=df)
+    assert 0 < found.stderr < 1e-10 * found.value
+    assert abs(found.value - 1e-9 / (2 * stats.t.pdf(0, df))) <= found.stderr
+
+
 def test_a_constant_coordinate_sets_a_least_value():
     found = cm.critical_value([0.5, 0.99], np.diag([0, 1]), mean=[-3, 0], scale=[2, 1])
     assert found.value == pytest.approx([1.5, stats.norm.ppf(0.995)])
@@ -111,8 +119,15 @@ def test_a_maximum_to_an_absolute_tolerance(atol, method):
     assert_within(found, chances_of_independent(mean), atol)
     assert found.method[0] == method
     assert found.value[-2] == 0 < found[-2].interval()[1] < atol
+    assert repr(found[-2]).startswith("Estimate(0 to ")
     # A product knows nothing of the bound, but must not claim an exact 0.
     assert (found[-2] * found[0]).interval()[1] > 0
+
+
+def test_either_tolerance_ends_the_work():
+    mean = np.arange(8.0)
+    found = cm.probability_of_maximum(mean, atol=1e-9, rtol=0.01, max_evaluations=10**5, rng=0)
+    assert_agrees(found[-1], math.log(chances_of_independent(mean)[-1]), 0.0052)
 
 
 def test_the_maximum_of_a_wave_is_anywhere():

@@ -116,8 +116,8 @@ fn box_probabilities<'py>(
 
 /// As [`choice::boxes::counts_maxima`].
 #[pyfunction]
-fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64) -> bool {
-    choice::boxes::counts_maxima(dim, rank, contenders, atol)
+fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64, rtol: f64) -> bool {
+    choice::boxes::counts_maxima(dim, rank, contenders, atol, rtol)
 }
 
 /// A record for each coordinate of `mean + root @ Z`, and the bound for those that never won. `None`

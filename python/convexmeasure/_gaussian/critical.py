@@ -31,7 +31,7 @@ ROUGH_RTOL = 0.01
 SLOPE_SPAN = 0.15
 MAX_STEPS = 60
 # A step in the log odds below this would lose the digits of a difference of two limits.
-MIN_STEP = 1e-6
+MIN_STEP = 1e-4
 # Stands for the log of 0, since the root finder needs finite values.
 MIN_GAP = -1e3
 # The search for the root leaves this much error in the log probability.
@@ -195,6 +195,9 @@ class _Family:
 
         odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol)
         error = max(last.log_stderr, MIN_STDERR) / slope
+        if last.dof == math.inf:
+            # Rounding in the limit can keep even an exact search from the root.
+            error += min(abs(last.log_value - target), 1.0)
         step = min(max(error, MIN_STEP), 1.0)
         value = limit(odds)
         stderr = (limit(odds + step) - value) * error / step + 4 * math.ulp(value)
@@ -204,12 +207,13 @@ class _Family:
 def _vector(value: Any, name: str, dim: int) -> Array:
     """One number for each coordinate."""
     array = as_array(value, name)
-    if array.shape not in ((), (1,), (dim,)):
+    # A data frame of one row is a vector too.
+    if array.shape not in ((), (1,), (dim,), (1, dim)):
         raise ValueError(
             f"{name} must be one number or {dim} of them, like a row of cov, "
             f"but has shape {array.shape}"
         )
-    return np.full(dim, array)
+    return np.full(dim, array.ravel())
 
 
 class Residual(NamedTuple):

@@ -98,7 +98,7 @@ def _within(
     # Together, those that are let go hold less than the tolerance.
     is_open = bounds > min(atol, LOOSEST) / dim
     contenders = is_open.sum() / max(count, 1)
-    if _core.counts_maxima(dim, candidates.rank, contenders, max(atol, rtol / 2)):
+    if _core.counts_maxima(dim, candidates.rank, contenders, atol, rtol):
         for member in range(count):
             own = slice(member * dim, (member + 1) * dim)
             phase = call.shared_by(count - member)

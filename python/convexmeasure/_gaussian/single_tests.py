@@ -34,11 +34,14 @@ class SingleTests:
         """The `c` at which the geometric mean of the tests' probabilities has those log odds."""
         from scipy.optimize import brentq
 
-        tail = 1 / (1 + math.exp(odds))
-        near_side = self.centers + self.spreads * self._quantile(tail)
+        # Each quantile is read from its smaller side, which keeps the digits.
+        smaller = 1 / (1 + math.exp(abs(odds)))
+        near_side = self.centers + self.spreads * math.copysign(self._beyond(smaller), odds)
         lows = highs = near_side
         if self.two_sided:
-            centered = self.spreads * self._quantile(tail / 2)
+            centered = self.spreads * (
+                self._beyond(smaller / 2) if odds > 0 else self._within(smaller)
+            )
             lows, highs = np.maximum(near_side, centered), self.centers + centered
         low, high = float(lows.min()), float(highs.max())
         if not max(-low, high) < MAX_LIMIT:
@@ -54,7 +57,20 @@ class SingleTests:
             return high
         return float(brentq(excess, low, high, xtol=1e-16 * self.spreads.min(), maxiter=500))
 
-    def _quantile(self, tail: float) -> float:
+    def _within(self, share: float) -> float:
+        """The `x` with ``P(abs(T) <= x) = share``."""
+        from scipy.special import betaincinv, erfinv
+
+        if self.df == math.inf:
+            return math.sqrt(2) * float(erfinv(share))
+        # This is `x² / (df + x²)`, which has no digits left near 1.
+        ratio = float(betaincinv(0.5, self.df / 2, share))
+        if ratio > 0.5:
+            return self._beyond((1 - share) / 2)
+        return math.sqrt(self.df * ratio / (1 - ratio))
+
+    def _beyond(self, tail: float) -> float:
+        """The `x` with ``P(T > x) = tail``."""
         from scipy.special import ndtri, stdtrit
 
         return -float(ndtri(tail) if self.df == math.inf else stdtrit(self.df, tail))

@@ -236,6 +236,8 @@ class Estimate(LikeItsValue):
         if reach < 1e-11:
             # An error beyond the twelve digits that are shown goes unmentioned.
             parts = [scientific(self.log_value, 12)]
+        elif self.log_value == -math.inf and self._ceiling < math.inf:
+            parts = [f"0 to {self._ceiling:.2g}"]
         else:
             digits = max(3, 1 - math.floor(math.log10(min(reach, 1.0))))
             parts = [f"{scientific(self.log_value, digits)} ± {100 * reach:.2g}%"]

@@ -3,6 +3,7 @@
 use super::Options;
 use crate::cost;
 use crate::estimate::Method;
+use crate::estimate::driver::WORK_LIMIT;
 use crate::estimate::union::{NEAR_ONE, RARE};
 use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
 use crate::{Error, Result};
@@ -87,17 +88,21 @@ pub fn samples_first_exits(rank: usize, df: f64) -> bool {
 }
 
 /// Whether to find which coordinate is largest by counting draws, and not by a box for each of the
-/// `contenders`. The differences of the `dim` coordinates have at most that `rank`.
-pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64) -> bool {
+/// `contenders`. The differences of the `dim` coordinates have at most that `rank`. A box may
+/// stop at `rtol`, but counts go on to `atol`.
+pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64, rtol: f64) -> bool {
     let rows = dim - 1;
     if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
         return false;
     }
     let point = cost::sequential_point(rank, dim, rank * dim / 2);
     let each_box = cost::sampled_box(rows) + cost::guide(rank, rows);
-    let by_boxes = contenders * each_box + point * contenders.sqrt() * atol.powf(-LATTICE_POWER);
-    // Extra rows make steps in a box's weights, so that it converges no faster than counts do.
-    rank < rows || point / (atol * atol * contenders) < by_boxes
+    let points = contenders.sqrt() * atol.max(rtol / contenders).powf(-LATTICE_POWER);
+    let by_boxes = contenders * each_box + point * points;
+    let by_counts = point / (atol * atol * contenders);
+    // Extra rows make steps in a box's weights, so that it converges no faster than counts do. But
+    // where those would run out of work, boxes can still settle a clear lead.
+    by_counts < if rank < rows { WORK_LIMIT } else { by_boxes }
 }
 
 /// Among the methods that draw points.
@@ -166,11 +171,13 @@ mod tests {
             (500, 500, 500.0, 1e-3, true),
             (20, 20, 20.0, 1e-2, true),
             (20, 20, 3.0, 1e-5, false),
+            (500, 30, 1.0, 1e-9, false),
             (6, 6, 6.0, 1e-2, false),
             (12, 3, 12.0, 1e-2, false),
         ] {
-            assert_eq!(counts_maxima(dim, rank, contenders, atol), expected, "{dim}, {atol}");
+            assert_eq!(counts_maxima(dim, rank, contenders, atol, 0.0), expected, "{dim}, {atol}");
         }
+        assert!(!counts_maxima(20, 20, 8.0, 1e-7, 0.01));
     }
 
     #[test]
