@@ -27,9 +27,13 @@ impl Event {
     /// The degrees of freedom that matter: a cone has the same probability for all.
     pub fn effective_df(&self) -> f64 {
         let mut ends = self.intervals.iter().flat_map(|interval| [interval.lower, interval.upper]);
-        let is_cone =
-            ends.all(|end| end == 0.0 || end.is_infinite()) && self.scale_limits().is_none();
-        if self.df > MAX_DF || is_cone { f64::INFINITY } else { self.df }
+        // Each block of a huge Gaussian box asks, so that must not look at the ends.
+        let mut is_cone = || ends.all(|end| end == 0.0 || end.is_infinite());
+        if self.df > MAX_DF || (is_cone() && self.scale_limits().is_none()) {
+            f64::INFINITY
+        } else {
+            self.df
+        }
     }
 
     /// The scales of a noncentral t that are allowed, if not all are.
