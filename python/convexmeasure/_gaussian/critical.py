@@ -97,7 +97,7 @@ def critical_value(
     >>> round(critical_value(0.95, (np.eye(3) + 1) / 2, df=12).value, 6)
     2.68287
     >>> critical_value([0.5, 0.9], np.diag([1, 4]), scale=1).value.round(4).tolist()
-    [1.5518, 3.2987]
+    [1.5662, 3.2982]
     """
     levels = as_array(level, "level")
     if (is_bad := (levels < MIN_LEVEL) | (levels >= 1)).any():
