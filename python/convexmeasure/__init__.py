@@ -18,8 +18,9 @@ from ._densities.measurements import Measurements
 from ._errors import ConvergenceWarning, EmptyBodyError, FlatBodyError, UnboundedBodyError
 from ._files.read import read
 from ._gaussian.boxes import box_probability, orthant_probability, sector_fraction
-from ._gaussian.comparisons import CriticalValue, critical_value, probability_of_maximum
+from ._gaussian.critical import CriticalValue, critical_value
 from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
+from ._gaussian.maximum import probability_of_maximum
 from ._measure.integral import integral
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body

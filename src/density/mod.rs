@@ -8,7 +8,7 @@ pub mod exponential;
 mod measurements;
 mod on_log_shares;
 mod product;
-mod student_cone;
+pub mod student_cone;
 mod target;
 mod weight;
 

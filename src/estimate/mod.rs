@@ -5,6 +5,7 @@ pub mod component;
 pub mod deterministic;
 pub mod driver;
 pub mod hits;
+pub mod maximum;
 pub mod nested_balls;
 pub mod replicas;
 mod result;

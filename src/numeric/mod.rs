@@ -14,6 +14,7 @@ pub mod linalg;
 pub mod log_shares;
 pub mod map;
 pub mod moments;
+pub mod noncentrality;
 pub mod normal;
 pub mod parallel;
 pub mod pivoted;

@@ -1,10 +1,15 @@
 //! The method for one connected Gaussian or Student t box.
 
 use super::Options;
+use crate::cost;
 use crate::estimate::Method;
+use crate::estimate::driver::WORK_LIMIT;
 use crate::estimate::union::{NEAR_ONE, RARE};
 use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
 use crate::{Error, Result};
+
+/// A lattice's points grow as about this power of the precision, on a box with no extra rows.
+pub const LATTICE_POWER: f64 = 1.3;
 
 /// The limits of a box, as far as choices depend on them.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +73,38 @@ pub fn outside(limits: Limits) -> Outside {
     }
 }
 
+/// Whether a sum of that many boxes is less work than another method's nanoseconds.
+///
+/// The union sampler's weights are uneven where limits are broken together, as near copies and the rows
+/// of a heavy-tailed t are, and no lattice helps it. A subtraction needs many digits of its box.
+pub fn suits_first_exits(limits: Limits, terms: usize, other_work: f64) -> bool {
+    terms as f64 * cost::first_exit(limits.rank, limits.rows) < other_work
+}
+
+/// Whether to draw points even for those first exits of rank 3 that quadrature could do. For a t that
+/// can take a second each, and its digits are lost on a sum whose later terms are random.
+pub fn samples_first_exits(rank: usize, df: f64) -> bool {
+    df.is_finite() && rank > MAX_RANK
+}
+
+/// Whether to find which coordinate is largest by counting draws, and not by a box for each of the
+/// `contenders`. The differences of the `dim` coordinates have at most that `rank`. A box may
+/// stop at `rtol`, but counts go on to `atol`.
+pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64, rtol: f64) -> bool {
+    let rows = dim - 1;
+    if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
+        return false;
+    }
+    let point = cost::sequential_point(rank, dim, rank * dim / 2);
+    let each_box = cost::sampled_box(rows) + cost::guide(rank, rows);
+    let points = contenders.sqrt() * atol.max(rtol / contenders).powf(-LATTICE_POWER);
+    let by_boxes = contenders * each_box + point * points;
+    let by_counts = point / (atol * atol * contenders);
+    // Extra rows make steps in a box's weights, so that it converges no faster than counts do. But
+    // where those would run out of work, boxes can still settle a clear lead.
+    by_counts < if rank < rows { WORK_LIMIT } else { by_boxes }
+}
+
 /// Among the methods that draw points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Random {
@@ -115,6 +152,32 @@ mod tests {
             let limits = Limits { rows, rank, likeliest };
             assert_eq!((inside(limits), outside(limits)), expected, "{limits:?}");
         }
+    }
+
+    #[test]
+    fn first_exits_replace_only_a_long_union() {
+        for (rows, terms, union_work, expected) in
+            [(13, 13, 2e9, true), (13, 13, 1e6, false), (1000, 2000, 2e9, false)]
+        {
+            let limits = Limits { rows, rank: rows, likeliest: 1e-5 };
+            assert_eq!(suits_first_exits(limits, terms, union_work), expected, "{rows} rows");
+        }
+    }
+
+    #[test]
+    fn maxima_are_counted_if_the_candidates_are_many_or_the_tolerance_loose() {
+        for (dim, rank, contenders, atol, expected) in [
+            (500, 30, 500.0, 1e-3, true),
+            (500, 500, 500.0, 1e-3, true),
+            (20, 20, 20.0, 1e-2, true),
+            (20, 20, 3.0, 1e-5, false),
+            (500, 30, 1.0, 1e-9, false),
+            (6, 6, 6.0, 1e-2, false),
+            (12, 3, 12.0, 1e-2, false),
+        ] {
+            assert_eq!(counts_maxima(dim, rank, contenders, atol, 0.0), expected, "{dim}, {atol}");
+        }
+        assert!(!counts_maxima(20, 20, 8.0, 1e-7, 0.01));
     }
 
     #[test]

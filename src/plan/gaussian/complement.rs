@@ -1,18 +1,22 @@
 //! The probability of being outside a box, right in relative terms.
 
-use super::{Solver, limits_of, pairwise};
-use crate::body::Interval;
+use super::{Solver, first_exits, limits_of, noncentral, pairwise};
 use crate::boxes::Event;
-use crate::estimate::driver::Goal;
-use crate::estimate::union;
+use crate::cost;
+use crate::estimate::deterministic;
+use crate::estimate::driver::{Estimator, Goal, estimate};
+use crate::estimate::union::Union;
 use crate::estimate::{Estimate, Shortfall};
-use crate::plan::choice::boxes::{self, Limits, Outside};
-use crate::{Error, Result};
+use crate::plan::choice::boxes::{self, LATTICE_POWER, Limits, Outside};
+use crate::sequential::ordering::Staircase;
+use crate::{Error, Result, Run};
 
 /// A first look at this tolerance is cheap.
 const ROUGH: f64 = 0.2;
 /// From this probability on, a subtraction from 1 is faster than sampling the union.
 const COMMON: f64 = 0.01;
+/// From this one on, a subtraction loses too few digits for the first exits to win.
+const SMALL: f64 = 0.03;
 
 impl Solver<'_> {
     pub(super) fn outside(&self, event: Event, goal: Goal) -> Result<Estimate> {
@@ -26,27 +30,60 @@ impl Solver<'_> {
 
     fn outside_connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
         let df = event.effective_df();
-        let slabs = event.clone().staircase(self.run)?.slabs;
+        let staircase = event.clone().staircase(self.run)?;
+        if self.request.options.method.is_none()
+            && staircase.noncentrality.is_none()
+            && let Some(found) = deterministic::outside(&staircase.slabs, df, goal.rtol)?
+        {
+            return Ok(found);
+        }
         // Parallel rows are merged in the slabs, but each is a term of the first exits.
-        let limits = Limits { rows: event.intervals.len(), ..limits_of(&slabs, df)? };
-        match boxes::outside(limits) {
-            Outside::Subtraction => self.by_subtraction(event, goal, limits.likeliest),
-            Outside::FirstExits => self.by_first_exit(&event, goal),
-            Outside::Union => union::probability(slabs, df, goal, self.run),
-            Outside::UnionOrSubtraction => {
-                let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
-                let rough = union::probability(slabs.clone(), df, look, &self.run.shared_by(4))?;
-                if rough.log_value > COMMON.ln() {
-                    self.by_subtraction(event, goal, (rough.log_value - 2.0 * ROUGH).exp())
-                } else {
-                    union::probability(slabs, df, goal, self.run)
-                }
+        let limits = Limits { rows: event.intervals.len(), ..limits_of(&staircase, df)? };
+        let plan = boxes::outside(limits);
+        match plan {
+            Outside::Subtraction => {
+                return self.by_subtraction(event, limits, limits.likeliest, goal);
             }
+            Outside::FirstExits => return self.by_first_exit(&event, limits.rank, goal),
+            Outside::Union | Outside::UnionOrSubtraction => {}
+        }
+        let exits = Exits::new(staircase, df, self.run)?;
+        // Whether they beat the union sampler, if a point's weight has that relative variance.
+        let suits_exits = |variance: f64| {
+            let work = exits.union.profile().cost * variance / goal.variance();
+            self.suits_first_exits(&event, limits, work, goal)
+        };
+        // A weight is between 1 / rows and 1, which bounds the variance.
+        if plan == Outside::Union && !suits_exits(limits.rows as f64 / 4.0) {
+            return exits.estimate(goal, self.run);
+        }
+        let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
+        let rough = exits.estimate(look, &self.run.shared_by(4))?;
+        if plan == Outside::UnionOrSubtraction && rough.log_value > COMMON.ln() {
+            self.by_subtraction(event, limits, (rough.log_value - 2.0 * ROUGH).exp(), goal)
+        } else if suits_exits(rough.log_stderr.powi(2) * rough.evaluations) {
+            after_look(rough, self.by_first_exit(&event, limits.rank, goal))
+        } else {
+            exits.estimate(goal, self.run)
         }
     }
 
-    /// One minus the probability inside, when the answer is known to be at least `floor`.
-    fn by_subtraction(&self, event: Event, goal: Goal, floor: f64) -> Result<Estimate> {
+    /// Whether the first exits may and should replace a method that needs that many nanoseconds.
+    fn suits_first_exits(&self, event: &Event, limits: Limits, work: f64, goal: Goal) -> bool {
+        // Each term's pilots would overrun its share of a limit on evaluations.
+        let is_free = self.request.options.method.is_none() && goal.max_evaluations.is_none();
+        is_free && boxes::suits_first_exits(limits, first_exits::terms(event).len(), work)
+    }
+
+    /// One minus the probability inside, when the answer is known to be at least `floor`. If a look
+    /// shows that to be slow, the first exits take over.
+    fn by_subtraction(
+        &self,
+        event: Event,
+        limits: Limits,
+        floor: f64,
+        goal: Goal,
+    ) -> Result<Estimate> {
         let tolerance = |rtol: f64, floor: f64| (rtol * floor / (1.0 - floor).max(0.0)).min(0.1);
         let first = Goal { rtol: tolerance(ROUGH, floor), seed: goal.pilot_seed(), ..goal };
         let looker = Solver { run: &self.run.shared_by(4), ..*self };
@@ -54,31 +91,42 @@ impl Solver<'_> {
         if rough.dof.is_infinite() && rough.half_width() <= goal.rtol {
             return Ok(rough);
         }
+        let points = rough.evaluations * (rough.half_width() / goal.rtol).powf(LATTICE_POWER);
+        let work = points
+            * cost::sequential_point(limits.rank, limits.rows, limits.rank * limits.rows / 2);
+        if rough.value() < SMALL && self.suits_first_exits(&event, limits, work, goal) {
+            return after_look(rough, self.by_first_exit(&event, limits.rank, goal));
+        }
         let floor = floor.max((rough.log_value - 1.5 * rough.half_width()).exp());
-        let found = match self.inside(event, Goal { rtol: tolerance(goal.rtol, floor), ..goal }) {
-            Err(Error::Timeout) => {
-                return Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough });
-            }
-            found => found?.complement(),
-        };
-        Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found })
+        let inside = self.inside(event, Goal { rtol: tolerance(goal.rtol, floor), ..goal });
+        after_look(rough, inside.map(Estimate::complement))
+    }
+}
+
+/// What was found after a `rough` look, or that look if the time ran out.
+pub(super) fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
+    match found {
+        Err(Error::Timeout) => Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough }),
+        Ok(found) => Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found }),
+        Err(error) => Err(error),
+    }
+}
+
+/// All the ways out of a box, for the union sampler.
+pub(super) struct Exits {
+    union: Union,
+    /// The probability of the scales that a noncentral t's rows of no variance forbid.
+    forbidden: Option<Estimate>,
+}
+
+impl Exits {
+    pub fn new(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
+        let forbidden = noncentral::forbidden(staircase.scale_limits(), df)?;
+        Ok(Self { union: Union::new(staircase, df, run)?, forbidden })
     }
 
-    /// The sum, over rows and sides, of the probability that this is the first to be broken.
-    fn by_first_exit(&self, event: &Event, goal: Goal) -> Result<Estimate> {
-        let mut terms = Vec::new();
-        for (row, &Interval { lower, upper, .. }) in event.intervals.iter().enumerate() {
-            let sides =
-                [Interval::new(f64::NEG_INFINITY, lower), Interval::new(upper, f64::INFINITY)];
-            terms.extend(sides.into_iter().filter(|side| side.width > 0.0).map(|side| (row, side)));
-        }
-        let mut sum = Estimate::exact(f64::NEG_INFINITY);
-        for (index, &(row, beyond)) in terms.iter().enumerate() {
-            let mut term = event.select(&(0..=row).collect::<Vec<_>>());
-            term.intervals[row] = beyond;
-            let solver = Solver { run: &self.run.shared_by(terms.len() - index), ..*self };
-            sum = sum.plus(solver.inside(term, Goal { seed: goal.seed.child(index), ..goal })?);
-        }
-        Ok(sum)
+    pub fn estimate(&self, goal: Goal, run: &Run) -> Result<Estimate> {
+        let found = estimate(&self.union, &(), goal, 0.0, run)?;
+        Ok(self.forbidden.map_or(found, |forbidden| found.plus(forbidden)))
     }
 }
