@@ -257,6 +257,11 @@ pub fn tilted_draws(dim: usize, draws: usize) -> f64 {
     3.0 * tilting_step(dim) + 4.0 * draws as f64 * tilted_point(dim, dim)
 }
 
+/// The same for one of many boxes that share an order, whose tilt costs about four proposals.
+pub fn batched_draws(dim: usize, draws: usize) -> f64 {
+    4.0 * (1 + draws) as f64 * tilted_point(dim, dim)
+}
+
 /// The presolve, the fit and the tuning of a walk in a box.
 pub fn walk_preparation(dim: usize) -> f64 {
     20e6 + dense_preparation(dim)
@@ -266,15 +271,16 @@ pub fn gibbs_sweep(dim: usize) -> f64 {
     20.0 + 8.0 * dim as f64 + 0.05 * (dim * dim) as f64
 }
 
-/// Adding one point to the moments.
-pub fn point_moments(dim: usize, stages: usize) -> f64 {
-    dim as f64 + 2.0 * product((dim * (dim + stages)) as f64)
+/// Adding one point to the moments, with that many control variates.
+pub fn point_moments(dim: usize, stages: usize, controls: usize) -> f64 {
+    let multiply_adds = dim * (dim + stages) + controls * (dim + 2 * stages);
+    (dim + 3 * controls) as f64 + 2.0 * product(multiply_adds as f64)
 }
 
 /// The moments of one box, at the default tolerance.
 pub fn box_moments(limits: usize, dim: usize) -> f64 {
     let by_gradient = 2e3 + 3.0 * quadrature(limits) + (dim as f64).powi(3);
-    by_gradient.min(2e4 * (tilted_point(limits, limits) + point_moments(dim, limits)))
+    by_gradient.min(4e3 * (tilted_point(limits, limits) + point_moments(dim, limits, limits)))
 }
 
 // The likelihood.

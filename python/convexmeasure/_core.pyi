@@ -20,6 +20,7 @@ TOLERANCE: float
 DENSITIES: list[str]
 METHODS: list[str]
 SHORTFALLS: list[str]
+ATOL_SHORTFALLS: list[str]
 
 # What every call shares.
 

@@ -14,7 +14,9 @@ use crate::plan::choice::Options;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("METHODS", Method::ALL.map(Method::name))?;
-    module.add("SHORTFALLS", Shortfall::ALL.map(Shortfall::explanation))?;
+    for (name, tolerance) in [("SHORTFALLS", "rtol"), ("ATOL_SHORTFALLS", "atol")] {
+        module.add(name, Shortfall::ALL.map(|shortfall| shortfall.explanation(tolerance)))?;
+    }
     module.add_class::<Goal>()?;
     module.add_class::<RawEstimate>()?;
     module.add_function(wrap_pyfunction!(products, module)?)?;
@@ -98,8 +100,8 @@ impl RawEstimate {
     }
 
     #[getter]
-    fn shortfall(&self) -> Option<&'static str> {
-        self.0.shortfall.map(Shortfall::explanation)
+    fn shortfall(&self) -> Option<String> {
+        self.0.shortfall.map(|shortfall| shortfall.explanation("rtol"))
     }
 
     fn scaled(&self, log_factor: f64) -> Self {

@@ -138,7 +138,7 @@ impl<T: AsRef<[f64]>> Boxes<T> {
         covariance.event_about(lower, upper, mean, self.df.get(index)[0], run)
     }
 
-    fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
+    pub fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
         match (self.mean.as_ref().map(|mean| mean.get(index)), &self.rows) {
             (None, _) => RowMean::Coordinate(0.0),
             (Some(mean), None) => RowMean::Coordinate(mean[row]),

@@ -8,7 +8,7 @@ pub mod limits;
 mod multiples;
 mod small;
 
-pub use covariance::Covariance;
+pub use covariance::{Covariance, Factored};
 pub use event::{Event, MAX_DF};
 pub use inputs::{Boxes, Broadcast};
 

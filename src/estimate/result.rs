@@ -66,15 +66,18 @@ impl Shortfall {
     /// Every shortfall, in order.
     pub const ALL: [Self; 4] = [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding];
 
-    /// For the end user.
-    pub fn explanation(self) -> &'static str {
+    /// For the end user, whose keyword for the tolerance has that name.
+    pub fn explanation(self, tolerance: &str) -> String {
         match self {
-            Self::Work => {
-                "the limit on work came before rtol was reached; raise rtol or max_evaluations"
+            Self::Work => format!(
+                "the limit on work came before {tolerance} was reached; \
+                 raise {tolerance} or max_evaluations"
+            ),
+            Self::Time => format!("the timeout came before {tolerance} was reached"),
+            Self::UnevenWeights => {
+                "a few weights dominate, so the error bar may be too narrow".into()
             }
-            Self::Time => "the timeout came before rtol was reached",
-            Self::UnevenWeights => "a few weights dominate, so the error bar may be too narrow",
-            Self::Rounding => "rtol is finer than double precision allows",
+            Self::Rounding => format!("{tolerance} is finer than double precision allows"),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::legendre::GaussLegendre;
+use super::normal::{FAR, scaled_tail};
 use super::simd::*;
 
 /// The log integral, mean and variance of a function on the line.
@@ -58,6 +59,45 @@ fn unit_moments<S: Simd>(simd: S, linear: f64, quadratic: f64) -> [f64; 3] {
     [sums[0].reduce_sum(), sums[1].reduce_sum(), sums[2].reduce_sum()]
 }
 
+/// `1 / √(2π)`.
+const PEAK: f64 = 0.398_942_280_401_432_7;
+
+/// The mean and variance of standard normals below `upper`, in closed form.
+///
+/// The variance has an absolute error of a few roundings of `upper²`.
+#[inline(always)]
+pub fn mean_and_variance_below<S: Simd>(upper: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+    let upper = upper.min(FAR);
+    let (density, mass) = scaled_density_and_mass(upper);
+    let mean = density * -PEAK / mass;
+    (mean, mean.mul_add(upper - mean, 1.0))
+}
+
+/// The same between two limits. The errors grow as `1 / width` in a narrow interval.
+#[inline(always)]
+pub fn mean_and_variance_between<S: Simd>(
+    lower: Lanes<S>,
+    upper: Lanes<S>,
+    width: Lanes<S>,
+) -> (Lanes<S>, Lanes<S>) {
+    // Mirror the interval so that its middle is at or below zero.
+    let (low, high) = (lower.min(-upper).max(-FAR), upper.min(-lower).min(FAR));
+    let (at_high, below_high) = scaled_density_and_mass(high);
+    let at_low = exp(high.simd_lt(0.0).select(width * (low + high), -low * low) * 0.5);
+    let unit = (below_high - scaled_tail(-low) * at_low).recip() * PEAK;
+    let mean = (at_low - at_high) * unit;
+    let variance = ((low - mean) * at_low - (high - mean) * at_high).mul_add(unit, 1.0);
+    (lower.simd_gt(-upper).select(-mean, mean), variance)
+}
+
+/// `exp(-x² / 2)` and `P(Z <= x)`. Below 0, both are divided by the first.
+#[inline(always)]
+fn scaled_density_and_mass<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+    let tail = scaled_tail(x.abs());
+    let density = exp(x.max(0.0) * x * -0.5);
+    (density, x.simd_lt(0.0).select(tail, (-tail).mul_add(density, 1.0)))
+}
+
 #[cfg(test)]
 mod tests {
     use std::f64::consts::PI;
@@ -66,6 +106,20 @@ mod tests {
     use crate::numeric::normal::LN_SQRT_2PI;
 
     const INF: f64 = f64::INFINITY;
+
+    #[test]
+    fn closed_forms_match_quadrature() {
+        let ends = [-INF, -50.0, -49.97, -6.0, -0.5, 0.0, 0.03, 2.0, 45.0, INF];
+        at_every_level!(simd => for [&lower, &upper] in itertools::Itertools::array_combinations(ends.iter()) {
+            let exact = Moments::of_cut_gaussian(0.0, 1.0, lower, upper);
+            let [a, b, width] = [lower, upper, upper - lower].map(|x| Lanes::splat(simd, x));
+            let below = (lower == -INF).then(|| mean_and_variance_below(b));
+            for (mean, variance) in below.into_iter().chain([mean_and_variance_between(a, b, width)]) {
+                assert!((mean[0] - exact.mean).abs() < 1e-6 * exact.variance.sqrt(), "{lower}, {upper}");
+                assert!((variance[0] / exact.variance - 1.0).abs() < 2e-6, "{lower}, {upper}");
+            }
+        });
+    }
 
     #[test]
     fn moments_match_closed_forms() {

@@ -8,7 +8,7 @@ use super::simd::*;
 /// `ln √(2π)`.
 pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_7;
 /// Stands in for an infinite limit: its tenth power is still finite.
-const FAR: f64 = 1e30;
+pub const FAR: f64 = 1e30;
 /// Where `width · max(1, |x|)` is below this, a difference of two tails has lost four digits,
 /// and the density is as good as linear.
 const NARROW: f64 = 1e-4;

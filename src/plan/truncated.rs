@@ -12,7 +12,7 @@ use crate::numeric::simd::{LANES, vectorized};
 use crate::run::Work;
 use crate::truncated::gibbs::{self, Chain};
 use crate::truncated::moments::{BoxMoments, by_gradient, by_weights};
-use crate::truncated::{Frames, Member, fill_with_draws};
+use crate::truncated::{Frames, Member, batched, fill_with_draws};
 use crate::{Result, Run, cost};
 
 /// A unit that factors a shared covariance does at least this multiple of that work besides.
@@ -66,6 +66,7 @@ impl Draws {
         let dim = Member::of(boxes, 0).dim();
         let size = out.len() / (boxes.count * dim);
         let each = match starts {
+            None if dim * size > 1 && batched::suits(boxes, size) => cost::batched_draws(dim, size),
             None if dim * size > 1 => cost::tilted_draws(dim, size),
             _ => cost::gibbs_sweep(dim),
         };
@@ -107,7 +108,7 @@ impl Draws {
         Ok(declined)
     }
 
-    /// Moves each member's point by one sweep, and returns those that no sweep can move.
+    /// Moves each member's point by one sweep, and returns its number of draws: 0 if no sweep can move it.
     fn step(
         &self,
         boxes: &Boxes<Vec<f64>>,
@@ -122,7 +123,7 @@ impl Draws {
         let distinct = if boxes.shares_matrices() { 1 } else { boxes.count };
         let precisions = (0..distinct).map(precision).collect::<Result<Vec<_>>>()?;
         let mut chains = Vec::with_capacity(boxes.count);
-        let mut left = Vec::new();
+        let mut done = vec![1; boxes.count];
         for (index, point) in points.chunks_exact_mut(dim).enumerate() {
             let member = Member::of(boxes, index);
             match &precisions[index.min(distinct - 1)] {
@@ -130,7 +131,7 @@ impl Draws {
                     gibbs::check_start(member, point).map_err(name(index))?;
                     chains.push(Chain { member, precision, point });
                 }
-                None => left.push(index),
+                None => done[index] = 0,
             }
         }
         let stream = &mut seed.stream();
@@ -140,7 +141,7 @@ impl Draws {
             pacer.tick()?;
             vectorized!(simd => gibbs::sweep(simd, chains, &mut offsets, stream));
         }
-        Ok(left)
+        Ok(done)
     }
 }
 
@@ -166,23 +167,33 @@ impl Work for Draws {
         DrawJob { boxes, draws, starts }: DrawJob,
         run: &Run,
     ) -> Result<Drawn> {
-        let length = draws.len() * Member::of(&boxes, 0).dim();
+        let dim = Member::of(&boxes, 0).dim();
+        let length = draws.len() * dim;
         let seed = self.seed.child(boxes.first).child(draws.start);
+        let name = |index: usize| move |error| named(error, boxes.first + index, &self.shape);
         let starts = starts.or_else(|| (length == 1).then(|| any_starts(&boxes))?);
-        // An independent draw leaves the distribution invariant too.
-        let (mut points, left) = match starts {
-            Some(mut points) => {
-                self.step(&boxes, &mut points, seed.child(0), run).map(|left| (points, left))?
-            }
-            None => (vec![0.0; boxes.count * length], (0..boxes.count).collect()),
+        let is_stepped = starts.is_some();
+        let mut points = starts.unwrap_or_else(|| vec![0.0; boxes.count * length]);
+        let mut done = match is_stepped {
+            true => self.step(&boxes, &mut points, seed.child(0), run)?,
+            false => vec![0; boxes.count],
         };
+        // An independent draw leaves the distribution invariant too.
         let stream = &mut seed.stream();
         let mut frames = Frames::new(&boxes);
+        if !done.contains(&1) && batched::suits(&boxes, draws.len()) {
+            done = batched::fill(&mut frames, &mut points, stream, run).map_err(name(0))?;
+        }
         let mut declined = Vec::new();
-        for index in left {
-            let out = &mut points[index * length..][..length];
-            let is_done = fill_with_draws(Member::of(&boxes, index), &mut frames, out, stream, run);
-            if !is_done.map_err(|error| named(error, boxes.first + index, &self.shape))? {
+        for (index, done) in done.into_iter().enumerate().filter(|&(_, done)| done < draws.len()) {
+            let out = &mut points[index * length..][done * dim..length];
+            let is_done = match frames.stages(index, run).map_err(name(index))? {
+                Some(stages) => {
+                    fill_with_draws(Member::of(&boxes, index), &stages, out, stream, run)?
+                }
+                None => false,
+            };
+            if !is_done {
                 declined.push(boxes.first + index);
             }
         }
@@ -195,19 +206,15 @@ impl Work for Draws {
 pub struct Moments {
     shape: Vec<usize>,
     goal: Goal,
-    /// In the truncated deviations.
-    atol: f64,
     /// The threads that share the time.
     threads: usize,
 }
 
 impl Moments {
-    /// Member `i` uses the `i`th child of the goal's seed.
+    /// Member `i` uses the `i`th child of the goal's seed. `atol` is in the truncated deviations.
     pub fn new(shape: Vec<usize>, goal: Goal, atol: f64, run: &Run) -> Self {
-        // Counting the cores takes a system call, and only a deadline needs them.
-        let threads = if run.time_left().is_some() { run.threads() } else { 1 };
         let goal = Goal { rtol: f64::INFINITY, atol: Some(Atol::Deviations(atol)), ..goal };
-        Self { shape, goal, atol, threads }
+        Self { shape, goal, threads: run.threads_sharing_time() }
     }
 
     /// Hands over each member's moments in order, or `None` if it is declined.
@@ -245,13 +252,15 @@ impl Work for Moments {
 
     fn perform(&self, _: &(), boxes: Self::Unit, run: &Run) -> Result<Self::Output> {
         let later = self.shape.iter().product::<usize>() - boxes.first - boxes.count;
-        let mut found = by_gradient(&boxes, self.atol, run)?;
+        let mut found = by_gradient(&boxes, self.goal, run)?;
         let mut frames = Frames::new(&boxes);
         for (index, slot) in found.iter_mut().enumerate().filter(|(_, slot)| slot.is_none()) {
             let goal = Goal { seed: self.goal.seed.child(boxes.first + index), ..self.goal };
             let run = &run.shared_by(boxes.count - index + later.div_ceil(self.threads));
-            *slot = by_weights(Member::of(&boxes, index), &mut frames, goal, run)
-                .map_err(|error| named(error, boxes.first + index, &self.shape))?;
+            let name = |error| named(error, boxes.first + index, &self.shape);
+            if let Some(stages) = frames.stages(index, run).map_err(name)? {
+                *slot = by_weights(Member::of(&boxes, index), stages, goal, run).map_err(name)?;
+            }
         }
         Ok(found)
     }

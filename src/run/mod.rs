@@ -121,6 +121,12 @@ impl Run {
         if self.workers == 0 { cores() } else { self.workers }
     }
 
+    /// The threads among which a batch divides the time left. Counting the cores takes a system call, so
+    /// this is 1 without a deadline.
+    pub(crate) fn threads_sharing_time(&self) -> usize {
+        if self.time_left().is_some() { self.threads() } else { 1 }
+    }
+
     /// Reports to the watcher, which may stop the run.
     pub(crate) fn with_watcher(self, watcher: Arc<dyn Watcher>) -> Self {
         Self { watcher: Some(watcher), ..self }

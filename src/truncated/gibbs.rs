@@ -18,13 +18,14 @@ const SHORT_REACH: f64 = 1e-4;
 /// The inverse of the member's covariance, if a sweep can move there. It cannot under rows of `A`,
 /// or where the other coordinates all but fix one.
 pub fn precision(member: Member, run: &Run) -> Result<Option<Matrix>> {
+    if member.rows.is_some() {
+        return Ok(None);
+    }
     let dim = member.dim();
     let mut cov = member.cov_matrix();
     let mut deviations = vec![0.0; dim];
     check_entries(cov.as_mut_slice(), &mut deviations)?;
-    if member.rows.is_some() {
-        return Ok(None);
-    } else if dim == 1 {
+    if dim == 1 {
         return Ok(Some(cov.map(f64::recip)).filter(|precision| precision[0].is_finite()));
     }
     let Some(factor) = Triangle::cholesky(cov, run)? else { return Ok(None) };

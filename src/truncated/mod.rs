@@ -4,6 +4,7 @@
 //! have a known bound. Rejection then gives exact draws, and the same weighted points give moments.
 //! A method here may decline a box, and the walks then take it.
 
+pub mod batched;
 pub mod gibbs;
 mod kernel;
 pub mod moments;
@@ -12,7 +13,6 @@ mod stages;
 mod tilt;
 
 pub use rejection::fill_with_draws;
-pub use stages::{Frames, Member};
+pub use stages::{Frames, Member, Stages};
 
-use self::stages::Stages;
 use self::tilt::Tilt;

@@ -6,8 +6,8 @@
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma};
 
-use super::kernel::propose;
-use super::{Frames, Member, Stages, Tilt};
+use super::kernel::{Tilts, propose};
+use super::{Member, Stages, Tilt};
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::linalg::column;
 use crate::numeric::random::{Stream, fill_normal, uniform};
@@ -25,29 +25,22 @@ const MIN_SCALE: f64 = 1e-150;
 /// Fills `out` with independent draws, one after another, or says that it has declined.
 pub fn fill_with_draws(
     member: Member,
-    frames: &mut Frames,
+    stages: &Stages,
     out: &mut [f64],
     stream: &mut Stream,
     run: &Run,
 ) -> Result<bool> {
-    let Some(stages) = Stages::new(member, frames, run)? else { return Ok(false) };
-    let mut sampler = Sampler {
-        member,
-        block: Block::new(stages.rank()),
-        variables: vec![0.0; stages.loadings.nrows()],
-        stages: &stages,
-        slots: out.chunks_exact_mut(member.dim()),
-        stream,
-    };
+    let slots = out.chunks_exact_mut(member.dim());
+    let mut sampler = Sampler { member, proposals: Proposals::new(stages), slots, stream };
     let wanted = sampler.slots.len();
     // In a few dimensions one draw seldom repays the search for the best tilt.
     if wanted == 1 && member.df.is_infinite() {
-        let first = Tilt::first(&stages, 1.0);
+        let first = Tilt::first(stages, 1.0);
         if first.is_resolved() && sampler.try_groups(&first, 1) && sampler.slots.len() == 0 {
             return Ok(true);
         }
     }
-    let Some(tilt) = Tilt::minimax(&stages, run)? else { return Ok(false) };
+    let Some(tilt) = Tilt::minimax(stages, run)? else { return Ok(false) };
     let allowance = cost::walk_preparation(stages.rank()) / stages.cost();
     let mut pacer = run.pacer(BLOCK as f64 * stages.cost());
     let mut trials = 0;
@@ -66,9 +59,7 @@ pub fn fill_with_draws(
 
 struct Sampler<'a> {
     member: Member<'a>,
-    stages: &'a Stages,
-    block: Block,
-    variables: Vec<f64>,
+    proposals: Proposals<'a>,
     /// Where the draws that are still wanted go.
     slots: std::slice::ChunksExactMut<'a, f64>,
     stream: &'a mut Stream,
@@ -77,32 +68,59 @@ struct Sampler<'a> {
 impl Sampler<'_> {
     /// Keeps the proposals that are accepted, unless one breaks the bound.
     fn try_groups(&mut self, tilt: &Tilt, groups: usize) -> bool {
-        let lanes = groups * LANES;
-        self.draw_scales(tilt, lanes);
-        for numbers in &mut self.block.coordinates {
-            numbers.0[..lanes].fill_with(|| uniform(self.stream));
-        }
-        vectorized!(simd => propose(simd, self.stages, tilt, &mut self.block, groups));
-        for lane in 0..lanes {
-            let log_share = self.block.log_weight.0[lane];
-            if log_share > MAX_EXCESS {
-                return false;
-            }
-            if self.stream.sample::<f64, _>(Exp1) > -log_share {
-                self.keep(lane);
-                if self.slots.len() == 0 {
-                    break;
+        self.proposals.draw_scales(tilt, groups, self.stream);
+        self.proposals.draw(tilt, groups, self.stream);
+        for lane in 0..groups * LANES {
+            match self.proposals.judge(lane, self.stream) {
+                Trial::Accepted => {
+                    let point = self.slots.next().expect("a draw is still wanted");
+                    self.proposals.write(lane, self.member, point, self.stream);
+                    if self.slots.len() == 0 {
+                        break;
+                    }
                 }
+                Trial::Rejected => {}
+                Trial::AboveTheBound => return false,
             }
         }
         true
     }
+}
+
+pub enum Trial {
+    Accepted,
+    Rejected,
+    AboveTheBound,
+}
+
+/// A block of proposals.
+pub struct Proposals<'a> {
+    stages: &'a Stages,
+    block: Block,
+    /// Those of one point: the stages', and then the free ones.
+    variables: Vec<f64>,
+}
+
+impl<'a> Proposals<'a> {
+    pub fn new(stages: &'a Stages) -> Self {
+        let block = Block { scale: Across([1.0; BLOCK]), ..Block::new(stages.rank()) };
+        Self { stages, block, variables: vec![0.0; stages.loadings.nrows()] }
+    }
+
+    /// A Student t's scales must have been drawn.
+    pub fn draw(&mut self, tilts: &impl Tilts, groups: usize, stream: &mut Stream) {
+        if self.stages.df.is_infinite() {
+            self.block.log_weight = Across([0.0; BLOCK]);
+        }
+        for numbers in &mut self.block.coordinates {
+            numbers.0[..groups * LANES].fill_with(|| uniform(stream));
+        }
+        vectorized!(simd => propose(simd, self.stages, tilts, &mut self.block, groups));
+    }
 
     /// The log masses are concave in a Student t's scale too, and so is `-df s² / 2`. Their tangents
     /// leave a gamma density.
-    fn draw_scales(&mut self, tilt: &Tilt, lanes: usize) {
-        self.block.scale = Across([1.0; BLOCK]);
-        self.block.log_weight = Across([0.0; BLOCK]);
+    fn draw_scales(&mut self, tilt: &Tilt, groups: usize, stream: &mut Stream) {
         let df = self.stages.df;
         if df.is_infinite() {
             return;
@@ -110,23 +128,31 @@ impl Sampler<'_> {
         let slope = tilt.scale_slope() / tilt.scale;
         let gamma =
             Gamma::new(df, 1.0 / (df * tilt.scale - slope)).expect("the scale is the likeliest");
-        for lane in 0..lanes {
-            let scale = self.stream.sample(gamma).max(MIN_SCALE);
+        for lane in 0..groups * LANES {
+            let scale = stream.sample(gamma).max(MIN_SCALE);
             let distance = scale - tilt.scale;
             self.block.scale.0[lane] = scale;
             self.block.log_weight.0[lane] = -distance * (slope + 0.5 * df * distance);
         }
     }
 
-    fn keep(&mut self, lane: usize) {
+    pub fn judge(&self, lane: usize, stream: &mut Stream) -> Trial {
+        match self.block.log_weight.0[lane] {
+            log_share if log_share > MAX_EXCESS => Trial::AboveTheBound,
+            log_share if stream.sample::<f64, _>(Exp1) > -log_share => Trial::Accepted,
+            _ => Trial::Rejected,
+        }
+    }
+
+    /// Completes that proposal, in the member's coordinates.
+    pub fn write(&mut self, lane: usize, member: Member, point: &mut [f64], stream: &mut Stream) {
         let (drawn, free) = self.variables.split_at_mut(self.stages.rank());
         drawn.iter_mut().zip(&self.block.coordinates).for_each(|(x, across)| *x = across.0[lane]);
-        fill_normal(self.stream, free);
-        let point = self.slots.next().expect("a draw is still wanted");
+        fill_normal(stream, free);
         let stretch = self.block.scale.0[lane].recip();
-        for (axis, (x, mean)) in point.iter_mut().zip(self.member.mean).enumerate() {
+        for (axis, (x, mean)) in point.iter_mut().zip(member.mean).enumerate() {
             *x = mean + stretch * short_dot(column(&self.stages.loadings, axis), &self.variables);
         }
-        self.member.clip(point);
+        member.clip(point);
     }
 }

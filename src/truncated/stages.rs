@@ -1,9 +1,11 @@
 //! One box in the variables that are drawn in turn, and the way back to the user's coordinates.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::body::Slabs;
-use crate::boxes::{Boxes, Covariance, MAX_DF};
+use crate::boxes::{Boxes, Factored, MAX_DF};
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{column, column_mut, columns, product, view};
 use crate::numeric::semidefinite::ROUNDING;
@@ -79,15 +81,10 @@ impl<'a> Member<'a> {
         }
         Ok(())
     }
-
-    fn row_mean(&self, row: usize) -> f64 {
-        let of_row = |rows: &[f64]| short_dot(&rows[row * self.dim()..][..self.dim()], self.mean);
-        self.rows.map_or_else(|| self.mean[row], of_row)
-    }
 }
 
 /// The coordinates and the rows of `A` as combinations of independent standard normals, one a column.
-pub struct Frame {
+struct Frame {
     root: Matrix,
     /// Of unit length, but for a constant.
     normals: Matrix,
@@ -97,68 +94,59 @@ pub struct Frame {
 
 impl Frame {
     fn new(member: Member, run: &Run) -> Result<Self> {
-        let root = Covariance::root(member.cov_matrix(), run)?;
-        let dim = member.dim();
-        let mut normals = match member.rows {
-            Some(rows) => product(view(&root), columns(rows, dim, member.lower.len()), run)?,
+        let factored = Factored::new(member.cov_matrix(), run)?;
+        let root = factored.root();
+        let rows = member.rows.map(|rows| columns(rows, member.dim(), member.lower.len()));
+        let mut normals = match rows {
+            Some(rows) => product(view(&root), rows, run)?,
             None => root.clone(),
         };
         let mut deviations = Vec::with_capacity(normals.ncols());
         for (row, mut normal) in normals.column_iter_mut().enumerate() {
             let deviation = normal.try_normalize_mut(0.0).unwrap_or(0.0);
-            let spread = member.rows.map_or(0.0, |rows| {
-                let terms = rows[row * dim..][..dim].iter().zip(member.cov.iter().step_by(dim + 1));
-                terms.map(|(entry, variance)| entry.abs() * variance.sqrt()).sum()
-            });
+            let spread =
+                rows.map_or(0.0, |rows| factored.cancellation(rows, row, deviation).spread);
             let is_clear = deviation >= ROUNDING * spread && deviation.is_finite();
             deviations.push(if is_clear { deviation } else { f64::NAN });
         }
         Ok(Self { root, normals, deviations })
     }
+
+    fn staircase(&self, rows: &[usize], intervals: Vec<Interval>, run: &Run) -> Result<Staircase> {
+        let slabs = Slabs { normals: self.normals.select_columns(rows), intervals };
+        Staircase::from_slabs(slabs, Pivots::LeastLikely, Some(self.root.clone()), run)
+    }
 }
 
-/// The frame of each member of a batch in turn, made once if they share it.
-pub struct Frames {
-    is_shared: bool,
+/// Makes the stages of a batch's members. If they share their frame, that is made once.
+pub struct Frames<'a> {
+    pub boxes: &'a Boxes<Vec<f64>>,
     last: Option<Frame>,
 }
 
-impl Frames {
-    pub fn new<T: AsRef<[f64]>>(boxes: &Boxes<T>) -> Self {
-        Self { is_shared: boxes.shares_matrices(), last: None }
+impl<'a> Frames<'a> {
+    pub fn new(boxes: &'a Boxes<Vec<f64>>) -> Self {
+        Self { boxes, last: None }
     }
 
     fn of(&mut self, member: Member, run: &Run) -> Result<&Frame> {
-        Ok(match self.last.take().filter(|_| self.is_shared) {
+        Ok(match self.last.take().filter(|_| self.boxes.shares_matrices()) {
             Some(shared) => self.last.insert(shared),
             None => self.last.insert(Frame::new(member, run)?),
         })
     }
-}
 
-/// A limit on its stage's variable plus `coefficients` times the earlier ones.
-#[derive(Serialize, Deserialize)]
-pub struct Stages {
-    /// A column for each row, with an entry for each stage; that of its own is 1.
-    pub coefficients: Matrix,
-    pub intervals: Vec<Interval>,
-    /// For each stage, one past its last row. Its first is its pivot.
-    pub ends: Vec<usize>,
-    /// A column for each coordinate: its slopes in the stages' variables, and then in free ones.
-    pub loadings: Matrix,
-    pub df: f64,
-}
-
-impl Stages {
     /// `None` if the box is one for the presolve to judge, or too large.
-    pub fn new(member: Member, frames: &mut Frames, run: &Run) -> Result<Option<Self>> {
+    pub fn stages(&mut self, index: usize, run: &Run) -> Result<Option<Stages>> {
+        let boxes = self.boxes;
+        let member = Member::of(boxes, index);
         member.check_limits()?;
-        let frame = frames.of(member, run)?;
+        let frame = self.of(member, run)?;
         let mut limited = Vec::with_capacity(member.lower.len());
         let mut intervals = Vec::with_capacity(member.lower.len());
         for (row, &deviation) in frame.deviations.iter().enumerate() {
             let given = Interval::new(member.lower[row], member.upper[row]);
-            let center = member.row_mean(row);
+            let center = boxes.row_mean(index, row).value().rounded();
             let holds_constant = deviation == 0.0 && (given.lower..=given.upper).contains(&center);
             if given.is_line() || holds_constant {
                 continue;
@@ -175,9 +163,7 @@ impl Stages {
             limited.push(row);
             intervals.push(Interval { width: standard.width.max(PINNED_WIDTH), ..standard });
         }
-        let slabs = Slabs { normals: frame.normals.select_columns(&limited), intervals };
-        let axes = Some(frame.root.clone());
-        let staircase = Staircase::from_slabs(slabs, Pivots::LeastLikely, axes, run)?;
+        let staircase = frame.staircase(&limited, intervals, run)?;
         // Rounding would decide whether such a row cuts an equality, or an equality such a row.
         let is_pinned = |row: usize| staircase.slabs.intervals[row].width == PINNED_WIDTH;
         let shares_a_stage = |row: usize| {
@@ -185,33 +171,104 @@ impl Stages {
             staircase.ends[stage] - staircase.pivot_of(stage) > 1
         };
         let is_in_doubt = (0..limited.len()).any(|row| is_pinned(row) && shares_a_stage(row));
-        Ok((!is_in_doubt).then(|| Self::of_staircase(staircase, member.df)))
+        Ok((!is_in_doubt).then(|| Stages::of_staircase(staircase, member.df)))
     }
 
+    /// For members that share their matrices. `None` unless their limited rows are independent.
+    pub fn shared_stages(&mut self, run: &Run) -> Result<Option<SharedStages>> {
+        let boxes = self.boxes;
+        let first = Member::of(boxes, 0);
+        let frame = self.of(first, run)?;
+        let limits = |index: usize, row: usize| {
+            !Interval::new(boxes.lower.get(index)[row], boxes.upper.get(index)[row]).is_line()
+        };
+        let is_limited = |&row: &usize| (0..boxes.count).any(|index| limits(index, row));
+        let limited: Vec<usize> = (0..boxes.lower.length).filter(is_limited).collect();
+        if limited.is_empty() || !limited.iter().all(|&row| frame.deviations[row] > 0.0) {
+            return Ok(None);
+        }
+        // Equal central intervals put the rows in order of falling conditional variance.
+        let central = vec![Interval::new(-1.0, 1.0); limited.len()];
+        let staircase = frame.staircase(&limited, central, run)?;
+        let rank = staircase.rank();
+        if rank < limited.len() {
+            return Ok(None);
+        }
+        let pivot = |(stage, &place): (usize, &usize)| {
+            let own = staircase.slabs.normals[(rank - 1 - stage, stage)];
+            (limited[place], own * frame.deviations[limited[place]])
+        };
+        let pivots = staircase.order.iter().enumerate().map(pivot).collect();
+        Ok(Some(SharedStages { pivots, stages: Stages::of_staircase(staircase, first.df) }))
+    }
+}
+
+/// One order of the rows for all members of a batch, with a stage for each limited row.
+pub struct SharedStages {
+    /// Its intervals are no member's.
+    pub stages: Stages,
+    /// For each stage its row as given, and that row's slope in the stage's variable.
+    pivots: Vec<(usize, f64)>,
+}
+
+impl SharedStages {
+    /// Of one member.
+    pub fn interval(&self, boxes: &Boxes<Vec<f64>>, index: usize, stage: usize) -> Interval {
+        let (row, slope) = self.pivots[stage];
+        let given = Interval::new(boxes.lower.get(index)[row], boxes.upper.get(index)[row]);
+        given.standardized(boxes.row_mean(index, row).value().rounded(), slope)
+    }
+}
+
+/// A limit on its stage's variable plus `coefficients` times the earlier ones.
+#[derive(Serialize, Deserialize)]
+pub struct Stages {
+    /// A column for each row, with an entry for each stage; that of its own is 1.
+    pub coefficients: Matrix,
+    pub intervals: Vec<Interval>,
+    /// Of each stage. The first is its pivot.
+    pub rows: Vec<Range<usize>>,
+    /// A column for each coordinate: its slopes in the stages' variables, and then in free ones.
+    pub loadings: Matrix,
+    pub df: f64,
+}
+
+impl Stages {
     /// A staircase keeps its variables from the last stage to the first.
     fn of_staircase(staircase: Staircase, df: f64) -> Self {
         let rank = staircase.rank();
-        let Staircase { slabs, ends, axes, .. } = staircase;
+        let rows: Vec<Range<usize>> =
+            (0..rank).map(|stage| staircase.pivot_of(stage)..staircase.ends[stage]).collect();
+        let Staircase { slabs, axes, .. } = staircase;
         let Slabs { normals: mut coefficients, mut intervals } = slabs;
-        for (row, interval) in intervals.iter_mut().enumerate() {
-            let entries = column_mut(&mut coefficients, row);
-            entries.reverse();
-            let own = entries[ends.partition_point(|&end| end <= row)];
-            entries.iter_mut().for_each(|entry| *entry /= own);
-            *interval = interval.standardized(0.0, own);
+        for (stage, own_rows) in rows.iter().enumerate() {
+            for row in own_rows.clone() {
+                let entries = column_mut(&mut coefficients, row);
+                entries.reverse();
+                let own = entries[stage];
+                entries.iter_mut().for_each(|entry| *entry /= own);
+                intervals[row] = intervals[row].standardized(0.0, own);
+            }
         }
         let mut loadings = axes.expect("they were given");
         (0..loadings.ncols()).for_each(|axis| column_mut(&mut loadings, axis)[..rank].reverse());
-        Self { coefficients, intervals, ends, loadings, df }
+        Self { coefficients, intervals, rows, loadings, df }
     }
 
     pub fn rank(&self) -> usize {
-        self.ends.len()
+        self.rows.len()
     }
 
     #[inline(always)]
-    pub fn pivot_of(&self, stage: usize) -> usize {
-        stage.checked_sub(1).map_or(0, |before| self.ends[before])
+    pub fn pivot_interval(&self, stage: usize) -> Interval {
+        self.intervals[self.rows[stage].start]
+    }
+
+    /// The inner products of the pivots.
+    pub fn gram(&self) -> Matrix {
+        let pivot = |stage: usize| column(&self.coefficients, self.rows[stage].start);
+        let entry = |i: usize, j: usize| short_dot(&pivot(i)[..=i.min(j)], &pivot(j)[..=i.min(j)]);
+        Matrix::from_fn(self.rank(), self.rank(), entry)
     }
 
     /// The coefficients of a stage's row on the stages before it.

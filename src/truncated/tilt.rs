@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Stages;
 use crate::numeric::interval::Interval;
-use crate::numeric::linalg::column;
 use crate::numeric::moments::Moments;
 use crate::numeric::normal::log_masses;
 use crate::numeric::simd::{add_scaled, short_dot};
@@ -45,7 +44,7 @@ impl Tilt {
     pub fn first(stages: &Stages, scale: f64) -> Self {
         let mut means = Vec::with_capacity(stages.rank());
         let tangent = |stage: usize| {
-            let location = short_dot(stages.earlier(stage, stages.pivot_of(stage)), &means);
+            let location = short_dot(stages.earlier(stage, stages.rows[stage].start), &means);
             let tangent = Tangent::at(stages, stage, location, scale);
             means.push(tangent.slope);
             tangent
@@ -62,22 +61,25 @@ impl Tilt {
             tangent.log_mass = std::mem::take(log_mass);
         }
         for (stage, tangent) in tangents.iter().enumerate() {
-            add_scaled(&mut shifts, tangent.slope, stages.earlier(stage, stages.pivot_of(stage)));
+            add_scaled(&mut shifts, tangent.slope, stages.earlier(stage, stages.rows[stage].start));
         }
         Self { tangents, shifts, scale }
     }
 
     /// About the best. `None` if none was found that double precision resolves.
     pub fn minimax(stages: &Stages, run: &Run) -> Result<Option<Self>> {
-        let pivot = |stage: usize| column(&stages.coefficients, stages.pivot_of(stage));
-        let entry = |i: usize, j: usize| short_dot(&pivot(i)[..=i.min(j)], &pivot(j)[..=i.min(j)]);
-        let gram = Matrix::from_fn(stages.rank(), stages.rank(), entry);
+        let gram = stages.gram();
         let at_scale = |scale: f64| Self::first(stages, scale).descend(stages, &gram, run);
         let found = match stages.df {
             f64::INFINITY => Some(at_scale(1.0)?),
             df => at_likeliest_scale(df, at_scale)?,
         };
         Ok(found.filter(Self::is_resolved))
+    }
+
+    /// The mean of each stage's variable, if the earlier ones put its pivot at the tangent.
+    pub fn typical_point(&self) -> Vec<f64> {
+        self.tangents.iter().zip(&self.shifts).map(|(own, shift)| shift + own.slope).collect()
     }
 
     pub fn is_resolved(&self) -> bool {
@@ -151,7 +153,7 @@ impl Tangent {
 }
 
 fn room(stages: &Stages, stage: usize, location: f64, scale: f64) -> Interval {
-    stages.intervals[stages.pivot_of(stage)].times(scale).minus(location)
+    stages.pivot_interval(stage).times(scale).minus(location)
 }
 
 /// The tilt at the scale `s` where the bound times the density of `ln s` peaks, by bisection of `ln s`.

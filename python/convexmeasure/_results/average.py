@@ -64,8 +64,9 @@ class Moments:
         return self.mean.converged
 
 
-def average(value: Array, stderr: Array, converged: bool, dof: float) -> Average:
+def average(value: Array, stderr: Array, converged: Any, dof: Any) -> Average:
     """With plain numbers in place of arrays that have no axes."""
+    converged = converged if np.ndim(converged) else bool(converged)
     if not value.ndim:
         return Average(float(value), float(stderr), converged, dof)
     return Average(value, stderr, converged, dof)

@@ -100,8 +100,7 @@ def _with_starts(boxes: Boxes, start: Array, draws: tuple[int, ...]) -> tuple[Bo
     """A batch in which each draw is a member, and the point of each."""
     if start.shape[-1:] != (boxes.dim,):
         raise ValueError(f"start has shape {start.shape}, but a point has {boxes.dim} coordinates")
-    batch = (*draws, *boxes.shape) if draws else boxes.shape
-    shape = common_shape({"the draws": batch, "start": start.shape[:-1]})
+    shape = common_shape({"the draws": (*draws, *boxes.shape), "start": start.shape[:-1]})
     check_output_size(math.prod(shape) * boxes.dim)
     starts = np.ascontiguousarray(np.broadcast_to(start, (*shape, boxes.dim)))
     return replace(boxes, shape=shape), starts

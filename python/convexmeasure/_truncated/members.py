@@ -18,9 +18,6 @@ from .._inputs.arrays import Array
 from .._results.estimate import member_name
 from .._runtime.call import Call
 
-# The rounding of single precision, which a covariance may have.
-SUPPORT = 1e-6
-
 
 def written_out(boxes: Boxes) -> Boxes:
     """With a mean and a whole covariance, each shared or one for each member."""
@@ -76,10 +73,14 @@ def as_target(boxes: Boxes, df: Array, index: int) -> Iterator[Target]:
 def _require_support(point: Array, mean: Array, cov: Array) -> None:
     """Refuse a box of one point that a singular density cannot reach."""
     root = _core.covariance_root(cov, Call())
-    deviations = np.sqrt(cov.diagonal())
-    units = np.where(deviations > 0, deviations, 1.0)
-    reached = root @ np.linalg.lstsq(root / units[:, None], (point - mean) / units)[0]
-    if (np.abs(mean + reached - point) > SUPPORT * (deviations + np.abs(point))).any():
+    if root.shape[1] == len(point):
+        return
+    units = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), 1.0))
+    scaled = root / units[:, None]
+    # These rows span the directions in which the density is constant.
+    rows = (np.eye(len(point)) - scaled @ np.linalg.pinv(scaled)) / units
+    limits = rows @ point
+    if _core.supporting_equalities(limits, rows, limits, mean, cov, Call()) is None:
         raise EmptyBodyError(
             "the density is singular, and the space that it lives in misses the box"
         )

@@ -14,7 +14,7 @@ from .._gaussian.batches import Boxes
 from .._gaussian.box_axes import matched
 from .._inputs.arrays import Array, check_dense_size
 from .._inputs.freedom import degrees_of_freedom
-from .._results.average import Average, Moments
+from .._results.average import Moments, average
 from .._results.estimate import member_name, warn
 from .._runtime.call import Call
 from .._runtime.goal import Rng, parse_goal, seed_from
@@ -78,7 +78,8 @@ def box_moments(
     check_dense_size((*shape, dim, dim), "the covariance")
     tolerance = parse_tolerance(atol, max_evaluations, in_deviations=True)
     count = math.prod(shape)
-    out = Arrays(*(np.empty((count, *core)) for core in [(dim,), (dim, dim)] * 2))
+    cores = [(dim,), (dim, dim)]
+    out = Arrays(*(np.empty((count, *core)) for core in cores * 2))
     dof, shortfalls = np.empty(0), dict[int, str]()
     seed = seed_from(rng)
     with Call(workers, timeout, progress, executor) as call:
@@ -93,14 +94,16 @@ def box_moments(
         where = f" in {len(shortfalls)} of {count} rows, first in {member_name(first, shape)}"
         warn(f"the moments are not converged{where if shape else ''}: {shortfalls[first]}")
 
-    def average(value: Array, stderr: Array) -> Average:
-        core = value.shape[1:]
-        value, stderr = value.reshape(shape + core), stderr.reshape(shape + core)
-        flags = converged.reshape(shape) if shape else bool(converged[0])
-        return Average(value, stderr, flags, dof.reshape(shape + (1,) * len(core)))
-
-    names = names_of(axes.coordinates) if axes else None
-    return Moments(average(out.mean, out.mean_stderr), average(out.cov, out.cov_stderr), names)
+    means, covs = (
+        average(
+            value.reshape(shape + core),
+            stderr.reshape(shape + core),
+            converged.reshape(shape),
+            dof.reshape(shape + (1,) * len(core)),
+        )
+        for value, stderr, core in zip(out[:2], out[2:], cores, strict=True)
+    )
+    return Moments(means, covs, names_of(axes.coordinates) if axes else None)
 
 
 def _fill(
@@ -118,7 +121,7 @@ def _fill(
     dof, codes = records["dof"], records["shortfall"]
     codes[declined] = -1
     shortfalls = {
-        index: _core.SHORTFALLS[codes[index]].replace("rtol", "atol")
+        index: _core.ATOL_SHORTFALLS[codes[index]]
         for index in np.flatnonzero(codes >= 0).tolist()
     }
     for done, index in enumerate(declined):

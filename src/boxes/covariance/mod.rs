@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use self::factored::Factored;
+pub use self::factored::Factored;
 use super::Event;
 use super::dependence::{Dependence, submatrix};
 use super::limits::{Cancellation, Centered, RowMean};

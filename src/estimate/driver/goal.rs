@@ -54,6 +54,11 @@ impl Goal {
         }
     }
 
+    /// The half-width that `atol` allows a function of that standard deviation.
+    pub(crate) fn atol_at(self, deviation: f64) -> f64 {
+        self.atol.map_or(f64::INFINITY, |atol| atol.at(deviation))
+    }
+
     /// A seed for tuning, apart from all that the estimate itself uses.
     pub(crate) fn pilot_seed(self) -> Seed {
         self.seed.child(usize::MAX)

@@ -47,31 +47,29 @@ impl RatioSummary {
         let count = replicas.len() as f64;
         let weight_of = |replica: &Replica| (replica.log_value - pooled.log_value).exp() / count;
         let weights: Vec<f64> = replicas.iter().map(weight_of).collect();
-        let summary = |index: usize| {
-            let whole = pooled.vector[index];
-            let parts = || {
-                weights
-                    .iter()
-                    .zip(replicas)
-                    .map(|(&weight, replica)| (weight, replica.vector[index]))
-            };
-            let move_without = |(weight, part): (f64, Component)| match weight {
-                0.0 => 0.0,
-                _ => weight * (whole.mean - part.mean) / (1.0 - weight),
-            };
-            let moves: Vec<f64> = parts().map(move_without).collect();
+        // A replica of weight 0 moves nothing, and its vector is not read.
+        let parts: Vec<(f64, f64, &[Component])> = (weights.iter().zip(replicas))
+            .filter(|(weight, _)| **weight != 0.0)
+            .map(|(&weight, replica)| (weight, weight / (1.0 - weight), replica.vector.as_slice()))
+            .collect();
+        let mut moves = vec![0.0; replicas.len()];
+        let summary = |(index, whole): (usize, &Component)| {
+            for (moved, (_, leverage, vector)) in moves.iter_mut().zip(&parts) {
+                *moved = leverage * (whole.mean - vector[index].mean);
+            }
             let (_, variance_of_moves) = mean_and_variance(moves.iter().copied());
-            let log_pulls =
-                parts().map(|(weight, part)| (weight * part.strongest.pull(whole.mean)).ln());
+            let pulls = parts
+                .iter()
+                .map(|(weight, _, vector)| weight * vector[index].strongest.pull(whole.mean));
             Self {
                 value: whole.mean,
                 deviation: whole.variance.sqrt(),
                 variance: variance_of_moves * (count - 1.0).powi(2) / count,
                 squared_skewness: skewness(&moves, 0.0).powi(2),
-                unseen_tail: Tail::of(log_pulls).unseen(0.0),
+                unseen_tail: Tail::of(pulls.filter(|&pull| pull > 0.0).map(f64::ln)).unseen(0.0),
             }
         };
-        (0..pooled.vector.len()).map(summary).collect()
+        pooled.vector.iter().enumerate().map(summary).collect()
     }
 
     /// The variance with allowances for skew, and for stronger pulls than were met.

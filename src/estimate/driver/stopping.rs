@@ -211,8 +211,12 @@ impl<'a> Rule<'a> {
         let mut effort = pilot.effort * excess.powf(1.0 / rate).max(1.0);
 
         // Growing for a layer only in the final run would take up to 33% more points.
-        let may_miss_a_layer =
-            |effort| (self.unseen)(replicas, effort, log_mean).powi(2) > wanted / margin;
+        let may_miss_a_layer = |effort| {
+            let unseen = (self.unseen)(replicas, effort, log_mean).powi(2);
+            let of_ratio = |ratio: &RatioSummary| unseen * ratio.deviation.powi(2);
+            unseen > wanted / margin
+                || (unseen > 0.0 && self.excess_over_atol(pilot, replicas, of_ratio) > 1.0)
+        };
         while effort < affordable && may_miss_a_layer(effort) {
             effort *= MIN_STEP;
         }

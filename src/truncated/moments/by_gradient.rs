@@ -5,6 +5,7 @@
 
 use super::{BoxMoments, Member};
 use crate::boxes::{Boxes, Broadcast};
+use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Method};
 use crate::likelihood::{Inputs, Likelihood, Outputs, Source};
 use crate::numeric::linalg::in_place::multiply;
@@ -22,10 +23,10 @@ const COARSE_ERROR: f64 = 1e-7;
 /// A probability with a larger error came from random points.
 const MAX_ERROR: f64 = 1e-7;
 
-/// The moments of each member for which they are proven within `atol` of its deviations.
+/// The moments of each member for which they are proven within the goal's `atol`.
 pub fn by_gradient(
     boxes: &Boxes<Vec<f64>>,
-    atol: f64,
+    goal: Goal,
     run: &Run,
 ) -> Result<Vec<Option<BoxMoments>>> {
     let mut found: Vec<_> = (0..boxes.count).map(|_| None).collect();
@@ -42,7 +43,7 @@ pub fn by_gradient(
         if gradients.log_value[place].is_finite() && error <= MAX_ERROR {
             let error = error + if limits <= MAX_RANK { FINE_ERROR } else { COARSE_ERROR };
             let moments = gradients.moments(place, member, error, run)?.with_pins(member);
-            found[index] = is_proven(&moments, member, atol, run)?.then_some(moments);
+            found[index] = is_proven(&moments, member, goal, run)?.then_some(moments);
         }
     }
     Ok(found)
@@ -163,11 +164,11 @@ fn between(outer: &Matrix, inner: &Matrix, run: &Run) -> Result<Matrix> {
 }
 
 /// Whether every bound is within the tolerance, and the coordinates that vary have a definite covariance.
-fn is_proven(moments: &BoxMoments, member: Member, atol: f64, run: &Run) -> Result<bool> {
+fn is_proven(moments: &BoxMoments, member: Member, goal: Goal, run: &Run) -> Result<bool> {
     let varying: Vec<usize> = (0..member.dim()).filter(|&axis| !member.pins(axis)).collect();
     let deviations = moments.cov.map_diagonal(f64::sqrt);
     let is_within = |&i: &usize| {
-        let allowed = atol * deviations[i];
+        let allowed = goal.atol_at(deviations[i]);
         moments.mean_stderr[i] <= allowed
             && varying.iter().all(|&j| moments.cov_stderr[(i, j)] <= allowed * deviations[j])
     };

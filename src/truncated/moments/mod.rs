@@ -1,6 +1,8 @@
 //! The mean and the covariance of a truncated distribution.
 
 mod by_gradient;
+mod controls;
+mod sums;
 mod weighted;
 
 pub use by_gradient::by_gradient;

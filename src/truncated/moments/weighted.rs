@@ -1,27 +1,28 @@
 //! Moments from weighted tilted points on shifted lattices.
 //!
-//! A replica carries the offsets of the coordinates from a centre, and their products. The covariance is
-//! that of all weighted points together, so it is positive semidefinite.
+//! A replica carries the offsets of the coordinates from a centre, and their products. Plain means give the
+//! covariance of all weighted points together, which is positive semidefinite. [`Controls`] take most of
+//! the noise out, and their covariance is checked.
 
 use serde::{Deserialize, Serialize};
 
+use super::controls::Controls;
+use super::sums::Sums;
 use super::{BoxMoments, Member};
 use crate::estimate::component::{Component, Point};
 use crate::estimate::driver::{Estimator, Goal, Job, Profile, VectorEstimate, estimate_vector};
 use crate::estimate::replicas::Replica;
 use crate::estimate::{Method, Shortfall};
-use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::block::BLOCK;
 use crate::numeric::lattice::Lattice;
-use crate::numeric::linalg::{add_product, columns, gram, set_product, view};
+use crate::numeric::linalg::{Triangle, column, gram, view};
 use crate::numeric::precise::binary_unit;
 use crate::numeric::random::Seed;
-use crate::numeric::simd::*;
-use crate::numeric::weights::Tally;
-use crate::sequential::kernel::Block;
+use crate::numeric::simd::{add_scaled, short_dot};
+use crate::run::Deadline;
 use crate::sequential::points::{ShiftedLattice, suits_quintic};
 use crate::sequential::scale::Scale;
-use crate::truncated::kernel::propose;
-use crate::truncated::{Frames, Stages, Tilt};
+use crate::truncated::{Stages, Tilt};
 use crate::{Error, Matrix, Result, Run, Vector, cost};
 
 /// The points that find the centre, and show how even the weights are.
@@ -31,15 +32,24 @@ const MIN_EFFECTIVE_SHARE: f64 = 0.06;
 /// Beyond this the replicas' vectors take more than 100 MB.
 const MAX_DIM: usize = 300;
 
+/// With controls, nearly all the error can lie in a thin layer at a seldom broken limit. One that all
+/// points miss moves a mean by up to this many points' worth of the controls' gain.
+const UNSEEN_POINTS: f64 = 1.5;
+/// A finer tolerance is met sooner without that allowance, if the lattices can take the quintic.
+const FINE_ATOL: f64 = 1e-5;
+/// The eigenvalues of a correlation that is semidefinite are rounded to no less than minus this.
+const RIDGE: f64 = 1e-12;
+
 #[derive(Serialize, Deserialize)]
 pub struct Weighted {
-    stages: Stages,
-    tilt: Tilt,
-    scale: Option<Scale>,
+    pub(super) stages: Stages,
+    pub(super) tilt: Tilt,
+    pub(super) scale: Option<Scale>,
     /// Of each coordinate, in which the loadings and all below are. Fourth powers must not underflow.
     units: Vector,
     /// Less the given mean.
-    center: Vector,
+    pub(super) center: Vector,
+    pub(super) controls: Controls,
     /// What the variables that no limit involves add to the covariance, at a scale of 1.
     free_cov: Matrix,
 }
@@ -47,11 +57,10 @@ pub struct Weighted {
 /// `None` if the method declines the box.
 pub fn by_weights(
     member: Member,
-    frames: &mut Frames,
+    mut stages: Stages,
     goal: Goal,
     run: &Run,
 ) -> Result<Option<BoxMoments>> {
-    let Some(mut stages) = Stages::new(member, frames, run)? else { return Ok(None) };
     // A coordinate that is held would otherwise vary by rounding, which no number of points resolves.
     (0..member.dim())
         .filter(|&axis| member.pins(axis))
@@ -61,21 +70,47 @@ pub fn by_weights(
     let Some((tilt, tail_power)) = tilt.zip(tail_power) else { return Ok(None) };
     let mut weighted = Weighted::new(stages, tilt, tail_power, run)?;
 
+    let is_fine = goal.atol_at(1.0) < FINE_ATOL;
+    if !(is_fine && suits_quintic(Lattice::at_most(f64::INFINITY), weighted.lattice_dim())) {
+        weighted.controls = Controls::new(&weighted.stages, &weighted.tilt.typical_point(), run)?;
+    }
+
     let lattice = Lattice::at_most(PILOT_POINTS);
-    let pilot = weighted.sums(lattice, false, goal.pilot_seed(), run)?;
+    let points = weighted.points(lattice, false, goal.pilot_seed());
+    let pilot = Sums::of(&weighted, &points, member.dim() + weighted.controls.len(), run)?;
     if pilot.weights.effective_size() < MIN_EFFECTIVE_SHARE * f64::from(lattice.size) {
         return Ok(None);
     }
-    weighted.center = pilot.offsets / pilot.total;
-    let found = estimate_vector(&weighted, &(), goal, f64::from(lattice.size), run)?;
-    let is_uneven = found.integral.shortfall == Some(Shortfall::UnevenWeights);
-    Ok((!is_uneven).then(|| weighted.moments(found, member).with_pins(member)))
+    weighted.controls = std::mem::take(&mut weighted.controls).fitted(&pilot, run)?;
+    weighted.center += weighted.controls.offsets(&pilot, member.dim());
+
+    let mut spent = f64::from(lattice.size);
+    loop {
+        let found = estimate_vector(&weighted, &(), goal, spent, run)?;
+        if found.integral.shortfall == Some(Shortfall::UnevenWeights) {
+            return Ok(None);
+        }
+        let moments = weighted.moments(found, member).with_pins(member);
+        if weighted.controls.len() == 0 || is_semidefinite(&moments.cov, run)? {
+            return Ok(Some(moments));
+        }
+        spent = moments.estimate.evaluations;
+        weighted.controls = Controls::default();
+    }
+}
+
+fn is_semidefinite(cov: &Matrix, run: &Run) -> Result<bool> {
+    let lifted = |variance: f64| if variance == 0.0 { 1.0 } else { variance * (1.0 + RIDGE) };
+    let mut cov = cov.clone();
+    cov.set_diagonal(&cov.map_diagonal(lifted));
+    // A run that has used up its time must still give its result.
+    Ok(Triangle::cholesky(cov, &run.with_deadline(Deadline::default()))?.is_some())
 }
 
 /// The power of a Student t's scale to which the weights times the squared coordinates fall, as it nears
 /// 0. `None` if only the presolve can tell whether that is positive.
 fn tail_power(stages: &Stages) -> Result<Option<f64>> {
-    let is_closed = |&stage: &usize| stages.intervals[stages.pivot_of(stage)].width.is_finite();
+    let is_closed = |&stage: &usize| stages.pivot_interval(stage).width.is_finite();
     let closed = (0..stages.rank()).filter(is_closed).count();
     let is_bounded = closed == stages.loadings.nrows();
     let power = stages.df + closed as f64 - if is_bounded { 0.0 } else { 2.0 };
@@ -86,16 +121,6 @@ fn tail_power(stages: &Stages) -> Result<Option<f64>> {
         )));
     }
     Ok((power > 0.0).then_some(power))
-}
-
-/// Over the points of one shifted lattice, each times its weight.
-struct Sums {
-    weights: Tally,
-    /// The sum of the weights, in the unit of the sums below.
-    total: f64,
-    offsets: Vector,
-    products: Matrix,
-    inverse_squared_scales: f64,
 }
 
 impl Weighted {
@@ -113,19 +138,30 @@ impl Weighted {
         });
         let free = view(&stages.loadings).get(stages.rank().., ..);
         let free_cov = gram(free.transpose(), run)?;
-        Ok(Self { center: Vector::zeros(free_cov.nrows()), units, free_cov, stages, tilt, scale })
+        let typical = tilt.typical_point();
+        let at_typical = |axis: usize, _| {
+            short_dot(&column(&stages.loadings, axis)[..typical.len()], &typical) / tilt.scale
+        };
+        let center = Vector::from_fn(units.len(), at_typical);
+        Ok(Self { center, controls: Controls::default(), units, free_cov, stages, tilt, scale })
     }
 
     fn lattice_dim(&self) -> usize {
         self.stages.rank() + usize::from(self.scale.is_some())
     }
 
-    fn sums(&self, lattice: Lattice, is_quintic: bool, seed: Seed, run: &Run) -> Result<Sums> {
+    /// In nanoseconds.
+    pub(super) fn point_cost(&self) -> f64 {
+        let (dim, rank) = (self.center.len(), self.stages.rank());
+        self.stages.cost() + cost::point_moments(dim, rank, self.controls.len())
+    }
+
+    fn points(&self, lattice: Lattice, is_quintic: bool, seed: Seed) -> ShiftedLattice {
         // Small scales give the largest offsets, which would skew the replicas under the tent.
         let folds_smoothly = |index: usize| is_quintic || (index == 0 && self.scale.is_some());
         let mut points = ShiftedLattice::new(lattice, self.lattice_dim(), folds_smoothly);
         points.shift(&mut seed.stream());
-        vectorized!(simd => sums(simd, self, &points, run))
+        points
     }
 
     fn moments(
@@ -173,8 +209,13 @@ impl Estimator for Weighted {
     type Context = ();
 
     fn profile(&self) -> Profile {
-        let cost = self.stages.cost() + cost::point_moments(self.center.len(), self.stages.rank());
-        Profile { quasi_random: true, ..Profile::new(Method::Sequential, 2.0 * BLOCK as f64, cost) }
+        let blocks = if self.controls.len() > 0 { 1 } else { 2 };
+        let plain = Profile::new(Method::Sequential, (blocks * BLOCK) as f64, self.point_cost());
+        Profile { quasi_random: true, ..plain }
+    }
+
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        UNSEEN_POINTS * self.controls.gain / (count * effort)
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
@@ -183,9 +224,12 @@ impl Estimator for Weighted {
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
         let lattice = Lattice::at_most(effort);
-        let sums = self.sums(lattice, suits_quintic(lattice, self.lattice_dim()), seed, run)?;
-        let offsets = sums.offsets / sums.total;
-        let products = (sums.products + &self.free_cov * sums.inverse_squared_scales) / sums.total;
+        let points = self.points(lattice, suits_quintic(lattice, self.lattice_dim()), seed);
+        let dim = self.center.len();
+        let sums = Sums::of(self, &points, dim, run)?;
+        let offsets = self.controls.offsets(&sums, dim);
+        let mut products = self.controls.products(&sums, run)?;
+        add_scaled(products.as_mut_slice(), sums.inverse_squared_scales, self.free_cov.as_slice());
         let variances = products.diagonal() - offsets.component_mul(&offsets);
         // The variances only scale the tolerance. No point stands out, since the weights are bounded.
         let component = |mean: f64, variance: f64| Component {
@@ -193,12 +237,12 @@ impl Estimator for Weighted {
             variance,
             strongest: Point { weight: 0.0, value: mean },
         };
-        let dim = offsets.len();
         let mut vector = Vec::with_capacity(dim + pair_index(dim, 0));
         vector.extend((0..dim).map(|axis| component(offsets[axis], variances[axis].max(0.0))));
         for i in 0..dim {
+            let product = |j: usize| 0.5 * (products[(i, j)] + products[(j, i)]);
             vector.extend(
-                (0..=i).map(|j| component(products[(i, j)], (variances[i] * variances[j]).abs())),
+                (0..=i).map(|j| component(product(j), (variances[i] * variances[j]).abs())),
             );
         }
         let log_count = effort.ln();
@@ -207,76 +251,5 @@ impl Estimator for Weighted {
             Replica::new(weights.log_sum() - log_count, weights.log_largest - log_count, effort)
                 .carrying(vector),
         ])
-    }
-}
-
-#[simd]
-fn sums<S: Simd>(simd: S, weighted: &Weighted, points: &ShiftedLattice, run: &Run) -> Result<Sums> {
-    let Weighted { stages, tilt, center, .. } = weighted;
-    let (rank, dim) = (stages.rank(), center.len());
-    let zero = Lanes::splat(simd, 0.0);
-    let mut block = Block::new(rank);
-    let mut offsets = vec![Across([0.0; BLOCK]); dim];
-    let mut sums = Sums {
-        weights: Tally::default(),
-        total: 0.0,
-        offsets: Vector::zeros(dim),
-        products: Matrix::zeros(dim, dim),
-        inverse_squared_scales: 0.0,
-    };
-    let mut pacer = run.pacer(BLOCK as f64 * stages.cost());
-    for number in 0..points.blocks() {
-        pacer.tick()?;
-        points.fill(number, weighted.scale.is_some(), &mut block);
-        for group in 0..GROUPS {
-            let (drawn, log_ratio) = match &weighted.scale {
-                Some(scale) => scale.draw(block.scale.load(simd, group)),
-                None => (zero + 1.0, zero),
-            };
-            block.scale.store(group, drawn);
-            block.log_weight.store(group, block.log_weight.load(simd, group) + log_ratio);
-        }
-        propose(simd, stages, tilt, &mut block, GROUPS);
-        let log_unit = sums.weights.log_largest;
-        sums.weights.add(&block.log_weight);
-        if sums.weights.log_largest == f64::NEG_INFINITY {
-            continue;
-        }
-        sums.rescale((log_unit - sums.weights.log_largest).exp());
-
-        // Each offset is multiplied by the root of its weight, so that one product sums them all.
-        let variables = columns(bytemuck::cast_slice(&block.coordinates), BLOCK, rank);
-        set_product(
-            bytemuck::cast_slice_mut(&mut offsets),
-            variables,
-            view(&stages.loadings).get(..rank, ..),
-        );
-        for group in 0..GROUPS {
-            let root = exp((block.log_weight.load(simd, group) - sums.weights.log_largest) * 0.5);
-            let counts = root.simd_gt(0.0);
-            let stretch = block.scale.load(simd, group).recip();
-            sums.total += (root * root).reduce_sum();
-            sums.inverse_squared_scales += (root * stretch * root * stretch).reduce_sum();
-            for (axis, across) in offsets.iter_mut().enumerate() {
-                let offset = counts
-                    .select(across.load(simd, group).mul_sub(stretch, center[axis]) * root, zero);
-                across.store(group, offset);
-                sums.offsets[axis] += (offset * root).reduce_sum();
-            }
-        }
-        let offsets = columns(bytemuck::cast_slice(&offsets), BLOCK, dim);
-        add_product(sums.products.as_mut_slice(), 1.0, offsets.transpose(), offsets);
-    }
-    Ok(sums)
-}
-
-impl Sums {
-    fn rescale(&mut self, factor: f64) {
-        if factor < 1.0 {
-            self.total *= factor;
-            self.offsets *= factor;
-            self.products *= factor;
-            self.inverse_squared_scales *= factor;
-        }
     }
 }
