@@ -1,4 +1,4 @@
-"""The exact moments of a one-factor Gaussian or Student t in a box.
+"""The exact moments of a one-factor Gaussian or Student t in a box, and of a small orthant.
 
 Given the factor and the scale, the coordinates are independent cut normals.
 """
@@ -14,6 +14,23 @@ from .gaussians import log_interval
 FACTOR_NODES, SCALE_NODES, DEPTH = 1201, 161, 40
 # Where `width * max(1, |middle|)` is less, the closed forms cancel and a series takes over.
 NARROW = 0.01
+
+
+def orthant_covariance(cov: np.ndarray, nodes: int = 28) -> np.ndarray:
+    """Above 0, for a few unit variances, by a product of Gauss-Legendre rules out to 7."""
+    roots, weights = np.polynomial.legendre.leggauss(nodes)
+    axis = 3.5 * (roots + 1)
+    precision, dim = np.linalg.inv(cov), len(cov)
+    places = np.indices((nodes,) * (dim - 1)).reshape(dim - 1, -1)
+    # Each point has a 1 in front, so that one product gives the moments of every order.
+    points = np.vstack([np.ones((2, places.shape[1])), axis[places]])
+    rest = weights[places].prod(axis=0)
+    sums = np.zeros((dim + 1, dim + 1))
+    for points[1], weight in zip(axis, weights, strict=True):
+        density = np.exp(-0.5 * (points[1:] * (precision @ points[1:])).sum(axis=0))
+        sums += points * (weight * rest * density) @ points.T
+    sums /= sums[0, 0]
+    return sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:])
 
 
 def cut_normal(a: np.ndarray, b: np.ndarray, width: np.ndarray) -> tuple[np.ndarray, ...]:

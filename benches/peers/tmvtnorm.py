@@ -1,4 +1,4 @@
-"""R's tmvtnorm: Gibbs sampling of a Gaussian in a box."""
+"""R's tmvtnorm: the moments of a Gaussian in a box, and Gibbs sampling."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +19,24 @@ def mixing(case: Case) -> Iterator[Mixing]:
         yield Mixing(preparation, best_rate([partial(draw, r, step) for step in THINNINGS]))
 
 
+def covariance(case: Case) -> Iterator[tuple[float, np.ndarray]]:
+    """Of the truncated distribution, at the default settings."""
+    with session("tmvtnorm", case) as r:
+        call = "mtmvnorm(numeric(nrow(sigma)), sigma, lower, upper)"
+        seconds, values = r.evaluate(f"set.seed(0); {call}$tvar")
+        yield seconds, values.reshape(case.cov.shape)
+
+
+def sweep_rate(case: Case, means: np.ndarray, starts: np.ndarray) -> Iterator[float]:
+    """Rows a second, for one sweep at each mean. A call takes only one mean."""
+    with session("tmvtnorm", case) as r:
+        prepare(r)
+        r.assign("means", means)
+        r.assign("starts", starts)
+        sweep = _gibbs(1, "start.value = starts[i, ]", mean="means[i, ]")
+        yield len(means) / r.evaluate(f"sapply(seq_len(nrow(means)), function(i) {sweep})")[0]
+
+
 def prepare(r: Session) -> float:
     """Given the precision matrix, the sampler need not invert a submatrix for each variable."""
     return r.evaluate(
@@ -32,6 +50,6 @@ def draw(r: Session, thinning: int, draws: int) -> tuple[float, np.ndarray]:
     return seconds, values.reshape(-1, draws).T[None]
 
 
-def _gibbs(draws: int, arguments: str) -> str:
-    box = "mean = numeric(nrow(H)), H = H, lower = lower, upper = upper"
+def _gibbs(draws: int, arguments: str, mean: str = "numeric(nrow(H))") -> str:
+    box = f"mean = {mean}, H = H, lower = lower, upper = upper"
     return f"rtmvnorm({draws}, {box}, algorithm = 'gibbs', {arguments})"

@@ -1,5 +1,6 @@
 //! One entry of the vector that a replica may carry: what its points show of one function.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 /// The weighted moments of a function over some points.
@@ -36,21 +37,31 @@ impl Component {
         Self { mean: value, variance: 0.0, strongest: Point { weight: 1.0, value } }
     }
 
-    /// Of one or more parts together, each given with its weight. The weights sum to 1.
-    pub fn pooled(parts: impl Iterator<Item = (f64, Self)> + Clone) -> Self {
+    /// The vector of one or more parts together, each given with its weight. The weights sum to 1.
+    pub fn pooled(parts: &[(f64, &[Self])]) -> Vec<Self> {
         // Differences from one of the means keep a constant exact.
-        let origin = parts.clone().next().map_or(f64::NAN, |(_, first)| first.mean);
-        let offset: f64 = parts.clone().map(|(weight, part)| weight * (part.mean - origin)).sum();
-        let mean = origin + offset;
-        let mut variance = 0.0;
-        let mut strongest = Point { weight: 0.0, value: mean };
-        for (weight, part) in parts {
-            variance += weight * (part.variance + (part.mean - mean).powi(2));
-            let point = Point { weight: weight * part.strongest.weight, ..part.strongest };
-            if point.pull(mean) >= strongest.pull(mean) {
-                strongest = point;
+        let origins = parts[0].1;
+        let mut offsets = vec![0.0; origins.len()];
+        for &(weight, vector) in parts {
+            for (offset, part, origin) in izip!(&mut offsets, vector, origins) {
+                *offset += weight * (part.mean - origin.mean);
             }
         }
-        Self { mean, variance, strongest }
+        let start = |(offset, origin): (&f64, &Self)| {
+            let mean = origin.mean + offset;
+            Self { mean, variance: 0.0, strongest: Point { weight: 0.0, value: mean } }
+        };
+        let mut pooled: Vec<Self> = offsets.iter().zip(origins).map(start).collect();
+        for &(weight, vector) in parts {
+            for (whole, part) in pooled.iter_mut().zip(vector) {
+                whole.variance += weight * (part.variance + (part.mean - whole.mean).powi(2));
+                let point = Point { weight: weight * part.strongest.weight, ..part.strongest };
+                if point.weight > 0.0 && point.pull(whole.mean) >= whole.strongest.pull(whole.mean)
+                {
+                    whole.strongest = point;
+                }
+            }
+        }
+        pooled
     }
 }

@@ -57,17 +57,14 @@ impl Replica {
         }
         let log_sum = total.log_sum();
         // If every weight is 0, these and the means are NaN.
-        let weighted = parts.iter().map(|part| ((part.log_value - log_sum).exp(), part));
-        let weighted: Vec<(f64, &Self)> = weighted.filter(|(weight, _)| *weight != 0.0).collect();
-        let component = |index: usize| {
-            Component::pooled(weighted.iter().map(|&(weight, part)| (weight, part.vector[index])))
-        };
+        let weighted = parts.iter().map(|part| ((part.log_value - log_sum).exp(), &*part.vector));
+        let weighted: Vec<_> = weighted.filter(|(weight, _)| *weight != 0.0).collect();
         let log_count = (parts.len() as f64).ln();
         Self {
             log_value: log_sum - log_count,
             log_largest: log_largest - log_count,
             evaluations: parts.iter().map(|part| part.evaluations).sum(),
-            vector: (0..parts[0].vector.len()).map(component).collect(),
+            vector: Component::pooled(&weighted),
         }
     }
 }

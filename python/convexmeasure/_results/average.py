@@ -66,7 +66,7 @@ class Moments:
 
 def average(value: Array, stderr: Array, converged: Any, dof: Any) -> Average:
     """With plain numbers in place of arrays that have no axes."""
-    converged = converged if np.ndim(converged) else bool(converged)
+    converged = converged if getattr(converged, "ndim", 0) else bool(converged)
     if not value.ndim:
         return Average(float(value), float(stderr), converged, dof)
     return Average(value, stderr, converged, dof)

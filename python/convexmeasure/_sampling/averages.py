@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._results.estimate import half_width
 from .._results.samples import Samples
 from .._runtime.call import Call
 from .summaries import Summaries
+from .tails import Tails
 
 # As many as the core's estimators have replicas.
 CHAINS = 32
@@ -29,6 +30,13 @@ BLOCK = 1 << 14
 UNSEEN_DRAWS = 1.5
 UNSEEN_SHARE = 0.5
 
+# Chains that miss for a reason that the core does not see grow by a factor within these.
+MIN_GROWTH, MAX_GROWTH = 1.25, 2.0
+
+HEAVY_TAIL = (
+    "the limit on draws came while a few values still dominated, so the error bar cannot be "
+    "trusted; the mean or the variance may be infinite, or rest on a rare event"
+)
 NOT_MIXED = "the walk has not mixed, so the error bar may be too narrow"
 NO_TIME = "the timeout came before atol was reached"
 NO_DRAWS = "the limit on draws came before atol was reached; raise atol or max_evaluations"
@@ -51,6 +59,20 @@ class Averaged(NamedTuple):
     shortfall: str | None
 
 
+class Summarizer(Protocol):
+    """What makes the summaries of a round, and keeps what they leave out."""
+
+    tails: Tails
+
+    def __call__(self, chains: Array) -> Summaries: ...
+
+    def restart(self) -> None:
+        """Forget the draws so far."""
+
+    def unlisted_stderr(self, means: Array) -> float:
+        """The greatest standard error of any further averages, in their own deviations."""
+
+
 def chain_length(dim: int) -> int:
     """Of a round of points with that many coordinates."""
     return min(max(ROUND_NUMBERS // (CHAINS * dim), MIN_LENGTH), MAX_LENGTH)
@@ -58,7 +80,7 @@ def chain_length(dim: int) -> int:
 
 def run_chains(
     draw: Callable[[], Samples],
-    summarize: Callable[[Array], Summaries],
+    summarize: Summarizer,
     tolerance: Tolerance,
     call: Call,
 ) -> Averaged:
@@ -77,6 +99,8 @@ def run_chains(
                 call.show(done, planned)
                 call.deadline.within_share().check()
                 samples = draw()
+                if not done:
+                    summarize.restart()
                 found = summarize(samples.chains)
                 seen = seen.joined(found) if done else found
                 is_mixed &= samples.converged
@@ -84,8 +108,20 @@ def run_chains(
         except TimeoutError:
             shortfall, most_rounds = NO_TIME, done
         stderrs, wanted, converged = _judge(seen, tolerance, done, most_rounds - done)
+        if converged and (growth := _further_growth(summarize, seen, tolerance)) > 1:
+            step = min(max(growth, MIN_GROWTH), MAX_GROWTH)
+            wanted, converged = min(math.ceil(done * (step - 1)), most_rounds - done), False
+    if not converged and shortfall == NO_DRAWS and done and not summarize.tails.are_light():
+        shortfall = HEAVY_TAIL
     reason = (None if converged else shortfall) if is_mixed else NOT_MIXED
     return Averaged(seen.mean, stderrs, reason)
+
+
+def _further_growth(summarize: Summarizer, seen: Summaries, wanted: Tolerance) -> float:
+    """The factor by which the chains must grow for what their summaries leave out."""
+    if not summarize.tails.are_light():
+        return math.inf
+    return float(half_width(summarize.unlisted_stderr(seen.mean), CHAINS - 1, 0.95) / wanted.atol) ** 2
 
 
 def _judge(seen: Summaries, wanted: Tolerance, done: int, left: int) -> tuple[Array, int, bool]:

@@ -20,16 +20,17 @@ from .._results.samples import Samples
 from .._runtime.call import Call, positive_integer
 from .._runtime.goal import Rng, positive_tolerance, seed_from
 from .averages import CHAINS, DEFAULT_MAX_DRAWS, Tolerance, chain_length, run_chains
+from .products import Products
 from .sample import check_target, draw
-from .summaries import Products, Values
+from .summaries import Values
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 # In standard deviations.
 DEFAULT_ATOL = 0.01
-# The chains' products then take about 4 GB at their peak.
-MAX_MOMENTS_DIM = 2000
+# The covariance and its errors then take 3.6 GB.
+MAX_MOMENTS_DIM = 15_000
 
 
 def expectation(
@@ -51,7 +52,8 @@ def expectation(
     ----------
     function
         It takes points of the shape ``(n, ambient_dim)``, all in the body, and returns a number
-        or an array for each. It runs on the calling thread.
+        or an array for each. It runs on the calling thread. If its largest values do not show
+        that it has a variance, the result is not converged.
     atol
         The wanted half-width of each entry's 95% interval; by default 1% of that entry's
         standard deviation.

@@ -1,4 +1,4 @@
-"""What chains of draws show of a user's function, or of their own coordinates.
+"""What chains of draws show of a user's function.
 
 Values are taken in units of their own, so that no square or fourth power leaves double precision.
 """
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._inputs.arrays import Array, as_array
+from .tails import Tails
 
 # A tolerance that is this far from the values is met at once or never, and so is any farther one.
 MAX_RATIO = 2.0**160
@@ -61,7 +62,7 @@ class Summaries(NamedTuple):
         return np.asarray(self.means[0] + (self.means - self.means[0]).mean(axis=0))
 
 
-def _units(values: Array) -> Array:
+def binary_units(values: Array) -> Array:
     """For each entry along the last axis, a power of two near its greatest size."""
     return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=(0, 1)))[1]))
 
@@ -77,6 +78,15 @@ class Values:
         self.shape: tuple[int, ...] | None = None
         self._unit = unit
         self.units: Any = None
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the draws so far."""
+        self.tails = Tails()
+
+    def unlisted_stderr(self, means: Array) -> float:
+        """The summaries hold every entry."""
+        return 0.0
 
     def __call__(self, chains: Array) -> Summaries:
         points = chains.reshape(-1, chains.shape[2])
@@ -94,53 +104,10 @@ class Values:
         values = values.reshape(*chains.shape[:2], values.size // len(points))
         are_events = np.asarray(given).dtype == np.bool_
         if self.units is None:
-            own = 1.0 if are_events else _units(values)
+            own = 1.0 if are_events else binary_units(values)
             self.units = np.clip(self._unit or own, own / MAX_RATIO, own * MAX_RATIO)
-        found = Summaries.of(values / self.units)
+        values = values / self.units
+        if not are_events:
+            self.tails.add(values)
+        found = Summaries.of(values)
         return found._replace(unseen=1 / self.units if are_events else 0.0)
-
-
-class Products:
-    """Summarises the offsets of the coordinates from the pilot's mean, and their products."""
-
-    def __init__(self, dim: int) -> None:
-        self._pairs = np.tril_indices(dim)
-        self._dim = dim
-        self._center: Array | None = None
-        self._units = np.ones(dim)
-
-    def __call__(self, chains: Array) -> Summaries:
-        if self._center is None:
-            self._center = chains[0, 0] + (chains - chains[0, 0]).mean(axis=(0, 1))
-            self._units = _units(chains - self._center)
-        offsets = (chains - self._center) / self._units
-        own = Summaries.of(offsets)
-        rows, columns = self._pairs
-        products = np.array([(chain.T @ chain)[rows, columns] for chain in offsets]) / own.draws
-        # The variances only scale the tolerance.
-        scales = own.variances[:, rows] * own.variances[:, columns]
-        # A square has the heaviest tail, so the other products need no extremes of their own.
-        extremes = products.copy()
-        extremes[:, rows == columns] = own.extremes**2
-        means, variances, extremes = map(
-            np.hstack, zip(own[:3], (products, scales, extremes), strict=True)
-        )
-        return Summaries(means, variances, extremes, own.draws)
-
-    def moments(self, values: Array, stderrs: Array) -> tuple[tuple[Array, Array], ...]:
-        """The mean with its errors, and the covariance with its errors."""
-        assert self._center is not None
-        offset, offset_stderr = values[: self._dim], stderrs[: self._dim]
-        cov, cov_stderr = np.empty((2, self._dim, self._dim))
-        for matrix, entries in ((cov, values), (cov_stderr, stderrs)):
-            matrix[self._pairs] = matrix.T[self._pairs] = entries[self._dim :]
-        by_offsets = np.outer(np.abs(offset), offset_stderr)
-        cov_stderr = np.hypot(cov_stderr, by_offsets + by_offsets.T)
-        # Points that round to few doubles have the variance of that rounding too.
-        spacing = np.spacing(np.abs(self._center)) / self._units * (cov.diagonal() > 0)
-        np.fill_diagonal(cov_stderr, np.hypot(cov_stderr.diagonal(), spacing**2))
-        units, areas = self._units, np.outer(self._units, self._units)
-        return (
-            (self._center + units * offset, units * np.hypot(offset_stderr, spacing)),
-            (areas * (cov - np.outer(offset, offset)), areas * cov_stderr),
-        )

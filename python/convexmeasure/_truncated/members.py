@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,8 @@ def written_out(boxes: Boxes) -> Boxes:
     boxes = boxes.dense()
     mean = np.zeros(boxes.dim) if boxes.mean is None else boxes.mean
     cov = np.eye(boxes.dim) if boxes.cov is None else boxes.cov
-    return replace(boxes, mean=mean, cov=cov).all_per_member()
+    whole = Boxes(boxes.lower, boxes.upper, mean, cov, boxes.A, boxes.size, boxes.dim, boxes.shape)
+    return whole.all_per_member() if boxes.shape else whole
 
 
 class Target(NamedTuple):

@@ -17,7 +17,7 @@ from .._inputs.freedom import degrees_of_freedom
 from .._results.average import Moments, average
 from .._results.estimate import member_name, warn
 from .._runtime.call import Call
-from .._runtime.goal import Rng, parse_goal, seed_from
+from .._runtime.goal import Rng, seed_from
 from .._sampling.averages import CHAINS, Tolerance
 from .._sampling.expectation import moments_by_chains, parse_tolerance
 from .members import as_target, written_out
@@ -84,7 +84,7 @@ def box_moments(
     seed = seed_from(rng)
     with Call(workers, timeout, progress, executor) as call:
         if count:
-            goal = parse_goal(None, math.inf, max_evaluations, seed)
+            goal = _core.Goal(math.inf, max_evaluations and tolerance.max_draws, seed)
             dof, shortfalls = _fill(out, written_out(boxes), freedom, goal, tolerance, seed, call)
 
     converged = np.ones(count, np.bool_)
@@ -119,10 +119,8 @@ def _fill(
     df = boxes.per_member(df, 0)
     records, declined = _core.box_moments(boxes, df, out, goal, tolerance.atol, call)
     dof, codes = records["dof"], records["shortfall"]
-    codes[declined] = -1
     shortfalls = {
-        index: _core.ATOL_SHORTFALLS[codes[index]]
-        for index in np.flatnonzero(codes >= 0).tolist()
+        index: _core.ATOL_SHORTFALLS[codes[index]] for index in (codes >= 0).nonzero()[0].tolist()
     }
     for done, index in enumerate(declined):
         own_seed, share = seed_from([seed, index]), call.shared_by(len(declined) - done)
@@ -135,6 +133,7 @@ def _fill(
         out.mean_stderr[index] = np.hypot(found.mean.stderr, rounding)
         out.cov[index], out.cov_stderr[index] = found.cov.value, found.cov.stderr
         dof[index] = CHAINS - 1
+        shortfalls.pop(index, None)
         if shortfall:
             shortfalls[index] = shortfall
     return dof, shortfalls

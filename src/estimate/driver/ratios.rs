@@ -8,9 +8,10 @@
 //! of its own fitted. With only that of the weights, the intervals of `x²` covered 89% under Pareto
 //! weights of index 0.3, and 68% at 0.5.
 
+use itertools::izip;
+
 use crate::estimate::component::Component;
-use crate::estimate::replicas::{Replica, Tail, skew_allowance, skewness};
-use crate::numeric::statistics::mean_and_variance;
+use crate::estimate::replicas::{Replica, Tail, skew_allowance};
 
 /// The mean of one function under the normalised integrand.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,34 +47,59 @@ impl RatioSummary {
         let pooled = Replica::mean_of(replicas);
         let count = replicas.len() as f64;
         let weight_of = |replica: &Replica| (replica.log_value - pooled.log_value).exp() / count;
-        let weights: Vec<f64> = replicas.iter().map(weight_of).collect();
-        // A replica of weight 0 moves nothing, and its vector is not read.
-        let parts: Vec<(f64, f64, &[Component])> = (weights.iter().zip(replicas))
-            .filter(|(weight, _)| **weight != 0.0)
-            .map(|(&weight, replica)| (weight, weight / (1.0 - weight), replica.vector.as_slice()))
-            .collect();
-        let mut moves = vec![0.0; replicas.len()];
-        let summary = |(index, whole): (usize, &Component)| {
-            for (moved, (_, leverage, vector)) in moves.iter_mut().zip(&parts) {
-                *moved = leverage * (whole.mean - vector[index].mean);
+        let mut all_moves = vec![Moves::default(); pooled.vector.len()];
+        for replica in replicas {
+            // A replica of weight 0 moves nothing, and its vector is not read.
+            let weight = weight_of(replica);
+            if weight != 0.0 {
+                for (moves, part, whole) in izip!(&mut all_moves, &replica.vector, &pooled.vector) {
+                    moves.add(weight, part, whole.mean);
+                }
             }
-            let (_, variance_of_moves) = mean_and_variance(moves.iter().copied());
-            let pulls = parts
-                .iter()
-                .map(|(weight, _, vector)| weight * vector[index].strongest.pull(whole.mean));
+        }
+        let summary = |(moves, whole): (Moves, &Component)| {
+            let [first, second, third] = moves.powers;
+            // The moves all but cancel, so their plain powers lose no digits.
+            let mean = first / count;
+            let squares = second - mean * first;
+            let cubes = third - mean * (3.0 * second - 2.0 * mean * first);
+            let skewness = if squares > 0.0 { cubes / squares / squares.sqrt() } else { 0.0 };
             Self {
                 value: whole.mean,
                 deviation: whole.variance.sqrt(),
-                variance: variance_of_moves * (count - 1.0).powi(2) / count,
-                squared_skewness: skewness(&moves, 0.0).powi(2),
-                unseen_tail: Tail::of(pulls.filter(|&pull| pull > 0.0).map(f64::ln)).unseen(0.0),
+                variance: squares.abs() * (count - 1.0) / count,
+                squared_skewness: skewness.powi(2),
+                unseen_tail: Tail::of(moves.log_pulls.into_iter()).unseen(0.0),
             }
         };
-        pooled.vector.iter().enumerate().map(summary).collect()
+        all_moves.into_iter().zip(&pooled.vector).map(summary).collect()
     }
 
     /// The variance with allowances for skew, and for stronger pulls than were met.
     pub fn variance_with_allowances(&self) -> f64 {
         (1.0 + skew_allowance(self.squared_skewness)) * self.variance + self.unseen_tail.powi(2)
+    }
+}
+
+/// What each replica does to one ratio.
+#[derive(Clone, Default)]
+struct Moves {
+    /// The sums of the first three powers of the move from leaving it out.
+    powers: [f64; 3],
+    /// Of its strongest point, if that pulls at all.
+    log_pulls: Vec<f64>,
+}
+
+impl Moves {
+    #[inline(always)]
+    fn add(&mut self, weight: f64, part: &Component, ratio: f64) {
+        let moved = weight / (1.0 - weight) * (ratio - part.mean);
+        self.powers[0] += moved;
+        self.powers[1] += moved * moved;
+        self.powers[2] += moved * moved * moved;
+        let pull = weight * part.strongest.pull(ratio);
+        if pull > 0.0 {
+            self.log_pulls.push(pull.ln());
+        }
     }
 }

@@ -6,13 +6,14 @@
 //! `y yᵀ`, for any `G`. The `G` here cancels all that is linear, so the noise of a Gaussian is gone.
 //! Dellaportas and Kontoyiannis (2012) use such residuals for the means of a Gibbs sampler.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::sums::Sums;
 use crate::numeric::block::{Across, GROUPS};
 use crate::numeric::interval::Interval;
-use crate::numeric::linalg::in_place::multiply;
-use crate::numeric::linalg::{Triangle, column, transposed, view};
+use crate::numeric::linalg::in_place::{accumulate, multiply};
+use crate::numeric::linalg::{Triangle, column, column_mut, transposed, view};
 use crate::numeric::moments::{mean_and_variance_below, mean_and_variance_between};
 use crate::numeric::simd::*;
 use crate::truncated::Stages;
@@ -149,9 +150,7 @@ impl Controls {
         sums: &mut [LineSums],
     ) {
         let zero = Lanes::splat(simd, 0.0);
-        for (line, positions, shifts, sums) in
-            itertools::izip!(&self.lines, positions, shifts, sums)
-        {
+        for (line, positions, shifts, sums) in izip!(&self.lines, positions, shifts, sums) {
             let Interval { lower, upper, width } = line.limits;
             let mut totals = [zero; 4];
             for group in 0..GROUPS {
@@ -190,13 +189,19 @@ impl Controls {
     pub fn products(&self, sums: &Sums, run: &Run) -> Result<Matrix> {
         let dim = sums.products.ncols();
         let mut products = Matrix::zeros(dim, dim);
-        if !self.lines.is_empty() {
-            let excess = self.moves.map_with_location(|line, axis, moved| {
-                let LineSums { variance, curved, .. } = sums.lines[line];
-                (variance - curved) * moved - sums.products[(dim + line, axis)]
-            });
-            multiply(&mut products, transposed(&self.gains), view(&excess), run)?;
+        let mut excess = self.moves.clone();
+        for axis in 0..dim {
+            let (plain, of_residuals) = column(&sums.products, axis).split_at(dim);
+            column_mut(&mut products, axis).copy_from_slice(plain);
+            if !self.lines.is_empty() {
+                for (entry, line, found) in
+                    izip!(column_mut(&mut excess, axis), &sums.lines, of_residuals)
+                {
+                    *entry = *entry * (line.variance - line.curved) - found;
+                }
+            }
         }
-        Ok(products + sums.products.rows(0, dim))
+        accumulate(products.as_mut_slice(), 1.0, transposed(&self.gains), view(&excess), run)?;
+        Ok(products)
     }
 }

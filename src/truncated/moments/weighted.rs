@@ -4,6 +4,7 @@
 //! covariance of all weighted points together, which is positive semidefinite. [`Controls`] take most of
 //! the noise out, and their covariance is checked.
 
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Controls;
@@ -25,8 +26,9 @@ use crate::sequential::scale::Scale;
 use crate::truncated::{Stages, Tilt};
 use crate::{Error, Matrix, Result, Run, Vector, cost};
 
-/// The points that find the centre, and show how even the weights are.
-const PILOT_POINTS: f64 = 256.0;
+/// The points that find the centre and the controls' gains, and show how even the weights are. If fewer than
+/// half of the first are effective, the second decide.
+const PILOT_POINTS: [f64; 2] = [128.0, 512.0];
 /// With a smaller share of effective points a walk is faster.
 const MIN_EFFECTIVE_SHARE: f64 = 0.06;
 /// Beyond this the replicas' vectors take more than 100 MB.
@@ -75,16 +77,25 @@ pub fn by_weights(
         weighted.controls = Controls::new(&weighted.stages, &weighted.tilt.typical_point(), run)?;
     }
 
-    let lattice = Lattice::at_most(PILOT_POINTS);
-    let points = weighted.points(lattice, false, goal.pilot_seed());
-    let pilot = Sums::of(&weighted, &points, member.dim() + weighted.controls.len(), run)?;
-    if pilot.weights.effective_size() < MIN_EFFECTIVE_SHARE * f64::from(lattice.size) {
+    let mut spent = 0.0;
+    let mut pilot_of = |wanted: f64| -> Result<(Sums, f64)> {
+        let lattice = Lattice::at_most(wanted);
+        spent += f64::from(lattice.size);
+        let points = weighted.points(lattice, false, goal.pilot_seed());
+        let sums = Sums::of(&weighted, &points, member.dim() + weighted.controls.len(), run)?;
+        let effective_share = sums.weights.effective_size() / f64::from(lattice.size);
+        Ok((sums, effective_share))
+    };
+    let (pilot, effective_share) = match pilot_of(PILOT_POINTS[0])? {
+        (_, share) if share < 0.5 => pilot_of(PILOT_POINTS[1])?,
+        found => found,
+    };
+    if effective_share < MIN_EFFECTIVE_SHARE {
         return Ok(None);
     }
     weighted.controls = std::mem::take(&mut weighted.controls).fitted(&pilot, run)?;
     weighted.center += weighted.controls.offsets(&pilot, member.dim());
 
-    let mut spent = f64::from(lattice.size);
     loop {
         let found = estimate_vector(&weighted, &(), goal, spent, run)?;
         if found.integral.shortfall == Some(Shortfall::UnevenWeights) {
@@ -240,10 +251,11 @@ impl Estimator for Weighted {
         let mut vector = Vec::with_capacity(dim + pair_index(dim, 0));
         vector.extend((0..dim).map(|axis| component(offsets[axis], variances[axis].max(0.0))));
         for i in 0..dim {
-            let product = |j: usize| 0.5 * (products[(i, j)] + products[(j, i)]);
-            vector.extend(
-                (0..=i).map(|j| component(product(j), (variances[i] * variances[j]).abs())),
-            );
+            let row = products.as_slice()[i..].iter().step_by(dim);
+            let entries = izip!(&column(&products, i)[..=i], row, variances.as_slice());
+            let own = variances[i];
+            vector
+                .extend(entries.map(|(a, b, other)| component(0.5 * (a + b), (own * other).abs())));
         }
         let log_count = effort.ln();
         let weights = sums.weights;
