@@ -66,6 +66,36 @@ def test_an_infinite_mean_does_not_converge():
     assert not found.converged and "converged=False" in repr(found)
 
 
+@pytest.mark.parametrize("atol", [0.3, 1e6])
+def test_a_heavy_tail_does_not_converge_however_loose_the_tolerance(atol):
+    half_line, how = cm.Polytope(lower=[0]), {"atol": atol, "max_evaluations": 100_000, "rng": 0}
+    with pytest.warns(cm.ConvergenceWarning, match="may be infinite"):
+        assert not cm.expectation(lambda x: x, half_line, cm.StudentT(1), **how).converged
+    with pytest.warns(cm.ConvergenceWarning, match="may be infinite"):
+        assert not cm.moments(half_line, cm.StudentT(2), **how).converged
+    found = cm.expectation(lambda x: x[:, 0], half_line, cm.StudentT(3), **how)
+    assert_average(found, 2 * np.sqrt(3) / np.pi, 0.03)
+
+
+@pytest.mark.parametrize(
+    ("function", "exact"),
+    [(lambda u: 1e3 * (u < 0.001), 1), (lambda u: np.maximum(u - 0.99, 0), 5e-5)],
+)
+def test_a_rare_bounded_value_is_no_heavy_tail(function, exact):
+    found = cm.expectation(lambda x: function(x[:, 0]), cm.Box([0], 1), rng=0)
+    assert_average(found, exact, exact / 4)
+
+
+def test_the_covariances_of_many_coordinates_have_true_errors():
+    units = np.geomspace(1e-3, 1e3, 150)
+    found = cm.moments(cm.Box(np.zeros(150), units), atol=0.03, rng=0).cov
+    areas = np.outer(units, units) / 12
+    assert found.converged and (found.value == found.value.T).all()
+    assert (found.interval()[1] - found.value <= 0.0301 * areas).all()
+    errors = ((found.value - np.diag(np.diag(areas))) / found.stderr)[np.tril_indices(150)]
+    assert 0.95 < errors.std() < 1.08 and np.abs(errors).max() < 5.5
+
+
 def test_a_timeout_returns_what_there_is():
     with pytest.warns(cm.ConvergenceWarning, match="timeout"):
         found = cm.expectation(
@@ -92,5 +122,5 @@ def test_a_bad_function_is_named(function, error, message):
 def test_bodies_with_no_moments_are_refused():
     with pytest.raises(cm.UnboundedBodyError):
         cm.moments(cm.Polytope(lower=[0, 0]))
-    with pytest.raises(ValueError, match="beyond the limit of 2,000"):
-        cm.moments(cm.Box(np.zeros(2001), 1))
+    with pytest.raises(ValueError, match="beyond the limit of 15,000"):
+        cm.moments(cm.Box(np.zeros(15_001), 1))

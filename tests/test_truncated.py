@@ -59,6 +59,27 @@ def test_ten_equicorrelated_coordinates_above_3():
     assert_moments(cm.box_moments(3, cov=equicorrelated(10), rng=0), np.full(10, mean), cov)
 
 
+@pytest.mark.parametrize(
+    ("lower", "upper"),
+    [(0, INF), ([0, -INF, -1] * 4, [INF, 0.5, 1] * 4), ([0, -INF, 60] * 4, INF), (-3.7, INF)],
+    ids=["orthant", "sides", "far", "seldom"],
+)
+def test_control_variates_cut_the_error_and_keep_its_bar(lower, upper):
+    """Plain means of as many points have standard errors of over 0.03."""
+    loadings = np.linspace(-0.5, 0.6, 12) * (np.resize(lower, 12) < 60)
+    residuals = np.sqrt(1 - loadings**2)
+    lower, upper = np.resize(lower, 12).astype(float), np.resize(upper, 12)
+    mean, cov = factor_moments(loadings, residuals, lower, upper)
+    given = np.outer(loadings, loadings) + np.diag(residuals**2)
+    found = cm.box_moments(np.tile(lower, (40, 1)), upper, cov=given, atol=0.2, rng=0)
+    is_near = np.outer(*[lower < 60] * 2)
+    units = np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
+    assert (found.cov.stderr / units)[:, is_near].max() < 0.01
+    for part, exact in ((found.mean, mean), (found.cov, cov)):
+        assert (np.abs(part.value - exact) < 4.5 * part.stderr).all()
+        assert (np.abs(part.value.mean(axis=0) - exact) < part.stderr.mean(axis=0)).all()
+
+
 @pytest.mark.parametrize("name", BOXES)
 @pytest.mark.parametrize(("dim", "df"), [(1, None), (3, None), (5, None), (7, None), (3, 9)])
 def test_moments_and_draws_are_right(name, dim, df):
@@ -72,6 +93,24 @@ def test_moments_and_draws_are_right(name, dim, df):
     for points in (one_each, stepped, cm.box_sample(**given, size=8000, rng=2)):
         assert ((given["lower"] <= points) & (points <= given["upper"])).all()
         assert_draws(points, *exact)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_unlike_members_with_one_covariance_keep_their_own_laws(size):
+    cases = [case(name, 7) for name in BOXES]
+    lower, upper = np.where(LOADINGS > 0.6, 0, -INF), np.where(LOADINGS > 0.6, INF, 0)
+    for ends in ((lower, upper), (-upper, -lower)):
+        exact = factor_moments(LOADINGS, RESIDUALS, *ends)
+        cases.append(({"lower": ends[0], "upper": ends[1]}, exact))
+    shifts = np.random.default_rng(0).normal(0, 5, (3000 // size, len(cases), 7))
+    lower, upper = (np.array([given[end] for given, _ in cases]) for end in ("lower", "upper"))
+    for chosen in (slice(None), slice(-2, None)):
+        mean = shifts[:, chosen]
+        limits = lower[chosen] + mean, upper[chosen] + mean
+        points = cm.box_sample(*limits, mean=mean, cov=COV, size=size, rng=0) - mean
+        for own, (_, exact) in zip(np.moveaxis(points, 2, 0), cases[chosen], strict=True):
+            assert len(np.unique(own[..., 3])) == 3000
+            assert_draws(own.reshape(-1, 7), *exact)
 
 
 def test_sweeps_forget_their_start_whatever_each_members_covariance():
@@ -107,6 +146,7 @@ def test_rows_put_normals_in_order():
     exact = mean, squares - np.outer(mean, mean)
     assert_moments(cm.box_moments(**given), *exact, cap=1e-8)
     assert_draws(cm.box_sample(**given, size=20_000, rng=0), *exact)
+    assert_draws(cm.box_sample(**given, mean=np.full((20_000, 3), 2), rng=0) - 2, *exact)
     redundant = {"lower": 0, "A": [[-1, 1, 0], [0, -1, 1], [-1, 0, 1]]}
     assert_moments(cm.box_moments(**redundant, rng=0), *exact)
     assert_draws(cm.box_sample(**redundant, start=np.zeros((20_000, 3)), rng=0), *exact)
@@ -120,6 +160,15 @@ def test_a_singular_covariance_keeps_its_support():
     assert_distributed(points[:, 0], law.cdf)
     exact = law.mean() * np.array([1, 2]), law.var() * np.array(given["cov"])
     assert_moments(cm.box_moments(**given, rng=0), *exact)
+
+
+def test_a_single_point_must_be_on_a_singular_support():
+    given = {"mean": [1e4, 0, 7], "cov": [[1, 2, 0], [2, 4, 0], [0, 0, 0]]}
+    point = np.array([1e4 + 0.3, 0.6, 7])
+    assert (cm.box_sample(point, point, **given, rng=0) == point).all()
+    for missed in point + np.array([[0.02, 0, 0], [0, 0, 1e-6]]):
+        with pytest.raises(ValueError, match="misses"):
+            cm.box_sample(missed, missed, **given)
 
 
 def test_a_tiny_simplex_goes_to_the_walks():

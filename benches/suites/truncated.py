@@ -27,7 +27,7 @@ POINT_COUNTS = [round(2**power) for power in np.arange(6, 24, 0.5)]
 LARGEST_BY_PRODUCT_RULE = 5
 # In truncated deviations, so that the reference errs by under a tenth of the wanted error.
 REFERENCE_ATOL = 0.2
-# No finer setting is tried once a call takes this long, and a peer in R is stopped after the second.
+# No finer setting is tried once a call takes the first, and R is stopped after the second.
 CALL_SECONDS, PEER_SECONDS = 0.1, 90
 REPEATS = 3
 

@@ -121,7 +121,9 @@ def _further_growth(summarize: Summarizer, seen: Summaries, wanted: Tolerance) -
     """The factor by which the chains must grow for what their summaries leave out."""
     if not summarize.tails.are_light():
         return math.inf
-    return float(half_width(summarize.unlisted_stderr(seen.mean), CHAINS - 1, 0.95) / wanted.atol) ** 2
+    return (
+        float(half_width(summarize.unlisted_stderr(seen.mean), CHAINS - 1, 0.95) / wanted.atol) ** 2
+    )
 
 
 def _judge(seen: Summaries, wanted: Tolerance, done: int, left: int) -> tuple[Array, int, bool]:

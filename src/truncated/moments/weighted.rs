@@ -37,6 +37,9 @@ const MAX_DIM: usize = 300;
 /// With controls, nearly all the error can lie in a thin layer at a seldom broken limit. One that all
 /// points miss moves a mean by up to this many points' worth of the controls' gain.
 const UNSEEN_POINTS: f64 = 1.5;
+/// Controlled runs are short, so fewer and larger lattices save a fifth of their time. The allowance above
+/// keeps their intervals wide enough.
+const CONTROLLED_REPLICAS: usize = 24;
 /// A finer tolerance is met sooner without that allowance, if the lattices can take the quintic.
 const FINE_ATOL: f64 = 1e-5;
 /// The eigenvalues of a correlation that is semidefinite are rounded to no less than minus this.
@@ -220,9 +223,12 @@ impl Estimator for Weighted {
     type Context = ();
 
     fn profile(&self) -> Profile {
-        let blocks = if self.controls.len() > 0 { 1 } else { 2 };
-        let plain = Profile::new(Method::Sequential, (blocks * BLOCK) as f64, self.point_cost());
-        Profile { quasi_random: true, ..plain }
+        let plain = Profile::new(Method::Sequential, 2.0 * BLOCK as f64, self.point_cost());
+        let plain = Profile { quasi_random: true, ..plain };
+        match self.controls.len() {
+            0 => plain,
+            _ => Profile { least_effort: BLOCK as f64, replicas: CONTROLLED_REPLICAS, ..plain },
+        }
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {

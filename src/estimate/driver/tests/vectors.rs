@@ -152,6 +152,19 @@ fn a_constant_is_exact_and_a_point_of_no_weight_is_not_read() {
 }
 
 #[test]
+fn a_final_run_is_sized_for_the_layers_that_it_could_miss() {
+    let constant = Replica::of_one_weight(0.0, 1.0)
+        .carrying(vec![Component { variance: 4.0, ..Component::at(1.0) }]);
+    let pilot = Seen::of(&vec![constant; 16], 100.0, false);
+    let goal = Goal { atol: Some(Atol::Deviations(1e-4)), ..Goal::new(f64::INFINITY, 0) };
+    let unseen = |count: f64, effort: f64, _| 1.0 / (count * effort);
+    let rule = Rule::new(Profile::new(Method::Sequential, 1.0, 1.0), goal, &unseen);
+    // 32 replicas meet the tolerance from an effort of 2.04 / (32 · 1e-4).
+    let decision = rule.decide(&pilot, Budget { effort: 1e9, limit: Shortfall::Work });
+    assert!(matches!(decision, Decision::Final(637.0..800.0)), "{decision:?}");
+}
+
+#[test]
 fn a_missed_atol_is_reported() {
     let found = run(Tilt::Lognormal(0.5), Atol::Absolute(1e-3), 1e4, 0);
     assert_eq!(found.integral.shortfall, Some(Shortfall::Work));
