@@ -31,6 +31,9 @@ const MAX_MEAN_TRIALS: usize = 64;
 const MIN_WIDTH: f64 = 1e-3;
 const MAX_DISTANCE: f64 = 1e3;
 const MAX_SWEEPS: usize = 24;
+/// A stage takes another Newton step if its derivative has changed by this factor, up to so many.
+const BENT: f64 = 1.5;
+const MAX_STEPS: usize = 4;
 /// The sweeps end when one changes the log of the acceptance rate by about this, on average.
 const SETTLED: f64 = 0.02;
 
@@ -169,6 +172,20 @@ impl BlockStage {
             is_half_line: true,
         }
     };
+
+    /// The slope of the log mass at that location, and its curvature: 1 less the cut's variance.
+    #[inline(always)]
+    fn cut_at<S: Simd>(&self, simd: S, group: usize, location: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+        let lower = self.lower.load(simd, group) - location;
+        let upper = self.upper.load(simd, group) - location;
+        let (mean, variance) = if self.is_half_line {
+            let (mean, variance) = mean_and_variance_below(upper.min(-lower));
+            (lower.simd_gt(-upper).select(-mean, mean), variance)
+        } else {
+            mean_and_variance_between(lower, upper, self.width.load(simd, group))
+        };
+        (mean, (-variance + 1.0).clamp(0.0, 1.0))
+    }
 }
 
 #[derive(Clone)]
@@ -209,12 +226,11 @@ impl Tilts for BlockTilts {
     }
 }
 
-/// Solves `t + Ψ(t) = S Ψ(t)` roughly, by a Newton step in one stage at a time.
+/// Solves `t + Ψ(t) = S Ψ(t)` roughly, by Newton steps in one stage at a time.
 #[simd]
 fn relax<S: Simd>(simd: S, tilts: &mut BlockTilts, stages: &Stages, gram: &Matrix) {
     let zero = Lanes::splat(simd, 0.0);
     let tilts = &mut tilts.0;
-    // 1 less the variance of each cut.
     let mut curvatures = vec![[zero; GROUPS]; tilts.len()];
     for sweep in 0..MAX_SWEEPS {
         let mut change = zero;
@@ -227,22 +243,24 @@ fn relax<S: Simd>(simd: S, tilts: &mut BlockTilts, stages: &Stages, gram: &Matri
             }
             let own = &mut tilts[stage];
             let stiffness = gram[(stage, stage)] - 1.0;
-            for (group, curvature) in curvatures.iter_mut().enumerate() {
-                let (old, old_slope) =
+            for (group, (curvature, pull)) in curvatures.iter_mut().zip(pulls).enumerate() {
+                let (start, first_slope) =
                     (own.location.load(simd, group), own.slope.load(simd, group));
-                let step = (pulls[group] - old - old_slope) / curvature.mul_add(stiffness, 1.0);
-                let location = old + step;
-                let lower = own.lower.load(simd, group) - location;
-                let upper = own.upper.load(simd, group) - location;
-                let (slope, variance) = if own.is_half_line {
-                    let (mean, variance) = mean_and_variance_below(upper.min(-lower));
-                    (lower.simd_gt(-upper).select(-mean, mean), variance)
-                } else {
-                    mean_and_variance_between(lower, upper, own.width.load(simd, group))
-                };
-                *curvature = (-variance + 1.0).clamp(0.0, 1.0);
-                let moved = slope - old_slope;
-                change += (moved * moved.mul_sub(stiffness, step)).abs().min(1.0);
+                let by_others = pull - first_slope * (stiffness + 1.0);
+                let (mut location, mut slope) = (start, first_slope);
+                // A step from an idle limit overshoots, and sweeps that left it so would diverge.
+                for _ in 0..MAX_STEPS {
+                    let derivative = curvature.mul_add(stiffness, 1.0);
+                    location += (slope.mul_add(stiffness, by_others) - location) / derivative;
+                    (slope, *curvature) = own.cut_at(simd, group, location);
+                    let next = curvature.mul_add(stiffness, 1.0);
+                    let is_far = next.max(derivative).simd_gt(next.min(derivative) * BENT);
+                    if !is_far.any_true() {
+                        break;
+                    }
+                }
+                let moved = slope - first_slope;
+                change += (moved * moved.mul_sub(stiffness, location - start)).abs().min(1.0);
                 own.location.store(group, location);
                 own.slope.store(group, slope);
             }
