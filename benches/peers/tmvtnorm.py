@@ -30,10 +30,10 @@ def covariance(case: Case) -> Iterator[tuple[float, np.ndarray]]:
 def sweep_rate(case: Case, means: np.ndarray, starts: np.ndarray) -> Iterator[float]:
     """Rows a second, for one sweep at each mean. A call takes only one mean."""
     with session("tmvtnorm", case) as r:
-        prepare(r)
         r.assign("means", means)
         r.assign("starts", starts)
-        sweep = _gibbs(1, "start.value = starts[i, ]", mean="means[i, ]")
+        # For a single sweep the covariance is faster than the precision.
+        sweep = _gibbs(1, "start.value = starts[i, ]", law="mean = means[i, ], sigma = sigma")
         yield len(means) / r.evaluate(f"sapply(seq_len(nrow(means)), function(i) {sweep})")[0]
 
 
@@ -50,6 +50,6 @@ def draw(r: Session, thinning: int, draws: int) -> tuple[float, np.ndarray]:
     return seconds, values.reshape(-1, draws).T[None]
 
 
-def _gibbs(draws: int, arguments: str, mean: str = "numeric(nrow(H))") -> str:
-    box = f"mean = {mean}, H = H, lower = lower, upper = upper"
+def _gibbs(draws: int, arguments: str, law: str = "mean = numeric(nrow(H)), H = H") -> str:
+    box = f"{law}, lower = lower, upper = upper"
     return f"rtmvnorm({draws}, {box}, algorithm = 'gibbs', {arguments})"

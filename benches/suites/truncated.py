@@ -25,8 +25,8 @@ MEANS, PEER_MEANS = 10_000, 2000
 TOLERANCES = 0.2 / 2 ** np.arange(0, 10, 0.25)
 POINT_COUNTS = [round(2**power) for power in np.arange(6, 24, 0.5)]
 LARGEST_BY_PRODUCT_RULE = 5
-# In truncated deviations, so that the reference errs by under a tenth of the wanted error.
-REFERENCE_ATOL = 0.2
+# The reference has this share of the wanted error as its atol, and errs by about a tenth of it.
+REFERENCE_SHARE = 0.2
 # No finer setting is tried once a call takes the first, and R is stopped after the second.
 CALL_SECONDS, PEER_SECONDS = 0.1, 90
 REPEATS = 3
@@ -104,7 +104,7 @@ def print_moments(options: Options) -> None:
         if dim <= LARGEST_BY_PRODUCT_RULE:
             reference = orthant_covariance(case.cov)
         else:
-            _, reference = solve(REFERENCE_ATOL * wanted, options.seeds)
+            _, reference = solve(REFERENCE_SHARE * wanted, options.seeds)
         ours = loosest(solve, TOLERANCES, reference, wanted, options.seeds)
         ours = ours._replace(seconds=least_seconds(partial(solve, ours.setting, None)))
         peers = [None, None]

@@ -2,7 +2,7 @@
 //!
 //! [`Stages`] puts the limits in order, and a [`Tilt`] shifts each stage's normal so that the weights
 //! have a known bound. Rejection then gives exact draws, and the same weighted points give moments.
-//! A method here may decline a box, and the walks then take it.
+//! [`batched`] draws for many boxes at once. A method here may decline a box, and the walks then take it.
 
 pub mod batched;
 pub mod gibbs;
