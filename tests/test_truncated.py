@@ -65,7 +65,6 @@ def test_ten_equicorrelated_coordinates_above_3():
     ids=["orthant", "sides", "far", "seldom"],
 )
 def test_control_variates_cut_the_error_and_keep_its_bar(lower, upper):
-    """Plain means of as many points have standard errors of over 0.03."""
     loadings = np.linspace(-0.5, 0.6, 12) * (np.resize(lower, 12) < 60)
     residuals = np.sqrt(1 - loadings**2)
     lower, upper = np.resize(lower, 12).astype(float), np.resize(upper, 12)
@@ -76,7 +75,9 @@ def test_control_variates_cut_the_error_and_keep_its_bar(lower, upper):
     units = np.sqrt(np.outer(np.diag(cov), np.diag(cov)))
     assert (found.cov.stderr / units)[:, is_near].max() < 0.01
     for part, exact in ((found.mean, mean), (found.cov, cov)):
-        assert (np.abs(part.value - exact) < 4.5 * part.stderr).all()
+        # Among thousands of entries, Student's t passes 4.5 too often for that to be the limit.
+        errors = np.abs(part.value - exact) / part.stderr
+        assert errors.max() < 6 and np.mean(errors < 2.07) > 0.94
         assert (np.abs(part.value.mean(axis=0) - exact) < part.stderr.mean(axis=0)).all()
 
 

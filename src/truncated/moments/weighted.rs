@@ -225,10 +225,11 @@ impl Estimator for Weighted {
     fn profile(&self) -> Profile {
         let plain = Profile::new(Method::Sequential, 2.0 * BLOCK as f64, self.point_cost());
         let plain = Profile { quasi_random: true, ..plain };
-        match self.controls.len() {
-            0 => plain,
-            _ => Profile { least_effort: BLOCK as f64, replicas: CONTROLLED_REPLICAS, ..plain },
+        // A row with no control skews so small a run: 1 of its variances in 2,700 was 6 errors off.
+        if self.controls.len() < self.stages.rank().max(1) {
+            return plain;
         }
+        Profile { least_effort: BLOCK as f64, replicas: CONTROLLED_REPLICAS, ..plain }
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
