@@ -146,23 +146,29 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                 let moved =
                     |(axis, shift): (usize, &f64)| shift + mean.map_or(0.0, |mean| mean[axis]);
                 let sum: Vec<f64> = noncentrality.iter().enumerate().map(moved).collect();
-                let mean = |row| self.row_mean(index, row, Some(&sum));
+                let mean = |row| self.along_row(index, row, Some(&sum));
                 return covariance.event_about(lower, upper, mean, &[], df, run);
             }
             shifts
-                .extend((0..lower.len()).map(|row| self.row_mean(index, row, Some(noncentrality))));
+                .extend((0..lower.len()).map(|row| self.along_row(index, row, Some(noncentrality))));
         }
         covariance.event_about(
             lower,
             upper,
-            |row| self.row_mean(index, row, mean),
+            |row| self.row_mean(index, row),
             &shifts,
             df,
             run,
         )
     }
 
-    fn row_mean<'a>(&'a self, index: usize, row: usize, mean: Option<&'a [f64]>) -> RowMean<'a> {
+    /// The mean of one row of a box.
+    pub fn row_mean(&self, index: usize, row: usize) -> RowMean<'_> {
+        self.along_row(index, row, self.mean.as_ref().map(|mean| mean.get(index)))
+    }
+
+    /// The same for any vector over the coordinates.
+    fn along_row<'a>(&'a self, index: usize, row: usize, mean: Option<&'a [f64]>) -> RowMean<'a> {
         match (mean, &self.rows) {
             (None, _) => RowMean::Coordinate(0.0),
             (Some(mean), None) => RowMean::Coordinate(mean[row]),

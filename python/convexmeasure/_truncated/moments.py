@@ -14,10 +14,10 @@ from .._gaussian.batches import Boxes
 from .._gaussian.box_axes import matched
 from .._inputs.arrays import Array, check_dense_size
 from .._inputs.freedom import degrees_of_freedom
-from .._results.average import Average, Moments
+from .._results.average import Moments, average
 from .._results.estimate import member_name, warn
 from .._runtime.call import Call
-from .._runtime.goal import Rng, parse_goal, seed_from
+from .._runtime.goal import Rng, seed_from
 from .._sampling.averages import CHAINS, Tolerance
 from .._sampling.expectation import moments_by_chains, parse_tolerance
 from .members import as_target, written_out
@@ -78,12 +78,13 @@ def box_moments(
     check_dense_size((*shape, dim, dim), "the covariance")
     tolerance = parse_tolerance(atol, max_evaluations, in_deviations=True)
     count = math.prod(shape)
-    out = Arrays(*(np.empty((count, *core)) for core in [(dim,), (dim, dim)] * 2))
+    cores = [(dim,), (dim, dim)]
+    out = Arrays(*(np.empty((count, *core)) for core in cores * 2))
     dof, shortfalls = np.empty(0), dict[int, str]()
     seed = seed_from(rng)
     with Call(workers, timeout, progress, executor) as call:
         if count:
-            goal = parse_goal(None, math.inf, max_evaluations, seed)
+            goal = _core.Goal(math.inf, max_evaluations and tolerance.max_draws, seed)
             dof, shortfalls = _fill(out, written_out(boxes), freedom, goal, tolerance, seed, call)
 
     converged = np.ones(count, np.bool_)
@@ -93,14 +94,16 @@ def box_moments(
         where = f" in {len(shortfalls)} of {count} rows, first in {member_name(first, shape)}"
         warn(f"the moments are not converged{where if shape else ''}: {shortfalls[first]}")
 
-    def average(value: Array, stderr: Array) -> Average:
-        core = value.shape[1:]
-        value, stderr = value.reshape(shape + core), stderr.reshape(shape + core)
-        flags = converged.reshape(shape) if shape else bool(converged[0])
-        return Average(value, stderr, flags, dof.reshape(shape + (1,) * len(core)))
-
-    names = names_of(axes.coordinates) if axes else None
-    return Moments(average(out.mean, out.mean_stderr), average(out.cov, out.cov_stderr), names)
+    means, covs = (
+        average(
+            value.reshape(shape + core),
+            stderr.reshape(shape + core),
+            converged.reshape(shape),
+            dof.reshape(shape + (1,) * len(core)),
+        )
+        for value, stderr, core in zip(out[:2], out[2:], cores, strict=True)
+    )
+    return Moments(means, covs, names_of(axes.coordinates) if axes else None)
 
 
 def _fill(
@@ -116,10 +119,8 @@ def _fill(
     df = boxes.per_member(df, 0)
     records, declined = _core.box_moments(boxes, df, out, goal, tolerance.atol, call)
     dof, codes = records["dof"], records["shortfall"]
-    codes[declined] = -1
     shortfalls = {
-        index: _core.SHORTFALLS[codes[index]].replace("rtol", "atol")
-        for index in np.flatnonzero(codes >= 0).tolist()
+        index: _core.ATOL_SHORTFALLS[codes[index]] for index in (codes >= 0).nonzero()[0].tolist()
     }
     for done, index in enumerate(declined):
         own_seed, share = seed_from([seed, index]), call.shared_by(len(declined) - done)
@@ -132,6 +133,7 @@ def _fill(
         out.mean_stderr[index] = np.hypot(found.mean.stderr, rounding)
         out.cov[index], out.cov_stderr[index] = found.cov.value, found.cov.stderr
         dof[index] = CHAINS - 1
+        shortfalls.pop(index, None)
         if shortfall:
             shortfalls[index] = shortfall
     return dof, shortfalls
