@@ -19,6 +19,7 @@ SUITES = (
     "fits",
     "frameworks",
     "sampling",
+    "densities",
     "sparse",
     "variability",
     "oracles",

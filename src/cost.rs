@@ -122,6 +122,11 @@ pub fn mapping(entries: usize) -> f64 {
     0.06 * entries as f64
 }
 
+/// The logs of that many gamma variates.
+pub fn log_gammas(count: usize) -> f64 {
+    30.0 * count as f64
+}
+
 /// Finding that many shares from their logs, under that many equalities beside their sum.
 pub fn log_shares((shares, equalities): (usize, usize)) -> f64 {
     let newton_steps = if equalities == 0 { 1.0 } else { 12.0 };

@@ -30,6 +30,12 @@ def oracle(dim=3):
     return cm.Oracle(in_cross, np.zeros(dim), vectorized=True)
 
 
+def log_cusp(x):
+    return -np.abs(x).sum(axis=1)
+
+
+POSTERIOR = cm.LogDensity(log_cusp, vectorized=True) * cm.Measurements({0: 0.1}, 0.01)
+TRIANGLE = cm.Polytope([[1, 1]], [0.5], lower=0)
 UPPER = np.random.default_rng(0).normal(1, 1, (9000, 2))
 CALLS = {
     "sequential": lambda **k: cm.volume(polytope(), method="sequential", **k).log_value,
@@ -54,6 +60,9 @@ CALLS = {
     ),
     "billiard": lambda **k: cm.sample(polytope(), 3000, walk="billiard", **k).points,
     "truncated": lambda **k: cm.sample(polytope(8), 3000, density=cm.Gaussian(), **k).points,
+    "posterior": lambda **k: cm.sample(polytope(3), 200, density=POSTERIOR, **k).points,
+    "evidence": lambda **k: cm.integral(polytope(3), POSTERIOR, rtol=0.3, **k).log_value,
+    "shares": lambda **k: cm.sample(TRIANGLE, 200, density=cm.Dirichlet(0.5), **k).points,
     "oracle sample": lambda **k: cm.sample(oracle(), 100, **k).points,
 }
 

@@ -200,6 +200,13 @@ RANDOM = {
         cm.expectation(lambda x: x.sum(axis=1), box(m), gaussian(m), atol=0.05, rng=0).value
     ),
     "Exponential": lambda m: sample_mean(box(m), cm.Exponential(m.vector([4.0, -3.0, 1.0]))),
+    "Dirichlet": lambda m: sample_mean(
+        cm.Polytope(A_eq=m.vector([1.0, 1, 1]), b_eq=1, lower=0),
+        cm.Dirichlet(m.vector([1.0, 9, 4])),
+    ),
+    "integral": lambda m: (
+        cm.integral(box(m), cm.Exponential(m.vector([4.0, -3, 1])), rng=0).log_value
+    ),
     "conductance": lambda m: np.log(
         concentration.conductance(
             box(m), m.vector([1.0, 0, 0]), 0.5, start=m.vector([-0.1, 1.2, 2.6]), rtol=0.02, rng=0
@@ -236,8 +243,8 @@ def test_every_public_call_is_in_the_contract():
         *("Average", "Bounds", "CriticalValue", "Estimate", "Gradient"),
         *("LogLikelihood", "Moments", "Rounding", "Samples"),
     }
-    # These take no array with an axis of coordinates, or have a test of their own below.
-    others = {"GridWalk", "Spectrahedron", "read", "__version__"}
+    # These take no array with an axis of coordinates, or have a test of their own.
+    others = {"GridWalk", "LogDensity", "Measurements", "Spectrahedron", "read", "__version__"}
     errors = {name for name in cm.__all__ if name.endswith(("Error", "Warning"))}
     takes_a_body = {
         name

@@ -70,6 +70,7 @@ class Problem:
         output: Affine,
         log_jacobian: float,
         unbounded_cause: str | None,
+        alpha: Array | None = None,
     ) -> None: ...
     def require_finite(self) -> None: ...
     def sampler(

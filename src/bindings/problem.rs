@@ -18,6 +18,7 @@ use crate::plan::measure::Factor;
 use crate::plan::{self, sampler};
 use crate::rounding::ellipsoid;
 use crate::walk::chains::Request;
+use crate::walk::rejection::Plain;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Problem>()?;
@@ -51,22 +52,29 @@ struct Sandwich {
 #[pymethods]
 impl Problem {
     /// The caller must keep `described` alive for as long as this problem or its samplers are used.
+    ///
+    /// `alpha` says that the density is that Dirichlet, and that `output` gives the logs of its shares.
     #[new]
+    #[pyo3(signature = (described, start, output, log_jacobian, unbounded_cause, alpha=None))]
     fn new(
         described: Bound<PyAny>,
         start: In1,
         output: Bound<PyAny>,
         log_jacobian: f64,
         unbounded_cause: Option<String>,
+        alpha: Option<In1>,
     ) -> PyResult<Self> {
         let target = target(&described)?.described_by(Arc::new(Weak::new(&described)?));
-        Ok(Self(plan::problem::Problem::with_output(
+        let mut problem = plan::problem::Problem::with_output(
             target,
             vector(&start),
             map(&output)?,
             log_jacobian,
             unbounded_cause,
-        )))
+        );
+        let basis = problem.output.clone();
+        problem.plain = alpha.map(|alpha| Plain::LogDirichlet { alpha: vector(&alpha), basis });
+        Ok(Self(problem))
     }
 
     fn require_finite(&self) -> PyResult<()> {

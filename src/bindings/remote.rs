@@ -9,6 +9,7 @@ use super::tools::InPython;
 use crate::estimate::annealing::{
     BilliardAnnealing, MetropolisAnnealing, Relaxation, SurrogateAnnealing,
 };
+use crate::estimate::hits::Hits;
 use crate::estimate::maximum::Maxima;
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
@@ -26,6 +27,7 @@ use crate::walk::flights::Flights;
 use crate::walk::grid::GridWalk;
 use crate::walk::hamiltonian::Hamiltonian;
 use crate::walk::metropolis::Metropolis;
+use crate::walk::rejection::Rejection;
 use crate::walk::tableau::TableauWalk;
 use crate::{Error, Result};
 
@@ -75,7 +77,7 @@ pub fn serve(
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;
             try_each!(target => MetropolisAnnealing, Chains<Chords>, Chains<Metropolis>, Chains<GridWalk>);
-            try_each!(target => SurrogateAnnealing, Chains<Hamiltonian>);
+            try_each!(target => SurrogateAnnealing, Hits, Chains<Hamiltonian>, Chains<Rejection>);
             try_each!(target => NestedBalls<Chords>, NestedBalls<Metropolis>, NestedBalls<GridWalk>);
         }
         Err(Error::Invalid(format!("the executor's workers run another build of convexmeasure: {} is unknown", message.kind)))

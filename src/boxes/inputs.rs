@@ -149,17 +149,11 @@ impl<T: AsRef<[f64]>> Boxes<T> {
                 let mean = |row| self.along_row(index, row, Some(&sum));
                 return covariance.event_about(lower, upper, mean, &[], df, run);
             }
-            shifts
-                .extend((0..lower.len()).map(|row| self.along_row(index, row, Some(noncentrality))));
+            shifts.extend(
+                (0..lower.len()).map(|row| self.along_row(index, row, Some(noncentrality))),
+            );
         }
-        covariance.event_about(
-            lower,
-            upper,
-            |row| self.row_mean(index, row),
-            &shifts,
-            df,
-            run,
-        )
+        covariance.event_about(lower, upper, |row| self.row_mean(index, row), &shifts, df, run)
     }
 
     /// The mean of one row of a box.

@@ -2,6 +2,7 @@
 //!
 //! A new kind is one file here that implements [`Density`], listed below as a module and in `KINDS`.
 
+mod differences;
 mod dirichlet;
 pub mod elliptical;
 pub mod exponential;

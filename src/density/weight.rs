@@ -51,6 +51,10 @@ impl Weight {
         })
     }
 
+    pub fn has_gradient(&self) -> bool {
+        self.gradient_each(&[], 0, &mut []).unwrap_or(false)
+    }
+
     pub fn is_uniform(&self) -> bool {
         matches!(self.as_quadratic(), Some(Quadratic::Constant))
     }

@@ -64,14 +64,14 @@ pub enum Shortfall {
     UnevenWeights,
     /// The tolerance is finer than double precision allows.
     Rounding,
-    /// The density has more modes than were followed, or a walk within one did not mix.
-    Modes,
+    /// The walk cannot be trusted to reach all of the density's mass.
+    Coverage,
 }
 
 impl Shortfall {
     /// Every shortfall, in order.
     pub const ALL: [Self; 5] =
-        [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding, Self::Modes];
+        [Self::Work, Self::Time, Self::UnevenWeights, Self::Rounding, Self::Coverage];
 
     /// For the end user, whose keyword for the tolerance has that name.
     pub fn explanation(self, tolerance: &str) -> String {
@@ -85,8 +85,11 @@ impl Shortfall {
                 "a few weights dominate, so the error bar may be too narrow".into()
             }
             Self::Rounding => format!("{tolerance} is finer than double precision allows"),
-            Self::Modes => "the walk may miss some of the density: it has too many modes, too steep a \
-                pole, too heavy a tail or too thin a ridge".into(),
+            Self::Coverage => {
+                "the walk may miss some of the density: it has too many modes, too steep a \
+                pole, too heavy a tail or too thin a ridge"
+                    .into()
+            }
         }
     }
 }

@@ -11,3 +11,9 @@ pub fn mean_and_variance(values: impl Iterator<Item = f64> + Clone) -> (f64, f64
 pub fn median(values: &[f64]) -> f64 {
     *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
 }
+
+/// The median distance of some values from their median.
+pub fn median_deviation(values: &[f64]) -> f64 {
+    let center = median(values);
+    median(&values.iter().map(|value| (value - center).abs()).collect::<Vec<_>>())
+}

@@ -15,17 +15,14 @@ use crate::numeric::affine::Affine;
 use crate::numeric::linalg::Triangle;
 use crate::numeric::map::Map;
 use crate::numeric::normal::LN_SQRT_2PI;
-use crate::plan::sampler::any_density::mixes_within;
+use crate::plan::sampler::any_density::{mixes_within, rejection};
 use crate::presolve::Presolve;
 use crate::walk::hamiltonian::Surrogate;
+use crate::walk::rejection::{Plain, Rejection};
 use crate::{Result, Run, Vector};
 
-/// Where only the body confines a density, the reference still has this curvature, so that it is a
-/// Gaussian. That adds about its square to the variance of a log weight, for each such direction.
-const LEAST_CURVATURE: f64 = 0.03;
-/// Counting draws beats annealing while the body holds this share of them.
-const MIN_HITS: f64 = 0.02;
-const PILOT_BATCHES: usize = 8;
+/// A Gaussian's mass on a polytope is so cheap that it takes only this share of its tolerance.
+const POLYTOPE_SHARE: f64 = 0.4;
 
 impl Guided {
     /// In the user's measure. The modes share the work and the time.
@@ -45,12 +42,7 @@ impl Guided {
             total = Some(total.map_or(found, |total| total.plus(found)));
         }
         let total = total.expect("a landscape has a mode").scaled(self.problem.log_jacobian);
-        let missed = (!self.landscape.is_complete).then_some(Shortfall::Modes);
-        Ok(Estimate {
-            shortfall: total.shortfall.max(missed),
-            evaluations: total.evaluations + self.landscape.evaluations,
-            ..total
-        })
+        Ok(Estimate { evaluations: total.evaluations + self.landscape.evaluations, ..total })
     }
 
     fn integral_of(
@@ -63,27 +55,44 @@ impl Guided {
         let target = &self.problem.target;
         let modes = &self.landscape.modes;
         let mode = &modes.0[part];
-        let origin = Vector::zeros(target.dim());
-        let reference = mode.surrogate.with_least_curvature(LEAST_CURVATURE, &origin, run)?;
-        let body = pull_back(&target.body, &mode.location.frame, run)?;
-        let mass =
-            mass(&body, &reference, goal.of_factor(0, 2), presolve, &run.local().shared_by(2))?;
-
-        let goal = goal.of_factor(1, 2);
+        let is_covered = self.landscape.is_covered && mixes_within(self, part, run)?;
+        // More work could not earn trust, so pilots give the order of magnitude.
+        let goal = if is_covered { goal } else { Goal { max_evaluations: Some(1.0), ..goal } };
         let points = &self.landscape.points[part];
-        let stuck = (!mixes_within(self, part, run)?).then_some(Shortfall::Modes);
-        let annealing = SurrogateAnnealing::new(
-            target,
-            (modes, part),
-            reference,
-            points,
-            goal.pilot_seed(),
-            run,
-        )?;
+        let annealing =
+            SurrogateAnnealing::new(target, (modes, part), points, goal.pilot_seed(), run)?;
+
+        let body = pull_back(&target.body, &mode.location.frame, run)?;
+        let reference = &annealing.start.reference;
+        let mass =
+            mass(&body, reference, goal.of_factor(0, 2), presolve, &run.local().shared_by(2))?;
+
+        // The ratio gets all the tolerance that the mass has left.
+        let half = goal.of_factor(1, 2);
+        let left = (goal.rtol.powi(2) - mass.half_width().powi(2)).sqrt();
+        let goal = Goal { rtol: left.max(half.rtol), ..half };
         let ratio = estimate(&annealing, target, goal, annealing.evaluations, run)?;
-        let found = mass.times(ratio).scaled(mode.location.log_determinant);
-        Ok(Estimate { shortfall: found.shortfall.max(stuck), ..found })
+        let found = Estimate { method: ratio.method, ..mass.times(ratio) }
+            .scaled(mode.location.log_determinant);
+        Ok(if is_covered {
+            found
+        } else {
+            Estimate { shortfall: Some(Shortfall::Coverage), ..found }
+        })
     }
+}
+
+/// The share of a plain distribution that lies in the target's body.
+pub(super) fn counted(
+    rejection: Rejection,
+    target: &Target,
+    goal: Goal,
+    run: &Run,
+) -> Result<Estimate> {
+    if target.body.as_polytope().is_some_and(|polytope| polytope.limits().is_empty()) {
+        return Ok(Estimate::exact(0.0));
+    }
+    estimate(&Hits::new(rejection, target), target, goal, 0.0, &target.run(run))
 }
 
 /// The integral of the reference's exponential over a body, on which it is about round.
@@ -101,12 +110,14 @@ fn mass(
     let whiten = Map::from(Affine { shift: -root.0.tr_mul(&mean), matrix: root.0.transpose() });
     let standard = Target::uniform(pull_back(body, &whiten.inverse()?, run)?);
     let run = &standard.run(run);
-    let hits = || Hits::share(&standard.body, PILOT_BATCHES, &mut goal.pilot_seed().stream(), run);
-    let share = match standard.body.as_polytope() {
-        Some(polytope) => gaussian::of_polytope(polytope, f64::INFINITY, goal, presolve, run)?,
-        None if hits()? >= MIN_HITS => {
-            estimate(&Hits::new(&standard.body), &standard, goal, 0.0, run)?
-        }
+    if let Some(polytope) = standard.body.as_polytope() {
+        let goal = Goal { rtol: goal.rtol * POLYTOPE_SHARE, ..goal };
+        return Ok(
+            gaussian::of_polytope(polytope, f64::INFINITY, goal, presolve, run)?.scaled(log_whole)
+        );
+    }
+    let share = match rejection(&Plain::StandardGaussian, &standard, run)? {
+        Some(rejection) => counted(rejection, &standard, goal, run)?,
         None => {
             let gaussian = Weight::new(Elliptical { whiten, df: f64::INFINITY });
             let problem =

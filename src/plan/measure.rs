@@ -6,6 +6,7 @@ use super::choice::race::Pilot;
 use super::choice::sparse::{self, volume_plan};
 use super::choice::walk::Walk;
 use super::exact::Tools;
+use super::integral::counted;
 use super::problem::{Problem, kept};
 use super::race::{Annealing, faster_of, race};
 use super::round::{Convexity, Round};
@@ -165,7 +166,10 @@ impl Problem {
                 self.polytope_volume(estimator, goal, run)
             }
             Estimator::MetropolisAnnealing => round()?.anneal(goal, 0.0, run),
-            Estimator::SurrogateAnnealing => self.guided(run)?.integral(goal, tools.presolve, run),
+            Estimator::SurrogateAnnealing => match self.rejection(run)? {
+                Some(rejection) => counted(rejection, &self.target, goal, run),
+                None => self.guided(run)?.integral(goal, tools.presolve, run),
+            },
             Estimator::BallsByGrid => round()?.nest_balls(NestedWalk::Grid, goal, run),
             Estimator::BallsByChords => round()?.nest_balls(NestedWalk::Chords, goal, run),
             Estimator::BallsByMetropolis => {

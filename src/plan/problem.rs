@@ -8,6 +8,7 @@ use crate::body::{Polytope, Structure, UnitBall};
 use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
 use crate::rounding::propagation::RoundPolytope;
+use crate::walk::rejection::Plain;
 use crate::{Error, Result, Run, Vector};
 
 /// A body and its density, in full-dimensional coordinates of about their own scale.
@@ -21,6 +22,8 @@ pub struct Problem {
     pub log_jacobian: f64,
     /// Why a polytope is unbounded. Other bodies show that when they are rounded.
     pub unbounded_cause: Option<String>,
+    /// The density, if it is one that can be drawn from. Its integral is then taken to be 1.
+    pub plain: Option<Plain>,
     pub(super) kept: Kept,
 }
 
@@ -59,7 +62,15 @@ impl Problem {
         log_jacobian: f64,
         unbounded_cause: Option<String>,
     ) -> Self {
-        Self { target, start, output, log_jacobian, unbounded_cause, kept: Kept::default() }
+        Self {
+            target,
+            start,
+            output,
+            log_jacobian,
+            unbounded_cause,
+            plain: None,
+            kept: Kept::default(),
+        }
     }
 
     pub fn dim(&self) -> usize {

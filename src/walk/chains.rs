@@ -238,10 +238,11 @@ impl<W: Walk> Chains<W> {
             if time <= WANTED_TIME || self.is_too_long(context, progress.thin) {
                 return Ok(time <= ALLOWED_TIME);
             }
-            progress.thin = (progress.thin as f64 * thinning_factor(time)).ceil() as usize;
-            if progress.thin as f64 * self.walk.cost(context) > rival_cost {
+            let thin = (progress.thin as f64 * thinning_factor(time)).ceil() as usize;
+            if thin as f64 * self.walk.cost(context) > rival_cost {
                 return Ok(false);
             }
+            progress.thin = thin;
         }
         unreachable!("the limit on work ends the loop")
     }

@@ -11,6 +11,7 @@ pub mod hamiltonian;
 pub mod metropolis;
 pub mod mixing;
 mod ray;
+pub mod rejection;
 pub mod tableau;
 
 use serde::{Serialize, de::DeserializeOwned};

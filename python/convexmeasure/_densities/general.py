@@ -35,9 +35,9 @@ def _in_log_shares(density: Density, body: Body, call: Call) -> Problem | None:
     if simplex.alpha.min() >= 1 and (others or not logs.is_straight):
         return None
     if not others:
-        return logs.problem(None, simplex.log_constant)
+        return logs.problem(None, simplex.log_constant, is_alone=len(simplices) == 1)
     weight, log_constant = Product(others)._factor(body, call)
-    return logs.problem(weight, simplex.log_constant + log_constant)
+    return logs.problem(weight, simplex.log_constant + log_constant, is_alone=False)
 
 
 def _product(simplices: list[Simplex]) -> Simplex:

@@ -57,7 +57,7 @@ class LogShares:
         """Whether the body is a polyhedron in the logs, and those are quick to undo."""
         return not (len(self.bent) or len(self.equalities) or self.body._form.parts)
 
-    def problem(self, other: AnyWeight | None, log_constant: float) -> Problem:
+    def problem(self, other: AnyWeight | None, log_constant: float, *, is_alone: bool) -> Problem:
         """With another density of the body's coordinates, and both their constants."""
         count, dim = len(self.basis), self.body.ambient_dim
         to_logs = Affine(self.basis, np.zeros(count))
@@ -74,5 +74,7 @@ class LogShares:
         # The Gram determinant of all the equalities, and of the basis in the body's coordinates.
         log_jacobian = math.log(count - np.square(self.equalities.sum(axis=1)).sum())
         log_jacobian += math.log1p(-np.square(self.basis[dim:]).sum()) / 2
-        core = _core.Problem(target, self.start, to_logs, log_jacobian + log_constant, UNBOUNDED)
+        log_factor = log_jacobian + log_constant
+        alpha = self.simplex.alpha if is_alone and not len(self.equalities) else None
+        core = _core.Problem(target, self.start, to_logs, log_factor, UNBOUNDED, alpha)
         return Problem(target, core, Chart(self.equalities, dim))

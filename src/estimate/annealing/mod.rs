@@ -5,6 +5,7 @@
 //! mean weight is unbiased however well the moves mix.
 
 mod billiard;
+mod cut_gaussian;
 mod metropolis;
 mod paths;
 mod relaxation;

@@ -5,32 +5,32 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cut_gaussian::CutGaussian;
 use super::schedule::{Knot, Schedule, Settings, fluctuation, knots};
 use crate::density::Target;
 use crate::estimate::Method;
 use crate::estimate::driver::{Estimator, Job, Profile, REPLICAS};
 use crate::estimate::replicas::Replica;
 use crate::numeric::random::{Seed, Stream};
-use crate::walk::hamiltonian::{Blend, Ensemble, Modes, Pace, Surrogate, trajectory_cost};
+use crate::numeric::simd::add_scaled;
+use crate::walk::hamiltonian::{Blend, Ensemble, Modes, Pace, trajectory_cost};
 use crate::{Matrix, Result, Run};
 
-/// The schedule's level falls from this to 0, while the density's share rises from 0 to 1. Its knots
-/// are that much closer at the end, where tails that are heavier than a Gaussian's fill.
-const FIRST_LEVEL: f64 = 12.0;
-/// A chain is fresh once its squared jumps add up to this for each coordinate. Correlations with its
-/// start are then about `exp(-FRESH / 2)`.
-const FRESH: f64 = 24.0;
-/// The pilot settles at a knot for about this much of that travel, and measures for as much again.
+/// The schedule's level falls from this to 0, which gives it 12 gaps.
+const FIRST_LEVEL: f64 = 65.0;
+/// Meanwhile the logit of the density's share runs evenly over about this range. The path is steep at
+/// the start where the density vanishes, and at the end where its tails are heavier than a Gaussian's.
+const LOGITS: [f64; 2] = [-5.0, 4.0];
+/// The pilot settles at a knot until the squared jumps of a coordinate add up to this, and measures for as much again.
 const PILOT_TRAVEL: f64 = 2.0;
 const PILOT_STEPS: std::ops::RangeInclusive<usize> = 4..=400;
-const MAX_WARM_UP: usize = 100_000;
 /// The chains that move together, and those of a target that wants large batches.
 const CHAINS: usize = 32;
 const BATCHED_CHAINS: usize = 64;
 /// A chain lasts at least this many autocorrelation times; the weights of shorter ones are skewed.
 const MIN_RELAXATIONS: f64 = 4.0;
 /// Rare excursions make pilot runs underestimate the variance.
-const MARGIN: f64 = 2.0;
+const MARGIN: f64 = 1.5;
 
 impl Settings for Pace {
     fn towards(self, other: Self, share: f64) -> Self {
@@ -43,34 +43,25 @@ impl Settings for Pace {
 pub struct SurrogateAnnealing {
     modes: Modes,
     part: usize,
-    /// The log of the Gaussian that the path starts from.
-    reference: Surrogate,
-    /// Points of it, one for each of the chains that move together.
-    starts: Matrix,
-    start_pace: Pace,
-    /// The trajectories in which a chain forgets those.
-    warm_up: usize,
+    pub start: CutGaussian,
     schedule: Schedule<Pace>,
     least_steps: f64,
     /// The evaluations of the density that tuning took.
     pub evaluations: f64,
 }
 
-fn blend(level: f64) -> Blend {
-    Blend::between(1.0 - level / FIRST_LEVEL)
-}
-
-/// The mean squared jump of a coordinate, added up over all moves.
-fn travel(chains: &Ensemble) -> f64 {
-    chains.squared_jumps / chains.points.len() as f64
+/// The density's share at a level.
+fn share_at(level: f64) -> f64 {
+    let logistic = |done: f64| 1.0 / (1.0 + (-LOGITS[0] - done * (LOGITS[1] - LOGITS[0])).exp());
+    let done = 1.0 - level.ln_1p() / FIRST_LEVEL.ln_1p();
+    (logistic(done) - logistic(0.0)) / (logistic(1.0) - logistic(0.0))
 }
 
 impl SurrogateAnnealing {
-    /// `points` are in the part's round coordinates, and so is `reference`.
+    /// `points` are in the part's round coordinates.
     pub fn new(
         target: &Target,
         (modes, part): (&Modes, usize),
-        reference: Surrogate,
         points: &Matrix,
         seed: Seed,
         run: &Run,
@@ -81,32 +72,22 @@ impl SurrogateAnnealing {
         let table = mode.table.as_ref();
         let width = if view.is_single_threaded() { BATCHED_CHAINS } else { CHAINS };
 
-        let body = Target::uniform(view.body.clone());
-        let mut chains =
-            Ensemble::new(&body, &reference, table, points.columns(0, width).into_owned(), run)?;
-        let mut start_pace = Pace::FIRST;
-        let mut warm_up = 0;
-        while travel(&chains) < FRESH && warm_up < MAX_WARM_UP {
-            start_pace =
-                start_pace.adapted(chains.step(start_pace, blend(FIRST_LEVEL), stream, run)?);
-            warm_up += 1;
-        }
-        let starts = chains.points.clone();
-        drop(chains);
+        let own = points.columns(0, width).into_owned();
+        let start = CutGaussian::new(&view.body, mode, own.clone(), stream, run)?;
 
         // The density's own points, since it may be zero at the others.
-        let mut chains =
-            Ensemble::new(&view, &reference, table, points.columns(0, width).into_owned(), run)?;
+        let mut chains = Ensemble::new(&view, &start.reference, table, own, run)?;
         let mut pace = mode.pace;
         let mut found = Vec::new();
         let mut slowest: f64 = 1.0;
         for level in knots(FIRST_LEVEL).collect::<Vec<_>>().into_iter().rev() {
             // The walk must keep out of where the density is zero, as it does just after the start.
-            let blend = blend(level.min(0.99 * FIRST_LEVEL));
+            let blend = Blend::between(share_at(level.min(0.99 * FIRST_LEVEL)));
             let energies = pilot(&mut chains, &mut pace, blend, stream, run)?;
             let (variance, time) = fluctuation(&energies, width);
             slowest = slowest.max(time);
-            let friction = variance * time / FIRST_LEVEL.powi(2);
+            let rate = (share_at(level + 1e-6) - share_at(level)) / 1e-6;
+            let friction = variance * time * rate * rate;
             found.push(Knot { friction, cost: trajectory_cost(&view, pace), settings: pace });
         }
         found.reverse();
@@ -115,17 +96,7 @@ impl SurrogateAnnealing {
         let evaluations = chains.evaluations as f64;
         drop(chains);
         let modes = modes.clone();
-        Ok(Self {
-            modes,
-            part,
-            reference,
-            starts,
-            start_pace,
-            warm_up,
-            schedule,
-            least_steps,
-            evaluations,
-        })
+        Ok(Self { modes, part, start, schedule, least_steps, evaluations })
     }
 }
 
@@ -137,10 +108,10 @@ fn pilot(
     stream: &mut Stream,
     run: &Run,
 ) -> Result<Vec<f64>> {
-    let far_enough = travel(chains) + PILOT_TRAVEL;
+    let far_enough = chains.travel() + PILOT_TRAVEL;
     let mut steps = 0;
     while steps < *PILOT_STEPS.start()
-        || (travel(chains) < far_enough && steps < *PILOT_STEPS.end())
+        || (chains.travel() < far_enough && steps < *PILOT_STEPS.end())
     {
         *pace = pace.adapted(chains.step(*pace, blend, stream, run)?);
         steps += 1;
@@ -148,7 +119,7 @@ fn pilot(
     let mut energies = Vec::new();
     for _ in 0..steps {
         *pace = pace.adapted(chains.step(*pace, blend, stream, run)?);
-        energies.extend((0..chains.points.ncols()).map(|chain| chains.excess(chain)));
+        energies.extend(chains.excesses());
     }
     Ok(energies)
 }
@@ -157,7 +128,7 @@ impl Estimator for SurrogateAnnealing {
     type Context = Target;
 
     fn profile(&self) -> Profile {
-        let width = self.starts.ncols();
+        let width = self.start.points.ncols();
         let plain = Profile::new(Method::Annealing, self.least_steps, self.schedule.cost);
         Profile {
             replicas: 2 * REPLICAS.max(width),
@@ -168,6 +139,8 @@ impl Estimator for SurrogateAnnealing {
         }
     }
 
+    /// Effort goes on longer paths and on more of them alike. No length evens out paths that start
+    /// where the density is zero.
     fn replicas(
         &self,
         target: &Target,
@@ -178,26 +151,44 @@ impl Estimator for SurrogateAnnealing {
         let view = self.modes.part(self.part, target, run)?;
         let table = self.modes.0[self.part].table.as_ref();
         let body = Target::uniform(view.body.clone());
-        let mut chains = Ensemble::new(&body, &self.reference, table, self.starts.clone(), run)?;
-        for _ in 0..self.warm_up {
-            chains.step(self.start_pace, blend(FIRST_LEVEL), stream, run)?;
-        }
-        let mut chains = Ensemble::new(&view, &self.reference, table, chains.points, run)?;
-        let mut log_values = vec![0.0; self.starts.ncols()];
-        let mut level = FIRST_LEVEL;
-        let steps = effort as usize;
-        for step in 1..=steps {
-            let (next, pace) = self.schedule.at(step as f64 / steps as f64);
-            for (chain, log_value) in log_values.iter_mut().enumerate() {
-                *log_value += (level - next) / FIRST_LEVEL * chains.excess(chain);
+        let mut starts =
+            Ensemble::new(&body, &self.start.reference, table, self.start.points.clone(), run)?;
+        let paths = (effort / self.least_steps).sqrt().floor().max(1.0);
+        let mut weights = vec![Vec::new(); self.start.points.ncols()];
+        for _ in 0..paths as usize {
+            for _ in 0..self.start.warm_up {
+                starts.step(self.start.pace, Blend::between(0.0), stream, run)?;
             }
-            level = next;
-            chains.step(pace, blend(level), stream, run)?;
+            let mut chains =
+                Ensemble::new(&view, &self.start.reference, table, starts.points.clone(), run)?;
+            let log_values = self.anneal(&mut chains, (effort / paths) as usize, stream, run)?;
+            let evaluations = chains.evaluations as f64 / weights.len() as f64;
+            for (own, log_value) in weights.iter_mut().zip(log_values) {
+                own.push(Replica::of_one_weight(log_value, evaluations));
+            }
         }
-        let evaluations = chains.evaluations as f64 / log_values.len() as f64;
-        Ok(log_values
-            .into_iter()
-            .map(|log_value| Replica::of_one_weight(log_value, evaluations))
-            .collect())
+        Ok(weights.iter().map(|own| Replica::mean_of(own)).collect())
+    }
+}
+
+impl SurrogateAnnealing {
+    /// The log weights of the chains, after that many steps from the reference to the density.
+    fn anneal(
+        &self,
+        chains: &mut Ensemble,
+        steps: usize,
+        stream: &mut Stream,
+        run: &Run,
+    ) -> Result<Vec<f64>> {
+        let mut log_values = vec![0.0; chains.points.ncols()];
+        let mut share = 0.0;
+        for step in 1..=steps {
+            let (level, pace) = self.schedule.at(step as f64 / steps as f64);
+            let next = share_at(level);
+            add_scaled(&mut log_values, (next - share).max(f64::MIN_POSITIVE), &chains.excesses());
+            share = next;
+            chains.step(pace, Blend::between(share), stream, run)?;
+        }
+        Ok(log_values)
     }
 }

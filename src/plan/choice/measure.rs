@@ -28,7 +28,7 @@ pub enum Estimator {
     Sequential,
     BilliardAnnealing,
     MetropolisAnnealing,
-    /// From a Gaussian that stands in for the density at each of its modes.
+    /// From a Gaussian that stands in for the density at each of its modes; or by rejection, if that suits.
     SurrogateAnnealing,
     BallsByGrid,
     BallsByChords,

@@ -58,6 +58,8 @@ pub enum Plan {
     },
     /// The billiard, in coordinates where a polytope and an elliptical density together are round.
     RoundedBilliard,
+    /// Independent draws of the density that lie in the body. This plan may decline.
+    Rejection,
     /// In any body, once the density's modes are found.
     Hamiltonian,
     MetropolisFromModes,
@@ -112,7 +114,9 @@ pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>>
             );
         }
         (Walk::Hamiltonian, _) => Plan::Hamiltonian,
-        (Walk::Auto, _) if has_unknown_shape => Plan::Hamiltonian,
+        (Walk::Auto, _) if has_unknown_shape => {
+            return Ok(vec![Plan::Rejection, Plan::Hamiltonian]);
+        }
         _ if has_unknown_shape => Plan::MetropolisFromModes,
         (_, BodyKind::Tested) => Plan::Metropolis,
         _ if !is_uniform => Plan::Metropolis,
@@ -180,9 +184,9 @@ mod tests {
             (Polytope, Exponential, Walk::HitAndRun, Some(vec![Plan::Metropolis])),
             (Polytope, GAUSSIAN, Walk::Auto, Some(vec![standard(both, true), billiard])),
             (Polytope, GAUSSIAN, Walk::Sequential, Some(vec![standard(Among::Sequential, false)])),
-            (Polytope, Other, Walk::Auto, Some(vec![Plan::Hamiltonian])),
+            (Polytope, Other, Walk::Auto, Some(vec![Plan::Rejection, Plan::Hamiltonian])),
             (Polytope, Squares, Walk::Auto, Some(vec![billiard])),
-            (Tested, Squares, Walk::Auto, Some(vec![Plan::Hamiltonian])),
+            (Tested, Squares, Walk::Auto, Some(vec![Plan::Rejection, Plan::Hamiltonian])),
             (Ball, Other, Walk::HitAndRun, Some(vec![Plan::MetropolisFromModes])),
             (Polytope, Other, Walk::Billiard, Some(vec![])),
             (Polytope, GAUSSIAN, Walk::Grid, None),

@@ -66,8 +66,7 @@ impl Batch {
         let cost = boxes.count as f64 * each;
         if !run.has_executor() {
             let pieces = (0..).step_by(at_once).zip(out.chunks_mut(at_once));
-            // Counting the cores takes a system call, and only a deadline needs them.
-            let threads = if run.time_left().is_some() { run.threads() } else { 1 };
+            let threads = run.threads_sharing_time();
             let solve = |(first, out): (usize, &mut [E]), run: &Run| {
                 let later = (boxes.count - first - out.len()).div_ceil(threads);
                 self.solve(&boxes.part(first, out.len(), |data| data), out, later, presolve, run)

@@ -77,6 +77,7 @@ fn prepare(
             return elliptical::standard(problem, among, has_billiard_behind, run);
         }
         Plan::RoundedBilliard => elliptical::rounded_billiard(problem, run)?,
+        Plan::Rejection => return any_density::by_rejection(problem, run),
         Plan::Hamiltonian => any_density::hamiltonian(problem.guided(run)?, run)?,
         Plan::MetropolisFromModes => any_density::metropolis(problem.guided(run)?, run)?,
         Plan::Metropolis => any_body::metropolis(problem, run)?,

@@ -122,6 +122,9 @@ impl<W: Walk<Context: Send>> Sampler for Warm<W> {
     fn sample(&self, request: Request, out: &mut [f64], run: &Run) -> Result<Report> {
         let run = if self.is_vectorized { run.single_threaded() } else { run.clone() };
         let is_tuned = self.mixes.is_some();
+        // The pilot has thinned as far as is any use.
+        let given_up = (self.mixes == Some(false)).then_some(self.start.thin);
+        let request = Request { thin: request.thin.or(given_up), ..request };
         let report =
             self.chains.sample(&self.context, &self.start, is_tuned, request, out, &run)?;
         Ok(Report { mixed: report.mixed && self.mixes != Some(false), ..report })

@@ -6,22 +6,24 @@
 //! but having found every mode.
 
 mod cloud;
+mod edges;
+mod exploration;
+mod fit;
+mod gradient_check;
 mod schedule;
 mod seeds;
-mod slopes;
-mod tails;
 mod valleys;
 
 use self::cloud::{Cloud, Trail};
-use self::schedule::{Settling, next_power};
-use self::slopes::check_gradient;
-use self::tails::{infinite_mass, require_finite_mass};
+use self::edges::{has_light_tails, has_mild_poles, infinite_mass};
+use self::gradient_check::check_gradient;
+use self::schedule::{Effort, RETREAT, Settling, is_sliding, next_power};
 use super::covariance::require_precision;
 use crate::density::Target;
 use crate::numeric::affine::Affine;
 use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
-use crate::numeric::statistics::mean_and_variance;
+use crate::numeric::statistics::{mean_and_variance, median};
 use crate::run::Phase;
 use crate::walk::hamiltonian::{Location, Mode, Modes, table_of};
 use crate::{Error, Matrix, Result, Run, Vector};
@@ -54,8 +56,8 @@ pub struct Landscape {
     pub points: Vec<Matrix>,
     /// About the trajectories in which a chain forgets its start.
     pub relaxation: f64,
-    /// False if there were too many modes to follow them all.
-    pub is_complete: bool,
+    /// False if there were too many modes to follow, or one has mass at its edges that a walk misses.
+    pub is_covered: bool,
     /// The values and gradients of the density that the search took, roughly.
     pub evaluations: f64,
 }
@@ -65,6 +67,8 @@ struct Settled {
     cloud: Cloud,
     location: Location,
     relaxation: f64,
+    /// Whether a walk can reach all its mass.
+    is_covered: bool,
 }
 
 impl Settled {
@@ -129,8 +133,8 @@ impl Search<'_> {
     /// Follows the cloud, and all that split from it, to their modes.
     fn follow(&mut self, mut cloud: Cloud) -> Result<()> {
         let trail = Trail { looks: vec![cloud.points.clone()], trajectories: 0.0, evaluations: 0 };
-        self.evaluations +=
-            cloud.fit(&cloud.view(self.target, self.run)?, &trail, usize::MAX, self.run)?;
+        let view = cloud.view(self.target, self.run)?;
+        self.evaluations += cloud.fit(&view, &trail, Effort::passing(view.dim()), self.run)?;
         self.pending.push(cloud);
         while self.followed < MAX_CLOUDS
             && let Some(cloud) = self.pending.pop()
@@ -150,11 +154,24 @@ impl Search<'_> {
         let dim = target.dim();
         let mut settling = Settling::default();
         let mut view = cloud.view(target, run)?;
+        let mut has_arrived = false;
+        let mut height = median(&view.logs(cloud.points.as_slice(), run)?);
         for _ in 0..MAX_STAGES {
             run.report(Phase::new("rounding", self.stages, "rounds"));
-            let is_final = cloud.power == 1.0;
-            let mut trail = cloud.explore(&view, if is_final { 4 } else { 2 }, self.seed(), run)?;
-            let own = self.split(&cloud, &view)?;
+            let is_final = has_arrived && cloud.power == 1.0;
+            let effort = if is_final { Effort::thorough(dim) } else { Effort::passing(dim) };
+            self.evaluations += cloud.choose_force(&view, self.seed(), run)?;
+            let mut trail = cloud.explore(&view, effort, self.seed(), run)?;
+            self.evaluations += trail.evaluations;
+            let mut own = self.split(&cloud, &view)?;
+            has_arrived = cloud.power == 1.0;
+            if effort.has_stalled(trail.trajectories)
+                && let Some(rescued) = cloud.rescue(&view, effort, self.seed(), run)?
+            {
+                trail = rescued;
+                own = (0..cloud.points.ncols()).collect();
+                has_arrived = false;
+            }
             let leaders = cloud.leaders(&view, &own, run)?;
             let (change, is_round) = cloud.whiten(&view, &leaders, &mut trail, run)?;
             let is_too_wide = |(width, first): (&f64, &f64)| *width > MAX_GROWTH * first;
@@ -162,14 +179,18 @@ impl Search<'_> {
                 return Err(infinite_mass());
             }
             view = cloud.view(target, run)?;
-            let regressed = (if is_final { 5 } else { 2 }) * (dim + 8);
-            self.evaluations += trail.evaluations + cloud.fit(&view, &trail, regressed, run)?;
+            self.evaluations += cloud.fit(&view, &trail, effort, run)?;
             let logs = view.logs(cloud.points.as_slice(), run)?;
             let kept = leaders.len() as f64 / logs.len() as f64;
-            if is_final && settling.is_done(&change, is_round, kept) {
+            if is_final && has_arrived && settling.is_done(&change, is_round, kept) {
                 return self.checked(cloud, &view, &logs, trail.trajectories);
             }
-            cloud.power = next_power(cloud.power, &logs);
+            let gain = median(&logs) - height;
+            height += gain;
+            cloud.power = match !self.is_bounded && is_sliding(cloud.power * gain, dim) {
+                true => cloud.power / RETREAT,
+                false => next_power(cloud.power, &logs),
+            };
         }
         require_precision(target, &cloud.frame, &cloud.points, run)?;
         Err(match self.is_bounded {
@@ -210,12 +231,11 @@ impl Search<'_> {
         let run = self.run;
         require_precision(self.target, &cloud.frame, &cloud.points, run)?;
         check_gradient(view, &cloud.points, &mut self.seed().stream(), run)?;
-        if !self.is_bounded {
-            require_finite_mass(view, &cloud.points, run)?;
-        }
+        let has_light_tails = self.is_bounded || has_light_tails(view, &cloud.points, run)?;
+        let is_covered = has_mild_poles(view, &cloud.points, logs, run)? && has_light_tails;
         let height = mean_and_variance(logs.iter().copied().filter(|log| log.is_finite())).0;
         let location = Location::new(cloud.frame.clone().into(), height)?;
-        Ok(Settled { cloud, location, relaxation: 2.0 * trajectories })
+        Ok(Settled { cloud, location, relaxation: 2.0 * trajectories, is_covered })
     }
 
     fn finish(self) -> Result<Landscape> {
@@ -226,6 +246,7 @@ impl Search<'_> {
         let least = heaviest.log_mass() - NEGLIGIBLE - dim as f64 / 2.0;
         settled.retain(|mode| mode.location.log_mass() >= least);
         let relaxation = settled.iter().map(|mode| mode.relaxation).fold(1.0, f64::max);
+        let is_covered = self.pending.is_empty() && settled.iter().all(|mode| mode.is_covered);
         let mut modes = Vec::new();
         let mut points = Vec::new();
         for Settled { cloud, location, .. } in settled {
@@ -243,7 +264,7 @@ impl Search<'_> {
             modes: Modes(modes),
             points,
             relaxation,
-            is_complete: self.pending.is_empty(),
+            is_covered,
             evaluations: self.evaluations as f64,
         })
     }

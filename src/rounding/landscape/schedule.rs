@@ -1,7 +1,7 @@
 //! How fast a cloud's power rises, and when the cloud has settled.
 
 use crate::numeric::affine::Affine;
-use crate::numeric::statistics::median;
+use crate::numeric::statistics::median_deviation;
 
 /// The least factor from one power to the next. It halves the deviation of a Gaussian.
 const GROWTH: f64 = 4.0;
@@ -14,13 +14,51 @@ const MAX_NEAR_STAGES: usize = 5;
 /// A cloud has not settled while it loses more of its chains than this.
 const MAX_LOST: f64 = 0.1;
 
+/// How hard a stage works.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// The looks at the chains, after one that is left out.
+    pub looks: usize,
+    /// From one look to the next.
+    pub most_trajectories: usize,
+    /// The points that the surrogate is fitted to.
+    pub regressed: usize,
+    /// A surrogate that misses the log density by this variance is not worth bettering.
+    pub close_enough: f64,
+}
+
+impl Effort {
+    /// For a stage on the way, which need only keep the chains near their distribution.
+    pub fn passing(dim: usize) -> Self {
+        let close_enough = 0.02 + 0.1 * dim as f64;
+        Self { looks: 2, most_trajectories: 8 + dim / 8, regressed: 16 + 5 * dim / 4, close_enough }
+    }
+
+    /// For a stage whose coordinates and surrogate may be the last.
+    pub fn thorough(dim: usize) -> Self {
+        Self { looks: 4, most_trajectories: 20 + dim, regressed: 40 + 3 * dim, close_enough: 0.02 }
+    }
+
+    /// Whether chains that took that many trajectories to a look were mostly stopped by the limit.
+    pub fn has_stalled(self, trajectories: f64) -> bool {
+        trajectories > 0.8 * self.most_trajectories as f64
+    }
+}
+
 /// After `power`, for chains with those log densities.
 pub fn next_power(power: f64, logs: &[f64]) -> f64 {
-    let center = median(logs);
-    let spread = median(&logs.iter().map(|log| (log - center).abs()).collect::<Vec<_>>());
-    let next = (GROWTH * power).max(FIRST_SPREAD / spread);
+    let next = (GROWTH * power).max(FIRST_SPREAD / median_deviation(logs));
     // A last small rise would cost a whole stage.
     if next * GROWTH.sqrt() < 1.0 { next } else { 1.0 }
+}
+
+/// A cloud that is sliding has its power divided by this, so that it spreads as far as it must go.
+pub const RETREAT: f64 = 16.0;
+
+/// Whether a cloud that gained this much in the log of the density's power is still far from its mass.
+/// One that only follows a rise of the power gains `3 dim` at most.
+pub fn is_sliding(gain: f64, dim: usize) -> bool {
+    gain > 10.0 * (dim + 5) as f64
 }
 
 /// What the stages at a power of 1 have shown.

@@ -2,7 +2,7 @@
 
 use super::Start;
 use super::cloud::{Cloud, GROUP, cycled};
-use super::schedule::next_power;
+use super::schedule::{Effort, next_power};
 use super::valleys::{DEEP, depths};
 use crate::body::ask;
 use crate::density::{Density, Target};
@@ -16,6 +16,8 @@ use crate::{Error, Matrix, Result, Run, Vector};
 
 const SEED: Seed = Seed::PREPARATION;
 const MIN_CHAINS: usize = 128;
+/// In more dimensions, kicks by differences cost too much even to try.
+const MAX_DIFFERENCED_DIM: usize = 12;
 /// Scouts are tried for about this many nanoseconds of the density's time, up to this many.
 const SCOUTING_COST: f64 = 3e6;
 const MAX_SCOUTS: usize = 8192;
@@ -34,11 +36,13 @@ fn normal_like(points: &Matrix, stream: &mut Stream) -> Matrix {
 pub fn spread(target: &Target, start: Start, run: &Run) -> Result<Cloud> {
     let dim = target.dim();
     let count = (2 * dim).max(MIN_CHAINS).next_multiple_of(2 * GROUP);
+    let has_gradient = target.density.has_gradient() || dim <= MAX_DIFFERENCED_DIM;
     let cloud = |frame, points| Cloud {
         frame,
         points,
         surrogate: Surrogate::flat(dim),
         pace: Pace::FIRST,
+        rival: has_gradient.then_some(Pace { uses_gradient: true, ..Pace::FIRST }),
         power: 0.0,
     };
     let body = Target::uniform(target.body.clone());
@@ -46,7 +50,12 @@ pub fn spread(target: &Target, start: Start, run: &Run) -> Result<Cloud> {
         Start::Round { frame, points } => {
             let all: Vec<usize> = (0..points.ncols()).collect();
             let mut cloud = cloud(frame, cycled(points, &all, count));
-            cloud.explore(&cloud.view(&body, run)?, 2, SEED, run)?;
+            cloud.explore(
+                &cloud.view(&body, run)?,
+                Effort { looks: 2, ..Effort::thorough(dim) },
+                SEED,
+                run,
+            )?;
             Ok(cloud)
         }
         Start::Near(center) => {

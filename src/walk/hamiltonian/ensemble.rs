@@ -16,8 +16,11 @@ const MAX_SQUARED_SPEED: f64 = 100.0;
 const FEW_DIMENSIONS: f64 = 10.0;
 /// This share of the trajectories take steps down to [`SHORTEST`] of the usual ones, so that a chain
 /// can leave a place where the density changes much faster than elsewhere.
-const SHORT_SHARE: f64 = 0.06;
-const SHORTEST: f64 = 0.01;
+const SHORT_SHARE: f64 = 0.12;
+const SHORTEST: f64 = 0.02;
+
+/// The step of the differences that stand in for a gradient: short beside any ridge that can be followed.
+const DIFFERENCE: f64 = 1e-5;
 
 /// The distribution whose log is these multiples of the surrogate and of the log density.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +57,7 @@ pub struct Ensemble<'a> {
     target: &'a Target,
     surrogate: &'a Surrogate,
     drift: Drift<'a>,
+    /// Whether the field holds the density's gradient.
     has_gradient: bool,
     /// One chain a column.
     pub points: Matrix,
@@ -61,7 +65,7 @@ pub struct Ensemble<'a> {
     flown: Trajectories,
     flown_field: Field,
     /// The squared lengths of all moves so far.
-    pub squared_jumps: f64,
+    squared_jumps: f64,
     /// The values and gradients of the density that were asked for so far.
     pub evaluations: usize,
 }
@@ -89,7 +93,7 @@ impl<'a> Ensemble<'a> {
             target,
             surrogate,
             drift: Drift::new(target.body.as_ref(), table, run),
-            has_gradient: !target.density.is_uniform(),
+            has_gradient: false,
             points,
             flown,
             flown_field: field.clone(),
@@ -97,9 +101,17 @@ impl<'a> Ensemble<'a> {
             squared_jumps: 0.0,
             evaluations: 0,
         };
-        ensemble.measure(true, run)?;
-        ensemble.field.clone_from(&ensemble.flown_field);
+        ensemble.measure_start(run)?;
         Ok(ensemble)
+    }
+
+    fn measure_start(&mut self, run: &Run) -> Result<()> {
+        self.flown.points.copy_from(&self.points);
+        self.flown.times.fill(1.0);
+        self.flown.inside.fill(false);
+        self.measure(true, run)?;
+        self.field.clone_from(&self.flown_field);
+        Ok(())
     }
 
     /// The log density at each point.
@@ -107,9 +119,15 @@ impl<'a> Ensemble<'a> {
         &self.field.logs
     }
 
-    /// By how much one chain's log density exceeds the surrogate.
-    pub fn excess(&self, chain: usize) -> f64 {
-        self.field.logs[chain] - self.surrogate_at(&self.points, &self.field, chain)
+    /// The squared jumps of a coordinate, added up over all moves so far.
+    pub fn travel(&self) -> f64 {
+        self.squared_jumps / self.points.len() as f64
+    }
+
+    /// By how much each chain's log density exceeds the surrogate.
+    pub fn excesses(&self) -> Vec<f64> {
+        let excess = |(chain, log)| log - self.surrogate_at(&self.points, &self.field, chain);
+        self.field.logs.iter().enumerate().map(excess).collect()
     }
 
     fn surrogate_at(&self, points: &Matrix, field: &Field, chain: usize) -> f64 {
@@ -125,9 +143,16 @@ impl<'a> Ensemble<'a> {
         run: &Run,
     ) -> Result<Acceptance> {
         let steps = pace.steps();
+        if pace.uses_gradient && !self.has_gradient {
+            self.has_gradient = true;
+            self.measure_start(run)?;
+        }
+        self.has_gradient &= pace.uses_gradient;
         self.flown.points.copy_from(&self.points);
         self.flown_field.slopes.copy_from(&self.field.slopes);
-        self.flown_field.residuals.copy_from(&self.field.residuals);
+        if self.has_gradient {
+            self.flown_field.residuals.copy_from(&self.field.residuals);
+        }
         fill_normal(stream, self.flown.velocities.as_mut_slice());
         self.flown.times.fill_with(|| pace.time / steps as f64 * jitter(stream));
         let launched: Vec<f64> = (0..self.points.ncols()).map(|i| self.kinetic_energy(i)).collect();
@@ -155,19 +180,15 @@ impl<'a> Ensemble<'a> {
         }
         flown.locate(target.body.as_ref(), run)?;
         let points = flown.points.as_slice();
-        let asked = flown.inside.iter().filter(|inside| **inside).count();
         if is_end {
             target.density.logs_where(points, &flown.inside, &mut field.logs)?;
-            self.evaluations += asked;
+            self.evaluations += flown.inside.iter().filter(|inside| **inside).count();
         }
-        let residuals = field.residuals.as_mut_slice();
-        self.has_gradient = self.has_gradient
-            && target.density.gradients_where(points, &flown.inside, residuals)?;
         if !self.has_gradient {
-            residuals.fill(0.0);
             return Ok(());
         }
-        self.evaluations += asked;
+        let gradients = field.residuals.as_mut_slice();
+        self.evaluations += target.gradients(points, &flown.inside, DIFFERENCE, gradients, run)?;
         vectorized!(_simd => for chain in 0..flown.times.len() {
             let residual = column_mut(&mut field.residuals, chain);
             add_scaled(residual, -1.0, column(&field.slopes, chain));
@@ -233,7 +254,9 @@ impl<'a> Ensemble<'a> {
         self.squared_jumps += dot(jump, jump);
         copy(&mut self.points, &self.flown.points);
         copy(&mut self.field.slopes, &self.flown_field.slopes);
-        copy(&mut self.field.residuals, &self.flown_field.residuals);
+        if self.has_gradient {
+            copy(&mut self.field.residuals, &self.flown_field.residuals);
+        }
         self.field.logs[chain] = self.flown_field.logs[chain];
     }
 }

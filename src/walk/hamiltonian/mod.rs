@@ -93,8 +93,11 @@ fn disband(groups: Vec<Group>, states: &mut Matrix) -> usize {
 pub fn trajectory_cost(target: &Target, pace: Pace) -> f64 {
     let (body, dim) = (&target.body, target.dim());
     let is_traced = body.as_polytope().is_none() && body.tracer().is_some();
-    pace.steps() as f64
-        * (cost::leapfrog_step(body.costs(), dim, is_traced) + target.density.cost(dim))
+    let steps = pace.steps() as f64;
+    let per_gradient = if target.density.has_gradient() { 1.0 } else { dim as f64 + 1.0 };
+    let evaluations = 1.0 + if pace.uses_gradient { steps * per_gradient } else { 0.0 };
+    steps * cost::leapfrog_step(body.costs(), dim, is_traced)
+        + evaluations * target.density.cost(dim)
 }
 
 impl Walk for Hamiltonian {

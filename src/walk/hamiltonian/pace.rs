@@ -20,6 +20,8 @@ pub struct Pace {
     pub step: f64,
     /// The time of a trajectory.
     pub time: f64,
+    /// Whether kicks take the density's gradient or its differences, and not the surrogate's alone.
+    pub uses_gradient: bool,
 }
 
 /// The mean chances that trajectories pass.
@@ -32,11 +34,16 @@ pub struct Acceptance {
 
 impl Pace {
     /// One that is cheap to start adapting from.
-    pub const FIRST: Self = Self { step: 0.5, time: 1.0 };
+    pub const FIRST: Self = Self { step: 0.5, time: 1.0, uses_gradient: false };
 
     /// The number of steps in a trajectory.
     pub fn steps(self) -> usize {
         (self.time / self.step).ceil().max(1.0) as usize
+    }
+
+    /// Whether the surrogate alone allows trajectories so long that a gradient could add little.
+    pub fn is_unbeatable(self) -> bool {
+        !self.uses_gradient && self.time > MAX_TIME / 2.0
     }
 
     /// After a move with that acceptance.
@@ -44,13 +51,13 @@ impl Pace {
         let step = self.step * (GAIN * (found.leapfrog - LEAPFROG_ACCEPTANCE)).exp();
         let time = self.time * (GAIN * (found.overall - OVERALL_ACCEPTANCE)).exp();
         let time = time.min(MAX_TIME).min(MAX_STEPS * step);
-        Self { step: step.min(1.5 * time), time }
+        Self { step: step.min(1.5 * time), time, ..self }
     }
 
     /// That share of the way to the other, in log scale.
     pub fn towards(self, other: Self, share: f64) -> Self {
         let between = |from: f64, to: f64| from * (to / from).powf(share);
-        Self { step: between(self.step, other.step), time: between(self.time, other.time) }
+        Self { step: between(self.step, other.step), time: between(self.time, other.time), ..self }
     }
 
     /// The geometric mean of one or more.
@@ -66,11 +73,11 @@ mod tests {
 
     #[test]
     fn each_acceptance_moves_its_own_length() {
-        let start = Pace { step: 0.1, time: 1.0 };
+        let start = Pace { step: 0.1, time: 1.0, uses_gradient: true };
         for (leapfrog, overall, steps_grow, time_grows) in
             [(0.9, 0.9, true, true), (0.5, 0.5, false, true), (0.9, 0.1, true, false)]
         {
-            let Pace { step, time } = start.adapted(Acceptance { leapfrog, overall });
+            let Pace { step, time, .. } = start.adapted(Acceptance { leapfrog, overall });
             assert_eq!((step > start.step, time > start.time), (steps_grow, time_grows));
         }
     }

@@ -1,13 +1,11 @@
-//! Gradients by differences: for a density that has none, and to check one that has.
+//! The check of a density's gradient against differences.
 
 use crate::density::{Density, Target};
-use crate::numeric::linalg::{column, column_mut};
+use crate::numeric::linalg::column;
 use crate::numeric::random::{Stream, fill_normal};
 use crate::numeric::simd::dot;
 use crate::{Error, Matrix, Result, Run};
 
-/// In a round target. It is long enough for a density that is computed in single precision.
-const STEP: f64 = 0.01;
 /// The points at which a gradient is checked, and the steps at which differences are taken there.
 const CHECKED_POINTS: usize = 12;
 const CHECK_STEPS: [f64; 4] = [1e-2, 1e-3, 1e-4, 1e-6];
@@ -15,40 +13,6 @@ const CHECK_STEPS: [f64; 4] = [1e-2, 1e-3, 1e-4, 1e-6];
 /// gap between the differences at two steps.
 const TOLERANCE: f64 = 0.02;
 const MARGIN: f64 = 10.0;
-
-/// The gradient at each point of the body. Entries that cannot be had are 0.
-pub fn gradients(target: &Target, points: &Matrix, run: &Run) -> Result<Matrix> {
-    let mut found = points.clone();
-    if !target.density.gradient_each(points.as_slice(), points.ncols(), found.as_mut_slice())? {
-        found = differences(target, points, run)?;
-    }
-    Ok(found.map(|slope| if slope.is_finite() { slope } else { 0.0 }))
-}
-
-/// Forward along each axis, or backward where that leaves the body.
-fn differences(target: &Target, points: &Matrix, run: &Run) -> Result<Matrix> {
-    /// The points of one call of the density.
-    const BATCH: usize = 512;
-    let dim = points.nrows();
-    let logs = target.logs(points.as_slice(), run)?;
-    let mut found = Matrix::repeat(dim, points.ncols(), f64::NAN);
-    for step in [STEP, -STEP] {
-        let open: Vec<usize> = (0..found.len()).filter(|&at| !found[at].is_finite()).collect();
-        let cost = open.len() as f64 * (target.density.cost(dim) + target.body.costs().membership);
-        let stepped = run.map(open.chunks(BATCH).collect(), cost, |entries, run| {
-            let mut moved = Matrix::zeros(dim, entries.len());
-            for (slot, entry) in entries.iter().enumerate() {
-                column_mut(&mut moved, slot).copy_from_slice(column(points, entry / dim));
-                moved[(entry % dim, slot)] += step;
-            }
-            target.logs(moved.as_slice(), run)
-        })?;
-        for (&entry, log) in open.iter().zip(stepped.into_iter().flatten()) {
-            found[entry] = (log - logs[entry / dim]) / step;
-        }
-    }
-    Ok(found)
-}
 
 /// Refuses a gradient that disagrees with the density at most of the first points.
 pub fn check_gradient(

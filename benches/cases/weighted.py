@@ -1,0 +1,145 @@
+"""Random densities on bodies, with exact integrals and means."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy import stats
+from scipy.special import logsumexp
+
+import convexmeasure as cm
+
+from . import posteriors
+from .draws import log_uniform, pick, size_between
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """`mean` is that of `statistic`."""
+
+    body: cm.Body
+    density: Any
+    log_integral: float
+    statistic: Callable[[np.ndarray], np.ndarray]
+    mean: float
+    shape: str
+
+
+def of_posterior(rng: Generator, case: posteriors.Posterior, shape: str) -> Weighted:
+    gradient = pick(rng, (case.gradient, None))
+    return Weighted(
+        cm.Polytope(case.A, case.b),
+        cm.LogDensity(case.log_density, gradient, vectorized=True),
+        case.log_integral,
+        lambda x: x.sum(axis=1),
+        case.mean_sum,
+        f"{shape} in {case.A.shape[1]} dimensions, {'with' if gradient else 'no'} gradient",
+    )
+
+
+def counts(rng: Generator) -> Weighted:
+    case = posteriors.dirichlet(size_between(rng, 1, 12), int(rng.integers(2**32)))
+    return of_posterior(rng, case, "a Dirichlet by hand")
+
+
+def repelling(rng: Generator) -> Weighted:
+    powers = rng.uniform([1, 1, 0.2], [5, 5, 1.5])
+    return of_posterior(rng, posteriors.selberg(size_between(rng, 2, 8), *powers), "Selberg's")
+
+
+def bumps(rng: Generator) -> Weighted:
+    """Of unequal weights and widths, and cut by the cube."""
+    dim, count = size_between(rng, 1, 5), size_between(rng, 2, 4)
+    centers = rng.random((count, dim))
+    widths = log_uniform(rng, 1e-3, 0.15) * log_uniform(rng, 0.7, 1.4, (count, 1))
+    log_weights = rng.uniform(-3, 0, count)
+    ends = -centers / widths, (1 - centers) / widths
+    log_masses = log_weights + np.log(np.subtract(*stats.norm.cdf(ends[::-1]))).sum(axis=1)
+    means = stats.truncnorm.mean(*ends, centers, widths)[:, 0]
+    log_heights = log_weights - dim * np.log(widths[:, 0] * math.sqrt(2 * math.pi))
+
+    def log_density(x: np.ndarray) -> np.ndarray:
+        squares = np.square((x[:, None] - centers) / widths).sum(axis=2)
+        return np.logaddexp.reduce(log_heights - squares / 2, axis=1)
+
+    return Weighted(
+        cm.Box(np.zeros(dim), np.ones(dim)),
+        cm.LogDensity(log_density, vectorized=True),
+        logsumexp(log_masses),
+        lambda x: x[:, 0],
+        np.exp(log_masses - logsumexp(log_masses)) @ means,
+        f"{count} bumps of width {widths.mean():.1g} in {dim} dimensions",
+    )
+
+
+def readings(rng: Generator) -> Weighted:
+    """Of a few sides of a skewed box: sharp or vague, and within it or far outside."""
+    dim = size_between(rng, 1, 15)
+    sides = np.linalg.qr(rng.standard_normal((dim, dim))).Q * log_uniform(rng, 1e-2, 1e2, dim)
+    count = size_between(rng, 1, dim)
+    sd = log_uniform(rng, 1e-5, 3, count)
+    values = np.where(rng.random(count) < 0.5, rng.random(count), sd * rng.uniform(-8, 2, count))
+    ends = -values / sd, (1 - values) / sd
+    near, far = stats.norm.logsf(ends)
+    return Weighted(
+        cm.Polytope(np.vstack([-sides, sides]), np.repeat([0.0, 1.0], dim)),
+        cm.Measurements(values, sd, A=sides[:count]),
+        (near + np.log(-np.expm1(far - near))).sum() - np.linalg.slogdet(sides).logabsdet,
+        lambda x: x @ sides[0],
+        stats.truncnorm.mean(*ends, values, sd)[0],
+        f"{count} readings of a box in {dim} dimensions",
+    )
+
+
+def shares(rng: Generator) -> Weighted:
+    """A Dirichlet whose first few shares have a capped sum, which has a beta distribution."""
+    count = size_between(rng, 3, 8)
+    alpha = log_uniform(rng, pick(rng, (0.2, 1)), pick(rng, (3, 300)), count)
+    first = np.arange(count) < rng.integers(1, count)
+    a, b = alpha[first].sum(), alpha[~first].sum()
+    chance = float(log_uniform(rng, 1e-6, 0.9))
+    cap = stats.beta.ppf(chance, a, b)
+    return Weighted(
+        cm.Polytope([first], [cap], A_eq=np.ones((1, count)), b_eq=[1], lower=0),
+        cm.Dirichlet(alpha),
+        math.log(chance),
+        lambda x: x @ first,
+        a / (a + b) * stats.beta.cdf(cap, a + 1, b) / chance,
+        f"{count} shares with alpha from {alpha.min():.2g}, at a chance of {chance:.1g}",
+    )
+
+
+def radial(rng: Generator) -> Weighted:
+    """``exp(-rate * norm(x))`` on a ball, a membership test or the whole space."""
+    dim = size_between(rng, 1, 6)
+    rate = float(log_uniform(rng, 0.3, 300))
+    radius, name, body = pick(
+        rng,
+        (
+            (1.0, "a ball", cm.Ball(np.zeros(dim))),
+            (1.0, "an oracle", cm.Oracle(_in_ball, np.zeros(dim), vectorized=True)),
+            (math.inf, "the space", cm.Polytope(lower=np.full(dim, -np.inf))),
+        ),
+    )
+    inside, higher = stats.gamma.cdf(rate * radius, [dim, dim + 1])
+    log_sphere = math.log(2) + dim / 2 * math.log(math.pi) - math.lgamma(dim / 2)
+    return Weighted(
+        body,
+        cm.LogDensity(lambda x: -rate * np.linalg.norm(x, axis=1), vectorized=True),
+        log_sphere + math.lgamma(dim) - dim * math.log(rate) + math.log(inside),
+        lambda x: np.linalg.norm(x, axis=1),
+        dim / rate * higher / inside,
+        f"a cusp of rate {rate:.2g} on {name} in {dim} dimensions",
+    )
+
+
+def _in_ball(points: np.ndarray) -> np.ndarray:
+    return np.square(points).sum(axis=1) <= 1
+
+
+FAMILIES = {
+    family.__name__: family for family in (counts, repelling, bumps, readings, shares, radial)
+}

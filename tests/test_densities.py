@@ -1,0 +1,259 @@
+"""Samples and integrals under `Measurements`, `LogDensity` and products, against exact answers."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from checks import assert_agrees, assert_distributed, assert_mean
+from scipy import stats
+
+import convexmeasure as cm
+from benches.cases import posteriors
+
+SQUARE = cm.Box([0, 0], [1, 1])
+
+
+def vectorized(function, gradient=None):
+    return cm.LogDensity(function, gradient, vectorized=True)
+
+
+def space(dim):
+    return cm.Polytope(lower=np.full(dim, -np.inf))
+
+
+def draw(body, density, **options):
+    return cm.sample(body, 2000, density=density, rng=0, **options).points
+
+
+def assert_integral(body, density, log_exact):
+    assert_agrees(cm.integral(body, density, rng=0), log_exact, cap=0.026)
+
+
+@pytest.mark.parametrize("has_gradient", [True, False])
+@pytest.mark.parametrize("name", ["dirichlet-10", "selberg-10"])
+def test_reference_posteriors(name, has_gradient):
+    case = posteriors.CASES[name]()
+    body = cm.Polytope(case.A, case.b)
+
+    def only_inside(function):
+        def checked(points):
+            assert (points @ case.A.T <= case.b).all()
+            return function(points)
+
+        return checked
+
+    gradient = only_inside(case.gradient) if has_gradient else None
+    density = vectorized(only_inside(case.log_density), gradient)
+    points = draw(body, density)
+    assert_mean(points.sum(axis=1), case.mean_sum)
+    assert len(np.unique(points[:, 0])) == len(points)
+    assert_integral(body, density, case.log_integral)
+
+
+def in_ball(points):
+    return np.square(points).sum(axis=1) <= 1
+
+
+@pytest.mark.parametrize("walk", ["auto", "hit-and-run"])
+@pytest.mark.parametrize(
+    "body", [cm.Ball(np.zeros(3)), cm.Oracle(in_ball, np.full(3, 0.3), vectorized=True)], ids=repr
+)
+def test_a_density_that_exists_only_on_its_curved_body(body, walk):
+    density = vectorized(lambda x: 2 * np.log1p(-np.square(x).sum(axis=1)))
+    assert_distributed(
+        np.square(draw(body, density, walk=walk)).sum(axis=1), stats.beta(1.5, 3).cdf
+    )
+    assert_integral(body, density, math.log(32 * math.pi / 105))
+
+
+@pytest.mark.parametrize(
+    ("body", "center", "sd"),
+    [(cm.Box(np.full(3, -1e3), np.full(3, 1e3)), 17, 1e-5), (space(3), 1e6, 1), (space(3), 0, 1e7)],
+)
+def test_the_rounding_follows_the_density(body, center, sd):
+    density = vectorized(lambda x: -np.square((x - center) / sd).sum(axis=1) / 2)
+    assert_distributed(draw(body, density)[:, 1], stats.norm(center, sd).cdf)
+    assert_integral(body, density, 3 * math.log(sd * math.sqrt(2 * math.pi)))
+
+
+@pytest.mark.parametrize("widths", [(1e-4, 1e-4), (0.05, 0.004)])
+def test_modes_get_their_shares(widths):
+    first, second = (stats.norm(*pair) for pair in zip((0.3, 0.85), widths, strict=True))
+    density = vectorized(
+        lambda x: np.logaddexp(
+            first.logpdf(x).sum(axis=1), second.logpdf(x).sum(axis=1) + math.log(3)
+        )
+    )
+    assert_mean(draw(SQUARE, density)[:, 0] > 0.6, 0.75)
+    assert_integral(SQUARE, density, math.log(4))
+
+
+@pytest.mark.parametrize(
+    ("body", "function"),
+    [
+        pytest.param(cm.Box([0], [60]), lambda x: 8 * np.cos(2 * np.pi * x[:, 0]), id="60 modes"),
+        pytest.param(SQUARE, lambda x: -0.7 * np.log(x[:, 0]), id="a steep pole"),
+    ],
+)
+def test_what_the_walk_cannot_cover_is_not_converged(body, function):
+    density = vectorized(function)
+    with pytest.warns(cm.ConvergenceWarning, match="not mixed"):
+        assert not cm.sample(body, 50, density=density, rng=0).converged
+    with pytest.warns(cm.ConvergenceWarning, match="may miss"):
+        assert not cm.integral(body, density, rng=0).converged
+
+
+def test_a_density_may_be_zero_on_part_of_the_body():
+    density = vectorized(lambda x: np.where(x.sum(axis=1) < 0.5, 0, -np.inf))
+    assert_distributed(draw(SQUARE, density).sum(axis=1), lambda total: 4 * total**2)
+    assert_integral(SQUARE, density, math.log(1 / 8))
+
+
+def test_a_function_of_single_points_that_reads_changing_data():
+    data = {"center": 0.2}
+    density = cm.LogDensity(lambda x: -((x[0] - data["center"]) ** 2) / 2e-6)
+    body = cm.Box([0], [1])
+    for data["center"] in (0.2, 0.8):
+        assert_mean(cm.sample(body, 100, density=density, rng=0).points, data["center"])
+
+
+def test_compiled_functions_give_the_same_bits_on_any_threads():
+    numba = pytest.importorskip("numba")
+    types = numba.types
+    point = types.CPointer(types.double)
+
+    @numba.cfunc(types.double(point, types.intc, types.voidptr))
+    def log_density(x, dim, data):
+        return -(x[0] ** 4) - x[1]
+
+    @numba.cfunc(types.void(point, types.intc, point, types.voidptr))
+    def gradient(x, dim, out, data):
+        out[0], out[1] = -4 * x[0] ** 3, -1
+
+    density = cm.LogDensity(log_density, gradient)
+    one, two = (draw(cm.Polytope(lower=[0, 0]), density, workers=count) for count in (1, 2))
+    assert np.array_equal(one, two)
+    assert_distributed(one[:, 0] ** 4, stats.gamma(0.25).cdf)
+    with pytest.raises(ValueError, match="a compiled gradient must be void"):
+        cm.LogDensity(log_density, log_density)
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        cm.Measurements({"z": 0.99, "x": -0.1}, {"x": 0.05, "z": 0.01}),
+        cm.Measurements(pd.Series({"x": -0.1, "z": 0.99}), [0.05, 0.01]),
+        cm.Measurements([-0.2, 0.99], [0.1, 0.01], A=pd.DataFrame({"z": [0, 1], "x": [2, 0]}))
+        * vectorized(lambda x: np.full(len(x), math.log(2))),
+        cm.Measurements({"x": -0.1}, 0.05) * cm.Measurements([0.99], 0.01, A=[[0, 0, 1]]),
+    ],
+    ids=range(4),
+)
+def test_measurements_are_flat_in_other_directions(readings):
+    cube = cm.Polytope(lower=0, upper=1, names=["x", "y", "z"])
+    x, y, z = draw(cube, readings).T
+    assert_distributed(x, stats.truncnorm(2, 22, -0.1, 0.05).cdf)
+    assert_distributed(y, "uniform")
+    assert_distributed(z, stats.truncnorm(-99, 1, 0.99, 0.01).cdf)
+    assert_integral(cube, readings, stats.norm.logsf(2) + stats.norm.logcdf(1))
+
+
+def test_a_sparse_polytope_stays_sparse_under_readings_and_a_rate():
+    rates = np.r_[0, 2.0, np.zeros(298)]
+    density = (
+        cm.Measurements({0: 0.4, 1: 0.7}, 0.02)
+        * cm.Exponential(rates)
+        * cm.Measurements({0: 0.6}, 0.02)
+    )
+    points = draw(cm.Box(np.zeros(300), np.ones(300)), density, walk="tableau")
+    assert_distributed(points[:, 0], stats.norm(0.5, 0.02 / math.sqrt(2)).cdf)
+    assert_distributed(points[:, 1], stats.norm(0.7 - 2 * 0.02**2, 0.02).cdf)
+
+
+def test_evidence_keeps_every_constant():
+    cov = np.array([[2, 0.5], [0.5, 1]])
+    both = cm.Gaussian([1, 0], cov) * cm.Measurements([3], 0.5, A=[[1, 1]])
+    assert_integral(space(2), both, stats.norm.logpdf(3, 1, math.sqrt(cov.sum() + 0.25)))
+    line = cm.Polytope(A_eq=[[1, 0]], b_eq=[2])
+    assert_integral(line, cm.StudentT(8, shape=cov), stats.t.logpdf(2, 8, scale=math.sqrt(2)))
+    assert_integral(cm.Box([50], [np.inf]), cm.Exponential([3]), -150 - math.log(3))
+    assert_integral(cm.Box([0, 0], [np.inf, np.inf]), cm.Gaussian(), math.log(0.25))
+
+
+def test_an_integral_is_in_the_measure_of_volume():
+    rate = cm.Exponential([1, 0])
+    hidden = cm.Polytope([[1, 1], [-1, -1]], [1, -1], lower=0)
+    with pytest.raises(cm.FlatBodyError, match='measure="hull"'):
+        cm.integral(hidden, rate)
+    assert cm.integral(hidden, rate, measure="ambient").value == 0
+    found = cm.integral(hidden, rate, measure="hull", rng=0)
+    assert_agrees(found, math.log(math.sqrt(2) * (1 - 1 / math.e)), cap=0.026)
+    assert found.dim == 1
+    assert cm.integral(cm.Box([2, 1], [2, 1]), rate).log_value == -2
+    assert cm.integral(cm.Box([2, 1], [0, 1]), rate).value == 0
+
+
+@pytest.mark.parametrize(
+    ("body", "density"),
+    [
+        (cm.Box([0, 0], [1, np.inf]), cm.Measurements({0: 0.5}, 0.1)),
+        (cm.Polytope(lower=[0, 0]), cm.Exponential([1, -1])),
+        (cm.Box([1], [np.inf]), vectorized(lambda x: -np.log(x[:, 0]))),
+        (cm.Box([1, 0], [np.inf, 1]), vectorized(lambda x: -np.log(x[:, 0]))),
+        (SQUARE, vectorized(lambda x: -np.log(x[:, 0]))),
+    ],
+    ids=["flat", "rising", "slow tail", "slow strip", "pole"],
+)
+def test_an_infinite_integral_is_refused(body, density):
+    with pytest.raises(ValueError, match="infinite mass"):
+        cm.integral(body, density, rng=0)
+
+
+def bowl(points):
+    return -np.square(points).sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("density", "error", "cause"),
+    [
+        (vectorized(lambda x: 1 / 0), ZeroDivisionError, "division"),
+        (
+            vectorized(lambda x: np.where(x[:, 0] < 0.5, 0, np.nan)),
+            ValueError,
+            r"NaN at \[0\.[5-9]",
+        ),
+        (vectorized(lambda x: np.full(len(x), np.inf)), ValueError, "is inf at"),
+        (vectorized(lambda x: np.full(len(x), -np.inf)), ValueError, "zero at every point"),
+        (vectorized(np.sum), ValueError, r"must return shape \(\d+,\)"),
+        (cm.LogDensity(lambda x: x), ValueError, r"returned shape \(2,\)"),
+        (cm.LogDensity(lambda x: None), TypeError, "returned None"),
+        (vectorized(bowl, bowl), ValueError, "vectorized gradient must return shape"),
+        (vectorized(bowl, lambda x: x * np.nan), ValueError, "gradient is NaN"),
+        (vectorized(bowl, lambda x: 2 * x), ValueError, "-1.000 times as large"),
+        (vectorized(bowl, lambda x: x * [-2, 0]), ValueError, "disagrees"),
+        (cm.Measurements({"x": 1}, 1), ValueError, "has no names"),
+        (cm.Measurements([1], 1), ValueError, "for 1 coordinates, but the body has 2"),
+        (cm.Gaussian(cov=np.ones((2, 2))) * cm.Exponential(1), ValueError, "singular Gaussian"),
+        (bowl, TypeError, "LogDensity"),
+    ],
+    ids=range(15),
+)
+def test_a_bad_density_is_refused_with_the_cause(density, error, cause):
+    with pytest.raises(error, match=cause):
+        cm.sample(SQUARE, 10, density=density)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (({"a": 1, "b": 2}, {"a": 1, "b": 0}), "is 0.0 for 'b'"),
+        (({"a": 1}, {"b": 1}), "labels of sd"),
+        (([1, 2], [1, 2, 3]), "there are 2 values"),
+        (({}, 1), "one reading or more"),
+        (([np.nan], 1), "is nan"),
+    ],
+)
+def test_bad_readings_are_refused(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        cm.Measurements(*arguments)
