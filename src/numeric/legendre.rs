@@ -2,6 +2,14 @@
 
 use std::f64::consts::PI;
 
+/// The Legendre polynomials of that degree and of the one before, by the three-term recurrence.
+pub fn legendre(degree: usize, x: f64) -> (f64, f64) {
+    (0..degree).fold((1.0, 0.0), |(value, previous), k| {
+        let k = k as f64;
+        (((2.0 * k + 1.0) * x * value - k * previous) / (k + 1.0), value)
+    })
+}
+
 /// A rule on `[0, 1]`.
 pub struct GaussLegendre {
     /// In increasing order.
@@ -13,22 +21,18 @@ impl GaussLegendre {
     /// The rule of that many nodes.
     pub fn new(count: usize) -> Self {
         let n = count as f64;
-        // The Legendre polynomial and its derivative, by the three-term recurrence.
-        let legendre = |x: f64| {
-            let (value, previous) = (1..count).fold((x, 1.0), |(value, previous), k| {
-                let k = k as f64;
-                (((2.0 * k + 1.0) * x * value - k * previous) / (k + 1.0), value)
-            });
+        let with_slope = |x: f64| {
+            let (value, previous) = legendre(count, x);
             (value, n * (x * value - previous) / (x * x - 1.0))
         };
         let node = |index: usize| {
             // Newton's method from the root's asymptotic place.
             let mut x = (PI * (index as f64 + 0.75) / (n + 0.5)).cos();
             for _ in 0..5 {
-                let (value, slope) = legendre(x);
+                let (value, slope) = with_slope(x);
                 x -= value / slope;
             }
-            ((1.0 - x) / 2.0, 1.0 / ((1.0 - x * x) * legendre(x).1.powi(2)))
+            ((1.0 - x) / 2.0, 1.0 / ((1.0 - x * x) * with_slope(x).1.powi(2)))
         };
         let (nodes, weights) = (0..count).map(node).unzip();
         Self { nodes, weights }

@@ -2,6 +2,7 @@
 
 pub mod affine;
 pub mod block;
+pub mod central;
 pub mod chi;
 mod coefficients;
 pub mod components;

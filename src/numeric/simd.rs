@@ -85,12 +85,18 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 /// `ln(x)` for positive, normal, finite `x`.
 #[inline(always)]
 pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    ln_by(x, &LOG)
+}
+
+/// The same from another fit of the series in [`LOG`].
+#[inline(always)]
+pub fn ln_by<S: Simd, const N: usize>(x: Lanes<S>, series: &[f64; N]) -> Lanes<S> {
     // Split x into a power of two and a factor between 1/√2 and √2.
     let shifted = x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());
     let power = Lanes::from_bits((shifted >> 52) | ROUNDER.to_bits()) - (ROUNDER + 1023.0);
     let factor = Lanes::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
     let ratio = (factor - 1.0) / (factor + 1.0);
-    polynomial(ratio * ratio, &LOG).mul_add(ratio, power * LN_2)
+    polynomial(ratio * ratio, series).mul_add(ratio, power * LN_2)
 }
 
 /// The dot product of two slices of one length.

@@ -1,27 +1,26 @@
-//! Many small boxes at once: signed sums of corners, under ever finer rules until they agree.
+//! Many small boxes at once: signed sums of corners, under ever finer rules until one is enough.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::plackett::{Corner, Rule};
+use super::plackett::Corner;
 use super::rounded::intervals;
+use super::rule::{Node, rule};
 use super::{MAX_DIM, Quadrature, SmallBox};
 use crate::numeric::interval::Interval;
-use crate::numeric::legendre::GaussLegendre;
 use crate::numeric::simd::*;
 
-/// The sizes of the Gauss-Legendre rules. Two steps about double the correct digits.
-const LADDER: [usize; 12] = [3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 85];
-/// An error bound rests on this many successive rules, since two can agree by chance.
-const AGREEING_RULES: usize = 3;
-/// The factor on the differences between rules, calibrated on random boxes.
-const SAFETY: f64 = 3.0;
+/// The sizes of the Gauss-Legendre rules.
+const LADDER: [usize; 13] = [5, 6, 8, 10, 12, 14, 18, 23, 30, 39, 50, 65, 85];
+/// The factor on the rules' own estimates. On millions of random boxes the error was at most 7
+/// times the estimate, and for 99 in 100 under a twentieth of it.
+const SAFETY: f64 = 10.0;
+/// The first rule has this many nodes and so many more for each digit, which serves 9 in 10 probits.
+const FIRST_NODES: f64 = 3.4;
+const NODES_PER_DIGIT: f64 = 0.85;
 /// The outermost of `n` nodes is about `1.4 / n²` from its end, and must not miss a peak there.
 const SQUARED_NODES_PER_SLOPE: f64 = 5.0;
 /// The path grows with the log of the stiffness; this asks for about four nodes per unit of it.
 const SIXTH_POWER_PER_STIFFNESS: f64 = 1500.0;
-/// Tolerances below this are seldom met by the two smallest rules, so those are skipped.
-const FINE_TOLERANCE: f64 = 1e-8;
 /// Further out, an integrand can be too peaked for small rules to notice.
 pub const MIN_PROBABILITY: f64 = 1e-40;
 /// The tail beyond this limit is lost in the rounding of [`MIN_PROBABILITY`].
@@ -31,9 +30,7 @@ pub const MAX_STIFFNESS: f64 = 1e5;
 /// Boxes in work at once: enough to keep the lanes full as they finish, and within the cache.
 const AT_ONCE: usize = 128;
 
-static RULES: LazyLock<[Box<Rule>; LADDER.len()]> = LazyLock::new(|| {
-    LADDER.map(GaussLegendre::new).map(|rule| rule.nodes.into_iter().zip(rule.weights).collect())
-});
+static RULES: LazyLock<[Box<[Node]>; LADDER.len()]> = LazyLock::new(|| LADDER.map(rule));
 
 /// One corner of a box.
 #[derive(Clone, Copy)]
@@ -46,17 +43,17 @@ struct Term {
     direction: [f64; MAX_DIM],
 }
 
-/// What the rules have found for one box.
+/// What one rule has found for one box.
 #[derive(Clone, Copy, Default)]
-struct Progress {
-    values: [f64; LADDER.len()],
-    /// The total size of the integrals, and of the corners, under the latest rule.
+struct Totals {
+    value: f64,
+    truncation: f64,
+    /// The total size of the integrals, and of the corners.
     integrals: f64,
     corners: f64,
     stiffness: f64,
     /// The largest product of two limits: the slope of a log integrand at zero correlation.
     slope: f64,
-    finished: bool,
 }
 
 /// What the rules made of one box, whether or not they reached the tolerance.
@@ -130,29 +127,42 @@ pub(super) fn climb<S: Simd>(
     tolerance: f64,
     out: &mut [Attempt],
 ) {
+    let first = rung_with(FIRST_NODES - NODES_PER_DIGIT * tolerance.log10());
+    // The rung that each box takes next.
+    let mut rungs = [None; AT_ONCE];
+    for ((small, rung), out) in boxes.iter().zip(&mut rungs).zip(&mut *out) {
+        *out = Attempt::EMPTY;
+        *rung = small.limits[..dim].iter().all(|limits| limits.width != 0.0).then_some(first);
+    }
+    let rungs = &mut rungs[..boxes.len()];
     let mut terms = Vec::with_capacity(boxes.len());
-    let mut progress_of = vec![Progress::default(); boxes.len()];
-    for (member, small) in boxes.iter().enumerate() {
-        out[member] = Attempt::EMPTY;
-        if small.limits[..dim].iter().all(|limits| limits.width != 0.0) {
-            push_corners(dim, member, small, &mut terms);
-        }
-    }
-    let first = if tolerance < FINE_TOLERANCE { 2 } else { 0 };
-    let mut rungs = first..first + AGREEING_RULES;
-    while !terms.is_empty() && rungs.end <= LADDER.len() {
-        for terms in terms.chunks(LANES) {
-            add_corners(simd, dim, boxes, terms, rungs.clone(), &mut progress_of);
-        }
-        let mut assessed = usize::MAX;
-        terms.retain(|&Term { member, .. }| {
-            if std::mem::replace(&mut assessed, member) != member {
-                out[member] = progress_of[member].assess(rungs.end, tolerance);
+    let mut totals = Vec::with_capacity(boxes.len());
+    while let Some(&rung) = rungs.iter().flatten().min() {
+        terms.clear();
+        for (member, small) in boxes.iter().enumerate() {
+            if rungs[member] == Some(rung) {
+                push_corners(dim, member, small, &mut terms);
             }
-            !progress_of[member].finished
-        });
-        rungs = rungs.end..rungs.end + 1;
+        }
+        totals.clear();
+        for terms in terms.chunks(LANES) {
+            add_corners(simd, dim, boxes, terms, rung, &mut totals);
+        }
+        for (member, totals) in &totals {
+            (out[*member], rungs[*member]) = totals.assess(dim, rung, tolerance);
+        }
     }
+}
+
+/// The lowest rung with at least that many nodes, or else the top one.
+fn rung_with(nodes: f64) -> usize {
+    LADDER.partition_point(|&size| (size as f64) < nodes).min(LADDER.len() - 1)
+}
+
+/// From four dimensions on integrals are nested. The inner ones have the weaker correlations of a
+/// conditional law, so a smaller rule serves them.
+fn inner_rung(dim: usize, rung: usize) -> usize {
+    if dim > 3 { rung.saturating_sub(1) } else { rung }
 }
 
 /// Appends the corners of the box, mirrored towards the lower tail so that they cancel least.
@@ -180,15 +190,15 @@ fn push_corners(dim: usize, member: usize, small: &SmallBox, terms: &mut Vec<Ter
     }
 }
 
-/// Adds up to [`LANES`] corners to their boxes' sums, under each of the rules.
+/// Adds up to [`LANES`] corners to their boxes' totals, which are listed in the order of the boxes.
 #[inline(always)]
 fn add_corners<S: Simd>(
     simd: S,
     dim: usize,
     boxes: &[SmallBox],
     terms: &[Term],
-    rungs: Range<usize>,
-    progress_of: &mut [Progress],
+    rung: usize,
+    totals: &mut Vec<(usize, Totals)>,
 ) {
     let lanes: [&Term; LANES] = std::array::from_fn(|lane| terms.get(lane).unwrap_or(&terms[0]));
     let mut corner = Corner::new(simd);
@@ -215,18 +225,16 @@ fn add_corners<S: Simd>(
         4 => stiffness::<S, 4>(&corner),
         _ => stiffness::<S, 5>(&corner),
     };
-    for rung in rungs.clone() {
-        let sum = corner.probability(dim, &RULES[rung]);
-        for (lane, term) in terms.iter().enumerate() {
-            let progress = &mut progress_of[term.member];
-            progress.values[rung] += term.sign * sum.value[lane];
-            if rung + 1 == rungs.end {
-                progress.integrals += sum.integrals[lane];
-                progress.corners += sum.value[lane].abs();
-                progress.stiffness = stiffness[lane];
-                progress.slope = progress.slope.max(slope[lane]);
-            }
-        }
+    let sum = corner.probability(dim, &RULES[rung], &RULES[inner_rung(dim, rung)]);
+    for (lane, term) in terms.iter().enumerate() {
+        let mut own = totals.pop_if(|last| last.0 == term.member).unwrap_or_default().1;
+        own.value += term.sign * sum.value[lane];
+        own.truncation += SAFETY * sum.truncation[lane];
+        own.integrals += sum.integrals[lane];
+        own.corners += sum.value[lane].abs();
+        own.stiffness = stiffness[lane];
+        own.slope = own.slope.max(slope[lane]);
+        totals.push((term.member, own));
     }
 }
 
@@ -240,53 +248,53 @@ fn stiffness<S: Simd, const N: usize>(corner: &Corner<S>) -> Lanes<S> {
     trace
 }
 
-impl Progress {
-    /// What the rules before `end` show. Marks a hopeless box as finished too.
+impl Totals {
+    /// What the rule of that rung shows, and the rung to take next unless the box is done or hopeless.
     #[inline(always)]
-    fn assess(&mut self, end: usize, tolerance: f64) -> Attempt {
-        let [coarse, middle, value] = [3, 2, 1].map(|back| self.values[end - back]);
-        let integrals = self.integrals;
-        let corners = self.corners;
-        self.integrals = 0.0;
-        self.corners = 0.0;
-        // The earlier step should leave about its square; its power 5/4 allows for two rules that
-        // agree by chance.
-        let earlier = (middle - coarse).abs();
-        let expected =
-            earlier * (earlier / (integrals + earlier + f64::MIN_POSITIVE)).sqrt().sqrt();
-        let truncation = SAFETY * (value - middle).abs().max(expected);
-        let is_in_range = self.stiffness <= MAX_STIFFNESS && value + truncation > MIN_PROBABILITY;
-        self.finished = !is_in_range;
-        let squared_nodes = (LADDER[end - 1] * LADDER[end - 1]) as f64;
-        let is_too_coarse = squared_nodes < SQUARED_NODES_PER_SLOPE * self.slope
-            || squared_nodes.powi(3) < SIXTH_POWER_PER_STIFFNESS * self.stiffness;
-        if !is_in_range
-            || is_too_coarse
-            || truncation > (tolerance * value).max(f64::EPSILON * integrals)
-        {
-            let is_tiny = !is_in_range && self.stiffness <= MAX_STIFFNESS;
-            let error = if is_tiny {
-                f64::EPSILON.sqrt() * (corners + integrals) + 2.0 * MIN_PROBABILITY
-            } else {
-                f64::INFINITY
-            };
-            return Attempt {
-                value,
-                error,
-                rounding: error,
-                stiffness: self.stiffness,
-                proven: None,
-            };
+    fn assess(&self, dim: usize, rung: usize, tolerance: f64) -> (Attempt, Option<usize>) {
+        let Self { value, truncation, integrals, corners, stiffness, .. } = *self;
+        let unproven =
+            |error: f64| Attempt { value, error, rounding: error, stiffness, proven: None };
+        if stiffness > MAX_STIFFNESS || (stiffness + value + truncation).is_nan() {
+            return (unproven(f64::INFINITY), None);
+        }
+        if value + truncation <= MIN_PROBABILITY {
+            let error = f64::EPSILON.sqrt() * (corners + integrals) + 2.0 * MIN_PROBABILITY;
+            return (unproven(error), None);
+        }
+        let allowed = (tolerance * value).max(f64::EPSILON * integrals);
+        if !self.is_resolved(inner_rung(dim, rung)) || truncation > allowed {
+            return (unproven(f64::INFINITY), self.next_rung(dim, rung, allowed));
         }
         // An exponential inherits the absolute error of its argument, which is about `log_value`.
         // A conditional deviation loses digits as the root of the stiffness.
         let log_value = value.max(MIN_PROBABILITY).ln();
-        let size = corners + integrals * (1.0 + 0.25 * self.stiffness.sqrt());
+        let size = corners + integrals * (1.0 + 0.25 * stiffness.sqrt());
         let rounding = f64::EPSILON * (8.0 - 3.0 * log_value) * size;
         let error = truncation + rounding;
         let is_proven = value > MIN_PROBABILITY && error <= tolerance * value;
-        self.finished = is_proven || rounding.is_nan() || rounding > tolerance * value;
         let proven = is_proven.then_some(Quadrature { log_value, error: error / value }.capped());
-        Attempt { value, error, rounding, stiffness: self.stiffness, proven }
+        let is_open = !is_proven && rounding < tolerance * value;
+        let next =
+            if is_open { self.next_rung(dim, rung, tolerance * value - rounding) } else { None };
+        (Attempt { value, error, rounding, stiffness, proven }, next)
+    }
+
+    /// Whether no peak or step can hide between the nodes of that rung.
+    #[inline(always)]
+    fn is_resolved(&self, rung: usize) -> bool {
+        let squared_nodes = (LADDER[rung] * LADDER[rung]) as f64;
+        squared_nodes >= SQUARED_NODES_PER_SLOPE * self.slope
+            && squared_nodes.powi(3) >= SIXTH_POWER_PER_STIFFNESS * self.stiffness
+    }
+
+    /// The rung that should bring the truncation within `allowed`, if digits grow with the nodes.
+    fn next_rung(&self, dim: usize, rung: usize, allowed: f64) -> Option<usize> {
+        /// A rule with few digits says little about how fast they grow.
+        const MAX_GROWTH: f64 = 2.0;
+        let log_share = |error: f64| (error / (SAFETY * self.integrals)).ln();
+        let growth = (log_share(allowed) / log_share(self.truncation)).abs().min(MAX_GROWTH);
+        let least = rung_with(growth * LADDER[rung] as f64).max(rung + 1);
+        (least..LADDER.len()).find(|&rung| self.is_resolved(inner_rung(dim, rung)))
     }
 }

@@ -8,6 +8,7 @@ mod ladder;
 mod nested;
 mod plackett;
 mod rounded;
+mod rule;
 mod slab;
 mod student;
 #[cfg(test)]

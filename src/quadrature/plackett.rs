@@ -7,11 +7,13 @@
 use std::f64::consts::{FRAC_1_PI, TAU};
 
 use super::MAX_DIM;
+use super::rule::{Integral, Node};
 use crate::numeric::normal::cdf;
 use crate::numeric::simd::*;
 
-/// The nodes and weights of a rule on `[0, 1]`.
-pub type Rule = [(f64, f64)];
+/// Nodes that go through each step together. A node's steps are one long chain of dependent
+/// operations, and the processor overlaps only short ones.
+const NODES_AT_ONCE: usize = 14;
 
 /// The event that standardised variables are all below their limits.
 pub struct Corner<S: Simd> {
@@ -26,6 +28,8 @@ pub struct Sum<S: Simd> {
     pub value: Lanes<S>,
     /// The total size of the terms that are integrals.
     pub integrals: Lanes<S>,
+    /// The sum of their estimated errors.
+    pub truncation: Lanes<S>,
 }
 
 impl<S: Simd> Corner<S> {
@@ -77,8 +81,7 @@ impl<S: Simd> Corner<S> {
             let (own, other) = (self.upper[i], self.upper[last]);
             self.upper[i] = swap.select(other, own);
             self.upper[last] = swap.select(own, other);
-            // Variables beyond `N` follow the swap, so that the whole corner stays the same event.
-            for k in (0..MAX_DIM).filter(|&k| k != i && k != last) {
+            for k in (0..last).filter(|&k| k != i) {
                 let (own, other) = (self.correlation[i][k], self.correlation[last][k]);
                 self.set_correlation(i, k, swap.select(other, own));
                 self.set_correlation(last, k, swap.select(own, other));
@@ -93,15 +96,18 @@ impl<S: Simd> Corner<S> {
     }
 
     /// The probability for the leading `dim` variables, which may be reordered.
+    ///
+    /// Integrals within integrals take the `inner` rule.
     #[inline(always)]
-    pub fn probability(&mut self, dim: usize, rule: &Rule) -> Sum<S> {
+    pub fn probability(&mut self, dim: usize, rule: &[Node], inner: &[Node]) -> Sum<S> {
         let simd = self.upper[0].simd;
+        let zero = Lanes::splat(simd, 0.0);
         match dim {
-            1 => Sum { value: cdf(self.upper[0]), integrals: Lanes::splat(simd, 0.0) },
+            1 => Sum { value: cdf(self.upper[0]), integrals: zero, truncation: zero },
             2 => pair(simd, self, rule),
-            3 => peel::<S, 3>(simd, self, rule),
-            4 => peel::<S, 4>(simd, self, rule),
-            _ => peel::<S, 5>(simd, self, rule),
+            3 => peel::<S, 3, 1>(simd, self, rule, inner),
+            4 => peel::<S, 4, 2>(simd, self, rule, inner),
+            _ => peel::<S, 5, 3>(simd, self, rule, inner),
         }
     }
 }
@@ -117,7 +123,7 @@ fn growth<S: Simd>(correlation: Lanes<S>) -> Lanes<S> {
 
 /// Two variables: `Φ(h) Φ(k) + ∫ exp(-h²/2 - (k cosh z - h sinh z)²/2) / (2π cosh z) dz`.
 #[simd]
-fn pair<S: Simd>(simd: S, corner: &Corner<S>, rule: &Rule) -> Sum<S> {
+fn pair<S: Simd>(simd: S, corner: &Corner<S>, rule: &[Node]) -> Sum<S> {
     let h = corner.upper[0];
     let k = corner.upper[1];
     let correlation = corner.correlation[1][0];
@@ -126,24 +132,51 @@ fn pair<S: Simd>(simd: S, corner: &Corner<S>, rule: &Rule) -> Sum<S> {
     let falling = mirrored + h;
     let floor = h * h * -0.5;
     let rate = growth(correlation.abs());
-    let mut integral = Lanes::splat(simd, 0.0);
-    for &(node, weight) in rule {
-        let root = rate.mul_add(node, 1.0);
-        let cube = root * root * root;
-        let exp_z = cube * root;
-        let square = exp_z.mul_add(exp_z, 1.0);
-        let inverse = (exp_z * square).recip();
-        let twice_residual = rising.mul_add(exp_z, falling * square * inverse);
-        let density = exp((twice_residual * twice_residual).mul_add(-0.125, floor));
-        integral = density.mul_add(cube * exp_z * inverse * weight, integral);
+    let mut integral = Integral::new(simd);
+    let mut exponents = [floor; NODES_AT_ONCE];
+    let mut factors = [floor; NODES_AT_ONCE];
+    for nodes in rule.chunks(NODES_AT_ONCE) {
+        for ((node, exponent), factor) in nodes.iter().zip(&mut exponents).zip(&mut factors) {
+            let root = rate.mul_add(node.at, 1.0);
+            let cube = root * root * root;
+            let exp_z = cube * root;
+            let square = exp_z.mul_add(exp_z, 1.0);
+            let inverse = (exp_z * square).recip();
+            let twice_residual = rising.mul_add(exp_z, falling * square * inverse);
+            *exponent = (twice_residual * twice_residual).mul_add(-0.125, floor);
+            *factor = cube * exp_z * inverse;
+        }
+        times_exp(&mut factors[..nodes.len()], &exponents);
+        for (node, &height) in nodes.iter().zip(&factors) {
+            integral.add(node, height);
+        }
     }
-    let integrals = integral * rate * (4.0 * FRAC_1_PI);
-    Sum { value: cdf(h).mul_add(cdf(k), integrals.copysign(correlation)), integrals }
+    let factor = rate * (4.0 * FRAC_1_PI);
+    let integrals = integral.value * factor;
+    Sum {
+        value: cdf(h).mul_add(cdf(k), integrals.copysign(correlation)),
+        integrals,
+        truncation: integral.error(rule.len()) * factor,
+    }
+}
+
+#[inline(always)]
+fn times_exp<S: Simd>(factors: &mut [Lanes<S>], exponents: &[Lanes<S>]) {
+    for (factor, &exponent) in factors.iter_mut().zip(exponents) {
+        *factor *= exp(exponent);
+    }
 }
 
 /// Three or more variables: scales the correlations of the last one by `t` from 0 to 1.
+///
+/// `OTHERS` is `N - 2`.
 #[simd]
-fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -> Sum<S> {
+fn peel<S: Simd, const N: usize, const OTHERS: usize>(
+    simd: S,
+    corner: &mut Corner<S>,
+    rule: &[Node],
+    inner: &[Node],
+) -> Sum<S> {
     /// Any larger multiple correlation gives a valid path; this one keeps its division harmless.
     const MIN_EXPLAINED: f64 = 0.04;
     let last = N - 1;
@@ -152,16 +185,24 @@ fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -
     let multiple = (-corner.pivot::<N>().recip() + 1.0).max(MIN_EXPLAINED).sqrt();
     let rate = growth(multiple);
     let per_multiple = multiple.recip();
-    let mut sum = Sum { value: zero, integrals: zero };
+    let mut sum = Sum { value: zero, integrals: zero, truncation: zero };
     let mut given = Corner::new(simd);
+    let mut paths = [zero; NODES_AT_ONCE];
+    let mut speeds = [zero; NODES_AT_ONCE];
+    let mut exponents = [zero; NODES_AT_ONCE];
+    let mut densities = [zero; NODES_AT_ONCE];
+    // For each of the others its limit at each node, and its deviation's inverse and loading there.
+    let mut limits = [[zero; NODES_AT_ONCE]; OTHERS];
+    let mut scales = [[zero; NODES_AT_ONCE]; OTHERS];
+    let mut loadings = [[zero; NODES_AT_ONCE]; OTHERS];
     for partner in 0..last {
         let along = &corner.correlation[partner];
         let limit = corner.upper[partner];
         // The others given the partner: their limits, and covariances with the last and each other.
-        let mut upper = [zero; N];
-        let mut link = [zero; N];
-        let mut cov = [[zero; N]; N];
-        for i in 0..N - 2 {
+        let mut upper = [zero; OTHERS];
+        let mut link = [zero; OTHERS];
+        let mut cov = [[zero; OTHERS]; OTHERS];
+        for i in 0..OTHERS {
             let own = i + usize::from(i >= partner);
             upper[i] = corner.upper[own] - along[own] * limit;
             link[i] = corner.correlation[own][last] - along[own] * along[last];
@@ -170,38 +211,68 @@ fn peel<S: Simd, const N: usize>(simd: S, corner: &mut Corner<S>, rule: &Rule) -
                 *entry = corner.correlation[own][other] - along[own] * along[other];
             }
         }
-        let factor = along[last] * rate * per_multiple * (16.0 / TAU);
-        for &(node, weight) in rule {
-            let root = rate.mul_add(node, 1.0);
-            let cube = root * root * root;
-            let seventh = cube * cube * root;
-            let inverse = seventh.mul_add(root, 1.0).recip();
-            let t = seventh.mul_add(root, -1.0) * inverse * per_multiple;
-            let correlation = t * along[last];
-            let per_sd = (-correlation).mul_add(correlation, 1.0).sqrt().recip();
-            let residual = (corner.upper[last] - correlation * limit) * per_sd;
-            let density = exp(residual.mul_add(residual, limit * limit) * -0.5) * per_sd;
-            let mut loading = [zero; N];
-            let mut scale = [zero; N];
-            for i in 0..N - 2 {
-                loading[i] = link[i] * t * per_sd;
-                scale[i] = (cov[i][i] - loading[i] * loading[i]).sqrt().recip();
-                given.upper[i] = (upper[i] - loading[i] * residual) * scale[i];
-                for j in 0..i {
-                    let covariance = cov[i][j] - loading[i] * loading[j];
-                    given.set_correlation(i, j, covariance * scale[i] * scale[j]);
+        let mut integral = Integral::new(simd);
+        let mut size = zero;
+        let mut inner_truncation = zero;
+        for nodes in rule.chunks(NODES_AT_ONCE) {
+            // The partners share the path, if it is still at hand.
+            let new = if partner == 0 || rule.len() > NODES_AT_ONCE { nodes } else { &[] };
+            for ((node, path), speed) in new.iter().zip(&mut paths).zip(&mut speeds) {
+                let root = rate.mul_add(node.at, 1.0);
+                let cube = root * root * root;
+                let seventh = cube * cube * root;
+                let inverse = seventh.mul_add(root, 1.0).recip();
+                *path = seventh.mul_add(root, -1.0) * inverse * per_multiple;
+                *speed = seventh * inverse * inverse;
+            }
+            for (at, &t) in paths[..nodes.len()].iter().enumerate() {
+                let correlation = t * along[last];
+                let per_sd = (-correlation).mul_add(correlation, 1.0).sqrt().recip();
+                let residual = correlation.mul_add(-limit, corner.upper[last]) * per_sd;
+                exponents[at] = residual.mul_add(residual, limit * limit) * -0.5;
+                densities[at] = speeds[at] * per_sd;
+                for i in 0..OTHERS {
+                    loadings[i][at] = link[i] * t * per_sd;
+                    limits[i][at] = (-residual).mul_add(loadings[i][at], upper[i]);
                 }
             }
-            let inner = given.probability(N - 2, rule);
-            let term = density * factor * seventh * inverse * inverse * weight;
-            sum.value = term.mul_add(inner.value, sum.value);
-            sum.integrals = term.abs().mul_add(inner.value.abs() + inner.integrals, sum.integrals);
+            for at in 0..nodes.len() {
+                densities[at] *= exp(exponents[at]);
+                for i in 0..OTHERS {
+                    let loading = loadings[i][at];
+                    scales[i][at] = (-loading).mul_add(loading, cov[i][i]).sqrt().recip();
+                }
+            }
+            for (at, node) in nodes.iter().enumerate() {
+                for i in 0..OTHERS {
+                    given.upper[i] = limits[i][at] * scales[i][at];
+                    for j in 0..i {
+                        let covariance = cov[i][j] - loadings[i][at] * loadings[j][at];
+                        given.set_correlation(i, j, covariance * scales[i][at] * scales[j][at]);
+                    }
+                }
+                let found = given.probability(OTHERS, inner, inner);
+                if OTHERS > 1 {
+                    let weight = densities[at] * node.weight;
+                    size = weight.mul_add(found.integrals, size);
+                    inner_truncation = weight.mul_add(found.truncation, inner_truncation);
+                }
+                densities[at] *= found.value;
+            }
+            for (node, &height) in nodes.iter().zip(&densities) {
+                integral.add(node, height);
+            }
         }
+        let factor = along[last] * rate * per_multiple * (16.0 / TAU);
+        sum.value = factor.mul_add(integral.value, sum.value);
+        sum.integrals += factor.abs() * (integral.value.abs() + size);
+        sum.truncation += factor.abs() * (integral.error(rule.len()) + inner_truncation);
     }
     let alone = cdf(corner.upper[last]);
-    let rest = corner.probability(last, rule);
+    let rest = corner.probability(last, rule, inner);
     Sum {
         value: alone.mul_add(rest.value, sum.value),
         integrals: alone.mul_add(rest.integrals, sum.integrals),
+        truncation: alone.mul_add(rest.truncation, sum.truncation),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::pass::{Moment, Pass, Points};
 use super::proposal::{Proposal, ProposalSlopes};
+use crate::numeric::central::MASS_ERROR;
 use crate::numeric::statistics::mean_and_variance;
 use crate::sequential::layers::Layers;
 use crate::{Result, Run};
@@ -68,7 +69,7 @@ impl Average {
         let second_moment = squares.sum::<f64>() / (count * mean * mean);
         let largest =
             passes.iter().map(|pass| unit(pass) * pass.largest).fold(0.0, f64::max) / mean;
-        let is_smooth = points.is_quintic || proposal.coordinates() == 0;
+        let is_smooth = proposal.is_smooth(points);
         // The quintic thins out the points in the middle, so a layer there weighs more.
         let thinning = if is_smooth { second_moment } else { 1.0 };
         let unseen = thinning * layers.unseen(points.count(), is_smooth);
@@ -79,8 +80,12 @@ impl Average {
         let missed = (records * (largest - 1.0) / points.count()).powi(2);
         let least = MIN_VARIANCE * (second_moment - 1.0).max(0.0) / points.count().powf(1.5);
         let measured = FEW_PASSES * variance + if is_smooth { 0.0 } else { missed + least };
+        let rounding = MIN_STDERR * (1.0 + value.abs());
+        // Only a mass that is not far out has this error, and one near 1 has it in its complement.
+        let masses = (2.0 * value.abs()).min(proposal.stages.len() as f64);
+        let fitting = if is_smooth { 0.0 } else { MASS_ERROR * masses };
         // A layer that some points met shows in the variance instead.
-        let stderr = measured.sqrt().max(unseen) + MIN_STDERR * (1.0 + value.abs());
+        let stderr = measured.sqrt().max(unseen) + rounding + fitting;
         let is_converged = points.count() / second_moment >= MIN_EFFECTIVE_SIZE;
         Ok(Self { log: Smooth { value, slopes }, stderr, is_converged })
     }

@@ -6,6 +6,7 @@
 use super::proposal::{Proposal, ProposalSlopes, Stage};
 use crate::Matrix;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::central;
 use crate::numeric::linalg::{add_block_product, column, columns};
 use crate::numeric::normal::{LN_SQRT_2PI, Located, tail_quantile};
 use crate::numeric::simd::*;
@@ -42,13 +43,19 @@ pub struct Kernel<'a> {
     proposal: &'a Proposal,
     /// The predictors, one a row, if gradients are wanted.
     transposed: Option<&'a Matrix>,
+    /// Whether the cheaper functions of [`central`] may serve.
+    allows_central: bool,
     draws: Vec<Across>,
     traces: Vec<Trace>,
     by_predictors: Vec<Across>,
 }
 
 impl<'a> Kernel<'a> {
-    pub fn new(proposal: &'a Proposal, transposed: Option<&'a Matrix>) -> Self {
+    pub fn new(
+        proposal: &'a Proposal,
+        transposed: Option<&'a Matrix>,
+        allows_central: bool,
+    ) -> Self {
         let (length, predictors) = proposal.predictors.shape();
         let zero = Across([0.0; BLOCK]);
         let trace = Trace {
@@ -62,6 +69,7 @@ impl<'a> Kernel<'a> {
         Self {
             proposal,
             transposed,
+            allows_central,
             draws: vec![Across([1.0; BLOCK]); length],
             traces: vec![trace; transposed.map_or(1, |_| proposal.stages.len())],
             by_predictors: vec![zero; transposed.map_or(0, |_| predictors)],
@@ -92,51 +100,25 @@ impl<'a> Kernel<'a> {
             );
             let no_limit = [Lanes::splat(simd, f64::INFINITY); GROUPS];
             let anchors = if stage.slabs.is_empty() { no_limit } else { anchors };
-            let trace = &mut self.traces[if self.transposed.is_some() { index } else { 0 }];
             let uniforms = &block.coordinates[index];
-            let zero = Lanes::splat(simd, 0.0);
-            let mut cuts = [Located::below(zero, zero); GROUPS];
-            if let Some(side) = proposal.sole_side(stage) {
-                for (group, cut) in cuts.iter_mut().enumerate() {
-                    trace.ends[if side < 0.0 { UPPER } else { LOWER }].store(group, anchors[group]);
-                    // Below an upper end the uniform number counts as it is, and above a lower one
-                    // as `1 - u`.
-                    let u = uniforms.load(simd, group).mul_add(-side, 0.5 + 0.5 * side);
-                    *cut = Located::below(anchors[group] * -side, u);
-                    cut.stretch *= -side;
-                }
-            } else {
-                trace.find_room(simd, proposal, stage, anchors, &self.draws, place);
-                for (group, cut) in cuts.iter_mut().enumerate() {
-                    let (lower, upper) =
-                        (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
-                    let width = trace.width.load(simd, group);
-                    *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
-                }
-            }
-            for (group, cut) in cuts.iter().enumerate() {
-                trace.mass.store(group, cut.mass);
-                trace.log_scale.store(group, cut.log_scale);
-                masses[group] *= cut.mass;
-                logs[group] += cut.log_scale;
-            }
+            let points = match self.cut_central(simd, index, &anchors, uniforms, &mut masses) {
+                Some(points) => points,
+                None => self.cut(simd, index, anchors, uniforms, &mut masses, &mut logs),
+            };
             // The last stage is integrated exactly.
             if place > 0 {
-                for (group, cut) in cuts.iter().enumerate() {
-                    trace.point.store(group, cut.log_tail());
-                }
-                for (group, cut) in cuts.iter().enumerate() {
-                    let point =
-                        tail_quantile(trace.point.load(simd, group)).mul_add(cut.stretch, cut.base);
+                for (group, &point) in points.iter().enumerate() {
                     let drawn = point.mul_add(stage.deviation, means[group]);
                     logs[group] = ((point - drawn) * 0.5).mul_add(point + drawn, logs[group]);
-                    trace.point.store(group, point);
                     self.draws[place].store(group, drawn);
+                }
+                if self.transposed.is_some() {
+                    store(&points, &mut self.traces[index].point);
                 }
             }
             if place.is_multiple_of(STAGES_PER_LOG) {
                 for (log, mass) in logs.iter_mut().zip(&mut masses) {
-                    *log += ln(std::mem::replace(mass, zero + 1.0));
+                    *log += ln(std::mem::replace(mass, Lanes::splat(simd, 1.0)));
                 }
             }
         }
@@ -145,6 +127,99 @@ impl<'a> Kernel<'a> {
             // Points of weight zero wander on, and may overflow.
             block.log_weight.store(group, log.simd_lt(infinity).select(log, -infinity));
         }
+    }
+
+    /// Cuts a stage to its room, and multiplies the weights by that room's mass.
+    ///
+    /// Returns the points in the stage's standard units, unless it is the last.
+    #[inline(always)]
+    fn cut<S: Simd>(
+        &mut self,
+        simd: S,
+        index: usize,
+        anchors: Groups<S>,
+        uniforms: &Across,
+        masses: &mut Groups<S>,
+        logs: &mut Groups<S>,
+    ) -> Groups<S> {
+        let proposal = self.proposal;
+        let stage = &proposal.stages[index];
+        let place = proposal.stages.len() - 1 - index;
+        let trace = &mut self.traces[if self.transposed.is_some() { index } else { 0 }];
+        let zero = Lanes::splat(simd, 0.0);
+        let mut cuts = [Located::below(zero, zero); GROUPS];
+        if let Some(side) = proposal.sole_side(stage) {
+            store(&anchors, &mut trace.ends[end_of(side)]);
+            for (group, cut) in cuts.iter_mut().enumerate() {
+                *cut = Located::below(
+                    anchors[group] * -side,
+                    mirrored(uniforms.load(simd, group), side),
+                );
+                cut.stretch *= -side;
+            }
+        } else {
+            trace.find_room(simd, proposal, stage, anchors, &self.draws, place);
+            for (group, cut) in cuts.iter_mut().enumerate() {
+                let (lower, upper) =
+                    (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
+                let width = trace.width.load(simd, group);
+                *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
+            }
+        }
+        for (group, cut) in cuts.iter().enumerate() {
+            trace.mass.store(group, cut.mass);
+            trace.log_scale.store(group, cut.log_scale);
+            masses[group] *= cut.mass;
+            logs[group] += cut.log_scale;
+        }
+        let mut points = [zero; GROUPS];
+        if place > 0 {
+            for (point, cut) in points.iter_mut().zip(&cuts) {
+                *point = cut.log_tail();
+            }
+            for (point, cut) in points.iter_mut().zip(&cuts) {
+                *point = tail_quantile(*point).mul_add(cut.stretch, cut.base);
+            }
+        }
+        points
+    }
+
+    /// The same by the cheaper functions, if the stage has one end and it is not far out.
+    #[inline(always)]
+    fn cut_central<S: Simd>(
+        &mut self,
+        simd: S,
+        index: usize,
+        anchors: &Groups<S>,
+        uniforms: &Across,
+        masses: &mut Groups<S>,
+    ) -> Option<Groups<S>> {
+        let stages = &self.proposal.stages;
+        let side = self.proposal.sole_side(&stages[index]).filter(|_| self.allows_central)?;
+        let mut uppers = *anchors;
+        for upper in &mut uppers {
+            *upper *= -side;
+        }
+        let own = central::masses(&uppers)?;
+        if self.transposed.is_some() {
+            let trace = &mut self.traces[index];
+            store(anchors, &mut trace.ends[end_of(side)]);
+            store(&own, &mut trace.mass);
+            trace.log_scale = Across([0.0; BLOCK]);
+        }
+        let mut below = own;
+        for group in 0..GROUPS {
+            masses[group] *= own[group];
+            below[group] *= mirrored(uniforms.load(simd, group), side);
+        }
+        if index + 1 == stages.len() {
+            return Some(below);
+        }
+        let mut points = central::quantiles(&below);
+        for point in &mut points {
+            *point *= -side;
+        }
+        Some(points)
     }
 
     /// Adds the gradients of the log weights just drawn, each times its factor.
@@ -200,7 +275,7 @@ impl<'a> Kernel<'a> {
             let by_anchors = &mut self.by_predictors[stage.predictor + 1..later];
             if let Some(side) = proposal.sole_side(stage) {
                 for group in 0..GROUPS {
-                    let end = if side < 0.0 { UPPER } else { LOWER };
+                    let end = end_of(side);
                     let by_end =
                         trace.end_slope(group, end, uniforms, factors[group], by_points[group]);
                     by_anchors[0].store(group, by_end);
@@ -357,6 +432,18 @@ impl Trace {
     }
 }
 
+/// The end of a room that a sole slab of that side gives.
+#[inline(always)]
+fn end_of(side: f64) -> usize {
+    if side < 0.0 { UPPER } else { LOWER }
+}
+
+/// Below an upper end a uniform number counts as it is, and above a lower one as `1 - u`.
+#[inline(always)]
+fn mirrored<S: Simd>(uniform: Lanes<S>, side: f64) -> Lanes<S> {
+    uniform.mul_add(-side, 0.5 + 0.5 * side)
+}
+
 /// Stops short of overflow.
 #[inline(always)]
 fn capped_exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
@@ -370,6 +457,13 @@ pub fn load<S: Simd>(simd: S, across: &Across) -> Groups<S> {
         *lanes = across.load(simd, group);
     }
     groups
+}
+
+#[inline(always)]
+fn store<S: Simd>(groups: &Groups<S>, across: &mut Across) {
+    for (group, &lanes) in groups.iter().enumerate() {
+        across.store(group, lanes);
+    }
 }
 
 /// The value of each predictor at each point.

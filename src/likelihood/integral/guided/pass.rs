@@ -56,6 +56,11 @@ impl Proposal {
         self.stages.len() - 1 + usize::from(self.scale.is_some())
     }
 
+    /// Whether those points meet a smooth periodic weight, so that their error can be tiny.
+    pub fn is_smooth(&self, points: Points) -> bool {
+        points.is_quintic || self.coordinates() == 0
+    }
+
     /// One pass for each shift. They do not depend on the number of threads.
     pub fn passes(&self, points: Points, moment: Option<Moment>, run: &Run) -> Result<Vec<Pass>> {
         let transposed = moment.map(|_| self.predictors.transpose());
@@ -64,7 +69,7 @@ impl Proposal {
         let cost = points.count() * cost::likelihood_point(self.stages.len(), self.slabs.len());
         let at_once = if cost < WORTH_SPLITTING { points.shifts } else { 1 };
         let perform = |first: usize, run: &Run| {
-            let mut kernel = Kernel::new(self, transposed.as_ref());
+            let mut kernel = Kernel::new(self, transposed.as_ref(), !self.is_smooth(points));
             let mut lattice = lattice.clone();
             let mut block = Block::new(self.stages.len());
             let shifted = |shift: usize| {
@@ -101,7 +106,10 @@ fn pass<S: Simd>(
     for number in 0..lattice.blocks() {
         pacer.tick()?;
         lattice.fill(number, proposal.scale.is_some(), block);
-        let log_folds = load(simd, &block.log_weight);
+        for log_fold in load(simd, &block.log_weight) {
+            // The tent's weights are all 1.
+            folds += if log_fold.simd_eq(0.0).all_true() { zero + 1.0 } else { exp(log_fold) };
+        }
         kernel.forward(simd, block);
         let mut weights = load(simd, &block.log_weight);
         let top = weights[0].max(weights[1]).max(weights[2].max(weights[3])).reduce_max();
@@ -114,9 +122,8 @@ fn pass<S: Simd>(
                 slopes.scale(shrink.powi(power));
             }
         }
-        for (weight, log_fold) in weights.iter_mut().zip(log_folds) {
+        for weight in &mut weights {
             *weight = exp(*weight - log_unit);
-            folds += exp(log_fold);
             sums += *weight;
             squares = weight.mul_add(*weight, squares);
             largest = largest.max(*weight);
@@ -171,7 +178,7 @@ mod tests {
         let transposed = proposal.predictors.transpose();
         let mut found = Vec::new();
         at_every_level!(simd => {
-        let kernel = &mut Kernel::new(&proposal, Some(&transposed));
+        let kernel = &mut Kernel::new(&proposal, Some(&transposed), true);
         let block = &mut Block::new(5);
                     found.push(pass(simd, &proposal, kernel, &lattice, block, Some(Moment::First), run).unwrap());
                 });
