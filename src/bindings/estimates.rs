@@ -41,6 +41,10 @@ impl Goal {
         Self(driver::Goal { rtol, ..self.0 })
     }
 
+    fn with_slack(&self) -> Self {
+        Self(self.0.with_slack())
+    }
+
     /// The same goal for an independent estimate. Stream 0 is this goal's own.
     fn on_stream(&self, stream: u64) -> Self {
         Self(driver::Goal { seed: Seed(self.0.seed.0.wrapping_add(stream)), ..self.0 })

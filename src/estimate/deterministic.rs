@@ -4,10 +4,10 @@ use crate::body::{Interval, Slabs};
 use crate::estimate::{Estimate, Method, Shortfall};
 use crate::numeric::linalg::column;
 use crate::numeric::simd::dot;
-use crate::quadrature::{self, MAX_DIM, MAX_ROWS, Quadrature, SmallBox};
+use crate::quadrature::{self, MAX_DIM, MAX_ROWS, Quadrature, ScaledBox, SmallBox};
 use crate::{Result, Run};
 
-/// Up to this rank the answer is always deterministic and near machine precision.
+/// Up to this rank the answer is always deterministic, and without slack near machine precision.
 const ALWAYS: usize = 3;
 
 /// The error to ask of the rule for boxes of this dimension.
@@ -34,12 +34,23 @@ impl From<Quadrature> for Estimate {
 
 /// The probability of slabs with unit normals, if some rule can vouch for it.
 pub fn probability(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Estimate>> {
+    probability_within(slabs, df, rtol, 0.0, run)
+}
+
+/// The same, with no rule asked for less than the relative error `slack`.
+pub fn probability_within(
+    slabs: &Slabs,
+    df: f64,
+    rtol: f64,
+    slack: f64,
+    run: &Run,
+) -> Result<Option<Estimate>> {
     let judged = |found: Quadrature| Estimate {
         shortfall: is_beyond_precision(found.log_value, found.error, rtol)
             .then_some(Shortfall::Rounding),
         ..found.into()
     };
-    Ok(by_rule(slabs, df, rtol, run)?.map(judged))
+    Ok(by_rule(slabs, df, rtol, slack, run)?.map(judged))
 }
 
 /// A bound above `rtol` comes from rounding the standard form, which every other method shares.
@@ -49,21 +60,40 @@ pub fn is_beyond_precision(log_value: f64, error: f64, rtol: f64) -> bool {
     error > rtol && !(underflows && error <= -1e-13 * log_value)
 }
 
-fn by_rule(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Quadrature>> {
+fn by_rule(slabs: &Slabs, df: f64, rtol: f64, slack: f64, run: &Run) -> Result<Option<Quadrature>> {
     let (rank, rows) = slabs.normals.shape();
     if rank > ALWAYS || rows > MAX_ROWS {
         let mut found = [None];
         if rank == rows && rank <= MAX_DIM && df.is_infinite() {
-            quadrature::boxes(rank, &[small_box(slabs, 1.0)], attainable(rank, rtol), &mut found);
+            let tolerance = attainable(rank, rtol).max(slack);
+            quadrature::boxes(rank, &[small_box(slabs, 1.0)], tolerance, &mut found);
         }
         return Ok(found[0]);
     }
     if df.is_infinite() {
         let mut found = [Quadrature::ZERO];
-        return at_scales(slabs, &[1.0], &mut found, run).map(|()| Some(found[0]));
+        return at_scales(slabs, &[1.0], slack, &mut found, run).map(|()| Some(found[0]));
     }
-    quadrature::student(df, |scales, out| at_scales(slabs, scales, out, run))
+    if rank == rows && rank > 1 {
+        return student_box(slabs, df, slack, run).map(Some);
+    }
+    quadrature::student_within(df, slack, |scales, out| at_scales(slabs, scales, slack, out, run))
         .map(|(found, _)| Some(found))
+}
+
+/// For as many slabs as dimensions.
+fn student_box(slabs: &Slabs, df: f64, slack: f64, run: &Run) -> Result<Quadrature> {
+    let dim = slabs.intervals.len();
+    let mut scaled = ScaledBox::new(dim, df, attainable(dim, 0.0).max(slack));
+    let found = quadrature::student_within(df, slack, |scales, out| {
+        let boxes: Vec<SmallBox> = scales.iter().map(|&scale| small_box(slabs, scale)).collect();
+        let careful = |index: usize| {
+            quadrature::polyhedron_within(&slabs.normals, &boxes[index].limits[..dim], slack, run)
+        };
+        out.copy_from_slice(&scaled.probabilities(scales, &boxes, &careful)?);
+        Ok(())
+    });
+    found.map(|(found, _)| found)
 }
 
 fn scaled(slabs: &Slabs, scale: f64) -> impl Iterator<Item = Interval> {
@@ -71,16 +101,22 @@ fn scaled(slabs: &Slabs, scale: f64) -> impl Iterator<Item = Interval> {
 }
 
 /// Writes the Gaussian probabilities of the slabs with their limits multiplied by each scale.
-fn at_scales(slabs: &Slabs, scales: &[f64], out: &mut [Quadrature], run: &Run) -> Result<()> {
+fn at_scales(
+    slabs: &Slabs,
+    scales: &[f64],
+    slack: f64,
+    out: &mut [Quadrature],
+    run: &Run,
+) -> Result<()> {
     let rank = slabs.normals.nrows();
     let mut quick = vec![None; scales.len()];
     if slabs.normals.is_square() {
         let boxes: Vec<SmallBox> = scales.iter().map(|&scale| small_box(slabs, scale)).collect();
-        quadrature::boxes(rank, &boxes, attainable(rank, 0.0), &mut quick);
+        quadrature::boxes(rank, &boxes, attainable(rank, 0.0).max(slack), &mut quick);
     }
     let careful = |scale: f64| {
         let intervals: Vec<Interval> = scaled(slabs, scale).collect();
-        quadrature::polyhedron(&slabs.normals, &intervals, run)
+        quadrature::polyhedron_within(&slabs.normals, &intervals, slack, run)
     };
     for ((out, quick), &scale) in out.iter_mut().zip(quick).zip(scales) {
         *out = quick.map_or_else(|| careful(scale), Ok)?;

@@ -7,12 +7,18 @@ use super::Quadrature;
 use crate::Result;
 use crate::numeric::simd::*;
 
-/// Nodes in a panel: enough to resolve half a Gaussian bell to machine precision.
+/// The most nodes in a panel: enough to resolve half a Gaussian bell to machine precision.
 pub const NODES: usize = 6 * LANES;
 /// Evenly spaced points in one round of the search for the peak.
 const SEARCH_POINTS: usize = 2 * LANES;
-/// The integrand is dropped where it is this many e-folds below its peak.
-const DEPTH: f64 = 38.0;
+/// Fewer nodes resolve it to each of these tolerances.
+const PANEL_SIZES: [(f64, usize); 3] = [(5e-4, 2 * LANES), (1e-8, 3 * LANES), (0.0, NODES)];
+/// The integrand is dropped this many e-folds below its peak, or this many below the tolerance.
+const MAX_DEPTH: f64 = 38.0;
+const DEPTH_MARGIN: f64 = 10.5;
+/// The latter leaves out less than this share of the tolerance, even of a tail a thousand times as
+/// long as the peak is wide.
+const DROPPED_SHARE: f64 = 0.03;
 /// A round changes the window about sevenfold, so these span the range of doubles.
 const MAX_ROUNDS: usize = 400;
 /// Enough to bisect down to several steps as sharp as doubles allow.
@@ -61,30 +67,43 @@ pub struct Domain<'a> {
     pub tolerance: f64,
 }
 
-/// The Clenshaw-Curtis rule on `[0, 1]`. It includes the ends, so no step can hide beside them.
-struct Rule {
-    nodes: [f64; NODES],
-    weights: [f64; NODES],
-    tail: [[f64; NODES]; TAIL],
+/// How many e-folds below its peak an integrand is dropped, for that tolerance.
+pub fn depth(tolerance: f64) -> f64 {
+    (DEPTH_MARGIN - tolerance.ln()).min(MAX_DEPTH)
 }
 
-static RULE: LazyLock<Rule> = LazyLock::new(|| {
-    use std::array::from_fn;
-    const DEGREE: usize = NODES - 1;
-    let halved = |index: usize| if index.is_multiple_of(DEGREE) { 0.5 } else { 1.0 };
-    let angle = |index: usize| PI * (index % (2 * DEGREE)) as f64 / DEGREE as f64;
-    // The factor on a node's value in a Chebyshev coefficient.
-    let factor = |order: usize, node: usize| {
-        2.0 / DEGREE as f64 * halved(order) * halved(node) * angle(order * node).cos()
-    };
-    let weight =
-        |node| (0..NODES).step_by(2).map(move |k| factor(k, node) / (1.0 - (k * k) as f64));
-    Rule {
-        nodes: from_fn(|node| (angle(node) / 2.0).sin().powi(2)),
-        weights: from_fn(|node| weight(node).sum()),
-        tail: from_fn(|back| from_fn(|node| factor(DEGREE - back, node))),
+/// A Clenshaw-Curtis rule on `[0, 1]`. It includes the ends, so no step can hide beside them.
+struct Rule {
+    nodes: Vec<f64>,
+    weights: Vec<f64>,
+    tail: [Vec<f64>; TAIL],
+}
+
+impl Rule {
+    fn new(size: usize) -> Self {
+        let degree = size - 1;
+        let halved = |index: usize| if index.is_multiple_of(degree) { 0.5 } else { 1.0 };
+        let angle = |index: usize| PI * (index % (2 * degree)) as f64 / degree as f64;
+        // The factor on a node's value in a Chebyshev coefficient.
+        let factor = |order: usize, node: usize| {
+            2.0 / degree as f64 * halved(order) * halved(node) * angle(order * node).cos()
+        };
+        let weight =
+            |node| (0..size).step_by(2).map(move |k| factor(k, node) / (1.0 - (k * k) as f64));
+        let coefficient = |order: usize| (0..size).map(|node| factor(order, node)).collect();
+        Self {
+            nodes: (0..size).map(|node| (angle(node) / 2.0).sin().powi(2)).collect(),
+            weights: (0..size).map(|node| weight(node).sum()).collect(),
+            tail: std::array::from_fn(|back| coefficient(degree - back)),
+        }
     }
-});
+
+    fn for_tolerance(tolerance: f64) -> &'static Self {
+        static RULES: LazyLock<[Rule; PANEL_SIZES.len()]> =
+            LazyLock::new(|| PANEL_SIZES.map(|(_, size)| Rule::new(size)));
+        &RULES[PANEL_SIZES.partition_point(|&(least, _)| tolerance < least)]
+    }
+}
 
 /// A part of the integral, in units of the peak.
 struct Panel {
@@ -96,29 +115,33 @@ struct Panel {
 }
 
 impl Panel {
-    fn new(span: Span, peak: f64, integrand: Integrand) -> Result<Self> {
+    fn new(rule: &Rule, span: Span, peak: f64, integrand: Integrand) -> Result<Self> {
         /// Only a log so large that rounding moves it by hundreds can rise this far above the peak.
         const MAX_RISE: f64 = 300.0;
         #[simd]
-        fn exponentiate<S: Simd>(simd: S, logs: &mut [f64; NODES]) {
+        fn exponentiate<S: Simd>(simd: S, logs: &mut [f64]) {
             for chunk in logs.as_chunks_mut::<LANES>().0 {
                 exp(Lanes::from_slice(simd, chunk).min(MAX_RISE)).store_slice(chunk);
             }
         }
-        let rule = &*RULE;
+        let size = rule.nodes.len();
         let length = span.length();
-        let mut found = [Quadrature::ZERO; NODES];
-        integrand(&rule.nodes.map(|node| span.at(node)), &mut found)?;
-        let mut values = found.map(|found| found.log_value - peak);
-        vectorized!(simd => exponentiate(simd, &mut values));
-        let errors: [f64; NODES] =
-            std::array::from_fn(|i| if values[i] > 0.0 { values[i] * found[i].error } else { 0.0 });
-        let tail: f64 = rule.tail.iter().map(|factors| dot(factors, &values).abs()).sum();
+        let found = &mut [Quadrature::ZERO; NODES][..size];
+        let [points, values, errors] = &mut [[0.0; NODES]; 3];
+        let [points, values, errors] = [points, values, errors].map(|all| &mut all[..size]);
+        points.iter_mut().zip(&rule.nodes).for_each(|(point, &node)| *point = span.at(node));
+        integrand(points, found)?;
+        values.iter_mut().zip(&*found).for_each(|(value, found)| *value = found.log_value - peak);
+        vectorized!(simd => exponentiate(simd, values));
+        for ((error, &value), found) in errors.iter_mut().zip(&*values).zip(&*found) {
+            *error = if value > 0.0 { value * found.error } else { 0.0 };
+        }
+        let tail: f64 = rule.tail.iter().map(|factors| dot(factors, values).abs()).sum();
         Ok(Self {
             span,
-            value: length * dot(&rule.weights, &values),
+            value: length * dot(&rule.weights, values),
             truncation: length * tail,
-            noise: length * dot(&rule.weights, &errors),
+            noise: length * dot(&rule.weights, errors),
         })
     }
 
@@ -128,9 +151,11 @@ impl Panel {
 }
 
 /// The span outside which the function is negligible, and about the log of its peak.
-fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(Span, f64)> {
+fn locate(domain: &Domain, mut window: Span, integrand: Integrand) -> Result<(Span, f64)> {
     /// The factor by which a window reaches out on a side where the function goes on.
     const REACH: f64 = 4.0;
+    let depth = depth(domain.tolerance);
+    let mut support = domain.support;
     let mut peak = f64::NEG_INFINITY;
     for _ in 0..MAX_ROUNDS {
         window = window.within(support);
@@ -145,7 +170,7 @@ fn locate(mut support: Span, mut window: Span, integrand: Integrand) -> Result<(
         // A narrow peak that an earlier round met can lie far above all of this round's points.
         let highest = found.iter().fold(f64::NEG_INFINITY, |high, found| high.max(found.log_value));
         peak = peak.max(highest);
-        let matters = |at: &Quadrature| at.log_value.is_finite() && at.log_value >= highest - DEPTH;
+        let matters = |at: &Quadrature| at.log_value.is_finite() && at.log_value >= highest - depth;
         let (Some(first), Some(last)) =
             (found.iter().position(matters), found.iter().rposition(matters))
         else {
@@ -178,15 +203,16 @@ pub fn integrate_with_nodes(
     let mut found = Quadrature::ZERO;
     let mut panels = Vec::new();
     for &window in domain.windows {
-        let (span, peak) = locate(domain.support, window, integrand)?;
+        let (span, peak) = locate(domain, window, integrand)?;
         if peak > f64::NEG_INFINITY {
             found = refine(domain, span, peak, integrand, &mut panels)?;
             break;
         }
     }
-    let nodes = |Panel { span, .. }| {
-        let rule = RULE.nodes.iter().zip(&RULE.weights);
-        rule.map(move |(&node, weight)| (span.at(node), weight * span.length()))
+    let rule = Rule::for_tolerance(domain.tolerance);
+    let nodes = move |Panel { span, .. }| {
+        let nodes = rule.nodes.iter().zip(&rule.weights);
+        nodes.map(move |(&node, weight)| (span.at(node), weight * span.length()))
     };
     Ok((found, panels.into_iter().flat_map(nodes)))
 }
@@ -199,12 +225,13 @@ fn refine(
     integrand: Integrand,
     panels: &mut Vec<Panel>,
 ) -> Result<Quadrature> {
+    let rule = Rule::for_tolerance(domain.tolerance);
     panels.reserve(8);
     let inside =
         domain.breaks.iter().copied().filter(|&point| span.start < point && point < span.end);
     let mut start = span.start;
     for end in inside.chain([span.end]) {
-        panels.push(Panel::new(Span::new(start, end), peak, integrand)?);
+        panels.push(Panel::new(rule, Span::new(start, end), peak, integrand)?);
         start = end;
     }
     let total = |panels: &[Panel], part: fn(&Panel) -> f64| panels.iter().map(part).sum::<f64>();
@@ -218,8 +245,8 @@ fn refine(
         if middle <= whole.start || middle >= whole.end {
             break;
         }
-        panels[worst] = Panel::new(Span::new(whole.start, middle), peak, integrand)?;
-        panels.push(Panel::new(Span::new(middle, whole.end), peak, integrand)?);
+        panels[worst] = Panel::new(rule, Span::new(whole.start, middle), peak, integrand)?;
+        panels.push(Panel::new(rule, Span::new(middle, whole.end), peak, integrand)?);
     }
     let value = total(panels, |panel| panel.value);
     if value <= 0.0 {
@@ -229,5 +256,7 @@ fn refine(
     let log_value = peak + value.ln();
     let rounding = f64::EPSILON * (4.0 + peak.abs() + log_value.abs());
     let error = total(panels, |panel| panel.truncation + panel.noise) / value + rounding;
-    Ok(Quadrature { log_value, error })
+    let is_shallow = depth(domain.tolerance) < MAX_DEPTH;
+    let dropped = if is_shallow { DROPPED_SHARE * domain.tolerance } else { 0.0 };
+    Ok(Quadrature { log_value, error: error + dropped })
 }

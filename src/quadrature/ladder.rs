@@ -28,19 +28,29 @@ const FAR: f64 = 16.0;
 /// A larger trace of the inverse correlation lets steps hide between the nodes.
 pub const MAX_STIFFNESS: f64 = 1e5;
 /// Boxes in work at once: enough to keep the lanes full as they finish, and within the cache.
-const AT_ONCE: usize = 128;
+pub const AT_ONCE: usize = 256;
 
 static RULES: LazyLock<[Box<[Node]>; LADDER.len()]> = LazyLock::new(|| LADDER.map(rule));
 
-/// One corner of a box.
-#[derive(Clone, Copy)]
-struct Term {
-    /// The index of its box.
-    member: usize,
-    sign: f64,
-    upper: [f64; MAX_DIM],
+/// Up to [`LANES`] corners of boxes of `N` dimensions, one to a lane. Spare lanes keep older ones.
+struct Corners<const N: usize> {
+    count: usize,
+    /// The index of each one's box.
+    members: [usize; LANES],
+    signs: [f64; LANES],
+    upper: [[f64; LANES]; N],
+    /// Those below the diagonal are written.
+    correlation: [[[f64; LANES]; N]; N],
+}
+
+/// A box mirrored towards the lower tail, so that its corners cancel least.
+struct Mirrored<const N: usize> {
+    top: [f64; N],
+    bottom: [f64; N],
     /// -1 for a mirrored variable, 0 for one without limits, otherwise 1.
-    direction: [f64; MAX_DIM],
+    direction: [f64; N],
+    /// A bit for each variable whose bottom counts. Each subset of them is a corner.
+    two_sided: usize,
 }
 
 /// What one rule has found for one box.
@@ -111,46 +121,81 @@ pub fn attempts(
     let mut out = vec![Attempt::EMPTY; AT_ONCE.min(boxes.len())];
     for (block, boxes) in boxes.chunks(AT_ONCE).enumerate() {
         let out = &mut out[..boxes.len()];
-        vectorized!(simd => climb(simd, dim, boxes, tolerance, out));
+        vectorized!(simd => climb_in(simd, dim, boxes, tolerance, out));
         out.iter()
             .enumerate()
             .for_each(|(index, attempt)| report(block * AT_ONCE + index, *attempt));
     }
 }
 
-/// Takes each box up the ladder until it meets the tolerance or plainly cannot.
-#[simd]
-pub(super) fn climb<S: Simd>(
+#[inline(always)]
+pub(super) fn climb_in<S: Simd>(
     simd: S,
     dim: usize,
     boxes: &[SmallBox],
     tolerance: f64,
     out: &mut [Attempt],
 ) {
-    let first = rung_with(FIRST_NODES - NODES_PER_DIGIT * tolerance.log10());
-    // The rung that each box takes next.
-    let mut rungs = [None; AT_ONCE];
-    for ((small, rung), out) in boxes.iter().zip(&mut rungs).zip(&mut *out) {
-        *out = Attempt::EMPTY;
-        *rung = small.limits[..dim].iter().all(|limits| limits.width != 0.0).then_some(first);
+    match dim {
+        2 => climb::<S, 2>(simd, boxes, tolerance, out),
+        3 => climb::<S, 3>(simd, boxes, tolerance, out),
+        4 => climb::<S, 4>(simd, boxes, tolerance, out),
+        _ => climb::<S, 5>(simd, boxes, tolerance, out),
     }
-    let rungs = &mut rungs[..boxes.len()];
-    let mut terms = Vec::with_capacity(boxes.len());
-    let mut totals = Vec::with_capacity(boxes.len());
-    while let Some(&rung) = rungs.iter().flatten().min() {
-        terms.clear();
-        for (member, small) in boxes.iter().enumerate() {
-            if rungs[member] == Some(rung) {
-                push_corners(dim, member, small, &mut terms);
+}
+
+/// Takes each box up the ladder until it meets the tolerance or plainly cannot.
+#[simd]
+fn climb<S: Simd, const N: usize>(
+    simd: S,
+    boxes: &[SmallBox],
+    tolerance: f64,
+    out: &mut [Attempt],
+) {
+    let has_room = |&member: &usize| boxes[member].limits[..N].iter().all(|own| own.width != 0.0);
+    let mut members = Vec::with_capacity(boxes.len());
+    members.extend((0..boxes.len()).filter(has_room));
+    let mut rung = rung_with(FIRST_NODES - NODES_PER_DIGIT * tolerance.log10());
+    // Each box that needs a higher rung, after that rung.
+    let mut waiting = Vec::new();
+    let mut totals = vec![Totals::default(); boxes.len()];
+    let mut corners = Corners::<N>::new();
+    out.fill(Attempt::EMPTY);
+    loop {
+        for &member in &members {
+            let mirrored = Mirrored::new(&boxes[member]);
+            let mut at_bottom = mirrored.two_sided;
+            loop {
+                corners.push(member, &boxes[member], &mirrored, at_bottom);
+                let is_last = at_bottom == 0 && members.last() == Some(&member);
+                if corners.count == LANES || is_last {
+                    corners.drain(simd, rung, &mut totals);
+                }
+                if at_bottom == 0 {
+                    break;
+                }
+                at_bottom = (at_bottom - 1) & mirrored.two_sided;
             }
         }
-        totals.clear();
-        for terms in terms.chunks(LANES) {
-            add_corners(simd, dim, boxes, terms, rung, &mut totals);
+        for members in members.chunks(LANES) {
+            let mut values = [1.0; LANES];
+            for (value, &member) in values.iter_mut().zip(members) {
+                *value = totals[member].value;
+            }
+            let logs = ln(Lanes::from_slice(simd, &values).max(MIN_PROBABILITY));
+            for (&member, &log_value) in members.iter().zip(logs.as_slice()) {
+                let (attempt, next) = totals[member].assess(log_value, N, rung, tolerance);
+                out[member] = attempt;
+                if let Some(next) = next {
+                    totals[member] = Totals::default();
+                    waiting.push((next, member));
+                }
+            }
         }
-        for (member, totals) in &totals {
-            (out[*member], rungs[*member]) = totals.assess(dim, rung, tolerance);
-        }
+        let Some(&(lowest, _)) = waiting.iter().min() else { break };
+        rung = lowest;
+        members.clear();
+        members.extend(waiting.extract_if(.., |next| next.0 == rung).map(|next| next.1));
     }
 }
 
@@ -165,93 +210,94 @@ fn inner_rung(dim: usize, rung: usize) -> usize {
     if dim > 3 { rung.saturating_sub(1) } else { rung }
 }
 
-/// Appends the corners of the box, mirrored towards the lower tail so that they cancel least.
-#[inline(always)]
-fn push_corners(dim: usize, member: usize, small: &SmallBox, terms: &mut Vec<Term>) {
-    let mut top = Term { member, sign: 1.0, upper: [FAR; MAX_DIM], direction: [0.0; MAX_DIM] };
-    let mut bottom = [-FAR; MAX_DIM];
-    for (i, bottom) in bottom[..dim].iter_mut().enumerate() {
-        let Interval { lower, upper, .. } = small.limits[i];
-        let (low, high, direction) =
-            if lower > -upper { (-upper, -lower, -1.0) } else { (lower, upper, 1.0) };
-        *bottom = low;
-        top.upper[i] = high.clamp(-FAR, FAR);
-        top.direction[i] = if high < FAR { direction } else { 0.0 };
-    }
-    let start = terms.len();
-    terms.push(top);
-    for i in (0..dim).filter(|&i| bottom[i] > -FAR) {
-        for index in start..terms.len() {
-            let mut term = terms[index];
-            term.sign = -term.sign;
-            term.upper[i] = bottom[i];
-            terms.push(term);
+impl<const N: usize> Mirrored<N> {
+    #[inline(always)]
+    fn new(small: &SmallBox) -> Self {
+        let mut mirrored =
+            Self { top: [0.0; N], bottom: [0.0; N], direction: [0.0; N], two_sided: 0 };
+        for i in 0..N {
+            let Interval { lower, upper, .. } = small.limits[i];
+            let (low, high, direction) =
+                if lower > -upper { (-upper, -lower, -1.0) } else { (lower, upper, 1.0) };
+            mirrored.top[i] = high.clamp(-FAR, FAR);
+            mirrored.bottom[i] = low;
+            mirrored.direction[i] = if high < FAR { direction } else { 0.0 };
+            mirrored.two_sided |= usize::from(low > -FAR) << i;
         }
+        mirrored
     }
 }
 
-/// Adds up to [`LANES`] corners to their boxes' totals, which are listed in the order of the boxes.
-#[inline(always)]
-fn add_corners<S: Simd>(
-    simd: S,
-    dim: usize,
-    boxes: &[SmallBox],
-    terms: &[Term],
-    rung: usize,
-    totals: &mut Vec<(usize, Totals)>,
-) {
-    let lanes: [&Term; LANES] = std::array::from_fn(|lane| terms.get(lane).unwrap_or(&terms[0]));
-    let mut corner = Corner::new(simd);
-    let mut slope = Lanes::splat(simd, 0.0);
-    for i in 0..dim {
-        let mut limits = [0.0; LANES];
-        for (limit, term) in limits.iter_mut().zip(lanes) {
-            *limit = term.upper[i];
+impl<const N: usize> Corners<N> {
+    #[inline(always)]
+    fn new() -> Self {
+        let zeros = [0.0; LANES];
+        Self {
+            count: 0,
+            members: [0; LANES],
+            signs: zeros,
+            upper: [zeros; N],
+            correlation: [[zeros; N]; N],
         }
-        corner.upper[i] = limits.simd_into(simd);
-        for j in 0..i {
-            let mut entries = [0.0; LANES];
-            for (entry, Term { member, direction, .. }) in entries.iter_mut().zip(lanes) {
-                *entry = boxes[*member].correlation[i][j] * direction[i] * direction[j];
+    }
+
+    /// Appends the corner at which the variables with a bit in `at_bottom` take their lower limits.
+    #[inline(always)]
+    fn push(&mut self, member: usize, small: &SmallBox, mirrored: &Mirrored<N>, at_bottom: usize) {
+        let Mirrored { top, bottom, direction, .. } = mirrored;
+        let lane = self.count;
+        self.count += 1;
+        self.members[lane] = member;
+        self.signs[lane] = if at_bottom.count_ones().is_multiple_of(2) { 1.0 } else { -1.0 };
+        for i in 0..N {
+            self.upper[i][lane] = if at_bottom >> i & 1 == 1 { bottom[i] } else { top[i] };
+            for j in 0..i {
+                self.correlation[i][j][lane] =
+                    small.correlation[i][j] * direction[i] * direction[j];
             }
-            corner.set_correlation(i, j, entries.simd_into(simd));
-            let product = (corner.upper[i] * corner.upper[j]).abs();
-            slope = corner.correlation[i][j].simd_eq(0.0).select(slope, slope.max(product));
         }
     }
-    let stiffness = match dim {
-        2 => stiffness::<S, 2>(&corner),
-        3 => stiffness::<S, 3>(&corner),
-        4 => stiffness::<S, 4>(&corner),
-        _ => stiffness::<S, 5>(&corner),
-    };
-    let sum = corner.probability(dim, &RULES[rung], &RULES[inner_rung(dim, rung)]);
-    for (lane, term) in terms.iter().enumerate() {
-        let mut own = totals.pop_if(|last| last.0 == term.member).unwrap_or_default().1;
-        own.value += term.sign * sum.value[lane];
-        own.truncation += SAFETY * sum.truncation[lane];
-        own.integrals += sum.integrals[lane];
-        own.corners += sum.value[lane].abs();
-        own.stiffness = stiffness[lane];
-        own.slope = own.slope.max(slope[lane]);
-        totals.push((term.member, own));
-    }
-}
 
-#[inline(always)]
-fn stiffness<S: Simd, const N: usize>(corner: &Corner<S>) -> Lanes<S> {
-    let precisions = corner.precisions::<N>();
-    let mut trace = precisions[0].abs();
-    for precision in &precisions[1..] {
-        trace += precision.abs();
+    /// Adds the corners to their boxes' totals under the rule of that rung.
+    #[inline(always)]
+    fn drain<S: Simd>(&mut self, simd: S, rung: usize, totals: &mut [Totals]) {
+        let mut corner = Corner::new(simd);
+        let mut slope = Lanes::splat(simd, 0.0);
+        for i in 0..N {
+            corner.upper[i] = self.upper[i].simd_into(simd);
+            for j in 0..i {
+                corner.set_correlation(i, j, self.correlation[i][j].simd_into(simd));
+                let product = (corner.upper[i] * corner.upper[j]).abs();
+                slope = corner.correlation[i][j].simd_eq(0.0).select(slope, slope.max(product));
+            }
+        }
+        let mut stiffness = Lanes::splat(simd, 0.0);
+        for precision in corner.precisions::<N>() {
+            stiffness += precision.abs();
+        }
+        let sum = corner.probability(N, &RULES[rung], &RULES[inner_rung(N, rung)]);
+        for lane in 0..std::mem::take(&mut self.count).min(LANES) {
+            let own = &mut totals[self.members[lane]];
+            own.value += self.signs[lane] * sum.value[lane];
+            own.truncation += SAFETY * sum.truncation[lane];
+            own.integrals += sum.integrals[lane];
+            own.corners += sum.value[lane].abs();
+            own.stiffness = stiffness[lane];
+            own.slope = own.slope.max(slope[lane]);
+        }
     }
-    trace
 }
 
 impl Totals {
     /// What the rule of that rung shows, and the rung to take next unless the box is done or hopeless.
     #[inline(always)]
-    fn assess(&self, dim: usize, rung: usize, tolerance: f64) -> (Attempt, Option<usize>) {
+    fn assess(
+        &self,
+        log_value: f64,
+        dim: usize,
+        rung: usize,
+        tolerance: f64,
+    ) -> (Attempt, Option<usize>) {
         let Self { value, truncation, integrals, corners, stiffness, .. } = *self;
         let unproven =
             |error: f64| Attempt { value, error, rounding: error, stiffness, proven: None };
@@ -268,7 +314,6 @@ impl Totals {
         }
         // An exponential inherits the absolute error of its argument, which is about `log_value`.
         // A conditional deviation loses digits as the root of the stiffness.
-        let log_value = value.max(MIN_PROBABILITY).ln();
         let size = corners + integrals * (1.0 + 0.25 * stiffness.sqrt());
         let rounding = f64::EPSILON * (8.0 - 3.0 * log_value) * size;
         let error = truncation + rounding;

@@ -9,16 +9,18 @@ mod nested;
 mod plackett;
 mod rounded;
 mod rule;
+mod scaled;
 mod slab;
 mod student;
 #[cfg(test)]
 pub(crate) mod tests;
 mod wedge;
 
-pub use ladder::{Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts, boxes};
-pub use nested::{MAX_RANK, MAX_ROWS, polyhedron};
+pub use ladder::{AT_ONCE, Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts, boxes};
+pub use nested::{MAX_RANK, MAX_ROWS, polyhedron, polyhedron_within};
 pub use rounded::intervals;
-pub use student::{ScaleNode, log_scale_density, student};
+pub use scaled::ScaledBox;
+pub use student::{ScaleNode, student, student_within};
 pub use wedge::Wedge;
 
 use crate::numeric::interval::Interval;

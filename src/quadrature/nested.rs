@@ -17,7 +17,7 @@ pub const MAX_RANK: usize = 3;
 /// The most rows that [`polyhedron`] takes: the work grows with the square of the vertices.
 pub const MAX_ROWS: usize = 12;
 
-/// The relative error asked of each integral.
+/// The relative error asked of each integral, unless the caller allows more.
 const TOLERANCE: f64 = 5e-14;
 /// The normal density is negligible this far from its peak.
 const BELL_RADIUS: f64 = 9.0;
@@ -34,6 +34,16 @@ const CLEAR_RANGE: f64 = 1e5;
 /// The `normals` are unit vectors, one a column. An empty or flat set gives minus infinity. The error
 /// covers a few roundings of each limit and of each entry, relative to its own size.
 pub fn polyhedron(normals: &Matrix, intervals: &[Interval], run: &Run) -> Result<Quadrature> {
+    polyhedron_within(normals, intervals, 0.0, run)
+}
+
+/// The same, asking no less than that relative error of each integral.
+pub fn polyhedron_within(
+    normals: &Matrix,
+    intervals: &[Interval],
+    slack: f64,
+    run: &Run,
+) -> Result<Quadrature> {
     let (rank, count) = normals.shape();
     if rank > MAX_RANK || count > MAX_ROWS || intervals.len() != count {
         return Err(Error::Invalid(format!(
@@ -52,11 +62,11 @@ pub fn polyhedron(normals: &Matrix, intervals: &[Interval], run: &Run) -> Result
         }
     }
     let rank = align(&mut slabs);
-    Ok(mass(rank, &slabs, run)?.capped())
+    Ok(mass(rank, &slabs, TOLERANCE.max(slack), run)?.capped())
 }
 
 /// The mass of the slabs' common part, by integrating that of its sections along the first axis.
-fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
+fn mass(rank: usize, slabs: &[RoundedSlab], tolerance: f64, run: &Run) -> Result<Quadrature> {
     let max_tilt = if slabs.len() > MAX_RANK { FAINT_TILT } else { 0.0 };
     let (mut range, mut oblique) = along_first_axis(slabs, max_tilt);
     // A tilt can be left out unless it is what opens or closes the range, as in a thin wedge.
@@ -98,9 +108,9 @@ fn mass(rank: usize, slabs: &[RoundedSlab], run: &Run) -> Result<Quadrature> {
     breaks.retain(|&point| !close(point, support.start) && !close(point, support.end));
 
     let sections = Sections::new(rank, oblique, origin);
-    let domain = Domain { support, windows: &windows, breaks: &breaks, tolerance: TOLERANCE };
+    let domain = Domain { support, windows: &windows, breaks: &breaks, tolerance };
     let mut integrand = |offsets: &[f64], out: &mut [Quadrature]| {
-        sections.masses(offsets, out, run)?;
+        sections.masses(offsets, out, tolerance, run)?;
         for (out, offset) in out.iter_mut().zip(offsets) {
             let exponent = offset * (origin + 0.5 * offset);
             out.log_value -= exponent;
@@ -196,7 +206,13 @@ impl Sections {
         Self { rank, slabs }
     }
 
-    fn masses(&self, offsets: &[f64], out: &mut [Quadrature], run: &Run) -> Result<()> {
+    fn masses(
+        &self,
+        offsets: &[f64],
+        out: &mut [Quadrature],
+        tolerance: f64,
+        run: &Run,
+    ) -> Result<()> {
         if self.rank == 2 {
             let mut intervals = [RoundedInterval::LINE; NODES];
             for slab in &self.slabs {
@@ -211,7 +227,7 @@ impl Sections {
         for (out, &offset) in out.iter_mut().zip(offsets) {
             let section: Vec<RoundedSlab> =
                 self.slabs.iter().map(|slab| slab.section(offset)).collect();
-            *out = mass(self.rank - 1, &section, run)?;
+            *out = mass(self.rank - 1, &section, tolerance, run)?;
         }
         Ok(())
     }

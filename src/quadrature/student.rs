@@ -1,16 +1,16 @@
 //! Student's t as a mixture of Gaussians over the log of their scale.
 
 use super::Quadrature;
-use super::adaptive::{Domain, NODES, Span, integrate_with_nodes};
+use super::adaptive::{Domain, NODES, Span, depth, integrate_with_nodes};
 use crate::numeric::chi;
 use crate::{Error, Result};
 
 /// Smaller scales count as this one, so that none turns an infinite limit into NaN.
 const MIN_SCALE: f64 = 1e-280;
-/// The relative error asked of the integral.
+/// The relative error asked of the integral, unless the caller allows more.
 const TOLERANCE: f64 = 1e-12;
-/// The first window holds the density of the scale down to this many e-folds below its peak.
-const WINDOW_DEPTH: f64 = 45.0;
+/// The first window holds the density of the scale to this many e-folds below where it is dropped.
+const WINDOW_MARGIN: f64 = 7.0;
 
 /// One node of a rule over the scale.
 pub struct ScaleNode {
@@ -33,20 +33,30 @@ pub fn log_scale_density(df: f64, scale: f64) -> f64 {
 /// integrand has a single peak. The rule comes too, for other means over the same law.
 pub fn student(
     df: f64,
+    log_probability: impl FnMut(&[f64], &mut [Quadrature]) -> Result<()>,
+) -> Result<(Quadrature, impl Iterator<Item = ScaleNode>)> {
+    student_within(df, 0.0, log_probability)
+}
+
+/// The same, asking no less than that relative error of the integral.
+pub fn student_within(
+    df: f64,
+    slack: f64,
     mut log_probability: impl FnMut(&[f64], &mut [Quadrature]) -> Result<()>,
 ) -> Result<(Quadrature, impl Iterator<Item = ScaleNode>)> {
     if !(df > 0.0 && df.is_finite()) {
         return Err(Error::Invalid(format!("df must be positive and finite, not {df}")));
     }
+    let tolerance = TOLERANCE.max(slack);
     // Bounds on the two solutions of `fall(u) = drop`.
-    let drop = WINDOW_DEPTH / df;
+    let drop = (depth(tolerance) + WINDOW_MARGIN) / df;
     let left = -drop - drop.sqrt();
     let right = 0.5 * (2.0 * (drop + drop.sqrt())).ln_1p();
     let domain = Domain {
         support: Span::new(f64::NEG_INFINITY, f64::INFINITY),
         windows: &[Span::new(left, right), Span::new(MIN_SCALE.ln(), right)],
         breaks: &[0.0],
-        tolerance: TOLERANCE,
+        tolerance,
     };
     let log_peak = chi::log_peak(df);
     let scale_at = |log_scale: f64| log_scale.exp().clamp(MIN_SCALE, 1.0 / MIN_SCALE);

@@ -76,7 +76,7 @@ fn orthants_are_exact_at_every_level() {
     at_every_level!(simd => for dim in 2..=MAX_DIM {
         let small = small_box(&equicorrelated(dim, 0.5), &vec![0.0; dim], &vec![INF; dim]);
         let mut out = [Attempt::EMPTY];
-        ladder::climb(simd, dim, &[small], 1e-12, &mut out);
+        ladder::climb_in(simd, dim, &[small], 1e-12, &mut out);
         assert_bounded(out[0].proven.unwrap(), -(dim as f64 + 1.0).ln(), 1e-12);
     });
 }

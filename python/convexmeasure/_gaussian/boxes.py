@@ -105,6 +105,7 @@ def box_probability(
     rtol
         0.01 asks for an answer within about 1%, 19 times in 20: it is the half-width of the 95%
         interval of the log value. The default is 0.001 up to 20 constraints and 0.01 beyond.
+        Quadrature goes far beyond the default, but stops sooner for an `rtol` that is given.
 
     Examples
     --------
@@ -116,6 +117,9 @@ def box_probability(
     freedom = degrees_of_freedom(df)
     boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
     goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
+    # A complement's subtraction would magnify the slack.
+    if rtol is not None and not complement:
+        goal = goal.with_slack()
     with Call(workers, timeout, progress, executor) as call:
         if not boxes.shape:
             found = probability_of(boxes, freedom, method, goal, call, complement=bool(complement))

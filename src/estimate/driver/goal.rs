@@ -32,6 +32,8 @@ pub struct Goal {
     pub rtol: f64,
     /// A further tolerance, for the vector that the replicas carry.
     pub(crate) atol: Option<Atol>,
+    /// The relative error at which quadrature may stop. At 0 it goes far beyond `rtol`.
+    pub(crate) slack: f64,
     /// A limit on evaluations, in place of the default limit on work. The first pilot always runs.
     pub max_evaluations: Option<f64>,
     /// The root of all random streams.
@@ -41,7 +43,16 @@ pub struct Goal {
 impl Goal {
     /// That tolerance, within the default limit on work.
     pub fn new(rtol: f64, seed: u64) -> Self {
-        Self { rtol, atol: None, max_evaluations: None, seed: Seed(seed) }
+        Self { rtol, atol: None, slack: 0.0, max_evaluations: None, seed: Seed(seed) }
+    }
+
+    /// The same, with quadrature working only as hard as `rtol` asks.
+    pub fn with_slack(self) -> Self {
+        /// The bounds of nested integrals add up to as much as 7 times what each is asked for.
+        const SHARE: f64 = 0.05;
+        /// Looser bounds are untested, and save little.
+        const MAX_SLACK: f64 = 1e-3;
+        Self { slack: (SHARE * self.rtol).min(MAX_SLACK), ..self }
     }
 
     /// The goal of one of `count` independent factors.

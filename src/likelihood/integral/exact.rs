@@ -6,11 +6,8 @@ use super::standard::{Standard, probabilities};
 use super::{Likelihoods, PlainBoxes, handover, mixture, sampled};
 use crate::numeric::interval::Interval;
 use crate::numeric::semidefinite::Root;
-use crate::quadrature::MAX_RANK;
+use crate::quadrature::{AT_ONCE, MAX_RANK};
 use crate::{Matrix, Result, Run};
-
-/// Members in work at once.
-const AT_ONCE: usize = 128;
 
 /// Gaussian members with a definite covariance.
 #[derive(Default)]
@@ -105,9 +102,8 @@ fn read_correlation<const N: usize>(
             (case.correlation[i][j], case.correlation[j][i]) = (r, r);
         }
     }
-    let determinant = case.volume().powi(2);
-    let is_definite = determinant > FAINT_VARIANCE
-        || determinant > 0.0 && {
+    let is_definite = case.rough_determinant() > FAINT_VARIANCE
+        || case.volume() > 0.0 && {
             // Rounding alone can make a singular matrix definite.
             let correlation = Matrix::from_fn(N, N, |i, j| case.correlation[i][j]);
             Root::without_pivoting(&correlation, N, run)?.pivots.len() == N

@@ -4,7 +4,7 @@ use super::faces::differentiate;
 use super::standard::{Standard, probabilities, small_boxes};
 use super::{Likelihoods, PlainBoxes};
 use crate::numeric::simd::add_scaled;
-use crate::quadrature::{Attempt, Quadrature, ScaleNode, attempts, log_scale_density, student};
+use crate::quadrature::{ScaleNode, ScaledBox, student};
 use crate::{Result, Run};
 
 /// The error that one scale may add, relative to the greatest term.
@@ -21,9 +21,18 @@ pub fn fill<const N: usize>(
     out: &mut Likelihoods,
     run: &Run,
 ) -> Result<()> {
-    let mut terms = Terms { boxes, member, case, log_greatest: f64::NEG_INFINITY, run };
+    let mut scaled = ScaledBox::new(N, boxes.df(member), TOLERANCE);
+    let normals = |_| case.precise_normals(boxes.cov(member));
+    let mut at_scales = |scales: &[f64]| {
+        let cases: Vec<_> = scales.iter().map(|&scale| case.scaled(scale)).collect();
+        if N == 1 {
+            return probabilities(N, &cases, normals, run);
+        }
+        let careful = |index: usize| cases[index].careful_probability(&normals(index), run);
+        scaled.probabilities(scales, &small_boxes(&cases), &careful)
+    };
     let (found, nodes) = student(boxes.df(member), |scales, out| {
-        out.copy_from_slice(&terms.probabilities(scales)?);
+        out.copy_from_slice(&at_scales(scales)?);
         Ok(())
     })?;
     out.log_value[member] = found.log_value;
@@ -32,7 +41,7 @@ pub fn fill<const N: usize>(
         return Ok(());
     }
     let nodes: Vec<ScaleNode> = nodes.collect();
-    let logs = terms.probabilities(&nodes.iter().map(|node| node.scale).collect::<Vec<_>>())?;
+    let logs = at_scales(&nodes.iter().map(|node| node.scale).collect::<Vec<_>>())?;
     let mut gaussians = Likelihoods::of_empty_boxes(N, nodes.len(), true);
     gaussians.log_value = logs.iter().map(|found| found.log_value).collect();
     let shares: Vec<f64> = (nodes.iter().zip(&logs))
@@ -51,50 +60,4 @@ pub fn fill<const N: usize>(
         out.df[member] += share * nodes[index].by_df;
     }
     Ok(())
-}
-
-/// The Gaussian probabilities of one member's box at any scales.
-struct Terms<'a, const N: usize> {
-    boxes: &'a PlainBoxes<'a>,
-    member: usize,
-    case: &'a Standard<N>,
-    /// Of the probabilities so far, each times its scale's density.
-    log_greatest: f64,
-    run: &'a Run,
-}
-
-impl<const N: usize> Terms<'_, N> {
-    /// The fast rule's value serves at an unlikely scale even if it has cancelled.
-    fn probabilities(&mut self, scales: &[f64]) -> Result<Vec<Quadrature>> {
-        let cases: Vec<_> = scales.iter().map(|&scale| self.case.scaled(scale)).collect();
-        let normals = |_| self.case.precise_normals(self.boxes.cov(self.member));
-        if N == 1 {
-            return probabilities(N, &cases, normals, self.run);
-        }
-        let mut tried: Vec<(f64, Attempt)> = Vec::with_capacity(scales.len());
-        attempts(N, &small_boxes(&cases), TOLERANCE, |index, attempt| {
-            let log_density = log_scale_density(self.boxes.df(self.member), scales[index]);
-            self.log_greatest =
-                self.log_greatest.max(log_density + (attempt.value - attempt.error).ln());
-            tried.push((log_density, attempt));
-        });
-        let settle = |((log_density, attempt), case): ((f64, Attempt), &Standard<N>)| {
-            let Attempt { value, error, proven, .. } = attempt;
-            if let Some(found) = proven {
-                return Ok(found);
-            }
-            if log_density + (error / TOLERANCE).ln() < self.log_greatest {
-                // The cap lets the terms fall with a small scale, so that they keep a single peak.
-                let narrowest =
-                    case.limits.iter().fold(1.0, |least: f64, limits| least.min(limits.width));
-                let value = value.max(error).min(narrowest);
-                let error = error.min(narrowest);
-                return Ok(Quadrature { log_value: value.ln(), error: error / value });
-            }
-            let found = case.careful_probability(&normals(0), self.run)?;
-            self.log_greatest = self.log_greatest.max(log_density + found.log_value);
-            Ok(found)
-        };
-        tried.into_iter().zip(&cases).map(settle).collect()
-    }
 }

@@ -11,14 +11,12 @@ use crate::estimate::deterministic;
 use crate::estimate::driver::Goal;
 use crate::estimate::{Estimate, Shortfall};
 use crate::presolve::Presolve;
-use crate::quadrature::{self, MAX_DIM, SmallBox};
+use crate::quadrature::{self, AT_ONCE, MAX_DIM, SmallBox};
 use crate::run::Work;
 use crate::{Error, Result, Run};
 
 /// So few boxes are done in turn, each on all threads.
 const FEW: usize = 3;
-/// Small boxes go to the vector rule this many at a time.
-const SMALL_AT_ONCE: usize = 64;
 
 /// What the boxes of a batch share.
 #[derive(Serialize, Deserialize)]
@@ -156,10 +154,10 @@ impl Batch {
                 .try_for_each(|(index, out)| general(index).map(|found| *out = found.into()));
         };
         let dim = boxes.lower.length;
-        let mut answers = [None; SMALL_AT_ONCE];
-        let mut smalls = vec![SmallBox::default(); SMALL_AT_ONCE.min(boxes.count)];
-        for (first, out) in (0..).step_by(SMALL_AT_ONCE).zip(out.chunks_mut(SMALL_AT_ONCE)) {
-            let mut is_plain = [false; SMALL_AT_ONCE];
+        let mut answers = [None; AT_ONCE];
+        let mut smalls = vec![SmallBox::default(); AT_ONCE.min(boxes.count)];
+        for (first, out) in (0..).step_by(AT_ONCE).zip(out.chunks_mut(AT_ONCE)) {
+            let mut is_plain = [false; AT_ONCE];
             let mut filled = 0;
             for (index, is_plain) in (first..first + out.len()).zip(&mut is_plain) {
                 *is_plain = boxes.fill_small(cov.get(index), index, &mut smalls[filled]);
@@ -168,7 +166,7 @@ impl Batch {
             quadrature::boxes(
                 dim,
                 &smalls[..filled],
-                deterministic::tolerance(dim, self.goal.rtol),
+                deterministic::tolerance(dim, self.goal.rtol).max(self.goal.slack),
                 &mut answers[..filled],
             );
             let mut answers = answers.iter();

@@ -110,9 +110,11 @@ impl Solver<'_> {
         // The largest need the most time for a first result, and the smallest need next to none.
         blocks.sort_by_key(|block| (block.len() > MAX_RANK, Reverse(block.len())));
         let random = blocks.iter().filter(|block| block.len() > MAX_RANK).count().max(1);
+        // The bounds of quadrature add up.
+        let slack = goal.slack / blocks.len() as f64;
         let solve = |(index, block): (usize, &Vec<usize>)| {
             let solver = Solver { run: &self.run.shared_by(blocks.len() - index), ..*self };
-            let goal = Goal { seed: goal.seed.child(index), ..goal };
+            let goal = Goal { seed: goal.seed.child(index), slack, ..goal };
             solve(&solver, event.select(block), goal, random)
         };
         blocks.iter().enumerate().map(solve).collect()
@@ -134,7 +136,9 @@ impl Solver<'_> {
         if self.request.options.method.is_some() {
             return self.random(staircase, df, goal);
         }
-        if let Some(found) = deterministic::probability(&staircase.slabs, df, goal.rtol, run)? {
+        if let Some(found) =
+            deterministic::probability_within(&staircase.slabs, df, goal.rtol, goal.slack, run)?
+        {
             return Ok(found);
         }
         let limits = limits_of(&staircase.slabs, df)?;

@@ -77,149 +77,78 @@ impl<'a> Kernel<'a> {
     }
 
     /// Adds to the block's log weights, all but the proposal's constant.
+    ///
+    /// Each step is a function of its own on whole blocks in memory. As one, they run out of registers.
     #[inline(always)]
     pub fn forward<S: Simd>(&mut self, simd: S, block: &mut Block) {
         let proposal = self.proposal;
         let rank = self.proposal.stages.len();
-        let mut logs = load(simd, &block.log_weight);
-        let mut masses = [Lanes::splat(simd, 1.0); GROUPS];
+        let logs = &mut block.log_weight;
+        let mut masses = Across([1.0; BLOCK]);
+        let mut predicted = [masses; 2];
         if let Some(scale) = &proposal.scale {
-            for (group, log) in logs.iter_mut().enumerate() {
+            for group in 0..GROUPS {
                 let (drawn, log_ratio) = scale.draw(block.scale.load(simd, group));
                 self.draws[rank].store(group, drawn);
-                *log += log_ratio;
+                logs.store(group, logs.load(simd, group) + log_ratio);
             }
         }
         for (index, stage) in proposal.stages.iter().enumerate() {
             let place = rank - 1 - index;
             let earlier = |predictor: usize| &column(&proposal.predictors, predictor)[place + 1..];
-            let [means, anchors] = combine(
-                simd,
-                [earlier(stage.predictor), earlier(stage.predictor + 1)],
-                &self.draws[place + 1..],
-            );
-            let no_limit = [Lanes::splat(simd, f64::INFINITY); GROUPS];
-            let anchors = if stage.slabs.is_empty() { no_limit } else { anchors };
+            let predictors = [earlier(stage.predictor), earlier(stage.predictor + 1)];
+            predict(simd, predictors, &self.draws[place + 1..], &mut predicted);
+            let [means, anchors] = &mut predicted;
+            if stage.slabs.is_empty() {
+                *anchors = Across([f64::INFINITY; BLOCK]);
+            }
+            let trace = &mut self.traces[if self.transposed.is_some() { index } else { 0 }];
             let uniforms = &block.coordinates[index];
-            let points = match self.cut_central(simd, index, &anchors, uniforms, &mut masses) {
-                Some(points) => points,
-                None => self.cut(simd, index, anchors, uniforms, &mut masses, &mut logs),
-            };
-            // The last stage is integrated exactly.
-            if place > 0 {
-                for (group, &point) in points.iter().enumerate() {
-                    let drawn = point.mul_add(stage.deviation, means[group]);
-                    logs[group] = ((point - drawn) * 0.5).mul_add(point + drawn, logs[group]);
-                    self.draws[place].store(group, drawn);
+            let side = proposal.sole_side(stage);
+            match side {
+                Some(side) if self.transposed.is_some() => trace.ends[end_of(side)] = *anchors,
+                Some(_) => {}
+                None => {
+                    trace.find_room(simd, proposal, stage, load(simd, anchors), &self.draws, place)
                 }
+            }
+            // The last stage is integrated exactly.
+            let is_drawn = place > 0;
+            let central_side = side.filter(|_| self.allows_central);
+            if central_side
+                .is_some_and(|side| trace.cut_central(simd, anchors, side, uniforms, is_drawn))
+            {
                 if self.transposed.is_some() {
-                    store(&points, &mut self.traces[index].point);
+                    trace.log_scale = Across([0.0; BLOCK]);
+                }
+            } else {
+                cut(simd, trace, side.map(|side| (side, &*anchors)), uniforms, is_drawn, logs);
+            }
+            for group in 0..GROUPS {
+                masses.store(group, masses.load(simd, group) * trace.mass.load(simd, group));
+            }
+            if is_drawn {
+                for group in 0..GROUPS {
+                    let point = trace.point.load(simd, group);
+                    let drawn = point.mul_add(stage.deviation, means.load(simd, group));
+                    let gain = (point - drawn) * 0.5;
+                    logs.store(group, gain.mul_add(point + drawn, logs.load(simd, group)));
+                    self.draws[place].store(group, drawn);
                 }
             }
             if place.is_multiple_of(STAGES_PER_LOG) {
-                for (log, mass) in logs.iter_mut().zip(&mut masses) {
-                    *log += ln(std::mem::replace(mass, Lanes::splat(simd, 1.0)));
+                for group in 0..GROUPS {
+                    logs.store(group, logs.load(simd, group) + ln(masses.load(simd, group)));
                 }
+                masses = Across([1.0; BLOCK]);
             }
         }
         let infinity = Lanes::splat(simd, f64::INFINITY);
-        for (group, log) in logs.into_iter().enumerate() {
-            // Points of weight zero wander on, and may overflow.
-            block.log_weight.store(group, log.simd_lt(infinity).select(log, -infinity));
-        }
-    }
-
-    /// Cuts a stage to its room, and multiplies the weights by that room's mass.
-    ///
-    /// Returns the points in the stage's standard units, unless it is the last.
-    #[inline(always)]
-    fn cut<S: Simd>(
-        &mut self,
-        simd: S,
-        index: usize,
-        anchors: Groups<S>,
-        uniforms: &Across,
-        masses: &mut Groups<S>,
-        logs: &mut Groups<S>,
-    ) -> Groups<S> {
-        let proposal = self.proposal;
-        let stage = &proposal.stages[index];
-        let place = proposal.stages.len() - 1 - index;
-        let trace = &mut self.traces[if self.transposed.is_some() { index } else { 0 }];
-        let zero = Lanes::splat(simd, 0.0);
-        let mut cuts = [Located::below(zero, zero); GROUPS];
-        if let Some(side) = proposal.sole_side(stage) {
-            store(&anchors, &mut trace.ends[end_of(side)]);
-            for (group, cut) in cuts.iter_mut().enumerate() {
-                *cut = Located::below(
-                    anchors[group] * -side,
-                    mirrored(uniforms.load(simd, group), side),
-                );
-                cut.stretch *= -side;
-            }
-        } else {
-            trace.find_room(simd, proposal, stage, anchors, &self.draws, place);
-            for (group, cut) in cuts.iter_mut().enumerate() {
-                let (lower, upper) =
-                    (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
-                let width = trace.width.load(simd, group);
-                *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
-            }
-        }
-        for (group, cut) in cuts.iter().enumerate() {
-            trace.mass.store(group, cut.mass);
-            trace.log_scale.store(group, cut.log_scale);
-            masses[group] *= cut.mass;
-            logs[group] += cut.log_scale;
-        }
-        let mut points = [zero; GROUPS];
-        if place > 0 {
-            for (point, cut) in points.iter_mut().zip(&cuts) {
-                *point = cut.log_tail();
-            }
-            for (point, cut) in points.iter_mut().zip(&cuts) {
-                *point = tail_quantile(*point).mul_add(cut.stretch, cut.base);
-            }
-        }
-        points
-    }
-
-    /// The same by the cheaper functions, if the stage has one end and it is not far out.
-    #[inline(always)]
-    fn cut_central<S: Simd>(
-        &mut self,
-        simd: S,
-        index: usize,
-        anchors: &Groups<S>,
-        uniforms: &Across,
-        masses: &mut Groups<S>,
-    ) -> Option<Groups<S>> {
-        let stages = &self.proposal.stages;
-        let side = self.proposal.sole_side(&stages[index]).filter(|_| self.allows_central)?;
-        let mut uppers = *anchors;
-        for upper in &mut uppers {
-            *upper *= -side;
-        }
-        let own = central::masses(&uppers)?;
-        if self.transposed.is_some() {
-            let trace = &mut self.traces[index];
-            store(anchors, &mut trace.ends[end_of(side)]);
-            store(&own, &mut trace.mass);
-            trace.log_scale = Across([0.0; BLOCK]);
-        }
-        let mut below = own;
         for group in 0..GROUPS {
-            masses[group] *= own[group];
-            below[group] *= mirrored(uniforms.load(simd, group), side);
+            // Points of weight zero wander on, and may overflow.
+            let log = logs.load(simd, group);
+            logs.store(group, log.simd_lt(infinity).select(log, -infinity));
         }
-        if index + 1 == stages.len() {
-            return Some(below);
-        }
-        let mut points = central::quantiles(&below);
-        for point in &mut points {
-            *point *= -side;
-        }
-        Some(points)
     }
 
     /// Adds the gradients of the log weights just drawn, each times its factor.
@@ -353,7 +282,73 @@ impl Proposal {
     }
 }
 
+/// Writes the mass of a stage's room and its points in the stage's standard units, and adds the mass's
+/// log scale to `logs`. The room is in the trace, unless it is a half-line with that side and those ends.
+#[simd]
+#[inline(never)]
+fn cut<S: Simd>(
+    simd: S,
+    trace: &mut Trace,
+    half_line: Option<(f64, &Across)>,
+    uniforms: &Across,
+    is_drawn: bool,
+    logs: &mut Across,
+) {
+    let zero = Lanes::splat(simd, 0.0);
+    let mut cuts = [Located::below(zero, zero); GROUPS];
+    if let Some((side, ends)) = half_line {
+        for (group, cut) in cuts.iter_mut().enumerate() {
+            let uniform = mirrored(uniforms.load(simd, group), side);
+            *cut = Located::below(ends.load(simd, group) * -side, uniform);
+            cut.stretch *= -side;
+        }
+    } else {
+        for (group, cut) in cuts.iter_mut().enumerate() {
+            let (lower, upper) =
+                (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
+            let width = trace.width.load(simd, group);
+            *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
+        }
+    }
+    for (group, cut) in cuts.iter().enumerate() {
+        trace.mass.store(group, cut.mass);
+        trace.log_scale.store(group, cut.log_scale);
+        logs.store(group, logs.load(simd, group) + cut.log_scale);
+    }
+    if is_drawn {
+        for (group, cut) in cuts.iter().enumerate() {
+            trace.point.store(group, cut.log_tail());
+        }
+        for (group, cut) in cuts.iter().enumerate() {
+            let point = tail_quantile(trace.point.load(simd, group));
+            trace.point.store(group, point.mul_add(cut.stretch, cut.base));
+        }
+    }
+}
+
 impl Trace {
+    /// As [`cut`] on a half-line, by the cheaper functions and with no log scale. False if an end is too
+    /// far out for them.
+    #[inline(always)]
+    fn cut_central<S: Simd>(
+        &mut self,
+        simd: S,
+        ends: &Across,
+        side: f64,
+        uniforms: &Across,
+        is_drawn: bool,
+    ) -> bool {
+        let is_central = central::masses(simd, ends, -side, &mut self.mass);
+        if is_central && is_drawn {
+            for group in 0..GROUPS {
+                let uniform = mirrored(uniforms.load(simd, group), side);
+                self.point.store(group, uniform * self.mass.load(simd, group));
+            }
+            central::quantiles(simd, &mut self.point, -side);
+        }
+        is_central
+    }
+
     /// Writes the common part of the stage's slabs, of which the first has these anchors.
     #[inline(always)]
     fn find_room<S: Simd>(
@@ -459,10 +454,14 @@ pub fn load<S: Simd>(simd: S, across: &Across) -> Groups<S> {
     groups
 }
 
-#[inline(always)]
-fn store<S: Simd>(groups: &Groups<S>, across: &mut Across) {
-    for (group, &lanes) in groups.iter().enumerate() {
-        across.store(group, lanes);
+/// Writes the values of a stage's two predictors.
+#[simd]
+#[inline(never)]
+fn predict<S: Simd>(simd: S, predictors: [&[f64]; 2], terms: &[Across], out: &mut [Across; 2]) {
+    for (out, values) in out.iter_mut().zip(combine(simd, predictors, terms)) {
+        for (group, value) in values.into_iter().enumerate() {
+            out.store(group, value);
+        }
     }
 }
 
