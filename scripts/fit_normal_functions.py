@@ -67,8 +67,8 @@ def quantile_ratio(d: Real) -> Real:
 
 
 def tail_root(x: Real) -> Real:
-    """`((2 P(Z > x))^(1/128) - 1) / x` for `0 <= x <= 8.3`."""
-    return (mp.root(2 * mp.ncdf(-x), 128) - 1) / x
+    """`P(Z > x)^(1/128)` for `0 <= x <= 8.3`."""
+    return mp.root(mp.ncdf(-x), 128)
 
 
 def central_quantile(w: Real) -> Real:
@@ -85,6 +85,6 @@ if __name__ == "__main__":
     spread = [mp.expm1(t) for t in chebyshev(Real(0), mp.log(28))]
     fit("QUANTILE", quantile_ratio, spread, 10, 10)
     fit("CENTRAL_LOG", log_ratio, chebyshev(Real(0), (3 - 2 * mp.sqrt(2)) ** 2), 3, 0)
-    fit("TAIL_ROOT", tail_root, chebyshev(Real(0), Real("8.3")), 6, 6)
+    fit("TAIL_ROOT", tail_root, chebyshev(Real(0), Real("8.3")), 7, 6)
     spread = [4 * mp.expm1(t) for t in chebyshev(Real(0), mp.log(10))]
     fit("CENTRAL_QUANTILE", central_quantile, spread, 6, 6)

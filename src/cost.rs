@@ -226,12 +226,12 @@ pub fn union_point((dim, rows): (usize, usize), limits: usize, is_student: bool)
 
 /// Of a Gaussian box.
 pub fn quadrature(dim: usize) -> f64 {
-    5.0 * 4f64.powi(dim as i32)
+    2.5 * 4f64.powi(dim as i32)
 }
 
-/// A Student t mixes the Gaussian boxes of about 200 scales.
+/// A Student t mixes the Gaussian boxes of about 200 scales, each about twice as hard as most.
 pub fn student_quadrature(dim: usize) -> f64 {
-    200.0 * quadrature(dim)
+    400.0 * quadrature(dim)
 }
 
 /// A probability from random points, at the default tolerance.

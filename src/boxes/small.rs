@@ -11,7 +11,16 @@ const MIN_PIVOT: f64 = 1e-6;
 impl<T: AsRef<[f64]>> Boxes<T> {
     /// Standardises a Gaussian box in place, and says whether its covariance is plainly definite.
     pub fn fill_small(&self, cov: &[f64], index: usize, small: &mut SmallBox) -> bool {
-        let dim = self.lower.length;
+        // With a constant dimension the loops unroll, which shows in the cheapest boxes.
+        match self.lower.length {
+            2 => self.fill_small_in(2, cov, index, small),
+            3 => self.fill_small_in(3, cov, index, small),
+            dim => self.fill_small_in(dim, cov, index, small),
+        }
+    }
+
+    #[inline(always)]
+    fn fill_small_in(&self, dim: usize, cov: &[f64], index: usize, small: &mut SmallBox) -> bool {
         let lower = self.lower.get(index);
         let upper = self.upper.get(index);
         let mut scales = [0.0; MAX_DIM];

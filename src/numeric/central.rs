@@ -1,4 +1,4 @@
-//! The standard normal cut to a half-line that is not far out, in half the operations of [`super::normal`].
+//! The standard normal where it is not far out, in half the operations of [`super::normal`].
 //!
 //! It is for random points. A mass is right to [`MASS_ERROR`] and a point to 4e-8, which moves a mean
 //! weight by about that share of the weights' deviation: far less than any lattice's error. Both are
@@ -11,44 +11,85 @@ use super::coefficients::{
 use super::simd::*;
 
 /// A bound on the relative error of a mass, and of its complement.
-pub const MASS_ERROR: f64 = 2e-10;
+pub const MASS_ERROR: f64 = 1e-9;
+/// A bound on what both do to the log of a mean, unless its weights are too uneven for that to matter.
+pub const MEAN_ERROR: f64 = 1e-7;
 /// Down to this limit, all but one point in ten million lie within the quantile's fit.
 const MIN_UPPER: f64 = -6.0;
+/// An interval has that error in its mass if it reaches this near to 0, and is this wide.
+pub const MIN_TOP: f64 = -4.5;
+pub const MIN_WIDTH: f64 = 0.25;
 /// The tail beyond this is lost in the rounding of 1.
-const MAX_UPPER: f64 = 8.3;
+const FAR: f64 = 8.3;
 /// The tail's 128th root is nearly rational, which saves an exponential.
 const SQUARINGS: usize = 7;
+/// Makes the tail 1/2 at 0, so that its two sides meet.
+const TAIL_FACTOR: f64 = {
+    let (mut tail, mut squarings) = (TAIL_ROOT_TOP[0], 0);
+    while squarings < SQUARINGS {
+        (tail, squarings) = (tail * tail, squarings + 1);
+    }
+    0.5 / tail
+};
 
-/// Writes `P(Z <= sign · limit)` for a block of limits, or returns false if one is too far out.
+/// Whether `sign` times each number of a block is at least `least`.
+#[inline(always)]
+pub fn all_reach<S: Simd>(simd: S, block: &Across, sign: f64, least: f64) -> bool {
+    let mut reaches = (block.load(simd, 0) * sign).simd_ge(least);
+    for group in 1..GROUPS {
+        reaches &= (block.load(simd, group) * sign).simd_ge(least);
+    }
+    reaches.all_true()
+}
+
+/// Cuts to `sign · Z <= sign · limit`, or returns false and does nothing if a limit is too far out.
+///
+/// Writes the masses, and replaces the `uniforms`, if any, by the points. Those count from the far tail.
+#[inline(always)]
+pub fn cut_half_lines<S: Simd>(
+    simd: S,
+    limits: &Across,
+    sign: f64,
+    own_masses: &mut Across,
+    uniforms: Option<&mut Across>,
+) -> bool {
+    if !all_reach(simd, limits, sign, MIN_UPPER) {
+        return false;
+    }
+    masses(simd, limits, sign, own_masses);
+    if let Some(points) = uniforms {
+        for group in 0..GROUPS {
+            points.store(group, points.load(simd, group) * own_masses.load(simd, group));
+        }
+        quantiles(simd, points, sign);
+    }
+    true
+}
+
+/// Writes `P(Z <= sign · limit)` for a block of limits.
 ///
 /// Here and below each step is a loop of its own, since the processor overlaps only short chains.
 #[simd]
 #[inline(never)]
-pub fn masses<S: Simd>(simd: S, limits: &Across, sign: f64, masses: &mut Across) -> bool {
-    let mut is_central = (limits.load(simd, 0) * sign).simd_ge(MIN_UPPER);
-    for group in 1..GROUPS {
-        is_central &= (limits.load(simd, group) * sign).simd_ge(MIN_UPPER);
-    }
-    if !is_central.all_true() {
-        return false;
-    }
+pub fn masses<S: Simd>(simd: S, limits: &Across, sign: f64, masses: &mut Across) {
     let mut tails = [Lanes::splat(simd, 0.0); GROUPS];
     for (group, root) in tails.iter_mut().enumerate() {
-        let x = limits.load(simd, group).abs().min(MAX_UPPER);
-        *root = ratio(x, &TAIL_ROOT_TOP, &TAIL_ROOT_BOTTOM).mul_add(x, 1.0);
+        let x = limits.load(simd, group).abs().min(FAR);
+        *root = horner(x, &TAIL_ROOT_TOP) / horner(x, &TAIL_ROOT_BOTTOM);
     }
     for _ in 0..SQUARINGS {
         for tail in &mut tails {
             *tail *= *tail;
         }
     }
-    for (group, twice_tail) in tails.into_iter().enumerate() {
-        let half = Lanes::splat(simd, 0.5);
+    let zero = Lanes::splat(simd, 0.0);
+    let one = Lanes::splat(simd, 1.0);
+    let factor = Lanes::splat(simd, TAIL_FACTOR);
+    for (group, tail) in tails.into_iter().enumerate() {
         let is_above = (limits.load(simd, group) * sign).simd_gt(0.0);
-        let base = is_above.select(half + half, half - half);
-        masses.store(group, twice_tail.mul_add(is_above.select(-half, half), base));
+        let mass = tail.mul_add(is_above.select(-factor, factor), is_above.select(one, zero));
+        masses.store(group, mass);
     }
-    true
 }
 
 /// Replaces probabilities strictly between 0 and 1 by their quantiles, times `sign`.
@@ -64,20 +105,20 @@ pub fn quantiles<S: Simd>(simd: S, probabilities: &mut Across, sign: f64) {
     }
     for (group, depth) in depths.into_iter().enumerate() {
         let offset = probabilities.load(simd, group).mul_add(sign, -0.5 * sign);
-        let stretch = ratio(depth, &CENTRAL_QUANTILE_TOP, &CENTRAL_QUANTILE_BOTTOM);
+        let stretch =
+            horner(depth, &CENTRAL_QUANTILE_TOP) / horner(depth, &CENTRAL_QUANTILE_BOTTOM);
         probabilities.store(group, offset * stretch);
     }
 }
 
+/// With fewer operations than [`polynomial`], as a block has enough independent chains.
 #[inline(always)]
-fn ratio<S: Simd, const N: usize>(x: Lanes<S>, top: &[f64; N], bottom: &[f64; N]) -> Lanes<S> {
-    let mut above = Lanes::splat(x.simd, top[N - 1]);
-    let mut below = Lanes::splat(x.simd, bottom[N - 1]);
+fn horner<S: Simd, const N: usize>(x: Lanes<S>, coefficients: &[f64; N]) -> Lanes<S> {
+    let mut value = Lanes::splat(x.simd, coefficients[N - 1]);
     for power in (0..N - 1).rev() {
-        above = above.mul_add(x, top[power]);
-        below = below.mul_add(x, bottom[power]);
+        value = value.mul_add(x, coefficients[power]);
     }
-    above / below
+    value
 }
 
 #[cfg(test)]
@@ -93,11 +134,16 @@ mod tests {
             let exact = cdf(Lanes::splat(simd, x))[0];
             let mut found = Across([exact; BLOCK]);
             quantiles(simd, &mut found, -1.0);
-            assert!((found.0[0] + x).abs() <= 4e-8 * x.abs() + 1e-15, "{x}");
-            let is_central = masses(simd, &Across([-x; BLOCK]), -1.0, &mut found);
-            assert_eq!(is_central, x >= MIN_UPPER);
+            assert!((found.0[0] + x).abs() <= 4e-8 * x.abs() + 1e-14, "{x}");
+            let [mut top, mut bottom] = [found; 2];
+            masses(simd, &Across([-x; BLOCK]), -1.0, &mut top);
             let allowed = MASS_ERROR * exact.min(1.0 - exact) + f64::EPSILON * exact;
-            assert!(!is_central || (found.0[0] - exact).abs() <= allowed, "{x}");
+            assert!((top.0[0] - exact).abs() <= allowed, "{x}");
+            for width in [MIN_WIDTH, 1.0, 30.0].into_iter().filter(|_| (MIN_TOP..0.2).contains(&x)) {
+                masses(simd, &Across([x - width; BLOCK]), 1.0, &mut bottom);
+                let between = exact - cdf(Lanes::splat(simd, x - width))[0];
+                assert!(((top.0[0] - bottom.0[0]) / between - 1.0).abs() <= MASS_ERROR, "{x}");
+            }
         });
     }
 }

@@ -46,22 +46,30 @@ pub fn check_entries(cov: &mut [f64], deviations: &mut [f64]) -> Result<()> {
     for (i, deviation) in deviations.iter_mut().enumerate() {
         *deviation = checked_deviation(cov[i * size + i], i)?;
     }
-    try_for_pairs(size, |i, j| {
-        let (below, above) = (cov[i * size + j], cov[j * size + i]);
-        let scale = deviations[i] * deviations[j];
-        if !is_symmetric(below, above, scale) {
-            return Err(Error::Invalid(format!(
-                "cov is not symmetric: [{j}, {i}] is {above} but [{i}, {j}] is {below}"
-            )));
-        }
-        if below.abs() > (1.0 + ROUNDING) * scale {
-            return Err(Error::Invalid(format!(
-                "cov is not positive semidefinite: coordinates {j} and {i} have a correlation beyond 1"
-            )));
-        }
-        let mean = below + 0.5 * (above - below);
-        (cov[i * size + j], cov[j * size + i]) = (mean, mean);
-        Ok(())
+    try_for_pairs(
+        size,
+        #[inline(always)]
+        |i, j| {
+            let (below, above) = (cov[i * size + j], cov[j * size + i]);
+            let scale = deviations[i] * deviations[j];
+            if !is_symmetric(below, above, scale) || below.abs() > (1.0 + ROUNDING) * scale {
+                return Err(bad_pair(i, j, below, above, scale));
+            }
+            let mean = below + 0.5 * (above - below);
+            (cov[i * size + j], cov[j * size + i]) = (mean, mean);
+            Ok(())
+        },
+    )
+}
+
+#[cold]
+fn bad_pair(i: usize, j: usize, below: f64, above: f64, scale: f64) -> Error {
+    Error::Invalid(if is_symmetric(below, above, scale) {
+        format!(
+            "cov is not positive semidefinite: coordinates {j} and {i} have a correlation beyond 1"
+        )
+    } else {
+        format!("cov is not symmetric: [{j}, {i}] is {above} but [{i}, {j}] is {below}")
     })
 }
 

@@ -100,7 +100,7 @@ fn the_two_methods_agree_within_their_errors() {
     for (dim, count) in [(1, 200), (2, 5000), (3, 500)] {
         let small = random_boxes(dim, count);
         let exact: Vec<_> = small.iter().map(|small| careful(dim, small)).collect();
-        for tolerance in [1e-5, 1e-12] {
+        for tolerance in [1e-3, 1e-5, 1e-12] {
             let found = fast(dim, &small, tolerance);
             assert!(found.iter().flatten().count() > count / 2);
             for ((found, exact), small) in found.iter().zip(&exact).zip(&small) {
@@ -270,13 +270,17 @@ fn cutting_a_polyhedron_splits_its_mass() {
 }
 
 fn student_tail(df: f64, limit: f64) -> Quadrature {
+    student_tail_within(df, limit, 0.0)
+}
+
+fn student_tail_within(df: f64, limit: f64, slack: f64) -> Quadrature {
     let tails = |scales: &[f64], out: &mut [Quadrature]| {
         for (out, scale) in out.iter_mut().zip(scales) {
             *out = Quadrature { log_value: log_mass(limit * scale, INF), error: 0.0 };
         }
         Ok(())
     };
-    student(df, tails).unwrap().0
+    student_within(df, slack, tails).unwrap().0
 }
 
 #[test]
@@ -294,6 +298,9 @@ fn student_tails() {
     ];
     for (df, limit, exact) in cases {
         assert_bounded(student_tail(df, limit), exact, 1e-11);
+        for slack in [1e-6, 1e-3] {
+            assert_bounded(student_tail_within(df, limit, slack), exact, 2.0 * slack);
+        }
     }
     for df in [0.01, 0.3, 2.0, 29.0, 31.0, 1e5, 1e12, 1e300] {
         assert_bounded(student_tail(df, 0.0), 0.5f64.ln(), 1e-11);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::proposal::{Ends, PANEL, Proposal, Stage};
 use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::central;
 use crate::numeric::normal::{Located, tail_quantile};
 use crate::numeric::simd::*;
 
@@ -130,7 +131,18 @@ fn advance<S: Simd>(
         let take_log = index % STAGES_PER_LOG == STAGES_PER_LOG - 1 || index + 1 == stages.end;
         let drawn = &mut block.coordinates[index];
         let log_weights = &mut block.log_weight;
-        for (group, room) in rooms.iter().enumerate() {
+        let is_drawn = draws_last || index + 1 < proposal.stages.len();
+        let is_cut = proposal.allows_central
+            && !draws_last
+            && cut_central(
+                simd,
+                stage,
+                &rooms,
+                is_drawn.then_some(&mut *drawn),
+                log_weights,
+                &mut masses,
+            );
+        for (group, room) in rooms.iter().enumerate().filter(|_| !is_cut) {
             let width = match (sole_width, &proposal.scale) {
                 (Some(width), Some(_)) => block.scale.load(simd, group) * width,
                 (Some(width), None) => zero + width,
@@ -150,7 +162,7 @@ fn advance<S: Simd>(
             }
             log_weights.store(group, log_weight);
         }
-        if stage.ends != Ends::Flat && (draws_last || index + 1 < proposal.stages.len()) {
+        if stage.ends != Ends::Flat && is_drawn && !is_cut {
             for (group, cut) in cuts.iter().enumerate() {
                 drawn.store(group, cut.log_tail());
             }
@@ -183,6 +195,40 @@ fn advance<S: Simd>(
                 .store(group, log_scale.mul_add(advanced, block.log_weight.load(simd, group)));
         }
     }
+}
+
+/// Cuts, weighs and draws a one-sided stage by the cheaper functions, if they reach its limits.
+#[inline(always)]
+fn cut_central<S: Simd>(
+    simd: S,
+    stage: &Stage,
+    rooms: &[Room<S>; GROUPS],
+    mut drawn: Option<&mut Across>,
+    log_weights: &mut Across,
+    masses: &mut [Lanes<S>; GROUPS],
+) -> bool {
+    let sign = match stage.ends {
+        Ends::Upper => 1.0,
+        Ends::Lower => -1.0,
+        _ => return false,
+    };
+    let [mut limits, mut own] = [Across([0.0; BLOCK]); 2];
+    for (group, room) in rooms.iter().enumerate() {
+        let end = if sign > 0.0 { room.upper } else { room.lower };
+        limits.store(group, end.mul_sub(stage.precision, room.slope) * stage.deviation);
+    }
+    if !central::cut_half_lines(simd, &limits, sign, &mut own, drawn.as_deref_mut()) {
+        return false;
+    }
+    for (group, room) in rooms.iter().enumerate() {
+        let center = room.slope * stage.deviation;
+        log_weights.store(group, (center * 0.5).mul_add(center, log_weights.load(simd, group)));
+        masses[group] *= own.load(simd, group);
+        if let Some(drawn) = &mut drawn {
+            drawn.store(group, (drawn.load(simd, group) + center) * stage.deviation);
+        }
+    }
+    true
 }
 
 /// A draw from `exp(slope · e)` within the room, and the log of its weight.

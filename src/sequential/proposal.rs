@@ -81,6 +81,8 @@ pub struct Proposal {
     pub cancellation: f64,
     /// Whether the prior is flat, and the set bounded.
     pub(super) is_flat: bool,
+    /// Whether weights may come from the cheaper functions of [`crate::numeric::central`].
+    pub allows_central: bool,
 }
 
 impl Proposal {
@@ -103,6 +105,7 @@ impl Proposal {
                 prior.log_at(&fit.mean) + dims as f64 * LN_SQRT_2PI - fit.factor.log_determinant()
             }),
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
+            allows_central: false,
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
             is_flat: matches!(prior, Prior::Flat(_)),
             least_pinned_scale: drift

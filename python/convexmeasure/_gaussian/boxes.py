@@ -117,8 +117,7 @@ def box_probability(
     freedom = degrees_of_freedom(df)
     boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape)
     goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
-    # A complement's subtraction would magnify the slack.
-    if rtol is not None and not complement:
+    if rtol is not None:
         goal = goal.with_slack()
     with Call(workers, timeout, progress, executor) as call:
         if not boxes.shape:

@@ -12,6 +12,7 @@ use self::pilot::{PASS_POINTS, Pilot, RESAMPLED_PASSES, Trial};
 use super::driver::{Goal, estimate};
 use super::sequential::Sequential;
 use crate::estimate::{Estimate, Method};
+use crate::numeric::central::MEAN_ERROR;
 use crate::numeric::random::Seed;
 use crate::rounding::propagation::Prior;
 use crate::run::Phase;
@@ -59,6 +60,7 @@ impl Tuned {
         };
         let mut tuned = Self::without_pilot(guide, tempering, run)?;
         tuned.estimator.replicas = REPLICAS_BY_RULE;
+        tuned.estimator.integrator.proposal.allows_central = goal.rtol >= 100.0 * MEAN_ERROR;
         Ok(tuned)
     }
 

@@ -56,7 +56,8 @@ pub fn probability(
         return Ok(if request.complement { inside.complement() } else { inside });
     }
     let found = if request.complement {
-        solver.outside(event, goal)?
+        // A subtraction from 1 would magnify the slack.
+        solver.outside(event, Goal { slack: 0.0, ..goal })?
     } else {
         solver.inside(event, goal)?
     };

@@ -114,10 +114,12 @@ impl<'a> Kernel<'a> {
             }
             // The last stage is integrated exactly.
             let is_drawn = place > 0;
-            let central_side = side.filter(|_| self.allows_central);
-            if central_side
-                .is_some_and(|side| trace.cut_central(simd, anchors, side, uniforms, is_drawn))
-            {
+            let is_central = self.allows_central
+                && match side {
+                    Some(side) => trace.cut_central(simd, anchors, side, uniforms, is_drawn),
+                    None => trace.cut_central_room(simd, uniforms, is_drawn),
+                };
+            if is_central {
                 if self.transposed.is_some() {
                     trace.log_scale = Across([0.0; BLOCK]);
                 }
@@ -338,15 +340,48 @@ impl Trace {
         uniforms: &Across,
         is_drawn: bool,
     ) -> bool {
-        let is_central = central::masses(simd, ends, -side, &mut self.mass);
-        if is_central && is_drawn {
-            for group in 0..GROUPS {
-                let uniform = mirrored(uniforms.load(simd, group), side);
-                self.point.store(group, uniform * self.mass.load(simd, group));
-            }
-            central::quantiles(simd, &mut self.point, -side);
+        for group in 0..GROUPS {
+            self.point.store(group, mirrored(uniforms.load(simd, group), side));
         }
-        is_central
+        let uniforms = is_drawn.then_some(&mut self.point);
+        central::cut_half_lines(simd, ends, -side, &mut self.mass, uniforms)
+    }
+
+    /// The same for the room in the trace, which must not be narrow either.
+    #[inline(always)]
+    fn cut_central_room<S: Simd>(&mut self, simd: S, uniforms: &Across, is_drawn: bool) -> bool {
+        let [lower, upper] = &self.ends;
+        if !(central::all_reach(simd, upper, 1.0, central::MIN_TOP)
+            && central::all_reach(simd, lower, -1.0, central::MIN_TOP)
+            && central::all_reach(simd, &self.width, 1.0, central::MIN_WIDTH))
+        {
+            return false;
+        }
+        // Each room is mirrored so that its middle is at or below zero.
+        let [mut low, mut high, mut signs, mut bottom] = [*lower; 4];
+        let one = Lanes::splat(simd, 1.0);
+        for group in 0..GROUPS {
+            let (lower, upper) = (lower.load(simd, group), upper.load(simd, group));
+            low.store(group, lower.min(-upper));
+            high.store(group, upper.min(-lower));
+            signs.store(group, lower.simd_gt(-upper).select(-one, one));
+        }
+        central::masses(simd, &low, 1.0, &mut bottom);
+        central::masses(simd, &high, 1.0, &mut self.mass);
+        for group in 0..GROUPS {
+            let (bottom, sign) = (bottom.load(simd, group), signs.load(simd, group));
+            let mass = self.mass.load(simd, group) - bottom;
+            let uniform = uniforms.load(simd, group).mul_add(sign, sign.mul_add(-0.5, 0.5));
+            self.mass.store(group, mass);
+            self.point.store(group, uniform.mul_add(mass, bottom).min(1.0 - f64::EPSILON));
+        }
+        if is_drawn {
+            central::quantiles(simd, &mut self.point, 1.0);
+            for group in 0..GROUPS {
+                self.point.store(group, self.point.load(simd, group) * signs.load(simd, group));
+            }
+        }
+        true
     }
 
     /// Writes the common part of the stage's slabs, of which the first has these anchors.
