@@ -125,3 +125,26 @@ def test_a_narrow_interval_keeps_its_width_beside_a_distant_mean(width):
         given = {"mean": np.ones((2, dim)), "cov": 3 * np.eye(dim), "order": np.arange(dim)[::-1]}
         found = cm.box_loglikelihood(lower, upper, **given)
         assert found.log_value == pytest.approx([log_exact] * 2, abs=1e-12)
+
+
+@pytest.mark.parametrize("df", [None, 0.7, 6.0])
+@pytest.mark.parametrize(("dim", "rows"), [(2, 2), (2, 5), (3, 3)])
+@pytest.mark.parametrize("rtol", [1e-5, 0.05])
+def test_quadrature_stops_at_a_given_rtol(dim, rows, df, rtol):
+    rng = np.random.default_rng(rows)
+    A = rng.standard_normal((8, rows, dim))
+    # Boxes about points from the middle to the tails.
+    inside = (A @ rng.standard_normal((8, dim, 1)))[..., 0] * np.linspace(0, 3, 8)[:, None]
+    lower = np.where(rng.random((8, rows)) < 0.5, inside - rng.random((8, rows)), -np.inf)
+    given = {"lower": lower, "upper": inside + rng.random((8, rows)), "A": A, "df": df}
+    precise, rough = cm.box_probability(**given), cm.box_probability(**given, rtol=rtol)
+    assert precise.log_stderr.max() < 1e-10 < rough.log_stderr.max() <= rtol / 1.96
+    assert np.all(abs(rough.log_value - precise.log_value) <= rough.log_stderr + precise.log_stderr)
+
+
+def test_many_rough_blocks_stay_within_rtol():
+    cov = np.kron(np.eye(200), [[1, 0.9], [0.9, 1]])
+    precise, rough = (cm.box_probability(0, cov=cov, rtol=rtol) for rtol in (None, 1e-3))
+    log_exact = 200 * math.log(0.25 + math.asin(0.9) / (2 * math.pi))
+    assert_bounded(precise, log_exact, 1e-9)
+    assert_bounded(rough, log_exact, 1e-3 / 1.96)

@@ -10,7 +10,7 @@ use crate::numeric::interval::Interval;
 use crate::numeric::simd::*;
 
 /// The sizes of the Gauss-Legendre rules.
-const LADDER: [usize; 13] = [5, 6, 8, 10, 12, 14, 18, 23, 30, 39, 50, 65, 85];
+const LADDER: [usize; 14] = [5, 6, 8, 10, 12, 14, 18, 23, 30, 39, 50, 65, 85, 110];
 /// The factor on the rules' own estimates. On millions of random boxes the error was at most 7
 /// times the estimate, and for 99 in 100 under a twentieth of it.
 const SAFETY: f64 = 10.0;
@@ -128,6 +128,7 @@ pub fn attempts(
     }
 }
 
+/// [`climb`] in that dimension.
 #[inline(always)]
 pub(super) fn climb_in<S: Simd>(
     simd: S,
@@ -290,6 +291,8 @@ impl<const N: usize> Corners<N> {
 
 impl Totals {
     /// What the rule of that rung shows, and the rung to take next unless the box is done or hopeless.
+    ///
+    /// `log_value` is the log of the value, or of [`MIN_PROBABILITY`] if that is more.
     #[inline(always)]
     fn assess(
         &self,
@@ -308,14 +311,14 @@ impl Totals {
             let error = f64::EPSILON.sqrt() * (corners + integrals) + 2.0 * MIN_PROBABILITY;
             return (unproven(error), None);
         }
-        let allowed = (tolerance * value).max(f64::EPSILON * integrals);
-        if !self.is_resolved(inner_rung(dim, rung)) || truncation > allowed {
-            return (unproven(f64::INFINITY), self.next_rung(dim, rung, allowed));
-        }
         // An exponential inherits the absolute error of its argument, which is about `log_value`.
         // A conditional deviation loses digits as the root of the stiffness.
         let size = corners + integrals * (1.0 + 0.25 * stiffness.sqrt());
         let rounding = f64::EPSILON * (8.0 - 3.0 * log_value) * size;
+        let allowed = (tolerance * value).max(rounding);
+        if !self.is_resolved(inner_rung(dim, rung)) || truncation > allowed {
+            return (unproven(f64::INFINITY), self.next_rung(dim, rung, allowed));
+        }
         let error = truncation + rounding;
         let is_proven = value > MIN_PROBABILITY && error <= tolerance * value;
         let proven = is_proven.then_some(Quadrature { log_value, error: error / value }.capped());

@@ -55,11 +55,14 @@ impl Tuned {
     /// For one of many Gaussian or Student boxes, where a pilot would cost about as much as the run.
     /// Those that a rule cannot tune get one all the same.
     pub fn by_rule(guide: Guide, goal: Goal, run: &Run) -> Result<Self> {
-        let Some(tempering) = choices::tempering_by_rule(Outline::of(&guide)) else {
-            return Self::for_estimate(guide, goal, run);
+        let mut tuned = match choices::tempering_by_rule(Outline::of(&guide)) {
+            Some(tempering) => {
+                let mut tuned = Self::without_pilot(guide, tempering, run)?;
+                tuned.estimator.replicas = REPLICAS_BY_RULE;
+                tuned
+            }
+            None => Self::for_estimate(guide, goal, run)?,
         };
-        let mut tuned = Self::without_pilot(guide, tempering, run)?;
-        tuned.estimator.replicas = REPLICAS_BY_RULE;
         tuned.estimator.integrator.proposal.allows_central = goal.rtol >= 100.0 * MEAN_ERROR;
         Ok(tuned)
     }

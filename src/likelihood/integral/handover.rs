@@ -13,7 +13,7 @@ use crate::numeric::smooth_step::SmoothStep;
 use crate::quadrature::{Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts};
 use crate::{Matrix, Result, Run};
 
-/// The bound asked of the rule, whose errors are in fact about 1e-11.
+/// The bound asked of the rule, whose errors are in fact mostly below 1e-11.
 const TOLERANCE: f64 = 1e-7;
 /// More rounding than this would show in differences of the value.
 const MAX_ROUNDING: f64 = 5e-9;

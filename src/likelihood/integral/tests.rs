@@ -53,6 +53,16 @@ fn orthants_are_right() {
     assert_eq!(found.lower, [0.0; 2]);
 }
 
+#[test]
+fn equal_weights_leave_only_the_error_of_the_normal_functions() {
+    let lower = [-INF, 0.3, -1.0, 2.0, -INF, 7.0, -0.1, -3.0];
+    let upper = [-2.5, INF, 0.2, 2.3, 4.0, INF, 0.0, INF];
+    let found = one(&lower, &upper, &Matrix::identity(8, 8));
+    let exact: f64 = lower.iter().zip(upper).map(|(&lower, upper)| log_mass(lower, upper)).sum();
+    assert!((found.log_value[0] - exact).abs() <= found.log_stderr[0], "{found:?}");
+    assert!(found.log_stderr[0] < 2e-8);
+}
+
 /// Compares each gradient with a central difference along a random direction.
 fn check_gradients(lower: &[f64], upper: &[f64], cov: &Matrix) {
     const STEP: f64 = 1e-5;
