@@ -11,6 +11,7 @@ use crate::numeric::simd::*;
 
 /// The sizes of the Gauss-Legendre rules.
 const LADDER: [usize; 14] = [5, 6, 8, 10, 12, 14, 18, 23, 30, 39, 50, 65, 85, 110];
+const TOP: usize = LADDER.len() - 1;
 /// The factor on the rules' own estimates. On millions of random boxes the error was at most 7
 /// times the estimate, and for 99 in 100 under a twentieth of it.
 const SAFETY: f64 = 10.0;
@@ -57,6 +58,8 @@ struct Mirrored<const N: usize> {
 #[derive(Clone, Copy, Default)]
 struct Totals {
     value: f64,
+    /// The value under the rule before.
+    previous: f64,
     truncation: f64,
     /// The total size of the integrals, and of the corners.
     integrals: f64,
@@ -188,7 +191,7 @@ fn climb<S: Simd, const N: usize>(
                 let (attempt, next) = totals[member].assess(log_value, N, rung, tolerance);
                 out[member] = attempt;
                 if let Some(next) = next {
-                    totals[member] = Totals::default();
+                    totals[member] = Totals { previous: attempt.value, ..Totals::default() };
                     waiting.push((next, member));
                 }
             }
@@ -202,7 +205,7 @@ fn climb<S: Simd, const N: usize>(
 
 /// The lowest rung with at least that many nodes, or else the top one.
 fn rung_with(nodes: f64) -> usize {
-    LADDER.partition_point(|&size| (size as f64) < nodes).min(LADDER.len() - 1)
+    LADDER.partition_point(|&size| (size as f64) < nodes).min(TOP)
 }
 
 /// From four dimensions on integrals are nested. The inner ones have the weaker correlations of a
@@ -301,7 +304,12 @@ impl Totals {
         rung: usize,
         tolerance: f64,
     ) -> (Attempt, Option<usize>) {
-        let Self { value, truncation, integrals, corners, stiffness, .. } = *self;
+        let Self { value, previous, mut truncation, integrals, corners, stiffness, .. } = *self;
+        if rung == TOP {
+            // A rule's own estimate is far too cautious for a narrow peak. A likelihood would jump if
+            // that alone made the box fail.
+            truncation = truncation.min(SAFETY * (value - previous).abs());
+        }
         let unproven =
             |error: f64| Attempt { value, error, rounding: error, stiffness, proven: None };
         if stiffness > MAX_STIFFNESS || (stiffness + value + truncation).is_nan() {
@@ -342,7 +350,8 @@ impl Totals {
         const MAX_GROWTH: f64 = 2.0;
         let log_share = |error: f64| (error / (SAFETY * self.integrals)).ln();
         let growth = (log_share(allowed) / log_share(self.truncation)).abs().min(MAX_GROWTH);
-        let least = rung_with(growth * LADDER[rung] as f64).max(rung + 1);
+        // The top rung is compared with the one below it.
+        let least = rung_with(growth * LADDER[rung] as f64).min(TOP - 1).max(rung + 1);
         (least..LADDER.len()).find(|&rung| self.is_resolved(inner_rung(dim, rung)))
     }
 }
