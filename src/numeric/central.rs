@@ -11,7 +11,7 @@ use super::coefficients::{
 use super::simd::*;
 
 /// A bound on the relative error of a mass, and of its complement.
-pub const MASS_ERROR: f64 = 1e-9;
+pub const MASS_ERROR: f64 = 2e-9;
 /// A bound on what both do to the log of a mean, unless its weights are too uneven for that to matter.
 pub const MEAN_ERROR: f64 = 1e-7;
 /// Down to this limit, all but one point in ten million lie within the quantile's fit.
