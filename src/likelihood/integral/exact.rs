@@ -21,7 +21,8 @@ pub struct Gaussians<const N: usize> {
 /// Fills in the results of boxes of `N` dimensions.
 pub fn fill<const N: usize>(boxes: &PlainBoxes, out: &mut Likelihoods, run: &Run) -> Result<()> {
     let count = out.log_value.len();
-    let mut read = None;
+    let mut case = Standard { limits: [Interval::default(); N], correlation: [[1.0; N]; N] };
+    let mut scale = None;
     let mut gaussians = Gaussians::<N>::default();
     for start in (0..count).step_by(AT_ONCE) {
         run.check()?;
@@ -30,25 +31,19 @@ pub fn fill<const N: usize>(boxes: &PlainBoxes, out: &mut Likelihoods, run: &Run
         gaussians.scales.clear();
         for member in start..count.min(start + AT_ONCE) {
             if boxes.has_new_cov(member) {
-                read = read_correlation(boxes, member, run)?;
+                scale = read_correlation(boxes, member, &mut case, run)?;
             }
             let is_student = boxes.df(member).is_finite();
-            let Some(Standardized { correlation, scale }) =
-                read.filter(|_| N <= MAX_RANK || !is_student)
-            else {
+            let Some(scale) = scale.filter(|_| N <= MAX_RANK || !is_student) else {
                 sampled::fill(boxes, member, out, run)?;
                 continue;
             };
-            let mut limits = [Interval::default(); N];
-            for (i, limits) in limits.iter_mut().enumerate() {
-                *limits = boxes.limits(member, i).times(scale[i]);
-            }
-            // Made anew in each branch, so that it stays in registers.
+            case.limits = std::array::from_fn(|i| boxes.limits(member, i).times(scale[i]));
             if is_student {
-                mixture::fill(boxes, member, &Standard { limits, correlation }, scale, out, run)?;
+                mixture::fill(boxes, member, &case, scale, out, run)?;
             } else {
                 gaussians.members.push(member);
-                gaussians.cases.push(Standard { limits, correlation });
+                gaussians.cases.push(case);
                 gaussians.scales.push(scale);
             }
         }
@@ -86,59 +81,32 @@ fn has_rounded_faces<const N: usize>(case: &Standard<N>, log_value: f64) -> bool
     log_value < FAR_LOG && log_value.is_finite() && error() > MAX_ERROR
 }
 
-/// A covariance in standard form.
-#[derive(Clone, Copy)]
-struct Standardized<const N: usize> {
-    correlation: [[f64; N]; N],
-    /// The factor that standardised each variable.
-    scale: [f64; N],
-}
-
-/// A member's covariance, if it is definite.
+/// Writes a member's correlations, and gives the factors that standardise it if they are definite.
 #[inline(always)]
 fn read_correlation<const N: usize>(
     boxes: &PlainBoxes,
     member: usize,
+    case: &mut Standard<N>,
     run: &Run,
-) -> Result<Option<Standardized<N>>> {
+) -> Result<Option<[f64; N]>> {
     let mut cov = [[0.0; N]; N];
     let mut deviations = [0.0; N];
     let is_read = boxes.read_cov(member, cov.as_flattened_mut(), &mut deviations).is_ok();
-    if !is_read || boxes.max_rank < N || !deviations.iter().all(|&deviation| deviation > 0.0) {
+    if !is_read || boxes.max_rank < N || deviations.contains(&0.0) {
         return Ok(None);
     }
     let scale = deviations.map(f64::recip);
-    let mut correlation = [[1.0; N]; N];
     for i in 0..N {
         for j in 0..i {
             let r = cov[i][j] * scale[i] * scale[j];
-            (correlation[i][j], correlation[j][i]) = (r, r);
+            (case.correlation[i][j], case.correlation[j][i]) = (r, r);
         }
     }
-    let is_definite = determinant(correlation) > FAINT_VARIANCE || has_full_rank(correlation, run)?;
-    Ok(is_definite.then_some(Standardized { correlation, scale }))
-}
-
-/// Of a correlation matrix, to an absolute rounding; 0 unless it is definite.
-#[inline(always)]
-fn determinant<const N: usize>(mut rest: [[f64; N]; N]) -> f64 {
-    let mut determinant = 1.0;
-    for k in 1..N {
-        let inverse = if k == 1 { 1.0 } else { rest[k - 1][k - 1].recip() };
-        for i in k..N {
-            for j in k..=i {
-                rest[i][j] -= rest[i][k - 1] * rest[j][k - 1] * inverse;
-            }
-        }
-        determinant *= rest[k][k].max(0.0);
-    }
-    determinant
-}
-
-/// Rounding alone can make a singular matrix definite.
-#[cold]
-fn has_full_rank<const N: usize>(correlation: [[f64; N]; N], run: &Run) -> Result<bool> {
-    let case = Standard { limits: [Interval::default(); N], correlation };
-    let matrix = Matrix::from_fn(N, N, |i, j| correlation[i][j]);
-    Ok(case.volume() > 0.0 && Root::without_pivoting(&matrix, N, run)?.pivots.len() == N)
+    let is_definite = case.rough_determinant() > FAINT_VARIANCE
+        || case.volume() > 0.0 && {
+            // Rounding alone can make a singular matrix definite.
+            let correlation = Matrix::from_fn(N, N, |i, j| case.correlation[i][j]);
+            Root::without_pivoting(&correlation, N, run)?.pivots.len() == N
+        };
+    Ok(is_definite.then_some(scale))
 }

@@ -71,6 +71,23 @@ impl<const N: usize> Standard<N> {
         (0..N).map(|i| factor[i][i]).product()
     }
 
+    /// The determinant to an absolute rounding, without the roots of a factor; 0 unless definite.
+    #[inline(always)]
+    pub fn rough_determinant(&self) -> f64 {
+        let mut rest = self.correlation;
+        let mut determinant = 1.0;
+        for k in 1..N {
+            let inverse = if k == 1 { 1.0 } else { rest[k - 1][k - 1].recip() };
+            for i in k..N {
+                for j in k..=i {
+                    rest[i][j] -= rest[i][k - 1] * rest[j][k - 1] * inverse;
+                }
+            }
+            determinant *= rest[k][k].max(0.0);
+        }
+        determinant
+    }
+
     /// By the rule that always answers, in as many variables as there are `normals`.
     pub fn careful_probability(&self, normals: &Matrix, run: &Run) -> Result<Quadrature> {
         run.check()?;
