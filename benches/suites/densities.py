@@ -88,7 +88,8 @@ def build(name: str) -> posteriors.Posterior:
 def print_dirichlets(options: Options) -> None:
     table = Table(
         "Dirichlet",
-        f"CPU seconds from a fresh body to {DRAWS:,} draws. A cap holds the first two shares to a fifth of their usual sum.",
+        f"CPU seconds from a fresh body to {DRAWS:,} draws. "
+        "A cap holds the first two shares to a fifth of their usual sum.",
         ["Case", "Built in", "By hand", "Met"],
     )
     for dim in (10, 100):

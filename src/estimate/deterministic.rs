@@ -5,10 +5,10 @@ use crate::estimate::{Estimate, Method, Shortfall};
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::quadrature::{self, Facets, MAX_DIM, MAX_ROWS, Quadrature, SmallBox};
+use crate::quadrature::{self, Facets, MAX_DIM, MAX_ROWS, Quadrature, ScaledBox, SmallBox};
 use crate::{Matrix, Result, Run};
 
-/// Up to this rank the answer is always deterministic and near machine precision.
+/// Up to this rank the answer is always deterministic, and without slack near machine precision.
 const ALWAYS: usize = 3;
 
 /// The error to ask of the rule for boxes of this dimension.
@@ -34,12 +34,19 @@ impl From<Quadrature> for Estimate {
 }
 
 /// The probability of slabs with unit normals, if some rule can vouch for it.
-pub fn probability(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Estimate>> {
+/// No rule is asked for less than the relative error `slack`.
+pub fn probability(
+    slabs: &Slabs,
+    df: f64,
+    rtol: f64,
+    slack: f64,
+    run: &Run,
+) -> Result<Option<Estimate>> {
     let by_facets = outside(slabs, df, rtol)?.map(Estimate::complement);
     if let Some(found) = by_facets.filter(|found| is_precise(found.log_stderr, rtol)) {
         return Ok(Some(found));
     }
-    Ok(by_rule(slabs, df, rtol, run)?.map(|found| judged(found, rtol)))
+    Ok(by_rule(slabs, df, rtol, slack, run)?.map(|found| judged(found, rtol)))
 }
 
 /// The probability that a Student t is outside slabs of rank 3 that hold the origin, if the sum over
@@ -94,7 +101,7 @@ pub fn noncentral(
     let reach: f64 = noncentrality.shifts.iter().map(|shift| shift.abs()).sum();
     let found = quadrature::noncentral_student(df, noncentrality.scales, start, |scales, out| {
         let limits = |scale| noncentrality.limits_at(&slabs.intervals, scale);
-        at_scales(slabs, scales, limits, out, run)?;
+        at_scales(slabs, scales, limits, 0.0, out, run)?;
         for out in out.iter_mut().filter(|out| out.log_value.is_finite()) {
             // A limit is rounded before its shift is taken off, and the log's slope in it is about this.
             let slope = 1.0 + (-2.0 * out.log_value).max(0.0).sqrt();
@@ -130,23 +137,50 @@ pub fn is_beyond_precision(log_value: f64, error: f64, rtol: f64) -> bool {
     error > rtol && !(underflows && error <= -1e-13 * log_value)
 }
 
-fn by_rule(slabs: &Slabs, df: f64, rtol: f64, run: &Run) -> Result<Option<Quadrature>> {
+fn by_rule(slabs: &Slabs, df: f64, rtol: f64, slack: f64, run: &Run) -> Result<Option<Quadrature>> {
     let (rank, rows) = slabs.normals.shape();
     if !is_nested(slabs) {
         let mut found = [None];
         if rank == rows && rank <= MAX_DIM && df.is_infinite() {
-            let small = small_box(&slabs.normals, &slabs.intervals);
-            quadrature::boxes(rank, &[small], attainable(rank, rtol), &mut found);
+            let tolerance = attainable(rank, rtol).max(slack);
+            quadrature::boxes(
+                rank,
+                &[small_box(&slabs.normals, &slabs.intervals)],
+                tolerance,
+                &mut found,
+            );
         }
         return Ok(found[0]);
     }
     let limits = |scale| scaled(slabs, scale).collect();
     if df.is_infinite() {
         let mut found = [Quadrature::ZERO];
-        return at_scales(slabs, &[1.0], limits, &mut found, run).map(|()| Some(found[0]));
+        return at_scales(slabs, &[1.0], limits, slack, &mut found, run).map(|()| Some(found[0]));
     }
-    quadrature::student(df, |scales, out| at_scales(slabs, scales, limits, out, run))
-        .map(|(found, _)| Some(found))
+    if rank == rows && rank > 1 {
+        return student_box(slabs, df, slack, run).map(Some);
+    }
+    quadrature::student_within(df, slack, |scales, out| {
+        at_scales(slabs, scales, limits, slack, out, run)
+    })
+    .map(|(found, _)| Some(found))
+}
+
+/// For as many slabs as dimensions.
+fn student_box(slabs: &Slabs, df: f64, slack: f64, run: &Run) -> Result<Quadrature> {
+    let dim = slabs.intervals.len();
+    let scaled_limits = |scale| scaled(slabs, scale).collect::<Vec<_>>();
+    let mut scaled = ScaledBox::new(dim, df, attainable(dim, 0.0).max(slack));
+    let found = quadrature::student_within(df, slack, |scales, out| {
+        let boxes: Vec<SmallBox> =
+            scales.iter().map(|&scale| small_box(&slabs.normals, &scaled_limits(scale))).collect();
+        let careful = |index: usize| {
+            quadrature::polyhedron_within(&slabs.normals, &boxes[index].limits[..dim], slack, run)
+        };
+        out.copy_from_slice(&scaled.probabilities(scales, &boxes, &careful)?);
+        Ok(())
+    });
+    found.map(|(found, _)| found)
 }
 
 fn scaled(slabs: &Slabs, scale: f64) -> impl Iterator<Item = Interval> {
@@ -158,6 +192,7 @@ fn at_scales(
     slabs: &Slabs,
     scales: &[f64],
     limits: impl Fn(f64) -> Vec<Interval>,
+    slack: f64,
     out: &mut [Quadrature],
     run: &Run,
 ) -> Result<()> {
@@ -166,9 +201,10 @@ fn at_scales(
     if slabs.normals.is_square() {
         let small = |&scale: &f64| small_box(&slabs.normals, &limits(scale));
         let boxes: Vec<SmallBox> = scales.iter().map(small).collect();
-        quadrature::boxes(rank, &boxes, attainable(rank, 0.0), &mut quick);
+        quadrature::boxes(rank, &boxes, attainable(rank, 0.0).max(slack), &mut quick);
     }
-    let careful = |scale: f64| quadrature::polyhedron(&slabs.normals, &limits(scale), run);
+    let careful =
+        |scale: f64| quadrature::polyhedron_within(&slabs.normals, &limits(scale), slack, run);
     for ((out, quick), &scale) in out.iter_mut().zip(quick).zip(scales) {
         *out = quick.map_or_else(|| careful(scale), Ok)?;
     }

@@ -70,7 +70,7 @@ impl Limit {
         let (slabs, noncentrality) = self.alone();
         let run = &Run::new(1);
         let found = match self.shift {
-            0.0 => deterministic::probability(&slabs, df, ROUGH, run)?,
+            0.0 => deterministic::probability(&slabs, df, ROUGH, 0.0, run)?,
             _ => Some(deterministic::noncentral(&slabs, &noncentrality, df, 1.0, ROUGH, run)?),
         };
         Ok(found.map_or(f64::NEG_INFINITY, |found| found.log_value))
@@ -91,7 +91,7 @@ impl Limit {
     fn scale(self, df: f64, run: &Run) -> Result<Scale> {
         let (slabs, noncentrality) = self.alone();
         let (drift, _) = match self.shift {
-            0.0 => Drift::new(&slabs, df, ROUGH, run)?,
+            0.0 => Drift::new(&slabs, df, ROUGH, 0.0, run)?,
             _ => Drift::noncentral(&slabs, &noncentrality, df, 1.0, ROUGH, run)?,
         };
         Ok(drift.scale(None))

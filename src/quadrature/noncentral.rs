@@ -1,7 +1,8 @@
 //! A noncentral t as a mixture of Gaussians, over the scales at which its set is not empty.
 
+use super::Quadrature;
 use super::adaptive::{Domain, Span, integrate};
-use super::{Quadrature, log_scale_density};
+use super::student::log_scale_density;
 use crate::Result;
 use crate::numeric::chi;
 use crate::numeric::interval::Interval;

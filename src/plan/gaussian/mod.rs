@@ -70,7 +70,8 @@ pub fn probability(
         return Ok(if request.complement { inside.complement() } else { inside });
     }
     let found = if request.complement {
-        solver.outside(event, goal)?
+        // A subtraction from 1 would magnify the slack.
+        solver.outside(event, Goal { slack: 0.0, ..goal })?
     } else {
         solver.inside(event, goal)?
     };
@@ -140,9 +141,11 @@ impl Solver<'_> {
         // The largest need the most time for a first result, and the smallest need next to none.
         blocks.sort_by_key(|block| (block.len() > MAX_RANK, Reverse(block.len())));
         let random = blocks.iter().filter(|block| block.len() > MAX_RANK).count().max(1);
+        // The bounds of quadrature add up.
+        let slack = goal.slack / blocks.len() as f64;
         let solve = |(index, block): (usize, &Vec<usize>)| {
             let solver = Solver { run: &self.run.shared_by(blocks.len() - index), ..*self };
-            let goal = Goal { seed: goal.seed.child(index), ..goal };
+            let goal = Goal { seed: goal.seed.child(index), slack, ..goal };
             solve(&solver, event.select(block), goal, random)
         };
         blocks.iter().enumerate().map(solve).collect()
@@ -166,7 +169,7 @@ impl Solver<'_> {
         }
         let by_rule = match &staircase.noncentrality {
             Some(noncentrality) => self.by_quadrature(&staircase.slabs, noncentrality, df, goal)?,
-            None => deterministic::probability(&staircase.slabs, df, goal.rtol, run)?,
+            None => deterministic::probability(&staircase.slabs, df, goal.rtol, goal.slack, run)?,
         };
         if let Some(found) = by_rule {
             return Ok(found);

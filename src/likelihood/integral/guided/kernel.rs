@@ -6,6 +6,7 @@
 use super::proposal::{Proposal, ProposalSlopes, Stage};
 use crate::Matrix;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::central;
 use crate::numeric::linalg::{add_block_product, column, columns};
 use crate::numeric::normal::{LN_SQRT_2PI, Located, tail_quantile};
 use crate::numeric::simd::*;
@@ -42,13 +43,19 @@ pub struct Kernel<'a> {
     proposal: &'a Proposal,
     /// The predictors, one a row, if gradients are wanted.
     transposed: Option<&'a Matrix>,
+    /// Whether the cheaper functions of [`central`] may serve.
+    allows_central: bool,
     draws: Vec<Across>,
     traces: Vec<Trace>,
     by_predictors: Vec<Across>,
 }
 
 impl<'a> Kernel<'a> {
-    pub fn new(proposal: &'a Proposal, transposed: Option<&'a Matrix>) -> Self {
+    pub fn new(
+        proposal: &'a Proposal,
+        transposed: Option<&'a Matrix>,
+        allows_central: bool,
+    ) -> Self {
         let (length, predictors) = proposal.predictors.shape();
         let zero = Across([0.0; BLOCK]);
         let trace = Trace {
@@ -62,6 +69,7 @@ impl<'a> Kernel<'a> {
         Self {
             proposal,
             transposed,
+            allows_central,
             draws: vec![Across([1.0; BLOCK]); length],
             traces: vec![trace; transposed.map_or(1, |_| proposal.stages.len())],
             by_predictors: vec![zero; transposed.map_or(0, |_| predictors)],
@@ -69,81 +77,79 @@ impl<'a> Kernel<'a> {
     }
 
     /// Adds to the block's log weights, all but the proposal's constant.
+    ///
+    /// Each step is a function of its own on whole blocks in memory. As one, they run out of registers.
     #[inline(always)]
     pub fn forward<S: Simd>(&mut self, simd: S, block: &mut Block) {
         let proposal = self.proposal;
         let rank = self.proposal.stages.len();
-        let mut logs = load(simd, &block.log_weight);
-        let mut masses = [Lanes::splat(simd, 1.0); GROUPS];
+        let logs = &mut block.log_weight;
+        let mut masses = Across([1.0; BLOCK]);
+        let mut predicted = [masses; 2];
         if let Some(scale) = &proposal.scale {
-            for (group, log) in logs.iter_mut().enumerate() {
+            for group in 0..GROUPS {
                 let (drawn, log_ratio) = scale.draw(block.scale.load(simd, group));
                 self.draws[rank].store(group, drawn);
-                *log += log_ratio;
+                logs.store(group, logs.load(simd, group) + log_ratio);
             }
         }
         for (index, stage) in proposal.stages.iter().enumerate() {
             let place = rank - 1 - index;
             let earlier = |predictor: usize| &column(&proposal.predictors, predictor)[place + 1..];
-            let [means, anchors] = combine(
-                simd,
-                [earlier(stage.predictor), earlier(stage.predictor + 1)],
-                &self.draws[place + 1..],
-            );
-            let no_limit = [Lanes::splat(simd, f64::INFINITY); GROUPS];
-            let anchors = if stage.slabs.is_empty() { no_limit } else { anchors };
+            let predictors = [earlier(stage.predictor), earlier(stage.predictor + 1)];
+            predict(simd, predictors, &self.draws[place + 1..], &mut predicted);
+            let [means, anchors] = &mut predicted;
+            if stage.slabs.is_empty() {
+                *anchors = Across([f64::INFINITY; BLOCK]);
+            }
             let trace = &mut self.traces[if self.transposed.is_some() { index } else { 0 }];
             let uniforms = &block.coordinates[index];
-            let zero = Lanes::splat(simd, 0.0);
-            let mut cuts = [Located::below(zero, zero); GROUPS];
-            if let Some(side) = proposal.sole_side(stage) {
-                for (group, cut) in cuts.iter_mut().enumerate() {
-                    trace.ends[if side < 0.0 { UPPER } else { LOWER }].store(group, anchors[group]);
-                    // Below an upper end the uniform number counts as it is, and above a lower one
-                    // as `1 - u`.
-                    let u = uniforms.load(simd, group).mul_add(-side, 0.5 + 0.5 * side);
-                    *cut = Located::below(anchors[group] * -side, u);
-                    cut.stretch *= -side;
+            let side = proposal.sole_side(stage);
+            match side {
+                Some(side) if self.transposed.is_some() => trace.ends[end_of(side)] = *anchors,
+                Some(_) => {}
+                None => {
+                    trace.find_room(simd, proposal, stage, load(simd, anchors), &self.draws, place)
                 }
-            } else {
-                trace.find_room(simd, proposal, stage, anchors, &self.draws, place);
-                for (group, cut) in cuts.iter_mut().enumerate() {
-                    let (lower, upper) =
-                        (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
-                    let width = trace.width.load(simd, group);
-                    *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
-                }
-            }
-            for (group, cut) in cuts.iter().enumerate() {
-                trace.mass.store(group, cut.mass);
-                trace.log_scale.store(group, cut.log_scale);
-                masses[group] *= cut.mass;
-                logs[group] += cut.log_scale;
             }
             // The last stage is integrated exactly.
-            if place > 0 {
-                for (group, cut) in cuts.iter().enumerate() {
-                    trace.point.store(group, cut.log_tail());
+            let is_drawn = place > 0;
+            let is_central = self.allows_central
+                && match side {
+                    Some(side) => trace.cut_central(simd, anchors, side, uniforms, is_drawn),
+                    None => trace.cut_central_room(simd, uniforms, is_drawn),
+                };
+            if is_central {
+                if self.transposed.is_some() {
+                    trace.log_scale = Across([0.0; BLOCK]);
                 }
-                for (group, cut) in cuts.iter().enumerate() {
-                    let point =
-                        tail_quantile(trace.point.load(simd, group)).mul_add(cut.stretch, cut.base);
-                    let drawn = point.mul_add(stage.deviation, means[group]);
-                    logs[group] = ((point - drawn) * 0.5).mul_add(point + drawn, logs[group]);
-                    trace.point.store(group, point);
+            } else {
+                cut(simd, trace, side.map(|side| (side, &*anchors)), uniforms, is_drawn, logs);
+            }
+            for group in 0..GROUPS {
+                masses.store(group, masses.load(simd, group) * trace.mass.load(simd, group));
+            }
+            if is_drawn {
+                for group in 0..GROUPS {
+                    let point = trace.point.load(simd, group);
+                    let drawn = point.mul_add(stage.deviation, means.load(simd, group));
+                    let gain = (point - drawn) * 0.5;
+                    logs.store(group, gain.mul_add(point + drawn, logs.load(simd, group)));
                     self.draws[place].store(group, drawn);
                 }
             }
             if place.is_multiple_of(STAGES_PER_LOG) {
-                for (log, mass) in logs.iter_mut().zip(&mut masses) {
-                    *log += ln(std::mem::replace(mass, zero + 1.0));
+                for group in 0..GROUPS {
+                    logs.store(group, logs.load(simd, group) + ln(masses.load(simd, group)));
                 }
+                masses = Across([1.0; BLOCK]);
             }
         }
         let infinity = Lanes::splat(simd, f64::INFINITY);
-        for (group, log) in logs.into_iter().enumerate() {
+        for group in 0..GROUPS {
             // Points of weight zero wander on, and may overflow.
-            block.log_weight.store(group, log.simd_lt(infinity).select(log, -infinity));
+            let log = logs.load(simd, group);
+            logs.store(group, log.simd_lt(infinity).select(log, -infinity));
         }
     }
 
@@ -200,7 +206,7 @@ impl<'a> Kernel<'a> {
             let by_anchors = &mut self.by_predictors[stage.predictor + 1..later];
             if let Some(side) = proposal.sole_side(stage) {
                 for group in 0..GROUPS {
-                    let end = if side < 0.0 { UPPER } else { LOWER };
+                    let end = end_of(side);
                     let by_end =
                         trace.end_slope(group, end, uniforms, factors[group], by_points[group]);
                     by_anchors[0].store(group, by_end);
@@ -278,7 +284,106 @@ impl Proposal {
     }
 }
 
+/// Writes the mass of a stage's room and its points in the stage's standard units, and adds the mass's
+/// log scale to `logs`. The room is in the trace, unless it is a half-line with that side and those ends.
+#[simd]
+#[inline(never)]
+fn cut<S: Simd>(
+    simd: S,
+    trace: &mut Trace,
+    half_line: Option<(f64, &Across)>,
+    uniforms: &Across,
+    is_drawn: bool,
+    logs: &mut Across,
+) {
+    let zero = Lanes::splat(simd, 0.0);
+    let mut cuts = [Located::below(zero, zero); GROUPS];
+    if let Some((side, ends)) = half_line {
+        for (group, cut) in cuts.iter_mut().enumerate() {
+            let uniform = mirrored(uniforms.load(simd, group), side);
+            *cut = Located::below(ends.load(simd, group) * -side, uniform);
+            cut.stretch *= -side;
+        }
+    } else {
+        for (group, cut) in cuts.iter_mut().enumerate() {
+            let (lower, upper) =
+                (trace.ends[LOWER].load(simd, group), trace.ends[UPPER].load(simd, group));
+            let width = trace.width.load(simd, group);
+            *cut = Located::between(lower, upper, width, uniforms.load(simd, group));
+        }
+    }
+    for (group, cut) in cuts.iter().enumerate() {
+        trace.mass.store(group, cut.mass);
+        trace.log_scale.store(group, cut.log_scale);
+        logs.store(group, logs.load(simd, group) + cut.log_scale);
+    }
+    if is_drawn {
+        for (group, cut) in cuts.iter().enumerate() {
+            trace.point.store(group, cut.log_tail());
+        }
+        for (group, cut) in cuts.iter().enumerate() {
+            let point = tail_quantile(trace.point.load(simd, group));
+            trace.point.store(group, point.mul_add(cut.stretch, cut.base));
+        }
+    }
+}
+
 impl Trace {
+    /// As [`cut`] on a half-line, by the cheaper functions and with no log scale. False if an end is too
+    /// far out for them.
+    #[inline(always)]
+    fn cut_central<S: Simd>(
+        &mut self,
+        simd: S,
+        ends: &Across,
+        side: f64,
+        uniforms: &Across,
+        is_drawn: bool,
+    ) -> bool {
+        for group in 0..GROUPS {
+            self.point.store(group, mirrored(uniforms.load(simd, group), side));
+        }
+        let uniforms = is_drawn.then_some(&mut self.point);
+        central::cut_half_lines(simd, ends, -side, &mut self.mass, uniforms)
+    }
+
+    /// The same for the room in the trace, which must not be narrow either.
+    #[inline(always)]
+    fn cut_central_room<S: Simd>(&mut self, simd: S, uniforms: &Across, is_drawn: bool) -> bool {
+        let [lower, upper] = &self.ends;
+        if !(central::all_reach(simd, upper, 1.0, central::MIN_TOP)
+            && central::all_reach(simd, lower, -1.0, central::MIN_TOP)
+            && central::all_reach(simd, &self.width, 1.0, central::MIN_WIDTH))
+        {
+            return false;
+        }
+        // Each room is mirrored so that its middle is at or below zero.
+        let [mut low, mut high, mut signs, mut bottom] = [*lower; 4];
+        let one = Lanes::splat(simd, 1.0);
+        for group in 0..GROUPS {
+            let (lower, upper) = (lower.load(simd, group), upper.load(simd, group));
+            low.store(group, lower.min(-upper));
+            high.store(group, upper.min(-lower));
+            signs.store(group, lower.simd_gt(-upper).select(-one, one));
+        }
+        central::masses(simd, &low, 1.0, &mut bottom);
+        central::masses(simd, &high, 1.0, &mut self.mass);
+        for group in 0..GROUPS {
+            let (bottom, sign) = (bottom.load(simd, group), signs.load(simd, group));
+            let mass = self.mass.load(simd, group) - bottom;
+            let uniform = uniforms.load(simd, group).mul_add(sign, sign.mul_add(-0.5, 0.5));
+            self.mass.store(group, mass);
+            self.point.store(group, uniform.mul_add(mass, bottom).min(1.0 - f64::EPSILON));
+        }
+        if is_drawn {
+            central::quantiles(simd, &mut self.point, 1.0);
+            for group in 0..GROUPS {
+                self.point.store(group, self.point.load(simd, group) * signs.load(simd, group));
+            }
+        }
+        true
+    }
+
     /// Writes the common part of the stage's slabs, of which the first has these anchors.
     #[inline(always)]
     fn find_room<S: Simd>(
@@ -357,6 +462,18 @@ impl Trace {
     }
 }
 
+/// The end of a room that a sole slab of that side gives.
+#[inline(always)]
+fn end_of(side: f64) -> usize {
+    if side < 0.0 { UPPER } else { LOWER }
+}
+
+/// Below an upper end a uniform number counts as it is, and above a lower one as `1 - u`.
+#[inline(always)]
+fn mirrored<S: Simd>(uniform: Lanes<S>, side: f64) -> Lanes<S> {
+    uniform.mul_add(-side, 0.5 + 0.5 * side)
+}
+
 /// Stops short of overflow.
 #[inline(always)]
 fn capped_exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
@@ -370,6 +487,17 @@ pub fn load<S: Simd>(simd: S, across: &Across) -> Groups<S> {
         *lanes = across.load(simd, group);
     }
     groups
+}
+
+/// Writes the values of a stage's two predictors.
+#[simd]
+#[inline(never)]
+fn predict<S: Simd>(simd: S, predictors: [&[f64]; 2], terms: &[Across], out: &mut [Across; 2]) {
+    for (out, values) in out.iter_mut().zip(combine(simd, predictors, terms)) {
+        for (group, value) in values.into_iter().enumerate() {
+            out.store(group, value);
+        }
+    }
 }
 
 /// The value of each predictor at each point.
