@@ -91,7 +91,7 @@ impl Limit {
     fn scale(self, df: f64, run: &Run) -> Result<Scale> {
         let (slabs, noncentrality) = self.alone();
         let (drift, _) = match self.shift {
-            0.0 => Drift::new(&slabs, df, ROUGH, 0.0, run)?,
+            0.0 => Drift::new(&slabs, df, ROUGH, run)?,
             _ => Drift::noncentral(&slabs, &noncentrality, df, 1.0, ROUGH, run)?,
         };
         Ok(drift.scale(None))
