@@ -22,6 +22,8 @@ def integral(family: str, rng: Generator) -> Problem:
 def posterior_mean(rng: Generator) -> Problem:
     case = pick(rng, tuple(FAMILIES.values()))(rng)
     arguments = {"function": case.statistic, "body": case.body, "density": case.density}
+    pilot = cm.sample(case.body, 200, density=case.density, rng=0).points
+    arguments["atol"] = float(f"{0.05 * case.statistic(pilot).std():.1g}")
     return Problem(
         cm.expectation,
         arguments,

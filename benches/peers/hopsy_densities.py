@@ -64,7 +64,9 @@ def _tuned(hopsy: Any, problem: Any, name: str, start: np.ndarray) -> Any:
     walk = partial(hopsy.sample, chain, hopsy.RandomNumberGenerator(0))
     for _ in range(TUNING_ROUNDS):
         accepted, _ = walk(TUNING_STEPS)
-        chain.proposal.stepsize *= np.exp(2 * (accepted[0] - ACCEPTANCE))
+        # The adaptive proposals have no step size to set.
+        if hasattr(chain.proposal, "stepsize"):
+            chain.proposal.stepsize *= np.exp(2 * (accepted[0] - ACCEPTANCE))
     return walk
 
 

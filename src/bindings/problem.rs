@@ -77,6 +77,11 @@ impl Problem {
         Ok(Self(problem))
     }
 
+    /// Whether its density is drawn from directly, with no walk.
+    fn is_direct(&self, py: Python, call: Call) -> PyResult<bool> {
+        call.run(py, |run| Ok(self.0.rejection(run)?.is_some()))
+    }
+
     fn require_finite(&self) -> PyResult<()> {
         Ok(self.0.require_finite()?)
     }

@@ -55,11 +55,16 @@ impl Target {
 
     /// The log density at consecutive points, and minus infinity outside the body.
     pub fn logs(&self, points: &[f64], run: &Run) -> Result<Vec<f64>> {
+        Ok(self.logs_and_membership(points, run)?.0)
+    }
+
+    /// The same, and whether each point is in the body.
+    pub fn logs_and_membership(&self, points: &[f64], run: &Run) -> Result<(Vec<f64>, Vec<bool>)> {
         let mut inside = vec![false; points.len() / self.dim()];
         ask(self.body.as_ref(), points, &mut inside, run)?;
         let mut logs = vec![0.0; inside.len()];
         self.density.logs_where(points, &inside, &mut logs)?;
-        Ok(logs)
+        Ok((logs, inside))
     }
 
     /// Whether the body or the density wants many points at once, on the calling thread.

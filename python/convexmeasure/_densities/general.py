@@ -23,7 +23,7 @@ def _plain(density: Density, body: Body, call: Call) -> Problem:
 
 
 def _in_log_shares(density: Density, body: Body, call: Call) -> Problem | None:
-    """If a Dirichlet has poles, or is by itself on a body that is straight in the logs."""
+    """If a Dirichlet has poles, or is by itself and needs no reflection at a curved limit."""
     simplices = [
         each._simplex(body, call) for each in density._factors if isinstance(each, Dirichlet)
     ]
@@ -32,10 +32,12 @@ def _in_log_shares(density: Density, body: Body, call: Call) -> Problem | None:
         return None
     simplex = _product(simplices)
     logs = LogShares.of(body, simplex, call)
-    if simplex.alpha.min() >= 1 and (others or not logs.is_straight):
-        return None
+    has_poles = simplex.alpha.min() < 1
     if not others:
-        return logs.problem(None, simplex.log_constant, is_alone=len(simplices) == 1)
+        problem = logs.problem(None, simplex.log_constant, is_alone=len(simplices) == 1)
+        return problem if has_poles or logs.is_straight or problem.core.is_direct(call) else None
+    if not has_poles:
+        return None
     weight, log_constant = Product(others)._factor(body, call)
     return logs.problem(weight, simplex.log_constant + log_constant, is_alone=False)
 

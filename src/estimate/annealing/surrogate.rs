@@ -29,6 +29,12 @@ const CHAINS: usize = 32;
 const BATCHED_CHAINS: usize = 64;
 /// A chain lasts at least this many autocorrelation times; the weights of shorter ones are skewed.
 const MIN_RELAXATIONS: f64 = 4.0;
+/// Shorter paths than this have skewed weights, however small their variance.
+const MIN_STEPS: f64 = 64.0;
+/// Paths grow no longer once their log weights should have this variance, and they are this many times
+/// their least length.
+const EVEN_VARIANCE: f64 = 0.02;
+const LONG_ENOUGH: f64 = 2.0;
 /// Rare excursions make pilot runs underestimate the variance.
 const MARGIN: f64 = 1.5;
 
@@ -92,7 +98,7 @@ impl SurrogateAnnealing {
         }
         found.reverse();
         let schedule = Schedule::new(FIRST_LEVEL, &found);
-        let least_steps = schedule.least_steps().max(MIN_RELAXATIONS * slowest);
+        let least_steps = schedule.least_steps().max(MIN_RELAXATIONS * slowest).max(MIN_STEPS);
         let evaluations = chains.evaluations as f64;
         drop(chains);
         let modes = modes.clone();
@@ -139,8 +145,13 @@ impl Estimator for SurrogateAnnealing {
         }
     }
 
-    /// Effort goes on longer paths and on more of them alike. No length evens out paths that start
-    /// where the density is zero.
+    /// Where the density differs from a surrogate that otherwise fits, no step may ever land.
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        3.0 / (count * effort)
+    }
+
+    /// Effort goes on longer paths, and then on more of them. No length evens out paths that start where
+    /// the density is zero.
     fn replicas(
         &self,
         target: &Target,
@@ -153,7 +164,9 @@ impl Estimator for SurrogateAnnealing {
         let body = Target::uniform(view.body.clone());
         let mut starts =
             Ensemble::new(&body, &self.start.reference, table, self.start.points.clone(), run)?;
-        let paths = (effort / self.least_steps).sqrt().floor().max(1.0);
+        let long_enough =
+            (self.schedule.variance / EVEN_VARIANCE).max(LONG_ENOUGH * self.least_steps);
+        let paths = (effort / long_enough).ceil();
         let mut weights = vec![Vec::new(); self.start.points.ncols()];
         for _ in 0..paths as usize {
             for _ in 0..self.start.warm_up {

@@ -89,7 +89,8 @@ pub fn by_rejection(problem: &Problem, run: &Run) -> Result<Option<Box<dyn Sampl
 }
 
 impl Problem {
-    pub(in crate::plan) fn rejection(&self, run: &Run) -> Result<Option<Rejection>> {
+    /// As [`rejection`], if the density is a plain one.
+    pub fn rejection(&self, run: &Run) -> Result<Option<Rejection>> {
         self.plain.as_ref().map_or(Ok(None), |plain| rejection(plain, &self.target, run))
     }
 }

@@ -214,7 +214,8 @@ impl Search<'_> {
                 let squares = mode.location.squared_distances(points.as_slice());
                 squares.iter().any(|&square| square < 2.0 * (view.dim() + 4) as f64)
             };
-            if !self.settled.iter().any(holds) {
+            // Beyond the limit, one that is left waiting shows that the search is not complete.
+            if !self.settled.iter().any(holds) && self.pending.len() <= MAX_CLOUDS {
                 self.pending.push(cloud.of_chains(&group));
             }
         }

@@ -118,7 +118,7 @@ pub fn first(target: &Target, spread: &Cloud, run: &Run) -> Result<Cloud> {
     Ok(Cloud { points, power: next_power(0.0, &logs), ..spread.clone() })
 }
 
-/// Scouts that a valley parts from the nearest known mode, if there are any. A narrow mode beside a
+/// Scouts that a valley parts from every known mode, if there are any. A narrow mode beside a
 /// wide one can have too small a basin for any of the first chains.
 pub fn beyond_valleys(
     target: &Target,
@@ -129,25 +129,26 @@ pub fn beyond_valleys(
     let view = spread.view(target, run)?;
     let affordable = SCOUTING_COST / view.density.cost(view.dim());
     let (points, logs) = scouts(&view, &spread.points, MAX_SCOUTS.min(affordable as usize), run)?;
-    let frame = Map::from(spread.frame.clone());
-    let in_target = frame.map_columns(&points);
-    let squares: Vec<Vec<f64>> =
-        known.iter().map(|mode| mode.squared_distances(in_target.as_slice())).collect();
-    let mut centers = points.clone();
-    for (scout, mut center) in centers.column_iter_mut().enumerate() {
-        let nearest =
-            (0..known.len()).min_by(|&a, &b| squares[a][scout].total_cmp(&squares[b][scout]));
-        center.copy_from(known[nearest.unwrap_or(0)].frame.shift());
+    let whiten = Map::from(spread.frame.clone()).inverse()?;
+    let mut strays: Vec<usize> = (0..logs.len()).collect();
+    let mut least_depths = vec![f64::INFINITY; logs.len()];
+    for mode in known {
+        let center = whiten.images(mode.frame.shift().as_slice(), 1);
+        let centers = Matrix::from_vec(view.dim(), strays.len(), center.repeat(strays.len()));
+        for (&scout, depth) in
+            strays.iter().zip(depths(&view, &points.select_columns(&strays), &centers, run)?)
+        {
+            least_depths[scout] = least_depths[scout].min(depth);
+        }
+        strays.retain(|&scout| least_depths[scout] > DEEP);
     }
-    let depths = depths(&view, &points, &frame.inverse()?.map_columns(&centers), run)?;
-    let mut strays: Vec<usize> = (0..logs.len()).filter(|&scout| depths[scout] > DEEP).collect();
     if strays.is_empty() {
         return Ok(None);
     }
     strays.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
     strays.truncate(spread.points.ncols());
     // The valleys must hold the chains at the first power.
-    let usual_depth = median(&strays.iter().map(|&scout| depths[scout]).collect::<Vec<_>>());
+    let usual_depth = median(&strays.iter().map(|&scout| least_depths[scout]).collect::<Vec<_>>());
     let stray_logs: Vec<f64> = strays.iter().map(|&scout| logs[scout]).collect();
     let power = next_power(DEEP / usual_depth, &stray_logs);
     Ok(Some(Cloud {

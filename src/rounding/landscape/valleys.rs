@@ -13,12 +13,16 @@ pub const DEEP: f64 = 3.0;
 
 /// For each pair of columns, by how much the log density between them falls below that at both.
 pub fn depths(target: &Target, starts: &Matrix, ends: &Matrix, run: &Run) -> Result<Vec<f64>> {
-    let logs_at = |share: f64| target.logs((starts * (1.0 - share) + ends * share).as_slice(), run);
-    let rims: Vec<f64> = logs_at(0.0)?.iter().zip(logs_at(1.0)?).map(|(a, b)| a.min(b)).collect();
+    let at_starts = target.logs(starts.as_slice(), run)?;
+    let at_ends = target.logs(ends.as_slice(), run)?;
+    let rims: Vec<f64> = at_starts.iter().zip(at_ends).map(|(a, b)| a.min(b)).collect();
     let mut depths = vec![0.0_f64; rims.len()];
     for share in SHARES {
-        for ((depth, rim), log) in depths.iter_mut().zip(&rims).zip(logs_at(share)?) {
-            *depth = depth.max(rim - log);
+        let between = starts * (1.0 - share) + ends * share;
+        let (logs, inside) = target.logs_and_membership(between.as_slice(), run)?;
+        // Only curved coordinates take a segment out of the body, and that parts no modes.
+        for pair in (0..depths.len()).filter(|&pair| inside[pair]) {
+            depths[pair] = depths[pair].max(rims[pair] - logs[pair]);
         }
     }
     Ok(depths)
