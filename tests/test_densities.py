@@ -22,6 +22,10 @@ def space(dim):
     return cm.Polytope(lower=np.full(dim, -np.inf))
 
 
+def bowl(points):
+    return -np.square(points).sum(axis=1)
+
+
 def draw(body, density, **options):
     return cm.sample(body, 2000, density=density, rng=0, **options).points
 
@@ -94,6 +98,9 @@ def test_modes_get_their_shares(widths):
     [
         pytest.param(cm.Box([0], [60]), lambda x: 8 * np.cos(2 * np.pi * x[:, 0]), id="60 modes"),
         pytest.param(SQUARE, lambda x: -0.7 * np.log(x[:, 0]), id="a steep pole"),
+        pytest.param(SQUARE, lambda x: -1.9 * np.log(x.sum(axis=1)), id="a pole in a corner"),
+        pytest.param(cm.Box([-100], [100]), lambda x: -np.log1p(x[:, 0] ** 2), id="a heavy tail"),
+        pytest.param(space(3), lambda x: np.logaddexp(bowl(x), bowl(100 * x) + 14), id="a spike"),
     ],
 )
 def test_what_the_walk_cannot_cover_is_not_converged(body, function):
@@ -116,6 +123,14 @@ def test_a_function_of_single_points_that_reads_changing_data():
     body = cm.Box([0], [1])
     for data["center"] in (0.2, 0.8):
         assert_mean(cm.sample(body, 100, density=density, rng=0).points, data["center"])
+
+
+def test_a_support_that_moves_far_from_the_center_is_found_again():
+    data = {}
+    density = vectorized(lambda x: np.where(abs(x[:, 0] - data["at"]) < 0.02, 0, -np.inf))
+    body = cm.Box([0], [1])
+    for data["at"] in (0.02, 0.98):
+        assert_mean(cm.sample(body, 100, density=density, rng=0).points, data["at"])
 
 
 def test_compiled_functions_give_the_same_bits_on_any_threads():
@@ -177,6 +192,8 @@ def test_evidence_keeps_every_constant():
     assert_integral(space(2), both, stats.norm.logpdf(3, 1, math.sqrt(cov.sum() + 0.25)))
     line = cm.Polytope(A_eq=[[1, 0]], b_eq=[2])
     assert_integral(line, cm.StudentT(8, shape=cov), stats.t.logpdf(2, 8, scale=math.sqrt(2)))
+    wedge = cm.Polytope([[-1, 1]], [0], lower=0)
+    assert_integral(wedge, cm.Measurements({0: 5}, 0.1), math.log(5))
     assert_integral(cm.Box([50], [np.inf]), cm.Exponential([3]), -150 - math.log(3))
     assert_integral(cm.Box([0, 0], [np.inf, np.inf]), cm.Gaussian(), math.log(0.25))
 
@@ -202,16 +219,13 @@ def test_an_integral_is_in_the_measure_of_volume():
         (cm.Box([1], [np.inf]), vectorized(lambda x: -np.log(x[:, 0]))),
         (cm.Box([1, 0], [np.inf, 1]), vectorized(lambda x: -np.log(x[:, 0]))),
         (SQUARE, vectorized(lambda x: -np.log(x[:, 0]))),
+        (space(1), vectorized(lambda x: np.logaddexp(bowl(x), -20))),
     ],
-    ids=["flat", "rising", "slow tail", "slow strip", "pole"],
+    ids=["flat", "rising", "slow tail", "slow strip", "pole", "floor"],
 )
 def test_an_infinite_integral_is_refused(body, density):
     with pytest.raises(ValueError, match="infinite mass"):
         cm.integral(body, density, rng=0)
-
-
-def bowl(points):
-    return -np.square(points).sum(axis=1)
 
 
 @pytest.mark.parametrize(

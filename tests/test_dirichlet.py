@@ -66,6 +66,15 @@ def test_the_last_share_may_be_implied_and_a_likelihood_may_follow(last):
     assert_agrees(cm.integral(body, density, rng=0), exact, cap=0.026)
 
 
+def test_a_likelihood_never_sees_a_share_that_has_rounded_to_zero():
+    body = cm.Polytope([[1, 1]], [1], lower=0)
+    likelihood = cm.LogDensity(
+        lambda x: np.log(np.c_[x, 1 - x.sum(axis=1)]) @ [3, 0, 0], vectorized=True
+    )
+    points = draw(body, cm.Dirichlet([1, 0.1, 0.1]) * likelihood)
+    assert_distributed(points[:, 1], stats.beta(0.1, 4.1).cdf)
+
+
 def test_a_curved_part_cuts_it_too():
     body = simplex(2) & cm.Ball([0, 1], 0.1 * math.sqrt(2))
     found = cm.integral(body, cm.Dirichlet([0.3, 2]), rng=0)

@@ -13,6 +13,17 @@ pub struct OnLogShares {
     pub other: Option<Weight>,
 }
 
+impl OnLogShares {
+    /// The shares as the other density sees them. None is 0, and however they are added up, any of them
+    /// leave a positive rest.
+    fn interior_shares(&self, points: &[f64]) -> Result<Vec<f64>> {
+        let shrinking = 1.0 - 2.0 * self.chart.dim() as f64 * f64::EPSILON;
+        let mut shares = self.chart.values(points)?;
+        shares.iter_mut().for_each(|share| *share = (*share * shrinking).max(f64::MIN_POSITIVE));
+        Ok(shares)
+    }
+}
+
 impl Density for OnLogShares {
     fn log_at(&self, point: &[f64]) -> Result<f64> {
         super::log_of_one(self, point)
@@ -20,7 +31,7 @@ impl Density for OnLogShares {
 
     fn log_each(&self, points: &[f64], out: &mut [f64]) -> Result<()> {
         match &self.other {
-            Some(other) => other.log_each(&self.chart.values(points)?, out)?,
+            Some(other) => other.log_each(&self.interior_shares(points)?, out)?,
             None => out.fill(0.0),
         }
         let mut shares = self.chart.scratch();
@@ -34,7 +45,7 @@ impl Density for OnLogShares {
 
     fn gradient_each(&self, points: &[f64], count: usize, out: &mut [f64]) -> Result<bool> {
         match &self.other {
-            Some(other) if !other.gradient_each(&self.chart.values(points)?, count, out)? => {
+            Some(other) if !other.gradient_each(&self.interior_shares(points)?, count, out)? => {
                 return Ok(false);
             }
             Some(_) => {}

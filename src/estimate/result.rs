@@ -86,8 +86,8 @@ impl Shortfall {
             }
             Self::Rounding => format!("{tolerance} is finer than double precision allows"),
             Self::Coverage => {
-                "the walk may miss some of the density: it has too many modes, too steep a \
-                pole, too heavy a tail or too thin a ridge"
+                "the walk may miss some of the density: it has too many modes, too sharp a \
+                peak, too heavy a tail or too thin a ridge"
                     .into()
             }
         }

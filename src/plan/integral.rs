@@ -3,22 +3,22 @@
 
 use super::gaussian;
 use super::problem::Problem;
+use super::rejection::{counted, rejection};
 use super::round::{Guided, Round};
 use crate::body::{Body, pull_back};
 use crate::density::elliptical::Elliptical;
 use crate::density::{Target, Weight};
 use crate::estimate::annealing::SurrogateAnnealing;
 use crate::estimate::driver::{Goal, estimate};
-use crate::estimate::hits::Hits;
 use crate::estimate::{Estimate, Shortfall};
 use crate::numeric::affine::Affine;
 use crate::numeric::linalg::Triangle;
 use crate::numeric::map::Map;
 use crate::numeric::normal::LN_SQRT_2PI;
-use crate::plan::sampler::any_density::{mixes_within, rejection};
+use crate::plan::sampler::any_density::mixes_within;
 use crate::presolve::Presolve;
 use crate::walk::hamiltonian::Surrogate;
-use crate::walk::rejection::{Plain, Rejection};
+use crate::walk::rejection::Plain;
 use crate::{Result, Run, Vector};
 
 /// A Gaussian's mass on a polytope is so cheap that it takes only this share of its tolerance.
@@ -74,25 +74,12 @@ impl Guided {
         let ratio = estimate(&annealing, target, goal, annealing.evaluations, run)?;
         let found = Estimate { method: ratio.method, ..mass.times(ratio) }
             .scaled(mode.location.log_determinant);
-        Ok(if is_covered {
+        Ok(if is_covered && annealing.start.is_fresh() {
             found
         } else {
             Estimate { shortfall: Some(Shortfall::Coverage), ..found }
         })
     }
-}
-
-/// The share of a plain distribution that lies in the target's body.
-pub(super) fn counted(
-    rejection: Rejection,
-    target: &Target,
-    goal: Goal,
-    run: &Run,
-) -> Result<Estimate> {
-    if target.body.as_polytope().is_some_and(|polytope| polytope.limits().is_empty()) {
-        return Ok(Estimate::exact(0.0));
-    }
-    estimate(&Hits::new(rejection, target), target, goal, 0.0, &target.run(run))
 }
 
 /// The integral of the reference's exponential over a body, on which it is about round.

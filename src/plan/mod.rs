@@ -11,6 +11,7 @@ mod integral;
 pub mod measure;
 pub mod problem;
 mod race;
+mod rejection;
 pub mod round;
 pub mod sampler;
 pub mod sparse;

@@ -1,5 +1,6 @@
 """A density that the user's own function gives."""
 
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ from .._runtime.call import Call
 from .density import Density, Factor
 
 # A function is known by its values at the centre, and at points these distances from it.
-PROBE_DISTANCES = np.geomspace(1e-3, 0.5, 6)
+PROBE_DISTANCES = np.geomspace(1e-3, 2, 12)
 
 
 class Values(UserFunction):
@@ -118,7 +119,9 @@ class LogDensity(Density):
             near = geometry.start + steps * PROBE_DISTANCES[:, None] / np.sqrt(geometry.dim)
             probes = np.vstack([probes, near[_core.contains(geometry.shape, near, call)]])
         logs = _core.log_densities(self._factor(body, call).weight, geometry.output(probes))
-        return self._function, logs.tobytes()
+        # Values that are all alike say nothing, so then a preparation serves one call alone.
+        is_telling = np.isfinite(logs).all() and np.ptp(logs) > 0
+        return self._function, logs.tobytes() if is_telling else weakref.ref(call)
 
     def __repr__(self) -> str:
         given = (each.function for each in (self._function, self._gradient) if each)

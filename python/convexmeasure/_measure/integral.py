@@ -36,7 +36,7 @@ def integral(
 ) -> Estimate:
     """The integral of the density over the body; for a prior times a likelihood, the evidence.
 
-    An infinite one raises `UnboundedBodyError`.
+    A tail or a pole that shows it to be infinite raises a `ValueError`.
 
     Parameters
     ----------

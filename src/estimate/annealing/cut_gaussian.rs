@@ -56,6 +56,11 @@ impl CutGaussian {
         Ok(start)
     }
 
+    /// Whether the warm-up is long enough for chains to forget their start.
+    pub fn is_fresh(&self) -> bool {
+        self.warm_up < MAX_WARM_UP
+    }
+
     /// Moves the points until they are fresh, and notes how long that took.
     fn warm(&mut self, body: &Target, mode: &Mode, stream: &mut Stream, run: &Run) -> Result<()> {
         let mut chains =

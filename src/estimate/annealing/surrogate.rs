@@ -200,7 +200,9 @@ impl SurrogateAnnealing {
             let next = share_at(level);
             add_scaled(&mut log_values, (next - share).max(f64::MIN_POSITIVE), &chains.excesses());
             share = next;
-            chains.step(pace, Blend::between(share), stream, run)?;
+            if step < steps {
+                chains.step(pace, Blend::between(share), stream, run)?;
+            }
         }
         Ok(log_values)
     }

@@ -4,13 +4,11 @@ use super::Sampler;
 use super::warm::Warm;
 use crate::density::Target;
 use crate::numeric::map::Map;
-use crate::numeric::random::Seed;
 use crate::plan::problem::Problem;
 use crate::plan::round::Guided;
 use crate::walk::Walk;
 use crate::walk::hamiltonian::{Hamiltonian, Location, Mode, Modes};
 use crate::walk::metropolis::Metropolis;
-use crate::walk::rejection::{Plain, Rejection};
 use crate::{Matrix, Result, Run};
 
 /// The chains of a pilot, and those that move together.
@@ -18,10 +16,6 @@ const PILOT_CHAINS: usize = 64;
 const WIDTH: usize = 16;
 /// The chains of a check that only wants a verdict.
 const CHECKED_CHAINS: usize = 32;
-/// Rejection beats a walk while the body holds this share of the draws. A pilot of this many batches
-/// then has about 8 hits.
-const MIN_SHARE: f64 = 0.004;
-const PILOT_BATCHES: usize = 16;
 /// Chains that need this many times the thinning that their jumps suggest are stuck somewhere.
 const MAX_SLOWDOWN: f64 = 60.0;
 
@@ -72,13 +66,6 @@ pub fn metropolis(guided: &Guided, run: &Run) -> Result<Box<dyn Sampler>> {
     sampler("hit-and-run", walk, walk.relaxation(1.0) / 4.0, guided, run)
 }
 
-/// Rejection from the plain distribution, if a pilot finds enough of it in the target's body.
-pub fn rejection(plain: &Plain, target: &Target, run: &Run) -> Result<Option<Rejection>> {
-    let share =
-        plain.share(target.body.as_ref(), PILOT_BATCHES, &mut Seed::PREPARATION.stream(), run)?;
-    Ok((share >= MIN_SHARE).then(|| Rejection { plain: plain.clone(), share }))
-}
-
 /// `None` unless the problem's density is a plain one, and enough of it lies in the body.
 pub fn by_rejection(problem: &Problem, run: &Run) -> Result<Option<Box<dyn Sampler>>> {
     let Problem { target, output, .. } = problem;
@@ -86,13 +73,6 @@ pub fn by_rejection(problem: &Problem, run: &Run) -> Result<Option<Box<dyn Sampl
     let states = Matrix::zeros(problem.dim(), 1);
     let warm = Warm::new("direct", walk, target.clone(), states, 1, output.clone());
     Ok(Some(Box::new(warm.in_groups(WIDTH))))
-}
-
-impl Problem {
-    /// As [`rejection`], if the density is a plain one.
-    pub fn rejection(&self, run: &Run) -> Result<Option<Rejection>> {
-        self.plain.as_ref().map_or(Ok(None), |plain| rejection(plain, &self.target, run))
-    }
 }
 
 /// Whether the Hamiltonian walk mixes within one mode's part of the target.

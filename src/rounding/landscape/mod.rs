@@ -6,18 +6,20 @@
 //! but having found every mode.
 
 mod cloud;
-mod edges;
 mod exploration;
 mod fit;
 mod gradient_check;
+mod peaks;
 mod schedule;
 mod seeds;
+mod tails;
 mod valleys;
 
 use self::cloud::{Cloud, Trail};
-use self::edges::{has_light_tails, has_mild_poles, infinite_mass};
 use self::gradient_check::check_gradient;
+use self::peaks::{has_foreign_peak, has_mild_poles};
 use self::schedule::{Effort, RETREAT, Settling, is_sliding, next_power};
+use self::tails::{has_light_tails, infinite_mass};
 use super::covariance::require_precision;
 use crate::density::Target;
 use crate::numeric::affine::Affine;
@@ -25,7 +27,7 @@ use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
 use crate::numeric::statistics::{mean_and_variance, median};
 use crate::run::Phase;
-use crate::walk::hamiltonian::{Location, Mode, Modes, table_of};
+use crate::walk::hamiltonian::{Location, Mode, Modes, part_of, table_of};
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// No more groups of chains than this are followed to their modes.
@@ -56,7 +58,7 @@ pub struct Landscape {
     pub points: Vec<Matrix>,
     /// About the trajectories in which a chain forgets its start.
     pub relaxation: f64,
-    /// False if there were too many modes to follow, or one has mass at its edges that a walk misses.
+    /// False if there were too many modes to follow, or one has mass in a tail or a peak that a walk misses.
     pub is_covered: bool,
     /// The values and gradients of the density that the search took, roughly.
     pub evaluations: f64,
@@ -67,11 +69,18 @@ struct Settled {
     cloud: Cloud,
     location: Location,
     relaxation: f64,
-    /// Whether a walk can reach all its mass.
-    is_covered: bool,
 }
 
 impl Settled {
+    /// Whether a walk can reach all the mass of its part, which `view` is. Refuses infinite mass.
+    fn is_covered(&self, view: &Target, run: &Run) -> Result<bool> {
+        let Location { whiten, log_height, .. } = &self.location;
+        let points = &self.cloud.points;
+        let has_light_tails = has_light_tails(view, points, &whiten.dense().matrix, run)?;
+        let has_mild_poles = has_mild_poles(view, points, *log_height, run)?;
+        Ok(has_light_tails && has_mild_poles && !has_foreign_peak(view, points, *log_height, run)?)
+    }
+
     /// Whether the other's points would pass for its own.
     fn covers(&self, other: &Self) -> bool {
         let points = other.location.frame.map_columns(&other.cloud.points);
@@ -232,11 +241,9 @@ impl Search<'_> {
         let run = self.run;
         require_precision(self.target, &cloud.frame, &cloud.points, run)?;
         check_gradient(view, &cloud.points, &mut self.seed().stream(), run)?;
-        let has_light_tails = self.is_bounded || has_light_tails(view, &cloud.points, run)?;
-        let is_covered = has_mild_poles(view, &cloud.points, logs, run)? && has_light_tails;
         let height = mean_and_variance(logs.iter().copied().filter(|log| log.is_finite())).0;
         let location = Location::new(cloud.frame.clone().into(), height)?;
-        Ok(Settled { cloud, location, relaxation: 2.0 * trajectories, is_covered })
+        Ok(Settled { cloud, location, relaxation: 2.0 * trajectories })
     }
 
     fn finish(self) -> Result<Landscape> {
@@ -247,7 +254,11 @@ impl Search<'_> {
         let least = heaviest.log_mass() - NEGLIGIBLE - dim as f64 / 2.0;
         settled.retain(|mode| mode.location.log_mass() >= least);
         let relaxation = settled.iter().map(|mode| mode.relaxation).fold(1.0, f64::max);
-        let is_covered = self.pending.is_empty() && settled.iter().all(|mode| mode.is_covered);
+        let mut is_covered = self.pending.is_empty();
+        let locations: Vec<Location> = settled.iter().map(|mode| mode.location.clone()).collect();
+        for (own, mode) in settled.iter().enumerate() {
+            is_covered &= mode.is_covered(&part_of(target, &locations, own, run)?, run)?;
+        }
         let mut modes = Vec::new();
         let mut points = Vec::new();
         for Settled { cloud, location, .. } in settled {

@@ -103,6 +103,16 @@ impl Density for Responsibility {
     }
 }
 
+/// The part of the target that belongs to one of the locations, in that one's round coordinates.
+pub fn part_of(target: &Target, locations: &[Location], own: usize, run: &Run) -> Result<Target> {
+    let mut density = target.density.clone();
+    if locations.len() > 1 {
+        let responsibility = Responsibility { locations: locations.to_vec(), own };
+        density = Weight::new(Product(vec![density, Weight::new(responsibility)]));
+    }
+    Target::new(target.body.clone(), density).pull_back(&locations[own].frame, run)
+}
+
 /// One or more modes of a target.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Modes(pub Vec<Mode>);
@@ -112,15 +122,9 @@ impl Modes {
         self.0.iter().map(|mode| &mode.location)
     }
 
-    /// One part of the target, in its mode's round coordinates.
+    /// See [`part_of`].
     pub fn part(&self, own: usize, target: &Target, run: &Run) -> Result<Target> {
-        let mut density = target.density.clone();
-        if self.0.len() > 1 {
-            let responsibility =
-                Responsibility { locations: self.locations().cloned().collect(), own };
-            density = Weight::new(Product(vec![density, Weight::new(responsibility)]));
-        }
-        Target::new(target.body.clone(), density).pull_back(&self.0[own].location.frame, run)
+        part_of(target, &self.locations().cloned().collect::<Vec<_>>(), own, run)
     }
 
     /// Draws a mode for each point, by the responsibilities.
