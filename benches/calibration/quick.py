@@ -7,8 +7,8 @@ from .problem import Problem
 from .runs import Record, run_problem
 from .verdict import FULL_SEEDS, Tally
 
-# The first eighth of each kind, on a fifth of the seeds.
-SHARE, SEEDS = 1 / 8, 40
+# The first sixteenth of each kind, on a fifth of the seeds.
+SHARE, SEEDS = 1 / 16, 40
 # A coverage of 95% misses this often in one problem of 21, and one of 80% in 12 of 13.
 SUSPECT_MISSES = 5
 

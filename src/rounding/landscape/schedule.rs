@@ -30,7 +30,8 @@ pub struct Effort {
 impl Effort {
     /// For a stage on the way, which need only keep the chains near their distribution.
     pub fn passing(dim: usize) -> Self {
-        let close_enough = 0.02 + 0.1 * dim as f64;
+        // A second fit costs as `dim²`, and on the way it is seldom the better one.
+        let close_enough = 0.02 + 0.02 * (dim * dim) as f64;
         Self { looks: 2, most_trajectories: 8 + dim / 8, regressed: 16 + 5 * dim / 4, close_enough }
     }
 

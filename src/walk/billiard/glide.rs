@@ -2,7 +2,10 @@
 
 use super::Particle;
 use crate::Result;
+use crate::numeric::singles::Singles;
 
+/// The points that one matrix product lifts, with their velocities.
+const AT_ONCE: usize = 64;
 /// Single precision is trusted not to be wrong about a slack by this share of the sizes involved.
 const TRUSTED: f32 = 1e-4;
 
@@ -17,7 +20,10 @@ impl Particle<'_> {
     ) -> Result<()> {
         let table = self.table;
         let (dim, length) = (table.dim, table.length());
-        let at_once = self.reserve.len() / (2 * length);
+        let at_once = AT_ONCE.min(times.len());
+        if self.reserve.len() < 2 * at_once * length {
+            self.reserve = Singles::zeros(2 * at_once * length);
+        }
         let mut singles = Vec::with_capacity(2 * at_once * dim);
         self.reserved = 0;
         let pieces = points.chunks_mut(at_once * dim).zip(velocities.chunks_mut(at_once * dim));
