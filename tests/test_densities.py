@@ -100,6 +100,9 @@ def test_modes_get_their_shares(widths):
         pytest.param(SQUARE, lambda x: -0.7 * np.log(x[:, 0]), id="a steep pole"),
         pytest.param(SQUARE, lambda x: -1.9 * np.log(x.sum(axis=1)), id="a pole in a corner"),
         pytest.param(cm.Box([-100], [100]), lambda x: -np.log1p(x[:, 0] ** 2), id="a heavy tail"),
+        pytest.param(
+            space(6), lambda x: bowl(x[:, 1:]) - 2 * np.log1p(x[:, 0] ** 2), id="one heavy axis"
+        ),
         pytest.param(space(3), lambda x: np.logaddexp(bowl(x), bowl(100 * x) + 14), id="a spike"),
     ],
 )
@@ -109,6 +112,13 @@ def test_what_the_walk_cannot_cover_is_not_converged(body, function):
         assert not cm.sample(body, 50, density=density, rng=0).converged
     with pytest.warns(cm.ConvergenceWarning, match="may miss"):
         assert not cm.integral(body, density, rng=0).converged
+
+
+def test_a_density_may_overflow_far_beyond_its_mass():
+    density = vectorized(lambda x: np.where(x[:, 0] < 22, -x[:, 0], np.nan))
+    assert_distributed(
+        cm.sample(cm.Box([0], [np.inf]), 200, density=density, rng=0).points[:, 0], "expon"
+    )
 
 
 def test_a_density_may_be_zero_on_part_of_the_body():

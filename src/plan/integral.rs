@@ -55,12 +55,14 @@ impl Guided {
         let target = &self.problem.target;
         let modes = &self.landscape.modes;
         let mode = &modes.0[part];
-        let is_covered = self.landscape.is_covered && mixes_within(self, part, run)?;
-        // More work could not earn trust, so pilots give the order of magnitude.
-        let goal = if is_covered { goal } else { Goal { max_evaluations: Some(1.0), ..goal } };
         let points = &self.landscape.points[part];
         let annealing =
             SurrogateAnnealing::new(target, (modes, part), points, goal.pilot_seed(), run)?;
+        let is_covered = self.landscape.is_covered
+            && annealing.start.is_fresh()
+            && mixes_within(self, part, run)?;
+        // More work could not earn trust, so pilots give the order of magnitude.
+        let goal = if is_covered { goal } else { Goal { max_evaluations: Some(1.0), ..goal } };
 
         let body = pull_back(&target.body, &mode.location.frame, run)?;
         let reference = &annealing.start.reference;
@@ -74,7 +76,7 @@ impl Guided {
         let ratio = estimate(&annealing, target, goal, annealing.evaluations, run)?;
         let found = Estimate { method: ratio.method, ..mass.times(ratio) }
             .scaled(mode.location.log_determinant);
-        Ok(if is_covered && annealing.start.is_fresh() {
+        Ok(if is_covered {
             found
         } else {
             Estimate { shortfall: Some(Shortfall::Coverage), ..found }

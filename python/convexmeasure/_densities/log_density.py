@@ -120,7 +120,7 @@ class LogDensity(Density):
             probes = np.vstack([probes, near[_core.contains(geometry.shape, near, call)]])
         logs = _core.log_densities(self._factor(body, call).weight, geometry.output(probes))
         # Values that are all alike say nothing, so then a preparation serves one call alone.
-        is_telling = np.isfinite(logs).all() and np.ptp(logs) > 0
+        is_telling = len(set(logs[np.isfinite(logs)])) > 1
         return self._function, logs.tobytes() if is_telling else weakref.ref(call)
 
     def __repr__(self) -> str:

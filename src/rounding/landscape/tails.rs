@@ -14,12 +14,12 @@ use crate::{Error, Matrix, Result, Run};
 const FIRST_DISTANCE: f64 = 1.5;
 const LOOKS: i32 = 30;
 /// A ray is left once the log of the integrand is this far below its peak.
-const FALLEN: f64 = 40.0;
+const FALLEN: f64 = 25.0;
 /// At the last look, a ray whose integrand has fallen by less than this since the one before is endless.
 const STILL_FALLING: f64 = 0.03;
-/// From each distance on, the most of its peak that the integrand may keep, on average over the rays.
-/// The first refuses a Cauchy density in a narrow body. The second refuses a Student t with 4 degrees
-/// of freedom and passes one with 5, for which the walk's bias is within its error.
+/// From each distance on, the most of its peak that the integrand may keep, on average over a bundle.
+/// The first refuses a Cauchy density in a narrow body. The second refuses a Student t with 3 degrees
+/// of freedom and passes one with 5.
 const ALLOWED: [(f64, f64); 2] = [(12.0, 1e-2), (24.0, 2e-5)];
 /// A ray is turned along the faces that it meets at most this often, in search of an endless one.
 const TURNS: usize = 8;
@@ -39,6 +39,8 @@ struct Rays<'a> {
     /// One a column; 0 for no ray.
     steps: Matrix,
     rank: usize,
+    /// The rays take turns among this many bundles, each of which is judged by itself.
+    bundles: usize,
 }
 
 /// Whether the tails are light enough: outwards, along the `axes`, and along the body's faces.
@@ -48,12 +50,17 @@ pub fn has_light_tails(target: &Target, points: &Matrix, axes: &Matrix, run: &Ru
     let outwards = with_length((dim as f64).sqrt(), points.clone());
     let on_axis = |row: usize, ray: usize| [1.0, -1.0][ray / dim % 2] * axes[(row, ray % dim)];
     let mut all = vec![
-        Rays { points: &outwards, steps: outwards.clone(), rank: dim },
-        Rays { points, steps: with_length(1.0, Matrix::from_fn(dim, count, on_axis)), rank: 1 },
+        Rays { points: &outwards, steps: outwards.clone(), rank: dim, bundles: 1 },
+        Rays {
+            points,
+            steps: with_length(1.0, Matrix::from_fn(dim, count, on_axis)),
+            rank: 1,
+            bundles: dim,
+        },
     ];
     if let Some(mut tracer) = target.body.tracer() {
         let steps = with_length(1.0, turned_along_faces(tracer.as_mut(), &outwards)?);
-        all.push(Rays { points, steps, rank: 1 });
+        all.push(Rays { points, steps, rank: 1, bundles: 1 });
     }
     all.iter().try_fold(true, |is_light, rays| Ok(rays.fall_soon(target, run)? && is_light))
 }
@@ -76,16 +83,23 @@ impl Rays<'_> {
             let distance = FIRST_DISTANCE * 2f64.powi(look);
             let points = self.points.select_columns(&open)
                 + self.steps.select_columns(&open) * (distance - 1.0);
-            let mut kept = 0.0;
-            for (&ray, log) in open.iter().zip(target.logs(points.as_slice(), run)?) {
+            let logs = match target.logs(points.as_slice(), run) {
+                // Far beyond its mass, a density may well overflow to NaN.
+                Err(Error::Invalid(_)) if distance >= ALLOWED[0].0 => break,
+                logs => logs?,
+            };
+            let mut kept = vec![0.0; self.bundles];
+            for (&ray, log) in open.iter().zip(logs) {
                 let log = log + self.rank as f64 * distance.ln();
                 if look + 1 == LOOKS && log > latest[ray] - STILL_FALLING {
                     return Err(infinite_mass());
                 }
                 latest[ray] = log;
                 peaks[ray] = peaks[ray].max(log);
-                kept += (log - peaks[ray]).exp() / peaks.len() as f64;
+                kept[ray % self.bundles] +=
+                    (log - peaks[ray]).exp() * self.bundles as f64 / peaks.len() as f64;
             }
+            let kept = kept.into_iter().fold(0.0, f64::max);
             is_soon &= ALLOWED.iter().all(|&(from, most)| distance < from || kept <= most);
             open.retain(|&ray| latest[ray] > peaks[ray] - FALLEN);
         }

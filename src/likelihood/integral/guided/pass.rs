@@ -1,6 +1,7 @@
 //! The mean weight over one shift of a lattice, and its gradient.
 
-use super::kernel::{Kernel, load};
+use super::kernel::Kernel;
+use super::predictors::load;
 use super::proposal::{Proposal, ProposalSlopes};
 use crate::numeric::block::BLOCK;
 use crate::numeric::lattice::Lattice;
