@@ -56,12 +56,15 @@ impl Guided {
         let modes = &self.landscape.modes;
         let mode = &modes.0[part];
         let points = &self.landscape.points[part];
-        let annealing =
+        let mut annealing =
             SurrogateAnnealing::new(target, (modes, part), points, goal.pilot_seed(), run)?;
         let is_covered = self.landscape.is_covered
             && annealing.start.is_fresh()
             && mixes_within(self, part, run)?;
         // More work could not earn trust, so pilots give the order of magnitude.
+        if !is_covered {
+            annealing.hurry();
+        }
         let goal = if is_covered { goal } else { Goal { max_evaluations: Some(1.0), ..goal } };
 
         let body = pull_back(&target.body, &mode.location.frame, run)?;

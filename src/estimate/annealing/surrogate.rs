@@ -31,6 +31,7 @@ const BATCHED_CHAINS: usize = 64;
 const MIN_RELAXATIONS: f64 = 4.0;
 /// Shorter paths than this have skewed weights, however small their variance.
 const MIN_STEPS: f64 = 64.0;
+const HURRIED_STEPS: f64 = 1000.0;
 /// Paths grow no longer once their log weights should have this variance, and they are this many times
 /// their least length.
 const EVEN_VARIANCE: f64 = 0.02;
@@ -185,6 +186,11 @@ impl Estimator for SurrogateAnnealing {
 }
 
 impl SurrogateAnnealing {
+    /// Keeps the first pilot short, where the result can only be rough.
+    pub fn hurry(&mut self) {
+        self.least_steps = self.least_steps.min(HURRIED_STEPS);
+    }
+
     /// The log weights of the chains, after that many steps from the reference to the density.
     fn anneal(
         &self,

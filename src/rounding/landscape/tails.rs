@@ -19,7 +19,7 @@ const FALLEN: f64 = 25.0;
 const STILL_FALLING: f64 = 0.03;
 /// From each distance on, the most of its peak that the integrand may keep, on average over a bundle.
 /// The first refuses a Cauchy density in a narrow body. The second refuses a Student t with 3 degrees
-/// of freedom and passes one with 5.
+/// of freedom, and in one dimension often with 5.
 const ALLOWED: [(f64, f64); 2] = [(12.0, 1e-2), (24.0, 2e-5)];
 /// A ray is turned along the faces that it meets at most this often, in search of an endless one.
 const TURNS: usize = 8;
