@@ -10,12 +10,11 @@ from .._core import Goal, RawEstimate
 from .._densities.density import Density, require_density
 from .._densities.elliptical import Elliptical
 from .._densities.general import general_problem
-from .._errors import EmptyBodyError, FlatBodyError
 from .._results.estimate import Estimate, finish
 from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of, parse_goal
 from .probability import mass_on
-from .volume import DEFAULT_RTOL, MEASURES, ZERO, require_declared
+from .volume import DEFAULT_RTOL, MEASURES, ZERO, measurable, require_declared
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -56,15 +55,7 @@ def integral(
     one_of(measure, "measure", MEASURES)
     goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
     with Call(workers, timeout, progress, executor) as call:
-        try:
-            geometry = body._geometry(call)
-        except EmptyBodyError:
-            return finish(ZERO, body.ambient_dim)
-        except FlatBodyError:
-            if measure != "ambient":
-                raise
-            return finish(ZERO, body.ambient_dim)
-        if measure == "ambient" and geometry.dim < body.ambient_dim:
+        if (geometry := measurable(body, lambda: body._geometry(call), measure)) is None:
             return finish(ZERO, body.ambient_dim)
         if measure == "declared":
             require_declared(geometry)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,20 +82,28 @@ def volume(
         require_body(body, "body")
         one_of(method, "method", METHODS)
         goal = parse_goal(rtol, DEFAULT_RTOL, max_evaluations, rng)
-        try:
-            factors = Factors.of(body, method, walk or "auto", call)
-        except EmptyBodyError:
-            return finish(ZERO, body.ambient_dim)
-        except FlatBodyError:
-            if measure != "ambient":
-                raise
-            return finish(ZERO, body.ambient_dim)
-        if measure == "ambient" and factors.dim < body.ambient_dim:
+        factors = measurable(body, partial(Factors.of, body, method, walk or "auto", call), measure)
+        if factors is None:
             return finish(ZERO, body.ambient_dim)
         factors.require_bounded(call)
         if measure == "declared":
             require_declared(factors)
         return finish(factors.volume(method, walk or "auto", goal, call), factors.dim)
+
+
+def measurable[Hull: (Factors, Geometry)](
+    body: Body, locate: Callable[[], Hull], measure: str
+) -> Hull | None:
+    """What `locate` finds of the body; None if it is empty, or flat in the ambient measure."""
+    try:
+        hull = locate()
+    except EmptyBodyError:
+        return None
+    except FlatBodyError:
+        if measure != "ambient":
+            raise
+        return None
+    return None if measure == "ambient" and hull.dim < body.ambient_dim else hull
 
 
 def require_declared(hull: Factors | Geometry) -> None:
