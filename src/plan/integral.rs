@@ -2,7 +2,7 @@
 //! body, times the ratio that annealing finds.
 
 use super::gaussian;
-use super::problem::Problem;
+use super::problem::{Problem, kept};
 use super::rejection::{counted, rejection};
 use super::round::{Guided, Round};
 use crate::body::{Body, pull_back};
@@ -60,7 +60,7 @@ impl Guided {
             SurrogateAnnealing::new(target, (modes, part), points, goal.pilot_seed(), run)?;
         let is_covered = self.landscape.is_covered
             && annealing.start.is_fresh()
-            && mixes_within(self, part, run)?;
+            && *kept(&self.mixes[part], || mixes_within(self, part, run))?;
         // More work could not earn trust, so pilots give the order of magnitude.
         if !is_covered {
             annealing.hurry();

@@ -8,7 +8,7 @@ use crate::body::{Polytope, Structure, UnitBall};
 use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
 use crate::rounding::propagation::RoundPolytope;
-use crate::walk::rejection::Plain;
+use crate::walk::rejection::{Plain, Rejection};
 use crate::{Error, Result, Run, Vector};
 
 /// A body and its density, in full-dimensional coordinates of about their own scale.
@@ -35,6 +35,7 @@ pub(super) struct Kept {
     /// For the grid walk, which takes a set that is not convex.
     pub round_without_convexity: OnceLock<Box<Round>>,
     pub guided: OnceLock<Box<Guided>>,
+    pub rejection: OnceLock<Option<Rejection>>,
     pub cheap_log_volume: OnceLock<Option<f64>>,
     pub possible_log_volume: OnceLock<Option<f64>>,
 }

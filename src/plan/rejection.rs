@@ -1,6 +1,6 @@
 //! Whether a plain distribution is drawn from directly, and its share of a body if so.
 
-use super::problem::Problem;
+use super::problem::{Problem, kept};
 use crate::density::Target;
 use crate::estimate::Estimate;
 use crate::estimate::driver::{Goal, estimate};
@@ -24,7 +24,8 @@ pub fn rejection(plain: &Plain, target: &Target, run: &Run) -> Result<Option<Rej
 impl Problem {
     /// As [`rejection`], if the density is a plain one.
     pub fn rejection(&self, run: &Run) -> Result<Option<Rejection>> {
-        self.plain.as_ref().map_or(Ok(None), |plain| rejection(plain, &self.target, run))
+        let Some(plain) = &self.plain else { return Ok(None) };
+        kept(&self.kept.rejection, || rejection(plain, &self.target, run)).cloned()
     }
 }
 

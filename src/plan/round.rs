@@ -1,5 +1,7 @@
 //! Brings a problem into near-isotropic position, by the means that the planner picks.
 
+use std::sync::OnceLock;
+
 use super::choice::{RoundingPlan, rounding};
 use super::problem::{Problem, kept};
 use crate::density::{Density, Quadratic, Target};
@@ -50,13 +52,17 @@ impl Round {
 pub struct Guided {
     pub problem: Problem,
     pub landscape: Landscape,
+    /// For each mode, whether the walk mixes within its part.
+    pub(super) mixes: Vec<OnceLock<bool>>,
 }
 
 impl Problem {
     pub fn guided(&self, run: &Run) -> Result<&Guided> {
         let make = || {
             let landscape = self.landscape(run)?;
-            Ok(Box::new(Guided { problem: self.seen_through(&landscape.frame, run)?, landscape }))
+            let problem = self.seen_through(&landscape.frame, run)?;
+            let mixes = vec![OnceLock::new(); landscape.points.len()];
+            Ok(Box::new(Guided { problem, landscape, mixes }))
         };
         Ok(kept(&self.kept.guided, make)?)
     }

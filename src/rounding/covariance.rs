@@ -115,8 +115,7 @@ impl Isotropic {
             if !is_settled {
                 keep_better_half(&view.density, &mut self.points)?;
             }
-            self.points.column_iter_mut().for_each(|mut point| point -= &change.shift);
-            Triangle(change.matrix.clone()).solve(&mut self.points, run)?;
+            whiten(&mut self.points, &change, run)?;
             self.frame = self.frame.after(&change, run)?;
             // A step that grew with the chains' spread would leave them stuck, and so seeming settled.
             self.step_size = self.step_size.min(MAX_STEP / (dim as f64).sqrt());
@@ -275,6 +274,12 @@ pub fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
         blend += gram(view(&axes), run)?;
     }
     Ok((Affine { matrix: Triangle::of_definite(blend, run)?.0, shift }, is_round))
+}
+
+/// Takes points to the coordinates that a [`whitening`] leads from.
+pub fn whiten(points: &mut Matrix, change: &Affine, run: &Run) -> Result<()> {
+    points.column_iter_mut().for_each(|mut point| point -= &change.shift);
+    Triangle(change.matrix.clone()).solve(points, run)
 }
 
 /// Whether the body holds the mean, and the midpoints of pairs of the points.

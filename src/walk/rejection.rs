@@ -75,7 +75,7 @@ impl Plain {
 }
 
 /// The plain distribution, cut to a body that holds about that share of it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Rejection {
     pub plain: Plain,
     pub share: f64,

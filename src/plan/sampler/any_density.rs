@@ -48,7 +48,7 @@ fn sampler<W: Walk<Context = Target> + 'static>(
     guided: &Guided,
     run: &Run,
 ) -> Result<Box<dyn Sampler>> {
-    let Guided { problem, landscape } = guided;
+    let Guided { problem, landscape, .. } = guided;
     let output = problem.output.clone();
     let warm = Warm::new(name, walk, problem.target.clone(), starts(guided), thin as usize, output);
     let mut warm = tuned(warm, MAX_SLOWDOWN * landscape.points.len() as f64, run)?;
@@ -77,7 +77,7 @@ pub fn by_rejection(problem: &Problem, run: &Run) -> Result<Option<Box<dyn Sampl
 
 /// Whether the Hamiltonian walk mixes within one mode's part of the target.
 pub fn mixes_within(guided: &Guided, part: usize, run: &Run) -> Result<bool> {
-    let Guided { problem, landscape } = guided;
+    let Guided { problem, landscape, .. } = guided;
     let own = Map::identity(problem.dim());
     let location = Location::new(own.clone(), 0.0)?;
     let walk = Hamiltonian(Modes(vec![Mode { location, ..landscape.modes.0[part].clone() }]));

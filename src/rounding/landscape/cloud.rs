@@ -3,10 +3,9 @@
 use super::valleys::{DEEP, basins};
 use crate::density::Target;
 use crate::numeric::affine::Affine;
-use crate::numeric::linalg::Triangle;
 use crate::numeric::statistics::{median, median_deviation};
-use crate::rounding::covariance::whitening;
-use crate::walk::hamiltonian::{Ensemble, Pace, Surrogate};
+use crate::rounding::covariance::{whiten, whitening};
+use crate::walk::hamiltonian::{Pace, Surrogate};
 use crate::{Matrix, Result, Run};
 
 /// Chains in one unit of work, unless the target wants them all in one call.
@@ -77,10 +76,9 @@ impl Cloud {
     /// It may show by its low density, or by lying where the surrogate falls far below the density.
     pub fn leaders(&self, view: &Target, among: &[usize], run: &Run) -> Result<Vec<usize>> {
         let points = self.points.select_columns(among);
-        let chains = Ensemble::new(view, &self.surrogate, None, points, run)?;
-        let logs = chains.logs();
-        let excesses = chains.excesses();
-        let usual_log = median(logs);
+        let logs = view.logs(points.as_slice(), run)?;
+        let excesses = self.surrogate.excesses(&points, &logs);
+        let usual_log = median(&logs);
         let least_log = usual_log - LAGGING * (1.0 + (view.dim() as f64).sqrt()) / self.power;
         let most_excess =
             median(&excesses) + STRANDED * (median_deviation(&excesses) + 1.0 / self.power);
@@ -113,10 +111,8 @@ impl Cloud {
             let nearest = (0..count).min_by(|a, b| distance(a).total_cmp(&distance(b)));
             change.shift = self.points.column(nearest.unwrap_or(0)).into_owned();
         }
-        let root = Triangle(change.matrix.clone());
         for points in trail.looks.iter_mut().chain([&mut self.points]) {
-            points.column_iter_mut().for_each(|mut point| point -= &change.shift);
-            root.solve(points, run)?;
+            whiten(points, &change, run)?;
         }
         self.frame = self.frame.after(&change, run)?;
         Ok((change, is_round))

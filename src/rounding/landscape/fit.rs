@@ -4,7 +4,7 @@ use super::cloud::{Cloud, Trail};
 use super::schedule::Effort;
 use crate::density::Target;
 use crate::numeric::statistics::mean_and_variance;
-use crate::walk::hamiltonian::{Ensemble, Surrogate};
+use crate::walk::hamiltonian::Surrogate;
 use crate::{Result, Run};
 
 /// The step of the differences that the surrogate is fitted to. It is long enough for a density that is
@@ -31,6 +31,7 @@ impl Cloud {
         let span = wanted.max(self.points.ncols());
         let chosen: Vec<usize> =
             (0..wanted).map(|slot| all.ncols() - 1 - slot * span / wanted).collect();
+        let own_logs = view.logs(self.points.as_slice(), run)?;
         let mut evaluations = 0;
         let mut least_misfit = f64::INFINITY;
         for share in [DRAWN_IN, 1.0] {
@@ -58,7 +59,7 @@ impl Cloud {
                 }
             });
             let fit = Surrogate::fit(&points, &gradients, run)?;
-            let excesses = Ensemble::new(view, &fit, None, self.points.clone(), run)?.excesses();
+            let excesses = fit.excesses(&self.points, &own_logs);
             let misfit =
                 mean_and_variance(excesses.into_iter().filter(|excess| excess.is_finite())).1;
             // The limit is that of the chains' own points.

@@ -1,83 +1,151 @@
-//! Whether a round target has more mass in a small region than a walk can find: at a pole on the
-//! boundary, or in a narrow peak on top of a broad one.
+//! Narrow peaks on top of a broad mode or on its flank, which no valley parts from it.
 
-use crate::density::Target;
-use crate::numeric::linalg::column;
-use crate::numeric::simd::dot;
+use super::cloud::{Cloud, cycled};
+use super::seeds::normal_like;
+use crate::density::{Density, Target, Weight, log_of_one};
+use crate::numeric::affine::Affine;
+use crate::numeric::random::Seed;
 use crate::numeric::statistics::mean_and_variance;
-use crate::{Error, Matrix, Result, Run, Vector};
+use crate::walk::hamiltonian::{Pace, Surrogate};
+use crate::{Matrix, Result, Run, Vector};
 
-/// A pole's power is read between these shares of the way from the boundary to the origin.
-const GAPS: [f64; 2] = [1e-6, 1e-9];
-/// Under a lower power than this, intervals cover too seldom: the walk misses the mass nearest to the pole.
-const STEEPEST_POLE: f64 = -0.55;
-const INFINITE_POLE: f64 = -0.999;
-/// A pole is not sought where the log density is this far below the usual, plus the dimension.
-const DEPTH: f64 = 40.0;
-
+/// The scouts of the heaviest mode, unless they take more than this many nanoseconds of the density's time.
+const SCOUTS: f64 = 32_768.0;
+const SCOUTING_COST: f64 = 3e7;
+/// The scouts in one call of the density.
+const BATCH: usize = 1024;
+/// A scout is this multiple of a chain's point, plus that multiple of a normal one.
+const SCOUT_MIX: [f64; 2] = [0.6, 1.1];
 /// The climb to a peak shrinks its points by this factor at each step, to about 1e-5 in all.
 const SHRINKING: f64 = 0.6;
 const CLIMBING_STEPS: i32 = 22;
-/// It goes on from the mean of the highest one in this many of them.
+/// It is led by the highest one in this many of them.
 const SELECTION: usize = 4;
 /// A log-concave density peaks at most `n` above its mean log (Bobkov and Madiman 2011). A peak is
 /// foreign to the rest if it is this much higher still.
 const FOREIGN: f64 = 2.0;
-/// It counts if the log of its rough share of the mass is above this.
+/// It counts if the log of its rough share of all mass is above this.
 const LEAST_LOG_SHARE: f64 = -7.0;
 
-/// Whether a climb finds a peak that is too high to belong to the distribution of the points, and that holds
-/// some of the mass. `height` is their mean log density.
-pub fn has_foreign_peak(target: &Target, points: &Matrix, height: f64, run: &Run) -> Result<bool> {
-    let dim = target.dim() as f64;
-    let mut center = Vector::zeros(target.dim());
-    for step in 1..=CLIMBING_STEPS {
-        let scale = SHRINKING.powi(step);
-        let mut near = points * scale;
-        near.column_iter_mut().for_each(|mut point| point += &center);
-        let logs = target.logs(near.as_slice(), run)?;
-        let mut highest: Vec<usize> =
-            (0..logs.len()).filter(|&point| logs[point].is_finite()).collect();
-        highest.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
-        highest.truncate(logs.len() / SELECTION);
-        if highest.is_empty() {
-            continue;
-        }
-        center = near.select_columns(&highest).column_mean();
-        let rise = mean_and_variance(highest.iter().map(|&point| logs[point])).0 - height;
-        if rise > dim + FOREIGN && rise + dim * scale.ln() > LEAST_LOG_SHARE {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+/// A peak that is too high to belong to the mode that it stands on.
+pub struct Peak {
+    /// From coordinates of about the peak's scale to the mode's round ones.
+    frame: Affine,
+    /// Points above the floor, in the peak's coordinates.
+    points: Matrix,
+    /// A log density that the mode itself does not reach.
+    floor: f64,
 }
 
-/// Whether any poles on the boundary are mild enough. Refuses one of infinite mass.
-pub fn has_mild_poles(target: &Target, points: &Matrix, height: f64, run: &Run) -> Result<bool> {
-    let Some(mut tracer) = target.body.tracer() else { return Ok(true) };
-    let origin = vec![0.0; target.dim()];
-    let mut normal = origin.clone();
-    // In a round target a far boundary has no mass, and the density might overflow there.
-    let farthest = DEPTH + target.dim() as f64;
-    let mut exits = Vec::new();
-    for ray in 0..points.ncols() {
-        let point = column(points, ray);
-        let time = tracer.exit(&origin, point, &mut normal)?;
-        if time * dot(point, point).sqrt() < farthest {
-            exits.extend(point.iter().map(|x| x * time));
+impl Peak {
+    /// Climbs from the highest scout. The `points` are the mode's, and `log_share` is its part of all mass.
+    pub fn find(view: &Target, points: &Matrix, log_share: f64, run: &Run) -> Result<Option<Self>> {
+        let dim = view.dim() as f64;
+        let logs = view.logs(points.as_slice(), run)?;
+        let height = mean_and_variance(logs.into_iter().filter(|log| log.is_finite())).0;
+        let mut summit = Summit::of_scouts(view, points, log_share.exp(), run)?;
+        for step in 1..=CLIMBING_STEPS {
+            let scale = SHRINKING.powi(step);
+            let frame =
+                Affine { shift: summit.point.clone(), ..Affine::scaling(view.dim(), scale) };
+            let mut near = points * scale;
+            near.column_iter_mut().for_each(|mut point| point += &frame.shift);
+            let logs = summit.climb(view, &near, run)?;
+            let mut highest: Vec<usize> =
+                (0..logs.len()).filter(|&point| logs[point].is_finite()).collect();
+            highest.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
+            highest.truncate(logs.len() / SELECTION);
+            if highest.is_empty() {
+                continue;
+            }
+            let rise = mean_and_variance(highest.iter().map(|&point| logs[point])).0 - height;
+            if rise > dim + FOREIGN && rise + dim * scale.ln() + log_share > LEAST_LOG_SHARE {
+                let floor = height + dim + FOREIGN / 2.0;
+                highest.retain(|&point| logs[point] > floor);
+                let points = cycled(points, &highest, points.ncols());
+                return Ok(Some(Self { frame, points, floor }));
+            }
+            let mean = near.select_columns(&highest).column_mean();
+            summit.climb(view, &Matrix::from_columns(&[mean]), run)?;
         }
+        Ok(None)
     }
-    let logs_at =
-        |gap: f64| target.logs(&exits.iter().map(|x| x * (1.0 - gap)).collect::<Vec<_>>(), run);
-    let least_log = height - farthest;
-    let pairs =
-        logs_at(GAPS[0])?.into_iter().zip(logs_at(GAPS[1])?).filter(|(far, _)| *far > least_log);
-    let power =
-        pairs.map(|(far, near)| (far - near) / (GAPS[0] / GAPS[1]).ln()).fold(0.0, f64::min);
-    if power < INFINITE_POLE {
-        return Err(Error::Invalid(format!(
-            "the density has infinite mass: at the body's boundary it grows as the distance to the power {power:.2}"
-        )));
+
+    /// Chains on the peak, given those of its mode.
+    pub fn cloud(&self, mode: &Cloud, run: &Run) -> Result<Cloud> {
+        Ok(Cloud {
+            frame: mode.frame.after(&self.frame, run)?,
+            points: self.points.clone(),
+            surrogate: Surrogate::flat(self.points.nrows()),
+            pace: Pace { uses_gradient: mode.pace.uses_gradient, ..Pace::FIRST },
+            ..mode.clone()
+        })
     }
-    Ok(power > STEEPEST_POLE)
+
+    /// The mode's target without what lies below the floor, so that chains stay on the peak.
+    pub fn alone(&self, target: &Target) -> Target {
+        let density = AboveFloor { density: target.density.clone(), floor: self.floor };
+        Target::new(target.body.clone(), Weight::new(density))
+    }
+}
+
+/// The highest point so far.
+struct Summit {
+    point: Vector,
+    log: f64,
+}
+
+impl Summit {
+    /// A walk that could stumble on a peak now and then must not be the first to find it.
+    fn of_scouts(view: &Target, points: &Matrix, share: f64, run: &Run) -> Result<Self> {
+        let mut summit = Self { point: Vector::zeros(view.dim()), log: f64::NEG_INFINITY };
+        let scouts = share * SCOUTS.min(SCOUTING_COST / view.density.cost(view.dim()));
+        let all: Vec<usize> = (0..points.ncols()).collect();
+        let bases = cycled(points, &all, BATCH) * SCOUT_MIX[0];
+        let stream = &mut Seed::PREPARATION.stream();
+        for _ in 0..=scouts as usize / BATCH {
+            summit.climb(view, &(normal_like(&bases, stream) * SCOUT_MIX[1] + &bases), run)?;
+        }
+        Ok(summit)
+    }
+
+    /// Moves to any higher one of the points, and returns their log densities.
+    fn climb(&mut self, view: &Target, points: &Matrix, run: &Run) -> Result<Vec<f64>> {
+        let logs = view.logs(points.as_slice(), run)?;
+        for (point, &log) in points.column_iter().zip(&logs) {
+            if log > self.log {
+                *self = Self { point: point.into_owned(), log };
+            }
+        }
+        Ok(logs)
+    }
+}
+
+struct AboveFloor {
+    density: Weight,
+    floor: f64,
+}
+
+impl Density for AboveFloor {
+    fn log_at(&self, point: &[f64]) -> Result<f64> {
+        log_of_one(self, point)
+    }
+
+    fn log_each(&self, points: &[f64], out: &mut [f64]) -> Result<()> {
+        self.density.log_each(points, out)?;
+        out.iter_mut().filter(|log| **log <= self.floor).for_each(|log| *log = f64::NEG_INFINITY);
+        Ok(())
+    }
+
+    fn gradient_each(&self, points: &[f64], count: usize, out: &mut [f64]) -> Result<bool> {
+        self.density.gradient_each(points, count, out)
+    }
+
+    fn cost(&self, dim: usize) -> f64 {
+        self.density.cost(dim)
+    }
+
+    fn is_single_threaded(&self) -> bool {
+        self.density.is_single_threaded()
+    }
 }

@@ -26,7 +26,8 @@ const SCOUT_STEP: f64 = 0.5;
 /// In an unbounded body, chains start up to this many times farther out than its own scale.
 const REACH: f64 = 8.0;
 
-fn normal_like(points: &Matrix, stream: &mut Stream) -> Matrix {
+/// Standard normal points, as many as these.
+pub fn normal_like(points: &Matrix, stream: &mut Stream) -> Matrix {
     let mut normal = points.clone();
     fill_normal(stream, normal.as_mut_slice());
     normal
@@ -123,7 +124,7 @@ pub fn first(target: &Target, spread: &Cloud, run: &Run) -> Result<Cloud> {
 pub fn beyond_valleys(
     target: &Target,
     spread: &Cloud,
-    known: &[&Location],
+    known: &[Location],
     run: &Run,
 ) -> Result<Option<Cloud>> {
     let view = spread.view(target, run)?;

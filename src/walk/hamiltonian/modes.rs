@@ -103,14 +103,14 @@ impl Density for Responsibility {
     }
 }
 
-/// The part of the target that belongs to one of the locations, in that one's round coordinates.
-pub fn part_of(target: &Target, locations: &[Location], own: usize, run: &Run) -> Result<Target> {
+/// The part of the target that belongs to one of the locations.
+pub fn part_of(target: &Target, locations: &[Location], own: usize) -> Target {
     let mut density = target.density.clone();
     if locations.len() > 1 {
         let responsibility = Responsibility { locations: locations.to_vec(), own };
         density = Weight::new(Product(vec![density, Weight::new(responsibility)]));
     }
-    Target::new(target.body.clone(), density).pull_back(&locations[own].frame, run)
+    Target::new(target.body.clone(), density)
 }
 
 /// One or more modes of a target.
@@ -122,9 +122,10 @@ impl Modes {
         self.0.iter().map(|mode| &mode.location)
     }
 
-    /// See [`part_of`].
+    /// As [`part_of`], in the mode's round coordinates.
     pub fn part(&self, own: usize, target: &Target, run: &Run) -> Result<Target> {
-        part_of(target, &self.locations().cloned().collect::<Vec<_>>(), own, run)
+        let locations: Vec<Location> = self.locations().cloned().collect();
+        part_of(target, &locations, own).pull_back(&locations[own].frame, run)
     }
 
     /// Draws a mode for each point, by the responsibilities.

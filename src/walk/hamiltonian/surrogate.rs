@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::numeric::linalg::{add_product, columns, eigenvectors, gram, product, transposed, view};
+use crate::numeric::linalg::{
+    add_product, column, columns, eigenvectors, gram, product, transposed, view,
+};
 use crate::numeric::simd::dot;
 use crate::numeric::statistics::median;
 use crate::{Matrix, Result, Run, Vector};
@@ -73,6 +75,14 @@ impl Surrogate {
     /// The value at a point that has that gradient.
     pub fn value(&self, point: &[f64], gradient: &[f64]) -> f64 {
         (dot(self.slope.as_slice(), point) + dot(gradient, point)) / 2.0
+    }
+
+    /// By how much the log density at each point exceeds the surrogate.
+    pub fn excesses(&self, points: &Matrix, logs: &[f64]) -> Vec<f64> {
+        let mut slopes = points.clone();
+        self.gradients(points.as_slice(), slopes.as_mut_slice());
+        let value = |point| self.value(column(points, point), column(&slopes, point));
+        logs.iter().enumerate().map(|(point, log)| log - value(point)).collect()
     }
 
     fn residual_lengths(&self, points: &Matrix, gradients: &Matrix) -> Vec<f64> {
