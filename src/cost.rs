@@ -187,6 +187,11 @@ pub fn bounce(length: usize) -> f64 {
     30.0 + 0.12 * length as f64
 }
 
+/// What a curved wall of that many rows adds to a bounce. About one in `√dim` is at the wall itself.
+pub fn wall(rows: usize, length: usize, dim: usize) -> f64 {
+    30.0 + 0.3 * rows as f64 + (600.0 + 0.1 * (rows * length) as f64) / (dim as f64).sqrt()
+}
+
 /// What a bounce adds if its effect on the facets is computed from a matrix of that many entries.
 pub fn unstored_kick(entries: usize) -> f64 {
     0.04 * entries as f64

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.optimize import linprog
 
 import convexmeasure as cm
 
-from ..cases import balls, bodies, limits, lopsided_polytopes
+from ..cases import balls, bodies, limits, lopsided_polytopes, walls
 from ..cases.draws import log_uniform, pick, rotation, size_between
 from ..cases.polyhedra import far_simplex
 from ..cases.trees import chain
@@ -118,14 +118,21 @@ def oracle_mass(rng: Generator, dim: int, df: float | None) -> Measured:
     return _hidden_polytope(rng, A[np.isfinite(b)], b[np.isfinite(b)], event.log_probability(df))
 
 
+def gaussian_only(
+    model: Callable[[Generator, int], walls.Known],
+) -> Callable[[Generator, int, float | None], walls.Known]:
+    return wraps(model)(lambda rng, dim, _: model(rng, dim))
+
+
 def probability(
     rng: Generator,
     model: Callable[[Generator, int, float | None], Measured],
     sizes: tuple[int, int],
     rtols: tuple[float | None, ...],
+    has_student: bool = True,
 ) -> Problem:
     """The body and the density are both under one random map."""
-    df = degrees_of_freedom(rng) if coin(rng) else None
+    df = degrees_of_freedom(rng) if has_student and coin(rng) else None
     body, exact, parts = model(rng, size_between(rng, *sizes), df)
     matrix, shift = lopsided_polytopes.random_frame(rng, body.ambient_dim)
     moments = shift, matrix @ matrix.T
@@ -141,6 +148,8 @@ def kind(problems: int, draw: Callable[..., Problem], model: Any, **options: Any
     return Kind(partial(draw, model=model, **options), problems)
 
 
+gaussian = partial(probability, has_student=False)
+
 KINDS = {
     "cap": kind(12, volume, cap, sizes=(3, 20)),
     "p-ball": kind(6, volume, p_ball, sizes=(3, 10)),
@@ -153,5 +162,11 @@ KINDS = {
         2, volume, cap, sizes=(2, 4), rtols=polytopes.LOOSE, method="nested-balls"
     ),
     "ball-mass": kind(10, probability, ball_mass, sizes=(2, 12), rtols=USUAL),
+    "lens": kind(8, volume, walls.lens, sizes=(2, 30)),
+    "cut-cone": kind(8, volume, walls.cut_cone, sizes=(2, 30)),
+    "cylinders": kind(4, volume, walls.cylinders, sizes=(2, 30)),
+    "diamond": kind(6, volume, walls.diamond, sizes=(2, 25)),
+    "cone-mass": kind(8, gaussian, gaussian_only(walls.cone_mass), sizes=(2, 30), rtols=USUAL),
+    "slice-mass": kind(10, gaussian, gaussian_only(walls.slice_mass), sizes=(2, 30), rtols=USUAL),
     "oracle-mass": kind(6, probability, oracle_mass, sizes=(3, 6), rtols=LOOSE),
 }

@@ -8,6 +8,7 @@ from ._bodies.combinations import Hull, Zonotope
 from ._bodies.curved import Ball, Ellipsoid, Spectrahedron
 from ._bodies.oracle import Oracle
 from ._bodies.polytope import Box, Polytope
+from ._bodies.second_order_cone import SecondOrderCone
 from ._bodies.sector import Sector
 from ._core import __version__
 from ._densities.dirichlet import Dirichlet
@@ -61,6 +62,7 @@ __all__ = [
     "Polytope",
     "Rounding",
     "Samples",
+    "SecondOrderCone",
     "Sector",
     "Spectrahedron",
     "StudentT",

@@ -12,8 +12,8 @@ use pyo3::types::PyWeakrefReference;
 use super::arrays::*;
 use super::densities::weight;
 use crate::body::{
-    Body, ByLogShares, Costs, Hull, Intersection, Oracle, Polytope, Preimage, Spectrahedron,
-    UnitBall, Zonotope,
+    Body, ByLogShares, Costs, Hull, Intersection, Lorentz, Oracle, Polytope, Preimage,
+    Spectrahedron, UnitBall, Zonotope,
 };
 use crate::density::Target;
 use crate::numeric::log_shares::LogShares;
@@ -47,6 +47,7 @@ pub fn body(shape: &Bound<PyAny>) -> PyResult<Body> {
     Ok(match shape.get_type().name()?.to_cow()?.as_ref() {
         "Facets" => Arc::new(polytope(shape)?),
         "UnitBall" => Arc::new(UnitBall::new(field("dim")?.extract()?, field("p")?.extract()?)?),
+        "Lorentz" => Arc::new(Lorentz { dim: field("dim")?.extract()? }),
         "Vertices" => Arc::new(Hull::new(matrix(shape, "points")?)),
         "Segments" => Arc::new(Zonotope::new(matrix(shape, "generators")?)),
         "Pencil" => {

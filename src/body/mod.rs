@@ -6,12 +6,14 @@ mod by_log_shares;
 mod combinations;
 mod cone;
 mod intersection;
+mod lorentz;
 mod polytope;
 mod preimage;
 mod slabs;
 mod spectrahedron;
 #[cfg(test)]
 mod test_support;
+mod walled;
 
 use std::sync::Arc;
 
@@ -21,10 +23,12 @@ pub use by_log_shares::ByLogShares;
 pub use combinations::{Hull, Zonotope};
 pub use cone::Cone;
 pub use intersection::Intersection;
+pub use lorentz::Lorentz;
 pub use polytope::Polytope;
 pub use preimage::Preimage;
 pub use slabs::{Slabs, TOLERANCE};
 pub use spectrahedron::Spectrahedron;
+pub use walled::{CenteredWall, Norm, Wall, Walled};
 
 pub use crate::cost::Costs;
 pub use crate::numeric::interval::Interval;
@@ -108,6 +112,8 @@ pub trait Oracle: Send + Sync {
 pub enum Structure<'a> {
     Polytope(&'a Polytope),
     Ball(UnitBall),
+    /// The round cone about the last axis.
+    Lorentz,
     /// One point a column.
     Hull(&'a Matrix),
     /// One generator a column.

@@ -12,5 +12,6 @@ mod result;
 pub mod sequential;
 pub mod tuning;
 pub mod union;
+pub mod within_walls;
 
 pub use result::{Estimate, Method, Shortfall, student_quantile};

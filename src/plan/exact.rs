@@ -141,7 +141,7 @@ fn is_polytopal(body: &dyn Oracle) -> bool {
         Structure::Ball(ball) => ball.p == 1.0,
         Structure::Preimage(inner, _) => is_polytopal(inner.as_ref()),
         Structure::Intersection(parts) => parts.iter().all(|part| is_polytopal(part.as_ref())),
-        Structure::Opaque => false,
+        Structure::Lorentz | Structure::Opaque => false,
     }
 }
 

@@ -11,10 +11,8 @@ use crate::density::{Target, Weight};
 use crate::estimate::annealing::SurrogateAnnealing;
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::{Estimate, Shortfall};
-use crate::numeric::affine::Affine;
 use crate::numeric::linalg::Triangle;
 use crate::numeric::map::Map;
-use crate::numeric::normal::LN_SQRT_2PI;
 use crate::plan::sampler::any_density::mixes_within;
 use crate::presolve::Presolve;
 use crate::walk::hamiltonian::Surrogate;
@@ -96,10 +94,8 @@ fn mass(
     run: &Run,
 ) -> Result<Estimate> {
     let root = Triangle::of_definite(reference.precision.clone(), run)?;
-    let mean = root.solve_both(reference.slope.clone());
-    let log_whole =
-        mean.dot(&reference.slope) / 2.0 + mean.len() as f64 * LN_SQRT_2PI - root.log_determinant();
-    let whiten = Map::from(Affine { shift: -root.0.tr_mul(&mean), matrix: root.0.transpose() });
+    let (whiten, log_whole) = root.completed_square(&reference.slope);
+    let whiten = Map::from(whiten);
     let standard = Target::uniform(pull_back(body, &whiten.inverse()?, run)?);
     let run = &standard.run(run);
     if let Some(polytope) = standard.body.as_polytope() {
@@ -113,7 +109,7 @@ fn mass(
         None => {
             let gaussian = Weight::new(Elliptical { whiten, df: f64::INFINITY });
             let problem =
-                Problem::new(Target::new(body.clone(), gaussian), Vector::zeros(mean.len()));
+                Problem::new(Target::new(body.clone(), gaussian), Vector::zeros(body.dim()));
             Round::as_it_is(problem).anneal(goal, 0.0, run)?.scaled(root.log_determinant())
         }
     };

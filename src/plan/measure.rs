@@ -13,13 +13,13 @@ use super::round::{Convexity, Round};
 use super::sparse::{SparseProblem, if_possible};
 use crate::body::Polytope;
 use crate::estimate::Estimate;
-use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing};
+use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing, Potential};
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::nested_balls::{NestedWalk, nested_balls};
 use crate::estimate::tuning::Tuned;
 use crate::presolve::sparse::closed_form;
 use crate::sequential::guide::Guide;
-use crate::{Error, Result, Run, Vector};
+use crate::{Error, Result, Run};
 
 /// One of the independent parts of a body.
 #[derive(Clone, Copy)]
@@ -165,7 +165,14 @@ impl Problem {
             Estimator::Race | Estimator::Sequential | Estimator::BilliardAnnealing => {
                 self.polytope_volume(estimator, goal, run)
             }
-            Estimator::MetropolisAnnealing => round()?.anneal(goal, 0.0, run),
+            Estimator::Walled { may_soften }
+                if let Some(found) = self.measure_walled(may_soften, goal, run)? =>
+            {
+                Ok(found)
+            }
+            Estimator::Walled { .. } | Estimator::MetropolisAnnealing => {
+                round()?.anneal(goal, 0.0, run)
+            }
             Estimator::SurrogateAnnealing => match self.rejection(run)? {
                 Some(rejection) => counted(rejection, &self.target, goal, run),
                 None => self.guided(run)?.integral(goal, tools.presolve, run),
@@ -208,8 +215,8 @@ impl Problem {
 
 /// For the volume of a round polytope.
 fn billiard(round: &Polytope, goal: Goal, run: &Run) -> Result<BilliardAnnealing> {
-    let no_force = Vector::zeros(round.normals().nrows());
-    BilliardAnnealing::new(round, 0.0, &no_force, 0.0, goal.pilot_seed(), run)
+    let flat = Potential::flat(round.normals().nrows(), 0.0);
+    BilliardAnnealing::new(&round.clone().into(), flat, goal.pilot_seed(), run)
 }
 
 impl Annealing for Polytope {

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use super::choice::{BodyKind, DensityKind, Outline};
 use super::round::{Guided, Round};
-use crate::body::{Polytope, Structure, UnitBall};
+use super::walled::RoundWalled;
+use crate::body::{Polytope, Structure, UnitBall, Walled};
 use crate::density::{Density, Quadratic, Target};
 use crate::numeric::map::Map;
 use crate::rounding::propagation::RoundPolytope;
@@ -34,6 +35,7 @@ pub(super) struct Kept {
     pub round: OnceLock<Box<Round>>,
     /// For the grid walk, which takes a set that is not convex.
     pub round_without_convexity: OnceLock<Box<Round>>,
+    pub walled: OnceLock<Option<RoundWalled>>,
     pub guided: OnceLock<Box<Guided>>,
     pub rejection: OnceLock<Option<Rejection>>,
     pub cheap_log_volume: OnceLock<Option<f64>>,
@@ -94,7 +96,9 @@ impl Problem {
             Some(Quadratic::Squares { .. }) => DensityKind::Squares,
             None => DensityKind::Other,
         };
-        Outline { body, density, is_unbounded: self.unbounded_cause.is_some() }
+        let has_walls =
+            matches!(body, BodyKind::Ball | BodyKind::Traced) && Walled::describes(shape);
+        Outline { body, density, has_walls, is_unbounded: self.unbounded_cause.is_some() }
     }
 
     /// # Panics

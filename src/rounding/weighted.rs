@@ -1,7 +1,7 @@
 //! Rounds a polyhedron together with a Gaussian or Student t, however far apart their scales are.
 
 use super::propagation::RoundPolytope;
-use crate::body::{Oracle, Polytope};
+use crate::body::{Oracle, Polytope, Walled};
 use crate::numeric::affine::Affine;
 use crate::{Error, Result, Run};
 
@@ -18,11 +18,10 @@ const NARROWING: f64 = 30.0;
 const SETTLED: f64 = 1.3;
 const MAX_SCALES: usize = 12;
 
-/// A polyhedron around the origin, weighted by a standard density of `whiten(x)`.
+/// A body around the origin, weighted by a standard density of `whiten(x)`.
 #[derive(Clone)]
 pub struct Weighted {
-    /// The polyhedron.
-    pub polytope: Polytope,
+    pub body: Walled,
     /// The map to the density's standard coordinates.
     pub whiten: Affine,
     /// The map to the coordinates that were given.
@@ -49,9 +48,9 @@ impl Weighted {
             let scaled =
                 Affine { matrix: &self.whiten.matrix * scale, shift: &self.whiten.shift * scale };
             let RoundPolytope { frame, slabs, slope, .. } =
-                RoundPolytope::weighted(&self.polytope, &scaled, run)?;
+                RoundPolytope::weighted(&self.body.polytope, &scaled, run)?;
             self = Self {
-                polytope: slabs.to_polytope(),
+                body: slabs.to_polytope().into(),
                 whiten: self.whiten.after(&frame, run)?,
                 frame: self.frame.after(&frame, run)?,
             };
@@ -83,7 +82,7 @@ pub fn round_at_usual_scale(
     run: &Run,
 ) -> Result<(Weighted, f64)> {
     let frame = Affine::scaling(polytope.dim(), 1.0);
-    let given = Weighted { polytope: polytope.clone(), whiten: whiten.clone(), frame };
+    let given = Weighted { body: polytope.clone().into(), whiten: whiten.clone(), frame };
     let mut round = given.rounded(1.0, run)?;
     let mut squared_scale = 1.0;
     for _ in 0..if df.is_finite() { MAX_SCALES } else { 0 } {

@@ -137,6 +137,27 @@ impl Independence {
         }
     }
 
+    /// Hands `visit` that many blocks of independent draws, with their log weights.
+    pub fn weigh(
+        &self,
+        blocks: usize,
+        stream: &mut Stream,
+        run: &Run,
+        mut visit: impl FnMut(&[f64], &mut Across),
+    ) -> Result<()> {
+        let mut candidates = Candidates::new(&self.proposal);
+        let mut draws = vec![0.0; BLOCK * self.draw_length()];
+        for _ in 0..blocks {
+            run.check()?;
+            candidates.propose(&self.proposal, stream);
+            for (lane, draw) in draws.chunks_exact_mut(self.draw_length()).enumerate() {
+                self.read(&candidates.block, lane, draw, stream);
+            }
+            visit(&draws, &mut candidates.block.log_weight);
+        }
+        Ok(())
+    }
+
     /// Moves the chain to one of the candidates.
     fn accept(&self, candidates: &Candidates, lane: usize, chain: &mut Chain, stream: &mut Stream) {
         self.read(&candidates.block, lane, chain.draw, stream);

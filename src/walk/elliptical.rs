@@ -39,20 +39,26 @@ struct Student {
     usual: f64,
 }
 
+/// The orthonormal axes along which `|matrix · x|²` has no cross terms, and its coefficients there.
+pub fn principal_axes(matrix: &Matrix, run: &Run) -> Result<(Matrix, Vector)> {
+    let axes = eigenvectors(&gram(transposed(matrix), run)?)?;
+    let images = product(view(matrix), view(&axes), run)?;
+    let curvatures = Vector::from_fn(axes.ncols(), |axis, _| images.column(axis).norm_squared());
+    Ok((axes, curvatures))
+}
+
 impl Elliptical {
     /// The density of `whiten(axes · x)`, and those orthonormal axes. The target should be round
     /// when a Student t has that squared scale.
     pub fn new(whiten: &Affine, df: f64, squared_scale: f64, run: &Run) -> Result<(Self, Matrix)> {
-        let axes = eigenvectors(&gram(transposed(&whiten.matrix), run)?)?;
-        let images = product(view(&whiten.matrix), view(&axes), run)?;
-        let curvatures =
-            Vector::from_fn(axes.ncols(), |axis, _| images.column(axis).norm_squared());
+        let (axes, curvatures) = principal_axes(&whiten.matrix, run)?;
+        let force = -axes.tr_mul(&whiten.matrix.tr_mul(&whiten.shift));
         let student = df.is_finite().then(|| Student {
             degrees: df + whiten.shift.len() as f64,
             at_origin: df + whiten.shift.norm_squared(),
             usual: squared_scale,
         });
-        Ok((Self { curvatures, force: -images.tr_mul(&whiten.shift), student }, axes))
+        Ok((Self { curvatures, force, student }, axes))
     }
 
     /// About the flights in which a Student t's scale forgets its start.
@@ -70,7 +76,8 @@ impl Elliptical {
     }
 
     /// Draws a potential given the particle's point, and flies the launched particle in it.
-    pub fn fly(&self, particle: &mut Particle, stream: &mut Stream) -> Result<()> {
+    /// `brevity` is a factor on the time.
+    pub fn fly(&self, particle: &mut Particle, brevity: f64, stream: &mut Stream) -> Result<()> {
         let terms = || {
             let point = particle.point().iter().map(|&x| f64::from(x));
             point.zip(self.curvatures.iter().zip(&self.force))
@@ -95,6 +102,6 @@ impl Elliptical {
         particle.set_force(&force);
         // A stiff potential needs little more than a quarter of its period.
         let deviation = (stretch.powi(-2) + stiffness).powf(-0.5);
-        particle.fly(stiffness, flight_time(stream) * deviation)
+        particle.fly(stiffness, flight_time(stream) * deviation * brevity)
     }
 }

@@ -1,11 +1,11 @@
-//! The billiard as a sampler of a polytope.
+//! The billiard as a sampler of a polytope, with or without curved walls.
 
 use serde::{Deserialize, Serialize};
 
 use super::billiard::{Particle, Table};
 use super::elliptical::Elliptical;
 use super::{Segment, Walk, by_chain, flight_time};
-use crate::body::{Oracle, Polytope};
+use crate::body::{CenteredWall, Polytope, Walled};
 use crate::numeric::linalg::column;
 use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::dot;
@@ -14,15 +14,18 @@ use crate::{Matrix, Result, Run, Vector, cost};
 /// Single precision is trusted not to be wrong about a slack by this share of the limit.
 const TRUSTED: f32 = 1e-3;
 
-/// Samples a density on a polytope around the origin.
+/// Samples a density on a body around the origin.
 #[derive(Serialize, Deserialize)]
 pub struct Flights {
     table: Table,
     normals: Matrix,
     limits: Vector,
+    walls: Vec<CenteredWall>,
     potential: Potential,
     /// The least length that the target needs resolved.
     finest: f64,
+    /// A factor on the time of every flight.
+    brevity: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,38 +40,44 @@ impl Flights {
     /// For `exp(force · x - stiffness · |x|² / 2)`. `deviation` is about the target's greatest
     /// standard deviation.
     pub fn new(
-        polytope: &Polytope,
+        body: &Walled,
         stiffness: f64,
         force: &Vector,
         deviation: f64,
         run: &Run,
     ) -> Result<Self> {
-        Self::with_potential(polytope, force, Potential::Fixed { stiffness, deviation }, run)
+        Self::with_potential(body, force, Potential::Fixed { stiffness, deviation }, run)
     }
 
-    /// For a Gaussian or Student t that is round on the polytope.
-    pub fn elliptical(polytope: &Polytope, density: Elliptical, run: &Run) -> Result<Self> {
-        Self::with_potential(
-            polytope,
-            &Vector::zeros(polytope.dim()),
-            Potential::Drawn(density),
-            run,
-        )
+    /// For a Gaussian or Student t that is round on the body.
+    pub fn elliptical(body: &Walled, density: Elliptical, run: &Run) -> Result<Self> {
+        Self::with_potential(body, &Vector::zeros(body.dim()), Potential::Drawn(density), run)
     }
 
     fn with_potential(
-        polytope: &Polytope,
+        body: &Walled,
         force: &Vector,
         potential: Potential,
         run: &Run,
     ) -> Result<Self> {
+        let polytope = &body.polytope;
+        let walls = body.centered_walls(run)?;
         Ok(Self {
-            table: Table::new(polytope, force, run)?,
+            table: Table::new(polytope, &walls, force, run)?,
+            walls,
             normals: polytope.normals().clone(),
             limits: polytope.limits().clone(),
             potential,
             finest: polytope.inner_radius().min(1.0),
+            brevity: 1.0,
         })
+    }
+
+    /// For a target that owes that share of its precision to round walls.
+    pub fn among_round_walls(self, share: f64) -> Self {
+        /// Within a ball, a flight of the usual length would end opposite its start.
+        const SHORTENING: f64 = 0.45;
+        Self { brevity: 1.0 - SHORTENING * share.min(1.0), ..self }
     }
 
     /// The rough cost of a nearly independent draw from a round polytope, in nanoseconds.
@@ -87,7 +96,8 @@ impl Flights {
             *out = x + spacing * (uniform(stream) - 0.5);
         }
         let used = |facet| dot(column(&self.normals, facet), point) / self.limits[facet];
-        let gauge = particle.facets_within(TRUSTED).map(used).fold(0.0, f64::max);
+        let walls = particle.walls_within(TRUSTED).map(|wall| self.walls[wall].usage(point));
+        let gauge = particle.facets_within(TRUSTED).map(used).chain(walls).fold(0.0, f64::max);
         if gauge >= 1.0 {
             // Mirrors the point in the boundary, along its ray from the origin.
             point.iter_mut().for_each(|x| *x /= gauge * gauge * (1.0 + 1e-9));
@@ -118,10 +128,11 @@ impl Walk for Flights {
                 for _ in 0..thin {
                     particle.launch(stream)?;
                     match &self.potential {
-                        Potential::Fixed { stiffness, deviation } => {
-                            particle.fly(*stiffness, flight_time(stream) * deviation)?
+                        Potential::Fixed { stiffness, deviation } => particle
+                            .fly(*stiffness, flight_time(stream) * deviation * self.brevity)?,
+                        Potential::Drawn(density) => {
+                            density.fly(&mut particle, self.brevity, stream)?
                         }
-                        Potential::Drawn(density) => density.fly(&mut particle, stream)?,
                     }
                 }
                 self.read(&particle, draw, stream);

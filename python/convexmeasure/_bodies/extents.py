@@ -47,7 +47,7 @@ def _located_extents(geometry: Geometry, call: Call) -> Array:
         return np.tile(geometry.output.shift, (2, 1))
     part, *others = geometry.parts
     is_alone = not others and not len(geometry.reduced.b) and len(part.into.shift) == geometry.dim
-    if is_alone and not part.is_spectrahedron:
+    if is_alone and part.is_bounded:
         matrix, shift = geometry.output.after(part.into.inverse())
         reach = _support(part.shape, np.vstack([-matrix, matrix]))
     else:

@@ -11,7 +11,7 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .constraints import Constraints, Mask, tolerance
 from .image import image, left_inverse, product
-from .shapes import Affine, Pencil, Shape, Tested, widths
+from .shapes import Affine, Lorentz, Pencil, Shape, Tested, widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,8 @@ class Part:
             if self.is_bounded:
                 sizes = self.into.sizes(points).max(axis=1, keepdims=True)
                 images *= np.maximum(1 - tolerance(sizes), 0.5)
+            elif isinstance(self.shape, Lorentz):
+                images[:, -1] += tolerance(self.into.sizes(points).max(axis=1))
         # A point whose image overflows is far outside.
         inside: Mask = np.asarray(np.isfinite(images).all(axis=1))
         inside[inside] = _core.contains(self.shape, images[inside], Call())

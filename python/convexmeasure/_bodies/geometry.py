@@ -23,12 +23,15 @@ from .pencils import (
     is_badly_centered,
 )
 from .presolve import Reduced, presolve
+from .round_cones import TANGENCY, interior_frame
 from .scales import UnresolvedError, presolve_near_parts, require_resolved
 from .shapes import (
     Affine,
     Dilation,
     Facets,
+    Lorentz,
     Pencil,
+    Preimage,
     Shape,
     UnitBall,
     intersection,
@@ -43,8 +46,6 @@ SEARCH_RADIUS = 1e8
 SEGMENT_POINTS = 64
 # Where they all miss, this many rays are tried.
 SEARCH_RAYS = 64
-# A plane whose squared distance from the origin is within this of 1 only touches the unit ball.
-TANGENCY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +202,7 @@ def _locate_lone_part(form: Form, space: Reduced) -> Geometry | None:
 
 
 def _centered(part: Part, call: Call) -> Part:
-    """With a pencil or an ellipsoid restricted to the map's range, and centred there."""
+    """With a pencil, a cone or an ellipsoid restricted to the map's range, and centred there."""
     match part.shape:
         case Pencil():
             # Restricted first, since the hull may miss the interior of the whole.
@@ -210,6 +211,9 @@ def _centered(part: Part, call: Call) -> Part:
             constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
             pencil = equilibrated(Pencil(constant, frame.matrix.T @ coefficients))
             return Part(pencil, frame.inverse())
+        case Lorentz():
+            frame = interior_frame(part.into)
+            return Part(Preimage(part.shape, part.into.after(frame)), frame.inverse())
         case UnitBall(dim, 2.0) if dim > part.into.matrix.shape[1]:
             # A section of an ellipsoid is an ellipsoid.
             frame, residual = least_squares([part.into])

@@ -120,6 +120,12 @@ class UnitBall(NamedTuple):
     p: float
 
 
+class Lorentz(NamedTuple):
+    """The cone of the points `(y, t)` with `norm(y) <= t`."""
+
+    dim: int
+
+
 class Vertices(NamedTuple):
     """The hull of the points, one a row."""
 
@@ -170,6 +176,7 @@ class ByLogShares(NamedTuple):
 type Shape = (
     Facets
     | UnitBall
+    | Lorentz
     | Vertices
     | Segments
     | Pencil

@@ -8,11 +8,13 @@ mod billiard;
 mod cut_gaussian;
 mod metropolis;
 mod paths;
+mod potential;
 mod relaxation;
 mod schedule;
 mod surrogate;
 
 pub use billiard::BilliardAnnealing;
 pub use metropolis::MetropolisAnnealing;
+pub use potential::Potential;
 pub use relaxation::Relaxation;
 pub use surrogate::SurrogateAnnealing;

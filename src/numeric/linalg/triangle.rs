@@ -10,6 +10,8 @@ use super::{
     Matrix, PIECE, Vector, add_lower_gram, compress_rows, in_pieces, leading_zero_columns, product,
     transposed, view, view_mut,
 };
+use crate::numeric::affine::Affine;
+use crate::numeric::normal::LN_SQRT_2PI;
 use crate::{Error, Result, Run};
 
 /// A lower triangular matrix with a positive diagonal.
@@ -92,6 +94,14 @@ impl Triangle {
         self.solve_transposed(&mut gradient, run)?;
         gradient.fill_upper_triangle_with_lower_triangle();
         Ok(gradient)
+    }
+
+    /// For `exp(slope · x - |L' x|² / 2)`, the map that makes it standard normal, and the log of its integral.
+    pub fn completed_square(&self, slope: &Vector) -> (Affine, f64) {
+        let mut shift = -slope;
+        self.0.solve_lower_triangular_unchecked_mut(&mut shift);
+        let log_mass = shift.norm_squared() / 2.0 + shift.len() as f64 * LN_SQRT_2PI;
+        (Affine { matrix: self.0.transpose(), shift }, log_mass - self.log_determinant())
     }
 
     /// `(L L')⁻¹ right`.

@@ -27,6 +27,11 @@ pub enum Estimator {
     Race,
     Sequential,
     BilliardAnnealing,
+    /// The billiard's annealing within curved walls, or Metropolis steps if their fit fails.
+    Walled {
+        /// Whether the sequential proposal is tried first, with ellipsoids as Gaussian factors.
+        may_soften: bool,
+    },
     MetropolisAnnealing,
     /// From a Gaussian that stands in for the density at each of its modes; or by rejection, if that suits.
     SurrogateAnnealing,
@@ -37,13 +42,18 @@ pub enum Estimator {
 
 /// `walk` is that of nested balls.
 pub fn plan(outline: Outline, options: Options, walk: Walk) -> Result<Plan> {
-    let Outline { body, density, .. } = outline;
+    let Outline { body, density, has_walls, .. } = outline;
     let is_uniform = density == DensityKind::Uniform;
     let is_elliptical = matches!(density, DensityKind::Elliptical { .. });
     let refusal = |cause: &str| Err(Error::Invalid(format!("{cause}; use method=\"auto\"")));
     let estimator = match (options.method, body) {
         (_, BodyKind::Point) | (Some(Method::Exact), _) if is_uniform => {
             return Ok(Plan { exact: Some(Exact::IfPossible), estimator: None });
+        }
+        (None | Some(Method::Annealing), _)
+            if has_walls && (is_uniform || density == DensityKind::GAUSSIAN) =>
+        {
+            Estimator::Walled { may_soften: options.method.is_none() }
         }
         (None | Some(Method::Annealing), _) if is_elliptical => Estimator::MetropolisAnnealing,
         (None | Some(Method::Annealing), _) if !is_uniform => Estimator::SurrogateAnnealing,
@@ -66,7 +76,7 @@ pub fn plan(outline: Outline, options: Options, walk: Walk) -> Result<Plan> {
 mod tests {
     use super::super::BodyKind::*;
     use super::super::DensityKind::{Other, Uniform};
-    use super::super::tests::{GAUSSIAN, bounded};
+    use super::super::tests::{GAUSSIAN, bounded, walled};
     use super::Estimator::*;
     use super::*;
 
@@ -96,6 +106,24 @@ mod tests {
             let found = found.ok().map(|plan| (plan.exact, plan.estimator));
             assert_eq!(found, expected, "{body:?}, {density:?}, {method:?}");
         }
+    }
+
+    #[test]
+    fn walls_have_their_own_plan_under_a_uniform_or_gaussian_density() {
+        let student = DensityKind::Elliptical { df: 4.0 };
+        let found = [Uniform, GAUSSIAN, student, Other].map(|density| {
+            plan(walled(Traced, density), Options::default(), Walk::Auto).unwrap().estimator
+        });
+        assert_eq!(
+            found,
+            [
+                Walled { may_soften: true },
+                Walled { may_soften: true },
+                MetropolisAnnealing,
+                SurrogateAnnealing
+            ]
+            .map(Some)
+        );
     }
 
     #[test]

@@ -39,6 +39,8 @@ impl Options {
 pub struct Outline {
     pub body: BodyKind,
     pub density: DensityKind,
+    /// Whether a curved body is made of facets, ellipsoids, round cones and balls of the 1-norm alone.
+    pub has_walls: bool,
     /// Only a polytope is ever known to be unbounded.
     pub is_unbounded: bool,
 }
@@ -66,6 +68,10 @@ pub enum DensityKind {
     /// A Gaussian in some directions, and flat in the others.
     Squares,
     Other,
+}
+
+impl DensityKind {
+    pub const GAUSSIAN: Self = Self::Elliptical { df: f64::INFINITY };
 }
 
 /// How a body and its density are made round for a walk that needs only chords or membership.
@@ -99,10 +105,14 @@ mod tests {
     use super::DensityKind::*;
     use super::*;
 
-    pub const GAUSSIAN: DensityKind = Elliptical { df: f64::INFINITY };
+    pub const GAUSSIAN: DensityKind = DensityKind::GAUSSIAN;
 
     pub fn bounded(body: BodyKind, density: DensityKind) -> Outline {
-        Outline { body, density, is_unbounded: false }
+        Outline { body, density, has_walls: false, is_unbounded: false }
+    }
+
+    pub fn walled(body: BodyKind, density: DensityKind) -> Outline {
+        Outline { has_walls: true, ..bounded(body, density) }
     }
 
     #[test]

@@ -8,11 +8,11 @@ use crate::estimate::{Estimate, Shortfall};
 const PATIENCE: f64 = 2.0;
 const MIN_PATIENCE: f64 = 10e9;
 /// A billiard would cross a set that is this much longer than wide too often for one length.
-const MAX_SLENDERNESS: f64 = 100.0;
+const MAX_SLENDERNESS: f64 = 10.0;
 
-/// Whether the billiard can anneal a box. It flies in a Gaussian's own coordinates.
-pub fn suits_billiard(is_student: bool, slenderness: impl FnOnce() -> f64) -> bool {
-    !is_student && slenderness() < MAX_SLENDERNESS
+/// Whether the billiard anneals a box in the Gaussian's own coordinates, and not in rounded ones.
+pub fn flies_in_standard_coordinates(slenderness: f64) -> bool {
+    slenderness < MAX_SLENDERNESS
 }
 
 /// What the integrator's pilot showed.
@@ -80,15 +80,6 @@ mod tests {
         ] {
             let pilot = Pilot { may_lose, billiard_may_win, student_collapsed };
             assert_eq!(after_pilot(pilot), expected, "{pilot:?}");
-        }
-    }
-
-    #[test]
-    fn only_a_stout_gaussian_box_suits_the_billiard() {
-        for (is_student, slenderness, expected) in
-            [(false, 9.0, true), (false, 1e3, false), (true, 9.0, false)]
-        {
-            assert_eq!(suits_billiard(is_student, || slenderness), expected);
         }
     }
 

@@ -58,6 +58,8 @@ pub enum Plan {
     },
     /// The billiard, in coordinates where a polytope and an elliptical density together are round.
     RoundedBilliard,
+    /// The billiard within curved walls, in the coordinates of their fit. This plan may decline.
+    WalledBilliard,
     /// Independent draws of the density that lie in the body. This plan may decline.
     Rejection,
     /// In any body, once the density's modes are found.
@@ -72,7 +74,20 @@ pub enum Plan {
 
 /// The plans to try, in turn. If all of them decline, the walk cannot follow the density.
 pub fn plans(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>> {
-    let Outline { body, density, is_unbounded } = outline;
+    let mut plans = plans_without_walls(outline, walk, shortcuts)?;
+    let is_followed = match outline.density {
+        DensityKind::Elliptical { df } => df.is_infinite(),
+        density => density != DensityKind::Other,
+    };
+    let may_fly = matches!(walk, Walk::Auto | Walk::Billiard) && plans != [Plan::Direct];
+    if outline.has_walls && is_followed && may_fly {
+        plans.insert(0, Plan::WalledBilliard);
+    }
+    Ok(plans)
+}
+
+fn plans_without_walls(outline: Outline, walk: Walk, shortcuts: bool) -> Result<Vec<Plan>> {
+    let Outline { body, density, is_unbounded, .. } = outline;
     let is_uniform = density == DensityKind::Uniform;
     let has_unknown_shape = matches!(density, DensityKind::Squares | DensityKind::Other);
     let refusal = |cause: &str| Err(Error::Invalid(cause.into()));
@@ -168,7 +183,7 @@ pub fn is_crowded(dim: usize, often_broken: usize) -> bool {
 mod tests {
     use super::super::BodyKind::*;
     use super::super::DensityKind::*;
-    use super::super::tests::{GAUSSIAN, bounded};
+    use super::super::tests::{GAUSSIAN, bounded, walled};
     use super::*;
 
     #[test]
@@ -201,6 +216,20 @@ mod tests {
         ] {
             let found = plans(bounded(body, density), walk, true).ok();
             assert_eq!(found, expected, "{body:?}, {density:?}, {walk:?}");
+        }
+    }
+
+    #[test]
+    fn plans_within_curved_walls() {
+        for (body, density, walk, expected) in [
+            (Ball, Uniform, Walk::Auto, vec![Plan::Direct]),
+            (Ball, GAUSSIAN, Walk::Auto, vec![Plan::WalledBilliard, Plan::Metropolis]),
+            (Traced, Uniform, Walk::Auto, vec![Plan::WalledBilliard, Plan::TracedBilliard]),
+            (Traced, Exponential, Walk::Billiard, vec![Plan::WalledBilliard]),
+            (Traced, Uniform, Walk::HitAndRun, vec![Plan::Chords]),
+            (Traced, Elliptical { df: 4.0 }, Walk::Auto, vec![Plan::Metropolis]),
+        ] {
+            assert_eq!(plans(walled(body, density), walk, true).unwrap(), expected);
         }
     }
 

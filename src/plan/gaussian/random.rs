@@ -6,14 +6,13 @@ use super::Solver;
 use crate::body::Polytope;
 use crate::density::elliptical::Elliptical;
 use crate::density::{Target, Weight};
-use crate::estimate::annealing::BilliardAnnealing;
+use crate::estimate::annealing::{BilliardAnnealing, Potential};
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::sequential::Sequential;
 use crate::estimate::tuning::Tuned;
 use crate::estimate::{Estimate, Method};
 use crate::numeric::affine::Affine;
 use crate::numeric::map::Map;
-use crate::numeric::normal::LN_SQRT_2PI;
 use crate::plan::choice;
 use crate::plan::choice::boxes::{self, Random};
 use crate::plan::choice::race::Pilot;
@@ -21,6 +20,7 @@ use crate::plan::problem::Problem;
 use crate::plan::race::{Annealing, race};
 use crate::plan::round::Convexity;
 use crate::rounding::propagation::Prior;
+use crate::rounding::weighted::round_at_usual_scale;
 use crate::sequential::drift::Drift;
 use crate::sequential::guide::Guide;
 use crate::sequential::integrator::Integrator;
@@ -114,9 +114,18 @@ impl Solver<'_> {
 impl Annealing for Solver<'_> {
     fn billiard(&self, guide: &Guide, goal: Goal, run: &Run) -> Result<BilliardAnnealing> {
         let (polytope, center) = self.around_a_point(guide)?;
-        let log_density = -center.norm_squared() / 2.0 - center.len() as f64 * LN_SQRT_2PI;
         let around = polytope.seen_through(&Map::translation(center.clone()), run)?;
-        BilliardAnnealing::new(&around, 1.0, &-center, log_density, goal.pilot_seed(), run)
+        let seed = goal.pilot_seed();
+        if choice::race::flies_in_standard_coordinates(guide.slenderness()) {
+            return BilliardAnnealing::new(
+                &around.into(),
+                Potential::standard_normal(&center),
+                seed,
+                run,
+            );
+        }
+        let whiten = Affine::translation(center);
+        round_at_usual_scale(&around, &whiten, f64::INFINITY, run)?.0.annealing(seed, run)
     }
 
     fn estimate(&self, guide: &Guide, goal: Goal, spent: f64, run: &Run) -> Result<Estimate> {
@@ -148,8 +157,9 @@ pub(super) fn may_lack_interior(guide: &Result<Guide>) -> bool {
     }
 }
 
+/// It follows no Student t.
 fn suits_billiard(guide: &Guide) -> bool {
-    choice::race::suits_billiard(guide.drift.is_some(), || guide.slenderness())
+    guide.drift.is_none()
 }
 
 fn genz(

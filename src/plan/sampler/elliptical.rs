@@ -2,19 +2,18 @@
 
 use super::Sampler;
 use super::polytope::{flights, sequential};
-use crate::body::{Oracle, Polytope, Slabs};
+use crate::body::{Oracle, Slabs};
 use crate::density::{Density, Quadratic};
 use crate::numeric::affine::Affine;
 use crate::numeric::map::Map;
 use crate::numeric::normal::log_mass;
 use crate::plan::choice::walk::{Among, is_crowded, is_resolved, rival};
 use crate::plan::problem::Problem;
-use crate::rounding::weighted::round_at_usual_scale;
-use crate::sequential::guide::Guide;
-use crate::sequential::ordering::{Pivots, Staircase};
+use crate::plan::proposal::{guide_with_axes, with_a_row};
+use crate::rounding::weighted::{Weighted, round_at_usual_scale};
 use crate::walk::elliptical::Elliptical;
 use crate::walk::flights::Flights;
-use crate::{Error, Matrix, Result, Run, Vector};
+use crate::{Error, Result, Run, Vector};
 
 /// A slab is often broken if it holds less than this share of the density.
 const USUALLY: f64 = 0.7;
@@ -37,14 +36,6 @@ pub fn in_standard_coordinates(problem: &Problem, run: &Run) -> Result<Option<Pr
     let mut standard = problem.seen_through(&whiten.inverse()?, run)?;
     standard.start = Vector::from_vec(whiten.images(problem.start.as_slice(), 1));
     Ok(Some(standard))
-}
-
-/// The polytope, with a row that has no limit if it has none, since a fit wants one.
-fn with_a_row(polytope: &Polytope) -> Polytope {
-    match polytope.limits().len() {
-        0 => Polytope::new(Matrix::identity(polytope.dim(), 1), Vector::repeat(1, f64::INFINITY)),
-        _ => polytope.clone(),
-    }
 }
 
 /// By the sequential proposal or the billiard, where the density is standard. `None` if neither suits.
@@ -77,9 +68,7 @@ fn try_standard(
         return Ok(None);
     }
 
-    let axes = Some(Matrix::identity(dim, dim));
-    let staircase = Staircase::from_slabs(slabs, Pivots::LeastLikely, axes, run)?;
-    let guide = Guide::elliptical(staircase, df, run)?;
+    let guide = guide_with_axes(slabs, df, run)?;
     let rank = guide.staircase.rank();
     let deviation = guide.fit.greatest_deviation();
     // Directions that no row limits keep the density's own deviation.
@@ -106,7 +95,7 @@ fn try_standard(
     let force = -&center;
     let centering = Map::translation(center);
     let around = polytope.seen_through(&centering, run)?;
-    let walk = Flights::new(&around, 1.0, &force, FLIGHT_DEVIATION * widest, run)?;
+    let walk = Flights::new(&around.into(), 1.0, &force, FLIGHT_DEVIATION * widest, run)?;
     flights(walk, 1, output.after(&centering, run)?, run).map(Some)
 }
 
@@ -116,14 +105,23 @@ pub fn rounded_billiard(problem: &Problem, run: &Run) -> Result<Box<dyn Sampler>
     let (whiten, df) = terms(problem).expect("the plan is for an elliptical density");
     let polytope = with_a_row(problem.polytope());
     let (round, squared_scale) = round_at_usual_scale(&polytope, &whiten.dense(), df, run)?;
+    weighted_billiard(problem, &round, (df, squared_scale), 0.0, run)
+}
+
+/// By the billiard, given the problem in coordinates where it is round at that squared scale.
+/// `round_share` is that of [`Flights::among_round_walls`].
+pub fn weighted_billiard(
+    problem: &Problem,
+    round: &Weighted,
+    (df, squared_scale): (f64, f64),
+    round_share: f64,
+    run: &Run,
+) -> Result<Box<dyn Sampler>> {
     let (density, axes) = Elliptical::new(&round.whiten, df, squared_scale, run)?;
     let thin = density.relaxation().round() as usize;
-    let turn = Affine { matrix: axes, shift: Vector::zeros(polytope.dim()) };
-    let walk = Flights::elliptical(
-        &round.polytope.seen_through(&turn.clone().into(), run)?,
-        density,
-        run,
-    )?;
+    let turn = Affine { matrix: axes, shift: Vector::zeros(problem.dim()) };
+    let walk =
+        Flights::elliptical(&round.body.seen_through(&turn.clone().into(), run)?, density, run)?;
     let output = problem.output.after(&round.frame.after(&turn, run)?.into(), run)?;
-    flights(walk, thin, output, run)
+    flights(walk.among_round_walls(round_share), thin, output, run)
 }

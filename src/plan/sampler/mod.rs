@@ -6,6 +6,7 @@ mod direct;
 mod elliptical;
 mod polytope;
 mod sparse;
+mod walled;
 mod warm;
 
 pub use self::sparse::sparse_sampler;
@@ -77,6 +78,7 @@ fn prepare(
             return elliptical::standard(problem, among, has_billiard_behind, run);
         }
         Plan::RoundedBilliard => elliptical::rounded_billiard(problem, run)?,
+        Plan::WalledBilliard => return walled::billiard(problem, run),
         Plan::Rejection => return any_density::by_rejection(problem, run),
         Plan::Hamiltonian => any_density::hamiltonian(problem.guided(run)?, run)?,
         Plan::MetropolisFromModes => any_density::metropolis(problem.guided(run)?, run)?,

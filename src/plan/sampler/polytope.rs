@@ -4,18 +4,15 @@ use super::Sampler;
 use super::warm::{PILOT_CHAINS, Warm};
 use crate::body::{Oracle, Polytope};
 use crate::density::{Density, Quadratic};
-use crate::estimate::tuning::Tuned;
 use crate::numeric::map::Map;
 use crate::plan::choice::walk::Among;
 use crate::plan::problem::Problem;
+use crate::plan::proposal::even_proposal;
 use crate::presolve::Presolve;
 use crate::sequential::guide::Guide;
 use crate::sequential::independence::Independence;
 use crate::walk::flights::Flights;
 use crate::{Error, Matrix, Result, Run, Vector};
-
-/// The sequential proposal's bound is a guess if its pilot has a smaller effective size than this.
-const MIN_EFFECTIVE_SIZE: f64 = 100.0;
 
 /// Under a uniform or exponential density.
 pub fn fitted(problem: &Problem, among: Among, run: &Run) -> Result<Box<dyn Sampler>> {
@@ -29,7 +26,7 @@ pub fn fitted(problem: &Problem, among: Among, run: &Run) -> Result<Box<dyn Samp
             return Ok(sampler);
         }
     }
-    flights(Flights::new(&round, 0.0, &fit.slope, 1.0, run)?, 1, output, run)
+    flights(Flights::new(&round.into(), 0.0, &fit.slope, 1.0, run)?, 1, output, run)
 }
 
 /// The map from the coordinates of the problem's fit to the user's.
@@ -88,18 +85,8 @@ pub fn sequential(
 
 /// The sequential sampler, unless its weights are too uneven.
 fn independence(guide: Guide, output: &Map, run: &Run) -> Result<Option<Warm<Independence>>> {
-    let Tuned { guide, tempering, variance, .. } = Tuned::for_sampler(guide, run)?;
-    if variance.is_infinite() {
-        return Ok(None);
-    }
-    let axes = guide.staircase.axes.as_ref().expect("a sampler asks for the axes");
-    let fit = guide.tempered(tempering, run)?;
-    let proposal = guide.proposal(Some(&fit));
-    let walk = Independence::new(proposal, axes.nrows() - guide.staircase.rank(), run)?;
-    if walk.effective_size < MIN_EFFECTIVE_SIZE {
-        return Ok(None);
-    }
-    let output = output.after(&walk.frame(&guide, &fit, axes, run)?.into(), run)?;
+    let Some((walk, frame)) = even_proposal(guide, run)? else { return Ok(None) };
+    let output = output.after(&frame.into(), run)?;
     let states = walk.start(PILOT_CHAINS);
     Ok(Some(Warm::new("sequential", walk, (), states, 1, output)))
 }

@@ -8,12 +8,16 @@ mod polytope;
 mod prior;
 mod sparse;
 mod sweeps;
+mod wall_sites;
+mod walled;
 
 pub use polytope::RoundPolytope;
 pub use prior::Prior;
 pub use sparse::SparseFit;
+pub use walled::{WalledFit, fit_walled};
 
 use crate::numeric::affine::Affine;
+use crate::numeric::interval::Interval;
 use crate::numeric::linalg::{Triangle, column};
 use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
@@ -37,6 +41,20 @@ pub struct Site {
     pub center: f64,
     /// About how many other rows make the same cut.
     pub copies: f64,
+}
+
+impl Site {
+    /// That of the logarithmic barrier, at an origin within the interval.
+    fn of_barrier(&Interval { lower, upper, .. }: &Interval) -> Self {
+        let precision = lower.powi(-2) + upper.powi(-2);
+        Self { precision, slope: -1.0 / lower - 1.0 / upper, ..Self::default() }
+    }
+
+    /// After that share of the change.
+    fn moved(self, change: sweeps::Change, share: f64) -> Self {
+        let precision = (self.precision + share * change.precision).max(0.0);
+        Self { precision, slope: self.slope + share * change.slope, ..self }
+    }
 }
 
 /// The product of a prior and its sites.
@@ -144,7 +162,6 @@ fn balance(
 mod tests {
     use super::*;
     use crate::body::Slabs;
-    use crate::numeric::interval::Interval;
 
     #[test]
     fn a_loose_fit_still_has_the_spread_of_a_common_factor() {

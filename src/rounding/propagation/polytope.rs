@@ -36,13 +36,7 @@ impl RoundPolytope {
     fn under(polytope: &Polytope, prior: &Prior, run: &Run) -> Result<Self> {
         const TOLERANCE: f64 = 0.01;
         let slabs = Slabs::from(polytope);
-        // The sites of the logarithmic barrier.
-        let barrier = |&Interval { lower, upper, .. }: &Interval| Site {
-            precision: lower.powi(-2) + upper.powi(-2),
-            slope: -1.0 / lower - 1.0 / upper,
-            ..Site::default()
-        };
-        let sites = slabs.intervals.iter().map(barrier).collect();
+        let sites = slabs.intervals.iter().map(Site::of_barrier).collect();
         let fit = Fit::new(&slabs, prior, sites, TOLERANCE, run)?;
         let mut frame = fit.frame(run)?;
         let reach = interior_share(&slabs.intervals, fit.sites.iter().map(|site| site.center));

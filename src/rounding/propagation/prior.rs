@@ -30,8 +30,17 @@ impl Prior {
         }
     }
 
+    /// The same in the coordinates that the map leads from, but for a constant factor.
+    pub fn pulled_back(&self, map: &Affine, run: &Run) -> Result<Self> {
+        Ok(match self {
+            Self::Gaussian => Self::Whitened(map.clone()),
+            Self::Whitened(whiten) => Self::Whitened(whiten.after(map, run)?),
+            Self::Flat(slope) => Self::Flat(map.matrix.tr_mul(slope)),
+        })
+    }
+
     /// The gradient of the log density.
-    pub(super) fn slope_at(&self, point: &Vector) -> Vector {
+    pub fn slope_at(&self, point: &Vector) -> Vector {
         match self {
             Self::Gaussian => -point,
             Self::Whitened(map) => -map.matrix.tr_mul(&(&map.matrix * point + &map.shift)),

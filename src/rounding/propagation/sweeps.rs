@@ -99,11 +99,7 @@ impl Fit {
             // Together they may narrow the fit only about as much as the strongest change would alone.
             let allowed = (2.0 * sweep.max_tightening).max(1.0);
             let step_size = damping.min(allowed / joint.tightening.max(allowed));
-            let moved = |(site, change): (&Site, &Change)| Site {
-                precision: (site.precision + step_size * change.precision).max(0.0),
-                slope: site.slope + step_size * change.slope,
-                ..*site
-            };
+            let moved = |(site, change): (&Site, &Change)| site.moved(*change, step_size);
             let sites = self.sites.iter().zip(&sweep.changes).map(moved).collect();
             last_step = sweep.step;
             drop(self);

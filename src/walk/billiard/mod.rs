@@ -1,4 +1,4 @@
-//! Exact Hamiltonian flight in a polytope, reflected at the facets (Pakman and Paninski 2014).
+//! Exact Hamiltonian flight in a polytope, reflected at its facets and walls (Pakman and Paninski 2014).
 //!
 //! The potential is `stiffness · |x|² / 2 - force · x`. The particle carries every facet's value and
 //! rate, so a bounce is one SIMD pass in single precision. Time runs as `u = tan(ωt/2) / ω`, with
@@ -7,11 +7,13 @@
 mod glide;
 mod motion;
 mod table;
+mod walls;
 
 use std::f64::consts::FRAC_PI_2;
 
 use motion::{CENTERED, FORCED, Motion, STRAIGHT};
 pub use table::Table;
+use walls::{Arc, Normal, first_hit};
 
 use crate::numeric::random::{Stream, fill_normal};
 use crate::numeric::simd::*;
@@ -34,11 +36,15 @@ pub struct Particle<'a> {
     /// How many of those are unused.
     reserved: usize,
     kick: Singles,
+    /// One for each wall.
+    normals: Vec<Normal>,
     /// The state of the force, unless it is zero.
     force: Option<Singles>,
     pacer: Pacer<'a>,
     /// The bounces so far.
     pub bounces: usize,
+    /// Those of them that were at curved walls.
+    pub wall_hits: usize,
 }
 
 impl<'a> Particle<'a> {
@@ -54,9 +60,11 @@ impl<'a> Particle<'a> {
             reserve,
             reserved: 0,
             kick: state(),
+            normals: table.cushions.iter().map(|own| Normal::new(own, table.length())).collect(),
             force: table.force.clone(),
             pacer,
             bounces: 0,
+            wall_hits: 0,
         }
     }
 
@@ -91,8 +99,8 @@ impl<'a> Particle<'a> {
 
     /// `|x|² / 2` and `|v|² / 2`.
     pub fn energies(&self) -> (f64, f64) {
-        let start = self.table.facets;
-        let energy = |state: &[f32]| vectorized!(simd => half_square(simd, &state[start..]));
+        let axes = self.table.coordinates();
+        let energy = |state: &[f32]| vectorized!(simd => half_square(simd, &state[axes.clone()]));
         (energy(&self.position), energy(&self.velocity))
     }
 
@@ -106,9 +114,9 @@ impl<'a> Particle<'a> {
             table.lift(&normals.iter().map(|&x| x as f32).collect::<Vec<_>>(), &mut self.reserve);
             self.reserved = VELOCITIES_AT_ONCE;
             // Rounding errors would slowly part the facets' values from the coordinates.
-            let (values, point) = self.position.split_at_mut(table.facets);
-            table.lift(&point[..table.dim], &mut self.kick);
-            values.copy_from_slice(&self.kick[..table.facets]);
+            table.lift(&self.position[table.facets..][..table.dim], &mut self.kick);
+            std::mem::swap(&mut self.position, &mut self.kick);
+            self.normals.iter_mut().for_each(Normal::forget);
         }
         self.reserved -= 1;
         self.velocity
@@ -121,22 +129,30 @@ impl<'a> Particle<'a> {
         vectorized!(_simd => self.velocity.iter_mut().for_each(|rate| *rate *= factor));
     }
 
-    /// The least `ω` at which the point that [`Self::settle`] makes of the velocity is inside.
-    pub fn least_frequency(&self) -> f64 {
+    /// The walls that the particle is within that share of touching.
+    pub fn walls_within(&self, share: f32) -> impl Iterator<Item = usize> {
+        let here = self.arc_from(&self.position);
+        let cushions = &self.table.cushions;
+        (0..cushions.len()).filter(move |&wall| cushions[wall].usage(here, 0.0, 0.0) > 1.0 - share)
+    }
+
+    /// Under the force alone.
+    fn arc_from<'s>(&'s self, values: &'s [f32]) -> Arc<'s> {
+        let forces = self.force.as_ref().unwrap_or(&self.velocity);
+        let has_force = f32::from(self.force.is_some());
+        Arc { values, rates: &self.velocity, forces, has_force, stiffness: 0.0 }
+    }
+
+    /// Whether the point that [`Self::settle`] would make of the velocity is inside.
+    pub fn lands_inside(&self, stiffness: f64) -> bool {
         let table = self.table;
-        let rates = self.velocity.iter();
-        let needed = |((rate, limit), force): ((&f32, &f32), &f32)| {
-            let root = (rate + (rate * rate + 4.0 * limit * force).sqrt()) / (2.0 * limit);
-            // As bits, positive singles keep their order and the compiler can vectorise the maximum.
-            if root > 0.0 { root.to_bits() } else { 0 }
-        };
-        let unforced =
-            |(rate, limit): (&f32, &f32)| ((rate / limit).to_bits() as i32).max(0) as u32;
-        let bits = vectorized!(_simd => match &self.force {
-            Some(force) => rates.zip(table.limits.iter()).zip(force.iter()).map(needed).max(),
-            None => rates.zip(table.limits.iter()).map(unforced).max(),
-        });
-        f64::from(f32::from_bits(bits.unwrap_or(0)))
+        let arc = self.arc_from(&table.origin);
+        let (sine, versine) = (stiffness.sqrt().recip() as f32, stiffness.recip() as f32);
+        let pull = arc.has_force * versine;
+        let facets = arc.rates.iter().zip(arc.forces).zip(table.limits.iter());
+        vectorized!(_simd => facets.fold(true, |all, ((rate, force), limit)| {
+            all & (sine * rate + pull * force < *limit)
+        })) && table.cushions.iter().all(|cushion| cushion.usage(arc, sine, versine) < 1.0)
     }
 
     /// Turns the standard normal velocity into a draw from the Gaussian of that stiffness.
@@ -217,7 +233,23 @@ fn fly<S: Simd, const PATH: u8>(
             }
         }
         let inverse_hit_time = soonest.reduce_max();
-        if inverse_hit_time * span <= 1.0 {
+        let meets_facet = inverse_hit_time * span > 1.0;
+        if !table.cushions.is_empty() {
+            let has_force = f32::from(PATH == FORCED);
+            let arc = Arc { values, rates, forces, has_force, stiffness };
+            let until = if meets_facet { 1.0 / inverse_hit_time } else { span };
+            if let Some((wall, until)) = first_hit(simd, &table.cushions, arc, until) {
+                motion = Motion::over(until, stiffness);
+                span = remaining(span, until, stiffness);
+                let normal = &mut particle.normals[wall];
+                impulse = normal.reflect(&table.cushions[wall], arc, until, table.coordinates());
+                kick = &normal.state;
+                particle.wall_hits += 1;
+                particle.pacer.tick()?;
+                continue;
+            }
+        }
+        if !meets_facet {
             let motion = Motion::<PATH>::over(span, stiffness);
             let moving = values.chunks_exact_mut(lanes).zip(rates.chunks_exact_mut(lanes));
             for ((values, rates), force) in moving.zip(forces.chunks_exact(lanes)) {
@@ -237,8 +269,7 @@ fn fly<S: Simd, const PATH: u8>(
         let facet = found_at[lane] as usize + lane;
         let until = 1.0 / inverse_hit_time;
         motion = Motion::over(until, stiffness);
-        // The tangent of a difference.
-        span = (span - until) / (1.0 + stiffness * span * until);
+        span = remaining(span, until, stiffness);
         let splat = |state: &[f32]| fearless_simd::f32x4::splat(simd, state[facet]);
         impulse = -2.0 * motion.apply(splat(values), splat(rates), splat(forces)).1[0].max(0.0);
         kick = match &table.kicks {
@@ -255,6 +286,12 @@ fn fly<S: Simd, const PATH: u8>(
     Err(Error::ill_conditioned())
 }
 
+/// What is left of a span of `u` after a part of it: the tangent of a difference.
+#[inline(always)]
+fn remaining(span: f32, flown: f32, stiffness: f32) -> f32 {
+    (span - flown) / (1.0 + stiffness * span * flown)
+}
+
 #[simd]
 fn half_square<S: Simd>(simd: S, padded: &[f32]) -> f64 {
     let mut total = S::f32s::splat(simd, 0.0);
@@ -268,7 +305,7 @@ fn half_square<S: Simd>(simd: S, padded: &[f32]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::body::{Oracle, Polytope};
+    use crate::body::{Norm, Oracle, Polytope, Wall};
     use crate::numeric::random::Seed;
     use crate::{Matrix, Vector};
 
@@ -276,7 +313,7 @@ mod tests {
     fn every_level_follows_the_unfolded_line_in_a_cube() {
         let run = Run::default();
         let cube = Polytope::cube(20);
-        let table = Table::new(&cube, &Vector::zeros(20), &run).unwrap();
+        let table = Table::new(&cube, &[], &Vector::zeros(20), &run).unwrap();
         at_every_level!(simd => {
             let mut particle = Particle::new(&table, &run);
             particle.launch(&mut Seed(2).stream()).unwrap();
@@ -296,8 +333,17 @@ mod tests {
         let mut normals = Matrix::zeros(5, 40);
         fill_normal(&mut stream, normals.as_mut_slice());
         let polytope = Polytope::new(normals, Vector::repeat(40, 1.0));
-        for (stiffness, force) in [(0.0, 0.0), (2.0, 0.0), (2.0, 3.0), (0.0, 3.0)] {
-            let table = Table::new(&polytope, &Vector::repeat(5, force), &run).unwrap();
+        let wall = |norm, height| {
+            let (offsets, slope) = (Vector::repeat(5, 0.02), Vector::zeros(5));
+            Wall { norm, rows: Matrix::identity(5, 5), offsets, slope, height }
+                .centered(&run)
+                .unwrap()
+        };
+        let walls = [wall(Norm::One, 1.2), wall(Norm::Two, 0.6)];
+        let potentials = [(0.0, 0.0), (2.0, 0.0), (2.0, 3.0), (0.0, 3.0)];
+        for ((stiffness, force), count) in itertools::iproduct!(potentials, [0, 2]) {
+            let walls = &walls[..count];
+            let table = Table::new(&polytope, walls, &Vector::repeat(5, force), &run).unwrap();
             let mut particle = Particle::new(&table, &run);
             particle.launch(&mut stream).unwrap();
             let energy = |particle: &Particle| {
@@ -310,9 +356,10 @@ mod tests {
             assert!(particle.bounces > 1 && (energy(&particle) - before).abs() < 1e-4);
             let point: Vec<f64> = particle.point().iter().map(|&x| f64::from(x)).collect();
             assert!(polytope.contains(&point).unwrap());
+            assert!(walls.iter().all(|wall| wall.usage(&point) < 1.0));
             particle.speed_up(-1.0);
             particle.fly(stiffness, 1.5).unwrap();
-            assert!(particle.energies().0 < 1e-7, "stiffness {stiffness}, force {force}");
+            assert!(particle.energies().0 < 1e-5, "stiffness {stiffness}, force {force}");
         }
     }
 }

@@ -59,7 +59,7 @@ impl Location {
 /// The table of a polytope, and `None` for any other body.
 pub fn table_of(body: &dyn Oracle, run: &Run) -> Result<Option<Table>> {
     let no_force = Vector::zeros(body.dim());
-    body.as_polytope().map(|polytope| Table::new(polytope, &no_force, run)).transpose()
+    body.as_polytope().map(|polytope| Table::new(polytope, &[], &no_force, run)).transpose()
 }
 
 /// The log responsibility of each mode, in one column for each point.

@@ -14,10 +14,12 @@ from scipy.linalg import solve_triangular
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..image import CANCELLED
+from ..round_cones import boosted
 from ..shapes import (
     Affine,
     Facets,
     Intersection,
+    Lorentz,
     Pencil,
     Preimage,
     Segments,
@@ -73,6 +75,8 @@ def terms_of(shape: Shape, frame: Affine, call: Call) -> list[Term]:
             return [Linear(A @ frame.matrix, b - A @ frame.shift)]
         case UnitBall(_, p):
             return [Round(frame) if p == 2 else Power(frame, p)]
+        case Lorentz():
+            return [Conic(frame)]
         case Pencil():
             return [Definite(shape, frame)]
         case Segments(generators):
@@ -123,6 +127,22 @@ class Round:
         matrix, slack = self._into.matrix, self.slack(point)
         rows = np.vstack([2 / slack * self._into(point) @ matrix, math.sqrt(2 / slack) * matrix])
         return Model(rows, np.r_[1.0, np.zeros(len(matrix))])
+
+
+class Conic:
+    """`-log(t² - |y|²)`, where `(y, t) = into(x)`."""
+
+    def __init__(self, into: Affine) -> None:
+        self.degree, self.start = 2.0, NOTHING
+        self._into = into
+
+    def value(self, point: Array, own: Array) -> float:
+        image = self._into(point)
+        return _minus_logs(image[-1] + np.array([-1, 1]) * math.hypot(*image[:-1]))
+
+    def model(self, point: Array, own: Array) -> Model:
+        rows = math.sqrt(2) * boosted(self._into, point)
+        return Model(rows, np.r_[np.zeros(len(rows) - 1), -math.sqrt(2)])
 
 
 class Power:

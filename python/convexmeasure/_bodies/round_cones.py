@@ -1,0 +1,81 @@
+"""Finds a place deep within a second-order cone, and the cone's shape about it."""
+
+import math
+
+import numpy as np
+
+from .._errors import EmptyBodyError, FlatBodyError
+from .._inputs.arrays import Array
+from .image import CANCELLED
+from .shapes import Affine, least_squares, widths
+
+# Squares that differ by less than this share show that a plane only touches a cone or a ball.
+TANGENCY = 1e-12
+
+
+def boosted(into: Affine, point: Array) -> Array:
+    """The matrix of `into`, followed by the cone's symmetry that takes the point's image to
+    `(0, 1)`. That is a Lorentz boost, and the point must be interior."""
+    image = into(point)
+    radius = math.hypot(*image[:-1])
+    length = math.sqrt(image[-1] - radius) * math.sqrt(image[-1] + radius)
+    across, along = image[:-1] / length, image[-1] / length
+    rows, height = into.matrix[:-1], into.matrix[-1]
+    outward = across @ rows
+    moved = rows + np.outer(across, outward / (1 + along) - height)
+    return np.asarray(np.vstack([moved, along * height - outward]) / length)
+
+
+def interior_frame(into: Affine) -> Affine:
+    """A map from the unit ball to points that `into` sends into the cone.
+
+    A cone has no scale of its own, so it takes that of the coordinates: the frame is no smaller
+    than the cone is near their unit ball.
+    """
+    matrix, shift = into
+    dim = matrix.shape[1]
+    units = widths(matrix.T)
+    units[units == 0] = 1.0
+    left, sizes, right = np.linalg.svd(matrix / units, full_matrices=len(matrix) < dim)
+    rank = int(np.count_nonzero(sizes > CANCELLED * sizes[0]))
+    span = left[:, :rank]
+    deep = _deep_point(span, shift, float(widths(matrix[-1:])[0]))
+    center = (deep - shift @ span) / sizes[:rank] @ right[:rank] / units
+    lines = np.linalg.qr((right[rank:] / units).T).Q.T
+    center -= lines.T @ (lines @ center)
+    rows = np.vstack([boosted(into, center) * math.sqrt(2), lines])
+    return Affine(least_squares([Affine(rows, np.zeros(len(rows)))]).frame.matrix, center)
+
+
+def _deep_point(span: Array, shift: Array, unit: float) -> Array:
+    """Of the affine space along the orthonormal columns, by its products with them.
+
+    The deepest points lie on one line: from the point nearest to the apex, along the projection of
+    the axis. There `t² - |y|²` is `curvature s² + 2 rise s + 2 height² - distance²`.
+    """
+    nearest = shift - span @ (shift @ span) if span.shape[1] < len(span) else 0 * shift
+    distance, tilt = math.hypot(*nearest), math.hypot(*span[-1])
+    if distance <= CANCELLED * math.hypot(*shift):
+        distance = 0.0
+    # Lengths are in units of the distance, so that no square overflows.
+    height = nearest[-1] / distance if distance else 0.0
+    curvature, rise = 2 * tilt**2 - 1, 2 * tilt * height
+    discriminant = 2 * height**2 + curvature
+    if curvature > TANGENCY:
+        half_width = math.inf
+    elif height > TANGENCY and discriminant > TANGENCY:
+        half_width = distance * math.sqrt(discriminant) / -curvature if curvature < 0 else math.inf
+    elif not distance or (height > 0 and discriminant > -TANGENCY):
+        raise FlatBodyError(
+            "the second-order cone has no interior here: its inequality holds only as an equality; "
+            "state the equalities with a Polytope"
+        )
+    else:
+        raise EmptyBodyError("no point meets the second-order cone's inequality and the equalities")
+    if not tilt:
+        return np.zeros(span.shape[1])
+    root = math.sqrt(discriminant)
+    entry = (1 - 2 * height**2) / (rise + root) if height > 0 else (root - rise) / curvature
+    axis = span[-1] / tilt
+    reach = max(math.hypot(*(shift @ span - distance * entry * axis)), distance, unit)
+    return np.asarray((distance * entry + min(half_width, reach)) * axis)
