@@ -14,6 +14,7 @@ SUITES = (
     "scale",
     "batches",
     "comparisons",
+    "quadratic",
     "likelihoods",
     "truncated",
     "fits",

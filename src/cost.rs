@@ -268,6 +268,16 @@ pub fn quadrature(dim: usize) -> f64 {
     2.5 * 4f64.powi(dim as i32)
 }
 
+/// Eight nodes of the contour of a quadratic form with that many terms.
+pub fn quadratic_nodes(terms: usize) -> f64 {
+    100.0 + 3.0 * terms as f64
+}
+
+/// The probability of such a form.
+pub fn quadratic_form(terms: usize) -> f64 {
+    20.0 * quadratic_nodes(terms)
+}
+
 /// A Student t mixes the Gaussian boxes of about 200 scales, each about twice as hard as most.
 pub fn student_quadrature(dim: usize) -> f64 {
     400.0 * quadrature(dim)

@@ -35,6 +35,8 @@ mod boxes;
 
 mod estimate;
 
+mod quadratic;
+
 mod likelihood;
 
 mod truncated;

@@ -223,15 +223,17 @@ def test_the_section_of_a_ball_is_exact():
 
 
 @pytest.mark.parametrize("radius", [0.01, 3, 100])
-def test_the_mass_of_a_ball(radius):
+@pytest.mark.parametrize(("method", "cap"), [("auto", 1e-10), ("annealing", 0.026)])
+def test_the_mass_of_a_ball(radius, method, cap):
     ball = cm.Ball(np.zeros(8), radius)
-    assert_agrees(cm.probability(ball, cm.Gaussian(), rng=1), stats.chi.logcdf(radius, 8), 0.026)
+    found = cm.probability(ball, cm.Gaussian(), method=method, rng=1)
+    assert_agrees(found, stats.chi.logcdf(radius, 8), cap)
     exact = stats.f.logcdf(radius**2 / 8, 8, 5)
-    assert_agrees(cm.probability(ball, cm.StudentT(5), rng=1), exact, 0.026)
+    assert_agrees(cm.probability(ball, cm.StudentT(5), method=method, rng=1), exact, cap)
 
 
 def test_the_mass_of_a_distant_ball():
-    found = cm.probability(cm.Ball([30, 0, 0, 0], 2), cm.Gaussian(), rng=1)
+    found = cm.probability(cm.Ball([30, 0, 0, 0], 2), cm.Gaussian(), method="annealing", rng=1)
     terms = stats.poisson.logpmf(np.arange(200), 450) + stats.chi2.logcdf(4, 4 + 2 * np.arange(200))
     assert_agrees(found, special.logsumexp(terms), 0.026)
 

@@ -142,7 +142,7 @@ def test_a_gaussian_on_a_far_ball(distance):
     # φ(distance - 1 + t) / 2π to within 1 / distance.
     near = distance - 1
     log_exact = stats.norm.logpdf(near) - 2 * math.log(near)
-    mass = cm.probability(ball, cm.Gaussian(), rng=1, timeout=10)
+    mass = cm.probability(ball, cm.Gaussian(), method="annealing", rng=1, timeout=10)
     assert_agrees(mass, log_exact, 0.026, slack=3 / distance)
     assert mass.evaluations < 300_000
     assert_distributed((draw(ball, cm.Gaussian())[:, 0] - near) * near, stats.gamma(2).cdf)

@@ -186,6 +186,15 @@ EXACT = {
     "probability_of_maximum": lambda m: values(
         cm.probability_of_maximum(m.vector(MEAN), m.square(COV))
     ),
+    "quadratic_probability": lambda m: values(
+        cm.quadratic_probability(
+            m.vector([0.5, 1.0, 2.0], "case"),
+            m.table(SHIFTS + MEAN, "case"),
+            df=m.vector([1.0, 2, 5]),
+            noncentrality=m.vector([0.0, 3, 1]),
+            sigma=m.vector([0.0, 1.0, 2.0], "case"),
+        )
+    ),
     "round_body": rounding,
     "slab_share": lambda m: (
         concentration.slab_share(box(m), m.vector(ROWS[1]), 0.3, method="exact").value

@@ -138,7 +138,7 @@ def test_a_body_too_far_out_in_a_tail_is_refused_as_that():
     with pytest.raises(ValueError, match="too far out in the density's tail"):
         cm.sample(disc, 100, density=density, rng=0)
     with pytest.raises(ValueError, match="too far out in the density's tail"):
-        cm.probability(disc, density, rng=0)
+        cm.probability(disc, density, method="annealing", rng=0)
 
 
 @pytest.mark.parametrize("center", [0, 0.5])

@@ -16,6 +16,7 @@ from . import (
     likelihoods,
     noncentral,
     polytopes,
+    quadratic,
     sectors,
 )
 from .problem import Problem
@@ -33,6 +34,7 @@ KINDS = {
         bodies,
         averages,
         noncentral,
+        quadratic,
     )
     for name, kind in module.KINDS.items()
 }

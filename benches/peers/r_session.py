@@ -37,8 +37,8 @@ class Session:
 
 
 @contextmanager
-def session(package: str, case: Case) -> Iterator[Session]:
-    """R with the package attached, and the case in ``lower``, ``upper`` and ``sigma``."""
+def attached(package: str) -> Iterator[Session]:
+    """R with the package attached."""
     if (rscript := shutil.which("Rscript")) is None:
         raise NoResultError("R not installed")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -47,13 +47,16 @@ def session(package: str, case: Case) -> Iterator[Session]:
         command = [rscript, Path(__file__).with_name("session.R"), exchange]
         with subprocess.Popen(command, **pipes) as process:
             r = Session(process, exchange)
-            _, [attached] = r.evaluate(f"suppressWarnings(suppressMessages(require({package})))")
-            if not attached:
+            _, [found] = r.evaluate(f"suppressWarnings(suppressMessages(require({package})))")
+            if not found:
                 raise NoResultError(f"{package} not installed")
-            for name, values in {
-                "lower": case.lower,
-                "upper": case.upper,
-                "sigma": case.cov,
-            }.items():
-                r.assign(name, values)
             yield r
+
+
+@contextmanager
+def session(package: str, case: Case) -> Iterator[Session]:
+    """The same, with the case in ``lower``, ``upper`` and ``sigma``."""
+    with attached(package) as r:
+        for name, values in {"lower": case.lower, "upper": case.upper, "sigma": case.cov}.items():
+            r.assign(name, values)
+        yield r

@@ -21,6 +21,7 @@ from ._gaussian.boxes import box_probability, orthant_probability, sector_fracti
 from ._gaussian.critical import CriticalValue, critical_value
 from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
 from ._gaussian.maximum import probability_of_maximum
+from ._gaussian.quadratic import quadratic_probability
 from ._measure.integral import integral
 from ._measure.probability import probability
 from ._measure.rounding import Rounding, round_body
@@ -79,6 +80,7 @@ __all__ = [
     "orthant_probability",
     "probability",
     "probability_of_maximum",
+    "quadratic_probability",
     "read",
     "round_body",
     "sample",

@@ -9,6 +9,7 @@ from ._bodies.sparse import LogTerms
 from ._gaussian.batches import Boxes
 from ._gaussian.likelihood import Results
 from ._gaussian.likelihood_inputs import Arrays
+from ._gaussian.quadratic import Forms
 from ._inputs.arrays import Array
 from ._results.estimate import Factors, Records
 from ._runtime.call import Call
@@ -148,6 +149,13 @@ def box_probabilities(
     complement: bool,
     shortcuts: bool,
 ) -> Records: ...
+def quadratic_probability(
+    forms: Forms, rtol: float, call: Call, *, complement: bool
+) -> RawEstimate: ...
+def quadratic_probabilities(
+    forms: Forms, count: int, rtol: float, call: Call, *, complement: bool
+) -> Records: ...
+def widened(found: RawEstimate, error: float, rtol: float) -> RawEstimate: ...
 def counts_maxima(dim: int, rank: int, contenders: float, atol: float, rtol: float) -> bool: ...
 def count_maxima(
     mean: Array, root: Array, atol: float, goal: Goal, call: Call

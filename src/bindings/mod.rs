@@ -10,6 +10,7 @@ mod gaussian;
 mod likelihood;
 mod parallel;
 mod problem;
+mod quadratic;
 mod remote;
 mod samplers;
 mod shapes;
@@ -40,6 +41,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     center::register(module)?;
     estimates::register(module)?;
     problem::register(module)?;
+    quadratic::register(module)?;
     sparse::register(module)?;
     stopping::register(module)?;
     truncated::register(module)?;

@@ -5,6 +5,7 @@ pub mod block;
 pub mod central;
 pub mod chi;
 mod coefficients;
+pub mod complex;
 pub mod components;
 pub mod double_double;
 pub mod gamma;

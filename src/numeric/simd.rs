@@ -66,7 +66,7 @@ pub fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: &[f64; N])
 }
 
 /// Adding this rounds a small double to an integer, held in the low bits of the sum.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// `exp(x)` for `x <= 709`; 0 where the result would be subnormal.
 #[inline(always)]

@@ -1,6 +1,7 @@
 """Checks and broadcasts the arrays that describe a batch of Gaussian boxes."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -110,13 +111,16 @@ class Boxes:
         return replace(self, **arrays)
 
     def per_member(self, array: Array, core: int) -> Array:
-        """The array as the core takes it: one piece that all members share, or one for each."""
-        leading = array.shape[: array.ndim - core]
-        if leading == self.shape or math.prod(leading) == 1:
-            return array
-        return np.ascontiguousarray(
-            np.broadcast_to(array, self.shape + array.shape[len(leading) :])
-        )
+        """As the function of that name, for this batch."""
+        return per_member(array, self.shape, core)
+
+
+def per_member(array: Array, shape: tuple[int, ...], core: int) -> Array:
+    """The array as the core takes it: one piece that all members share, or one for each."""
+    leading = array.shape[: array.ndim - core]
+    if leading == shape or math.prod(leading) == 1:
+        return array
+    return np.ascontiguousarray(np.broadcast_to(array, shape + array.shape[len(leading) :]))
 
 
 def box_sizes(
@@ -135,14 +139,14 @@ def box_sizes(
         raise ValueError(f"cov must be a square matrix, but has shape {tuple(cov.shape)}")
     coordinates = {"cov": cov, "mean": mean, "noncentrality": noncentrality}
     if A is None:
-        dim = _common_length(coordinates | {"lower": lower, "upper": upper})
+        dim = common_length(coordinates | {"lower": lower, "upper": upper})
         return dim, dim
-    size = _common_length({"a column of A": A.swapaxes(-1, -2), "lower": lower, "upper": upper})
-    dim = _common_length({"a row of A": A} | coordinates)
+    size = common_length({"a column of A": A.swapaxes(-1, -2), "lower": lower, "upper": upper})
+    dim = common_length({"a row of A": A} | coordinates)
     return size, dim
 
 
-def _common_length(arrays: dict[str, Array | None]) -> int:
+def common_length(arrays: Mapping[str, Array | None]) -> int:
     """Of the last axes. The first array sets it; a later one but `cov` may have length 1."""
     first = ""
     length = 1

@@ -41,10 +41,8 @@ class BoxAxes:
         for name in labelled:
             array = as_array(given[name], name, infinite=name in MAY_BE_INFINITE, copy=False)
             self.inputs[name] = self.match_batch(given[name], array, name, CORE_AXES[name])
-        # An input that lacks an axis of the batch must not have its dimension elsewhere.
         for name in (name for name in labelled if name != "cov"):
-            for place, axis in self._batch.items():
-                axis.claim(given[name], place - CORE_AXES[name], name)
+            self.claim_batch(given[name], name, CORE_AXES[name])
         for name in ("cov", "mean", "noncentrality", "A", "lower", "upper", "start", "scale"):
             if name in labelled:
                 self.inputs[name] = self._match_core(given[name], self.inputs[name], name)
@@ -60,6 +58,11 @@ class BoxAxes:
                 # An axis of length 1 serves every member, whatever it is called.
                 self._broadcast_labels.setdefault(place, labels)
         return array
+
+    def claim_batch(self, value: Any, name: str, core: int) -> None:
+        """An input that lacks an axis of the batch must not have its dimension elsewhere."""
+        for place, axis in self._batch.items():
+            axis.claim(value, place - core, name)
 
     def _match_core(self, value: Any, array: Array, name: str) -> Array:
         if name == "cov":

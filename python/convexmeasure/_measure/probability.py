@@ -12,6 +12,7 @@ from .. import _core
 from .._bodies.body import Body, body_of, require_body
 from .._bodies.form import with_bounds_as_rows
 from .._bodies.problem import Problem
+from .._bodies.shapes import Affine
 from .._core import Goal, RawEstimate
 from .._densities.elliptical import Elliptical, Gaussian, StudentT
 from .._densities.mass import locate_mass
@@ -19,8 +20,11 @@ from .._errors import EmptyBodyError, FlatBodyError
 from .._gaussian.batches import Boxes
 from .._gaussian.boxes import default_rtol, probability_of
 from .._results.estimate import Estimate, finish
+from .._runtime import shortcuts
 from .._runtime.call import Call
-from .._runtime.goal import Rng, one_of, parse_goal
+from .._runtime.goal import Rng, one_of, parse_goal, seed_from
+from .ellipsoids import Principal, is_ellipsoid, mass_of_ellipsoid, principal_axes
+from .outside import count_outside
 from .volume import DEFAULT_RTOL, ZERO
 
 if TYPE_CHECKING:
@@ -31,6 +35,7 @@ def probability(
     body: Body,
     density: Gaussian | StudentT,
     *,
+    complement: bool = False,
     method: str = "auto",
     rtol: float | None = None,
     rng: Rng = None,
@@ -42,8 +47,16 @@ def probability(
 ) -> Estimate:
     """The probability that a draw from the density lies in the body; 0 if the body is flat.
 
-    On a polytope the methods and the default `rtol` are those of `box_probability`. Other bodies
-    are annealed, by default to an `rtol` of 0.05.
+    On a polytope the methods and the default `rtol` are those of `box_probability`. An ellipsoid
+    or a Euclidean ball goes to `quadratic_probability`, under a Gaussian or under a Student t with
+    the same centre. Other bodies are annealed, by default to an `rtol` of 0.05.
+
+    Parameters
+    ----------
+    complement
+        Gives the probability of being outside. For a polytope and for those ellipsoids it has the
+        same relative accuracy however small. For other bodies draws are counted, which at the
+        defaults reaches `rtol` down to about 2e-4.
 
     Examples
     --------
@@ -51,13 +64,23 @@ def probability(
     >>> wedge = cm.Polytope([[1, 0], [0, 1], [1, -1]], [0, 0, 0])
     >>> round(cm.probability(wedge, cm.Gaussian()).value, 12)
     0.125
+    >>> round(cm.probability(cm.Ball([0, 0], 100), cm.Gaussian(), complement=True).log_value, 8)
+    -5000.0
     """
     require_body(body, "body")
     if not isinstance(density, Elliptical):
         raise TypeError(f"density must be a Gaussian or a StudentT, not {type(density).__name__}")
     with Call(workers, timeout, progress, executor) as call:
         goal = partial(parse_goal, rtol, max_evaluations=max_evaluations, rng=rng)
-        return finish(mass_on(body, density, method, goal, call))
+        if not complement:
+            return finish(mass_on(body, density, method, goal, call))
+        if not body._form.parts:
+            return finish(_of_polytope(body, density, method, goal, call, complement=True))
+        if method != "auto":
+            raise ValueError(f'outside a curved body the only method is "auto", not {method!r}')
+        rtol = goal(DEFAULT_RTOL, rng=0).rtol
+        most = max_evaluations and int(max_evaluations)
+        return _outside_curved(body, density, rtol, most, rng, call)
 
 
 def mass_on(
@@ -67,6 +90,18 @@ def mass_on(
     if body._form.parts:
         one_of(method, "method", ("auto", "annealing"))
         return _of_curved(body, density, method, goal(DEFAULT_RTOL), call)
+    return _of_polytope(body, density, method, goal, call, complement=False)
+
+
+def _of_polytope(
+    body: Body,
+    density: Elliptical,
+    method: str,
+    goal: Callable[[float], Goal],
+    call: Call,
+    *,
+    complement: bool,
+) -> RawEstimate:
     given = body._form.constraints
     mean, cov = density._fitted(body.ambient_dim, body.names)
     if given.has_rows:
@@ -74,20 +109,53 @@ def mass_on(
         boxes = Boxes.parse(lower, upper, mean, cov, A)
     else:
         boxes = Boxes.parse(given.lower, given.upper, mean, cov, None)
-    return probability_of(boxes, np.array(density.df), method, goal(default_rtol(boxes.size)), call)
+    aim = goal(default_rtol(boxes.size))
+    return probability_of(boxes, np.array(density.df), method, aim, call, complement=complement)
 
 
-def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: Call) -> RawEstimate:
-    """In the coordinates in which the density is the standard one."""
+def _standardized(body: Body, density: Elliptical, call: Call) -> tuple[Body, Affine] | bool:
+    """The body in the coordinates in which the density is the standard one, and the map from those.
+
+    If the density is a point or misses the body, whether it lies inside.
+    """
     try:
         frame = density._frame(body, call)
     except EmptyBodyError:
-        return ZERO
+        return False
     if not frame.matrix.size:
-        return RawEstimate(0.0) if body.contains(frame.shift) else ZERO
-    standard = body._keep(
-        ("standard", density._key()), lambda: body_of(body._form.pull_back(frame))
-    )
+        return bool(body.contains(frame.shift))
+    key = ("standard", density._key())
+    return body._keep(key, lambda: body_of(body._form.pull_back(frame))), frame
+
+
+def _principal(body: Body, standard: Body, frame: Affine) -> Principal | None:
+    """The axes, if the density sees the body as an ellipsoid."""
+    if not shortcuts.enabled() or not is_ellipsoid(standard._form):
+        return None
+    return standard._keep("axes", lambda: principal_axes(body._form.parts[0].into, frame))
+
+
+def _outside_curved(
+    body: Body, density: Elliptical, rtol: float, most: int | None, rng: Rng, call: Call
+) -> Estimate:
+    if isinstance(seen := _standardized(body, density, call), bool):
+        return finish(ZERO if seen else RawEstimate(0.0))
+    standard, frame = seen
+    axes = _principal(body, standard, frame)
+    if found := axes and mass_of_ellipsoid(axes, density.df, rtol, call, complement=True):
+        return finish(found)
+    return count_outside(standard._form, density.df, rtol, most, seed_from(rng), call)
+
+
+def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: Call) -> RawEstimate:
+    if isinstance(seen := _standardized(body, density, call), bool):
+        return RawEstimate(0.0) if seen else ZERO
+    standard, frame = seen
+    axes = _principal(body, standard, frame) if method == "auto" else None
+    found = axes and mass_of_ellipsoid(axes, density.df, goal.rtol, call, complement=False)
+    # Where rounding blurs the answer, annealing finds a better one or names the cause.
+    if found and (not found.shortfall or found.log_stderr <= DEFAULT_RTOL):
+        return found
     try:
         geometry = standard._keep("mass", lambda: locate_mass(standard._form, density.df, call))
     except EmptyBodyError, FlatBodyError:
