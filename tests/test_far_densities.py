@@ -152,7 +152,7 @@ def test_a_gaussian_on_a_far_ball(distance):
 def test_a_student_t_on_a_far_ball(distance):
     ball, density = cm.Ball([distance, 0, 0], 1), cm.StudentT(5)
     log_density = stats.multivariate_t(np.zeros(3), df=5).logpdf([distance, 0, 0])
-    mass = cm.probability(ball, density, rng=1, timeout=10)
+    mass = cm.probability(ball, density, method="annealing", rng=1, timeout=10)
     assert_agrees(mass, log_density + math.log(4 * math.pi / 3), 0.026)
     radii = np.linalg.norm(draw(ball, density) - [distance, 0, 0], axis=1)
     assert_distributed(radii**3, stats.uniform.cdf)

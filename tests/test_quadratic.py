@@ -179,6 +179,20 @@ def test_outside_a_ball_about_a_student_t():
     assert_bounded(found, stats.f.logsf(1e12 / 3, 3, 5))
 
 
+@pytest.mark.parametrize("df", [0.3, 4, 1e4])
+@pytest.mark.parametrize(("center", "radius"), [(2, 30), (3, 2.5), (1e3, 1)])
+def test_a_student_t_off_the_centre(center, radius, df):
+    # On a line the ball is an interval.
+    law, body = stats.t(df), cm.Ball([center], radius)
+    low, high = law.logsf(center - radius), law.logsf(center + radius)
+    outside = cm.probability(body, cm.StudentT(df), complement=True)
+    log_outside = np.logaddexp(law.logcdf(center - radius), high)
+    assert_agrees(outside, log_outside, 1e-10)
+    if low > -700:
+        inside = cm.probability(body, cm.StudentT(df))
+        assert_agrees(inside, low + math.log(-math.expm1(high - low)), 1e-10)
+
+
 def test_outside_a_polytope():
     density = cm.Gaussian(cov=equicorrelated(6))
     found = cm.probability(cm.Polytope(np.eye(6), np.full(6, 20)), density, complement=True, rng=0)

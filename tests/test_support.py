@@ -61,7 +61,9 @@ def test_a_rounded_density_on_a_curved_body(dim, rounding):
     root = np.linalg.cholesky(moments(dim, "none")[1] + 1 / dim)
     body = cm.Ball(np.zeros(dim), 2).transform(root, mean) & plane(dim)
     found = cm.probability(body, cm.Gaussian(mean, cov), rng=0)
-    assert_agrees(found, stats.chi2.logcdf(4, dim - 1), 0.03, 1e-5)
+    # Raw moments divide by the 200 points, and `np.cov` by one fewer.
+    limit = 4 * 200 / 199 if rounding == "raw moments" else 4
+    assert_agrees(found, stats.chi2.logcdf(limit, dim - 1), 0.03, 1e-5)
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)

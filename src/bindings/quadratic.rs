@@ -12,6 +12,7 @@ use crate::quadratic::{self, batch::Forms};
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quadratic_probability, module)?)?;
     module.add_function(wrap_pyfunction!(quadratic_probabilities, module)?)?;
+    module.add_function(wrap_pyfunction!(student_ellipsoid, module)?)?;
     module.add_function(wrap_pyfunction!(widened, module)?)
 }
 
@@ -69,6 +70,20 @@ fn quadratic_probabilities<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let forms = forms.view()?;
     records(py, count, |out| call.run(py, |run| forms.fill(out, complement, rtol, run)))
+}
+
+/// As [`quadratic::student::mass`], for one form.
+#[pyfunction]
+#[pyo3(signature = (forms, df, call, *, complement))]
+fn student_ellipsoid(
+    py: Python,
+    forms: GivenForms,
+    df: f64,
+    call: Call,
+    complement: bool,
+) -> PyResult<RawEstimate> {
+    let outside = forms.view()?.exceedance(0);
+    call.run(py, |run| quadratic::student::mass(&outside, df, complement, run)).map(RawEstimate)
 }
 
 /// As [`quadratic::widened`].

@@ -37,7 +37,8 @@ impl Forms<'_> {
         run.map(pieces.collect(), cost, solve).map(drop)
     }
 
-    fn exceedance(&self, index: usize) -> Exceedance {
+    /// The opposite of that member's event.
+    pub fn exceedance(&self, index: usize) -> Exceedance {
         let weights = self.weights.get(index);
         // One df or noncentrality may serve all the terms.
         let df = self.df.get(index).iter().cycle();

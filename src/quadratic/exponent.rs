@@ -104,7 +104,8 @@ impl Exponent {
         let count = event.terms.len();
         let spread = event.sigma * point;
         let shift = point * centered_limit(event, point);
-        let mut level = DoubleDouble::from(0.5 * spread * spread - shift);
+        let mut levels = Vec::with_capacity(count + 1);
+        levels.push(0.5 * spread * spread - shift);
         let mut slope = DoubleDouble::from(spread * spread - shift);
         let mut size = spread * spread + shift.abs();
         let mut plain = [Vec::with_capacity(count), Vec::with_capacity(count)];
@@ -113,7 +114,7 @@ impl Exponent {
         for term in &event.terms {
             let tilted = Tilted::new(term, point, count);
             let own = tilted.level();
-            level = level + DoubleDouble::from(own);
+            levels.push(own);
             size += own.abs().max(tilted.slope().abs());
             largest_rate = largest_rate.max(tilted.rate.abs());
             if tilted.is_centered {
@@ -127,7 +128,9 @@ impl Exponent {
             terms.sort_unstable_by(|a, b| a.shape.total_cmp(&b.shape));
         }
         let is_central = event.terms.iter().all(|term| term.noncentrality == 0.0);
-        let (level, slope) = (level.rounded(), slope.rounded());
+        // Thousands of like terms would round alike in a plain sum.
+        let level = DoubleDouble::dot(&levels, &vec![1.0; levels.len()]).rounded();
+        let slope = slope.rounded();
         Self { level, size, slope, spread, plain, centered, largest_rate, is_central }
     }
 
@@ -173,7 +176,10 @@ impl Exponent {
         for (terms, sign) in self.plain.iter().zip([1.0, -1.0]) {
             for block in terms.chunks(factors.max(1)) {
                 // Terms with the same df share one logarithm.
-                for alike in block.chunk_by(|a, b| a.shape == b.shape) {
+                let mut rest = block;
+                while !rest.is_empty() {
+                    let alike;
+                    (alike, rest) = rest.split_at(alike_count(rest));
                     let log = log_product(alike, z, factors == 0);
                     sum.re = log.re.mul_add(-alike[0].shape, sum.re);
                     sum.im = log.im.mul_add(sign * alike[0].shape, sum.im);
@@ -188,6 +194,16 @@ impl Exponent {
         }
         sum
     }
+}
+
+/// How many of the terms, which are in order of df, have that of the first.
+#[inline(always)]
+fn alike_count(terms: &[Tilted]) -> usize {
+    let is_alike = |term: &Tilted| term.shape == terms[0].shape;
+    if terms.last().is_some_and(is_alike) {
+        return terms.len();
+    }
+    terms.iter().take_while(|term| is_alike(term)).count()
 }
 
 /// `Σ ln(1 - rate z)` for rates of one sign, conjugated if they are positive.

@@ -15,8 +15,8 @@ from .._runtime.call import Call
 
 # The relative error of a factorisation or a product, with room to spare.
 ROUNDING = 4 * float(np.finfo(float).eps)
-# A Student t that is this near the centre, in radii, has the same mass as at the centre.
-CONCENTRIC = 1e-9
+# Under a Student t, lengths must be within this factor of 1 to leave room for its scale.
+STUDENT_RANGE = 1e60
 
 
 class Axes(NamedTuple):
@@ -33,7 +33,6 @@ class Principal(NamedTuple):
 
     axes: Axes
     rounded: list[Axes]
-    is_concentric: bool
 
 
 def is_ellipsoid(standard: Form) -> bool:
@@ -59,7 +58,6 @@ def principal_axes(into: Affine, frame: Affine) -> Principal | None:
     slack = ROUNDING * into.sizes(frame.shift)
     if not all(np.isfinite(part).all() for part in (matrix, reaches, slack)):
         return None
-    is_concentric = bool((np.abs(shift) <= slack).all() and slack.max() < CONCENTRIC)
     distance = distance_slack = largest = 0.0
     if len(matrix) == matrix.shape[1] and is_diagonal(matrix):
         scales, offsets = np.abs(matrix.diagonal()), shift
@@ -78,7 +76,7 @@ def principal_axes(into: Affine, frame: Affine) -> Principal | None:
         axes._replace(offsets=axes.offsets + slack, distance=distance + distance_slack),
         axes._replace(radius=1 + ROUNDING * _skew(into.matrix) ** 2),
     ]
-    return Principal(axes, rounded, is_concentric)
+    return Principal(axes, rounded)
 
 
 def _skew(matrix: Array) -> float:
@@ -93,14 +91,16 @@ def _skew(matrix: Array) -> float:
 def mass_of_ellipsoid(
     principal: Principal, df: float, rtol: float, call: Call, *, complement: bool
 ) -> RawEstimate | None:
-    """None for a Student t off the centre, and where the quadratic form is beyond doubles."""
-    if df < math.inf and not principal.is_concentric:
-        return None
+    """Under the standard Student t. None where the quadratic form is beyond doubles."""
     masses = []
     for axes in (principal.axes, *principal.rounded):
         if (form := _as_quadratic(axes, df)) is None:
             return None
-        masses.append(_core.quadratic_probability(form, DEFAULT_RTOL, call, complement=complement))
+        masses.append(
+            _core.quadratic_probability(form, DEFAULT_RTOL, call, complement=complement)
+            if df == math.inf
+            else _core.student_ellipsoid(form, df, call, complement=complement)
+        )
     found, *moved = masses
     logs = [each.log_value for each in moved if each.log_value != found.log_value]
     # The errors of several axes can cancel in one of the differences, hence the factor.
@@ -114,12 +114,9 @@ def _as_quadratic(axes: Axes, df: float) -> Forms | None:
     unit = axes.scales.max()
     weights = axes.scales * (axes.scales / unit)
     x = (axes.radius - axes.distance) * (axes.radius + axes.distance) / unit
-    freedom, noncentrality = np.ones(1), (axes.offsets / axes.scales) ** 2
-    if df < math.inf:
-        # A t is `Z / sqrt(chi2 / df)`, so its limit joins the terms.
-        freedom = np.r_[np.ones(len(weights)), df]
-        weights, noncentrality, x = np.r_[weights, -x / df], np.zeros(1), 0.0
-    is_finite = np.isfinite(np.r_[x, weights, noncentrality]).all()
-    if not is_finite or np.abs(weights).min() < np.finfo(float).tiny:
+    centers = axes.offsets / axes.scales
+    if df < math.inf and not np.r_[unit, 1 / unit, centers].max() < STUDENT_RANGE:
         return None
-    return Forms(np.array(x), weights, freedom, noncentrality, np.zeros(()))
+    form = Forms(np.array(x), weights, np.ones(1), centers**2, np.zeros(()))
+    is_finite = all(np.isfinite(part).all() for part in form)
+    return form if is_finite and weights.min() >= np.finfo(float).tiny else None

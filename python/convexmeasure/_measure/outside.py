@@ -18,6 +18,8 @@ from .._runtime.call import Call
 DEFAULT_DRAWS = 10_000_000
 # Draws are judged in rounds of this many, and at least this many must fall outside.
 ROUND, LEAST_HITS = 4096, 100
+# In many dimensions a round is smaller, with this many coordinates in all.
+MAX_ENTRIES = 2**21
 # A membership test gets fewer points at once if they would take longer, so that limits are kept.
 SECONDS_AT_ONCE = 0.05
 # The places of the two causes among the core's shortfalls.
@@ -25,17 +27,18 @@ WORK, TIME = 0, 1
 
 
 def count_outside(
-    standard: Form, df: float, rtol: float, most: int | None, seed: int, call: Call
+    standard: Form, df: float, rtol: float, most: int, seed: int, call: Call
 ) -> Estimate:
     """Under the standard Student t, from at most `most` draws."""
-    most = most or DEFAULT_DRAWS
+    dim = standard.constraints.ambient_dim
+    size = min(ROUND, MAX_ENTRIES // dim)
     rng = np.random.default_rng(seed)
     hits = draws = 0
     at_once = 16
     shortfall = None
     with call.phase("counting of draws"):
         while shortfall is None and (hits < LEAST_HITS or 1.96 * _stderr(hits, draws) > rtol):
-            points = _draw(rng, min(ROUND, most - draws), standard.constraints.ambient_dim, df)
+            points = _draw(rng, min(size, most - draws), dim, df)
             if not len(points):
                 shortfall = WORK
             while len(points) and shortfall is None:

@@ -21,10 +21,10 @@ from .._gaussian.batches import Boxes
 from .._gaussian.boxes import default_rtol, probability_of
 from .._results.estimate import Estimate, finish
 from .._runtime import shortcuts
-from .._runtime.call import Call
-from .._runtime.goal import Rng, one_of, parse_goal, seed_from
+from .._runtime.call import Call, positive_integer
+from .._runtime.goal import Rng, one_of, parse_goal, positive_tolerance, seed_from
 from .ellipsoids import Principal, is_ellipsoid, mass_of_ellipsoid, principal_axes
-from .outside import count_outside
+from .outside import DEFAULT_DRAWS, count_outside
 from .volume import DEFAULT_RTOL, ZERO
 
 if TYPE_CHECKING:
@@ -48,13 +48,13 @@ def probability(
     """The probability that a draw from the density lies in the body; 0 if the body is flat.
 
     On a polytope the methods and the default `rtol` are those of `box_probability`. An ellipsoid
-    or a Euclidean ball goes to `quadratic_probability`, under a Gaussian or under a Student t with
-    the same centre. Other bodies are annealed, by default to an `rtol` of 0.05.
+    or a Euclidean ball has a deterministic answer, by the method of `quadratic_probability`.
+    Other bodies are annealed, by default to an `rtol` of 0.05.
 
     Parameters
     ----------
     complement
-        Gives the probability of being outside. For a polytope and for those ellipsoids it has the
+        Gives the probability of being outside. For a polytope and an ellipsoid it has the
         same relative accuracy however small. For other bodies draws are counted, which at the
         defaults reaches `rtol` down to about 2e-4.
 
@@ -78,8 +78,9 @@ def probability(
             return finish(_of_polytope(body, density, method, goal, call, complement=True))
         if method != "auto":
             raise ValueError(f'outside a curved body the only method is "auto", not {method!r}')
-        rtol = goal(DEFAULT_RTOL, rng=0).rtol
-        most = max_evaluations and int(max_evaluations)
+        rtol = positive_tolerance(rtol, "rtol", DEFAULT_RTOL)
+        most = DEFAULT_DRAWS if max_evaluations is None else max_evaluations
+        most = positive_integer(most, "max_evaluations")
         return _outside_curved(body, density, rtol, most, rng, call)
 
 
@@ -136,7 +137,7 @@ def _principal(body: Body, standard: Body, frame: Affine) -> Principal | None:
 
 
 def _outside_curved(
-    body: Body, density: Elliptical, rtol: float, most: int | None, rng: Rng, call: Call
+    body: Body, density: Elliptical, rtol: float, most: int, rng: Rng, call: Call
 ) -> Estimate:
     if isinstance(seen := _standardized(body, density, call), bool):
         return finish(ZERO if seen else RawEstimate(0.0))
@@ -153,8 +154,8 @@ def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: C
     standard, frame = seen
     axes = _principal(body, standard, frame) if method == "auto" else None
     found = axes and mass_of_ellipsoid(axes, density.df, goal.rtol, call, complement=False)
-    # Where rounding blurs the answer, annealing finds a better one or names the cause.
-    if found and (not found.shortfall or found.log_stderr <= DEFAULT_RTOL):
+    # Where rounding may hide even the log's first digits, annealing does better or names the cause.
+    if found and found.log_stderr <= DEFAULT_RTOL * max(1.0, -found.log_value):
         return found
     try:
         geometry = standard._keep("mass", lambda: locate_mass(standard._form, density.df, call))
