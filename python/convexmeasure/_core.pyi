@@ -22,6 +22,8 @@ DENSITIES: list[str]
 METHODS: list[str]
 SHORTFALLS: list[str]
 ATOL_SHORTFALLS: list[str]
+OUT_OF_WORK: int
+OUT_OF_TIME: int
 
 # What every call shares.
 

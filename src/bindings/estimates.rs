@@ -17,6 +17,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     for (name, tolerance) in [("SHORTFALLS", "rtol"), ("ATOL_SHORTFALLS", "atol")] {
         module.add(name, Shortfall::ALL.map(|shortfall| shortfall.explanation(tolerance)))?;
     }
+    module.add("OUT_OF_WORK", Shortfall::Work as i32)?;
+    module.add("OUT_OF_TIME", Shortfall::Time as i32)?;
     module.add_class::<Goal>()?;
     module.add_class::<RawEstimate>()?;
     module.add_function(wrap_pyfunction!(products, module)?)?;

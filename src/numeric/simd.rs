@@ -16,10 +16,19 @@ pub type Lanes<S> = fearless_simd::f64x8<S>;
 pub const LANES: usize = 8;
 
 /// Evaluates the body with the best instruction set of this processor bound to the name.
+#[cfg(any(test, not(debug_assertions)))]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
+}
+/// An unoptimised build gains nothing from vectors, and would compile each kernel for every set.
+#[cfg(all(debug_assertions, not(test)))]
+macro_rules! vectorized {
+    ($simd:ident => $body:expr) => {{
+        let $simd = fearless_simd::Fallback::new();
+        $simd.vectorize(|| $body)
+    }};
 }
 pub(crate) use vectorized;
 

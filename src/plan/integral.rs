@@ -70,11 +70,7 @@ impl Guided {
         let mass =
             mass(&body, reference, goal.of_factor(0, 2), presolve, &run.local().shared_by(2))?;
 
-        // The ratio gets all the tolerance that the mass has left.
-        let half = goal.of_factor(1, 2);
-        let left = (goal.rtol.powi(2) - mass.half_width().powi(2)).sqrt();
-        let goal = Goal { rtol: left.max(half.rtol), ..half };
-        let ratio = estimate(&annealing, target, goal, annealing.evaluations, run)?;
+        let ratio = estimate(&annealing, target, goal.left_by(&mass), annealing.evaluations, run)?;
         let found = Estimate { method: ratio.method, ..mass.times(ratio) }
             .scaled(mode.location.log_determinant);
         Ok(if is_covered {

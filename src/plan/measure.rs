@@ -185,7 +185,12 @@ impl Problem {
         }
     }
 
-    fn polytope_volume(&self, estimator: Estimator, goal: Goal, run: &Run) -> Result<Estimate> {
+    pub(super) fn polytope_volume(
+        &self,
+        estimator: Estimator,
+        goal: Goal,
+        run: &Run,
+    ) -> Result<Estimate> {
         let round = self.fit(run)?.slabs.to_polytope();
         let found = match estimator {
             Estimator::BilliardAnnealing => {

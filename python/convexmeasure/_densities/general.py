@@ -31,13 +31,13 @@ def _in_log_shares(density: Density, body: Body, call: Call) -> Problem | None:
     if not simplices:
         return None
     simplex = _product(simplices)
-    logs = LogShares.of(body, simplex, call)
     has_poles = simplex.alpha.min() < 1
+    if others and not has_poles:
+        return None
+    logs = LogShares.of(body, simplex, call)
     if not others:
         problem = logs.problem(None, simplex.log_constant, is_alone=len(simplices) == 1)
         return problem if has_poles or logs.is_straight or problem.core.is_direct(call) else None
-    if not has_poles:
-        return None
     weight, log_constant = Product(others)._factor(body, call)
     return logs.problem(weight, simplex.log_constant + log_constant, is_alone=False)
 

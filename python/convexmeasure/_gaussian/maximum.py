@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # No box is asked for a looser tolerance than this, at which error bars are tested.
 LOOSEST = 0.1
-OUT_OF_TIME = next(place for place, why in enumerate(_core.SHORTFALLS) if "timeout" in why)
 
 
 def probability_of_maximum(
@@ -140,7 +139,7 @@ def _by_boxes(
                 chosen[group], own, call.shared_by(len(groups) - done)
             )
         except TimeoutError:
-            records["shortfall"][group] = OUT_OF_TIME
+            records["shortfall"][group] = _core.OUT_OF_TIME
         else:
             records["evaluations"][group] += spent
     return records

@@ -22,8 +22,6 @@ ROUND, LEAST_HITS = 4096, 100
 MAX_ENTRIES = 2**21
 # A membership test gets fewer points at once if they would take longer, so that limits are kept.
 SECONDS_AT_ONCE = 0.05
-# The places of the two causes among the core's shortfalls.
-WORK, TIME = 0, 1
 
 
 def count_outside(
@@ -40,7 +38,7 @@ def count_outside(
         while shortfall is None and (hits < LEAST_HITS or 1.96 * _stderr(hits, draws) > rtol):
             points = _draw(rng, min(size, most - draws), dim, df)
             if not len(points):
-                shortfall = WORK
+                shortfall = _core.OUT_OF_WORK
             while len(points) and shortfall is None:
                 began = time.monotonic()
                 inside = standard.contains(points[:at_once])
@@ -51,7 +49,7 @@ def count_outside(
                     at_once = min(2 * at_once, ROUND)
                 call.show(max(hits * (rtol / 1.96) ** 2, draws / most), 1.0)
                 if call.deadline.seconds_left() <= 0:
-                    shortfall = TIME
+                    shortfall = _core.OUT_OF_TIME
     if shortfall is not None:
         warn(f"the estimate is not converged: {_core.SHORTFALLS[shortfall]}")
     if not hits:

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::profile::{MAX_VARIANCE, REPLICAS, even_variance};
+use crate::estimate::Estimate;
 use crate::estimate::student_quantile;
 use crate::numeric::random::Seed;
 
@@ -62,6 +63,15 @@ impl Goal {
             max_evaluations: self.max_evaluations.map(|limit| limit / count as f64),
             seed: self.seed.child(index),
             ..self
+        }
+    }
+
+    /// For the second of two factors, which gets all the tolerance that the first has left.
+    pub fn left_by(&self, first: &Estimate) -> Self {
+        let half = self.of_factor(1, 2);
+        Self {
+            rtol: (self.rtol.powi(2) - first.half_width().powi(2)).sqrt().max(half.rtol),
+            ..half
         }
     }
 

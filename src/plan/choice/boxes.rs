@@ -135,6 +135,16 @@ pub fn random(options: Options, is_plain: bool, is_one_of_many: bool) -> Result<
     })
 }
 
+/// Whether a cone may be measured by a plane section. With fewer faces the integrator does well on the cone itself.
+pub fn tries_section(plan: Random, (dim, faces): (usize, usize)) -> bool {
+    matches!(plan, Random::Race | Random::RaceByRule) && dim >= 20 && faces > dim + dim / 4
+}
+
+/// Whether a few draws of the section find its mean foreshortening, whose log has that deviation.
+pub fn is_narrow(deviation: f64, goal_variance: f64) -> bool {
+    deviation < 0.3 && deviation * deviation < 300.0 * goal_variance
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -194,5 +204,14 @@ mod tests {
             let options = Options { method, shortcuts: true };
             assert_eq!(random(options, is_plain, is_one_of_many).ok(), expected, "{method:?}");
         }
+    }
+
+    #[test]
+    fn a_section_serves_a_narrow_cone_of_many_faces() {
+        let shapes = [(300, 600), (300, 301), (8, 100)];
+        assert_eq!(shapes.map(|shape| tries_section(Random::Race, shape)), [true, false, false]);
+        assert!(!tries_section(Random::Sequential, (300, 600)));
+        let cases = [(0.1, 1e-3), (0.1, 1e-7), (0.5, 1e-2)];
+        assert_eq!(cases.map(|(deviation, goal)| is_narrow(deviation, goal)), [true, false, false]);
     }
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod complement;
 mod first_exits;
+mod narrow_cone;
 mod noncentral;
 mod random;
 

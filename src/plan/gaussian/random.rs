@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Solver;
+use super::narrow_cone::by_section;
 use crate::body::Polytope;
 use crate::density::elliptical::Elliptical;
 use crate::density::{Target, Weight};
@@ -47,6 +48,14 @@ impl Solver<'_> {
         let Some(guide) = guide else {
             return Ok(Estimate::exact(f64::NEG_INFINITY));
         };
+        let is_cone = |polytope: &&Polytope| polytope.limits().iter().all(|limit| *limit == 0.0);
+        if let Some(cone) = polytope.as_ref().filter(is_cone)
+            && guide.drift.is_none()
+            && boxes::tries_section(plan, cone.normals().shape())
+            && let Some(found) = by_section(cone, &guide, goal, run)?
+        {
+            return Ok(found);
+        }
         let tuned = match plan {
             Random::Unguided | Random::Genz => {
                 return genz(guide.proposal(None), &guide.staircase, df, goal, run);
