@@ -147,3 +147,32 @@ def test_diagonal_maps_are_not_factorised(monkeypatch):
     for body in (ellipsoid, cm.Ball(np.zeros(300)).transform(np.diag(axes))):
         assert_agrees(cm.volume(body), expected, 0, slack=1e-9)
         assert body.contains(cm.sample(body, 8, rng=0).points).all()
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_a_large_cloud_is_exact_by_default(dim):
+    points, units = normal(100_000, dim), np.array([1e-7, 1, 1e9])[:dim]
+    size = spatial.ConvexHull(points).volume if dim > 1 else np.ptp(points)
+    found = cm.volume(cm.Hull((points + 100) * units))
+    assert_agrees(found, math.log(size * units.prod()), 0, slack=1e-9)
+
+
+def test_a_polygon_of_many_vertices_is_exact_by_default():
+    count = 70_000
+    angles = np.arange(count) * 2 * np.pi / count
+    found = cm.volume(cm.Hull(np.c_[np.cos(angles), np.sin(angles)]))
+    assert_agrees(found, math.log(count / 2 * math.sin(2 * np.pi / count)), 0, slack=1e-9)
+
+
+def test_a_large_cloud_keeps_the_vertices_that_barely_stick_out():
+    rng = np.random.default_rng(0)
+    cloud = np.vstack([SQUARE, rng.random((6000, 2))])
+    cloud[4:204, 0] = 1 + 2e-11 * rng.random(200)
+    assert cm.Hull(cloud).contains(cloud[:204]).all()
+
+
+@pytest.mark.parametrize("shape", [(400, 4), (5000, 5)])
+def test_many_points_with_few_facets_are_exact_by_default(shape):
+    points = normal(*shape)
+    expected = math.log(spatial.ConvexHull(points).volume)
+    assert_agrees(cm.volume(cm.Hull(points)), expected, 0, slack=1e-8)

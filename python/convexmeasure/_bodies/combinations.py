@@ -16,6 +16,7 @@ from .constraints import TOLERANCE
 from .curved import as_center
 from .form import Form, Part, half_spaces, unconstrained
 from .image import RankError, left_inverse
+from .qhull import without_interior
 from .shapes import Affine, Segments, Vertices, whitening
 from .sizes import check_size
 
@@ -91,14 +92,15 @@ class Hull(Body):
 
     def __init__(self, points: ArrayLike) -> None:
         def part(coordinates: Array) -> Part:
+            coordinates = without_interior(coordinates)
             into = _core.enclosing_frame(coordinates, Call()).inverse()
             images = into(coordinates)
             return Part(Vertices(images), into, float(np.linalg.norm(images, axis=1).max()))
 
         vectors = as_vectors(points, "points")
-        form = _in_span(
-            vectors[0], vectors - vectors[0], np.abs(vectors).max(axis=0), "points", part
-        )
+        # NumPy is several times faster along the columns of a tall matrix if they are contiguous.
+        tall = np.asfortranarray(vectors)
+        form = _in_span(vectors[0], tall - tall[0], np.abs(tall).max(axis=0), "points", part)
         coordinates = Axis.of(points, -1, "points")
         super().__init__(form, coordinates.names, coordinates.dimensions, points=vectors)
 
