@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .body import Body
@@ -17,6 +18,9 @@ from .sizes import check_size
 
 # A matrix may differ from its transpose by this share of its largest entry.
 MAX_ASYMMETRY = 1e-8
+
+# Real or complex.
+Matrices = NDArray[Any]
 
 
 def as_center(center: ArrayLike, coordinates: Axis, name: str = "center") -> Array:
@@ -106,15 +110,18 @@ def _root(square: Array) -> Array:
 
 
 class Spectrahedron(Body):
-    """The points `x` for which ``F0 + sum(x[i] * F[i])`` is positive semidefinite."""
+    """The points `x` for which ``F0 + sum(x[i] * F[i])`` is positive semidefinite.
 
-    F0: Array
-    F: Array
+    The matrices are real and symmetric, or complex and Hermitian. The points are always real.
+    """
+
+    F0: Matrices
+    F: Matrices
 
     def __init__(self, F0: ArrayLike, F: ArrayLike) -> None:
         entries = Axis()
-        constant = entries.match_square(F0, as_array(F0, "F0", 2), "F0")
-        slopes = entries.match_square(F, as_array(F, "F", 3), "F")
+        constant = _as_matrices(F0, "F0", 2, entries)
+        slopes = _as_matrices(F, "F", 3, entries)
         order = len(constant)
         dim = len(slopes)
         if (
@@ -128,13 +135,7 @@ class Spectrahedron(Body):
                 f"not {constant.shape} and {slopes.shape}"
             )
         check_size(dim, dim)
-        matrices = np.concatenate([constant[None], slopes])
-        gaps = np.abs(matrices - matrices.swapaxes(1, 2)).max(axis=(1, 2))
-        if (asymmetric := gaps > MAX_ASYMMETRY * np.abs(matrices).max(axis=(1, 2))).any():
-            first = int(asymmetric.argmax())
-            name = f"F[{first - 1}]" if first else "F0"
-            raise ValueError(f"{name} is not symmetric")
-        matrices = matrices / 2 + matrices.swapaxes(1, 2) / 2
+        matrices = _as_symmetric(np.concatenate([constant[None], slopes]))
         part = Part(Pencil(matrices[0], matrices[1:].reshape(dim, -1)), Affine.identity(dim))
         coordinates = Axis.of(F, -3, "F")
         super().__init__(
@@ -144,3 +145,43 @@ class Spectrahedron(Body):
             F0=constant,
             F=slopes,
         )
+
+
+def _as_matrices(value: Any, name: str, ndim: int, entries: Axis) -> Matrices:
+    """A checked copy, real or complex, with its rows and columns in the order of `entries`."""
+    try:
+        given: Any = value if is_sparse(value) else np.asarray(value)
+    except ValueError:
+        # It is ragged, which `as_array` explains.
+        given = None
+    if not np.iscomplexobj(given) or np.ma.is_masked(value):
+        return entries.match_square(value, as_array(value, name, ndim), name)
+    real, imaginary = (
+        entries.match_square(value, as_array(part, name, ndim), name)
+        for part in (given.real, given.imag)
+    )
+    return real + 1j * imaginary
+
+
+def _as_symmetric(matrices: Matrices) -> Array:
+    """Real symmetric matrices whose combinations are semidefinite just where those of these are."""
+    adjoints = matrices.conj().swapaxes(1, 2)
+    gaps = np.abs(matrices - adjoints)
+    is_wrong = gaps.max(axis=(1, 2)) > MAX_ASYMMETRY * np.abs(matrices).max(axis=(1, 2))
+    is_complex = matrices.imag.any()
+    if is_wrong.any():
+        first = int(is_wrong.argmax())
+        name = f"F[{first - 1}]" if first else "F0"
+        if not is_complex:
+            raise ValueError(f"{name} is not symmetric")
+        row, column = divmod(int(gaps[first].argmax()), len(gaps[first]))
+        wanted = "real" if row == column else f"the conjugate of entry [{column}, {row}]"
+        raise ValueError(
+            f"{name} is not Hermitian: its entry [{row}, {column}] is "
+            f"{matrices[first, row, column]:.10g}, and must be {wanted}"
+        )
+    hermitian = matrices / 2 + adjoints / 2
+    real, imaginary = hermitian.real, hermitian.imag
+    # This real matrix has each eigenvalue of the complex one twice.
+    symmetric = np.block([[real, -imaginary], [imaginary, real]]) if is_complex else real
+    return np.ascontiguousarray(symmetric, np.float64)
