@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,12 @@ from .form import Form
 from .geometry import Geometry, locate
 from .image import RankError
 from .problem import Problem
-from .shapes import Affine
+from .shapes import Affine, Vertices
+from .spans import Spanned
 from .sparse import LogTerms, SparseProblem, presolve_sparse, stays_sparse
+
+if TYPE_CHECKING:
+    from .projection.onto import Onto
 
 # Preparations are kept for this many densities and walks; the oldest goes first.
 MAX_KEPT = 16
@@ -90,8 +94,14 @@ class Body(Caching):
     _dimensions: Dimensions | None = None
     # The class of images and intersections that have no curved part.
     _linear_kind: ClassVar[type[Body]]
+    # The class of each kind of projection.
+    _spanned_kinds: ClassVar[dict[type, type[Body]]] = {}
 
-    def __init_subclass__(cls, is_linear_kind: bool = False) -> None:
+    def __init_subclass__(
+        cls, is_linear_kind: bool = False, spanned_as: type | None = None
+    ) -> None:
+        if spanned_as is not None:
+            Body._spanned_kinds[spanned_as] = cls
         if is_linear_kind:
             Body._linear_kind = cls
 
@@ -214,6 +224,51 @@ class Body(Caching):
         except RankError as error:
             raise ValueError(str(error)) from None
         return body_of(form, outputs.names, outputs.dimensions)
+
+    def project(
+        self, onto: Any, *, timeout: float | None = None, progress: bool | None = None
+    ) -> Body:
+        """The body's shadow on some coordinates, or its image ``{onto @ x}`` under any matrix.
+
+        A hull, a zonotope and an ellipsoid keep their kind, in any dimension. A polytope gives the
+        `Hull` of its image's vertices, in up to 4 dimensions; a polygon's `points` are in order.
+        An empty body raises `EmptyBodyError`, and an unbounded image `UnboundedBodyError`.
+
+        Parameters
+        ----------
+        onto
+            A list of names or positions, or a matrix. The labels of its rows become the names, and
+            if its columns are labelled it needs only those that it uses.
+
+        Examples
+        --------
+        >>> import convexmeasure as cm
+        >>> mixture = cm.Polytope(A_eq=[[1, 1, 1]], b_eq=[1], lower=0, names=["a", "b", "c"])
+        >>> shadow = mixture.project(["c", "a"])
+        >>> shadow.names, round(cm.volume(shadow).value, 12)
+        (('c', 'a'), 0.5)
+        """
+        from .projection.onto import parse_onto
+
+        parsed = parse_onto(onto, self.ambient_dim, self.names, self._dimensions)
+        with Call(None, timeout, progress) as call, call.phase("projection (vertices: 0)"):
+            image = self._image(parsed, call)
+        if isinstance(image, Form):
+            return body_of(image, parsed.names, parsed.dimensions)
+        flattened = image.flattened(is_affine=image.kind is Vertices)
+        body = self._spanned_kinds[image.kind]._of_spanned(flattened)
+        Body.__init__(body, body._form, parsed.names, parsed.dimensions)
+        return body
+
+    def _image(self, onto: Onto, call: Call) -> Spanned | Form:
+        from .projection.images import project
+
+        return project(self._form, onto, self._geometry, self._sparse_problem, call)
+
+    @classmethod
+    def _of_spanned(cls, spanned: Spanned) -> Body:
+        """Only the classes in `_spanned_kinds` have it."""
+        raise NotImplementedError
 
     def intersect(self, other: Body, *, interior_point: ArrayLike | None = None) -> Body:
         """The points that both bodies share; also written ``a & b``.

@@ -11,10 +11,11 @@ from .. import _core
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.labels import Axis
 from .._runtime.call import Call
-from .body import Body
+from .body import Body, body_of
 from .form import Form, Part, unconstrained
-from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal
+from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal, whitening
 from .sizes import check_size
+from .spans import Spanned, in_span
 
 # A matrix may differ from its transpose by this share of its largest entry.
 MAX_ASYMMETRY = 1e-8
@@ -69,7 +70,7 @@ class Ball(Body):
         return np.array([self.center - self.radius, self.center + self.radius])
 
 
-class Ellipsoid(Body):
+class Ellipsoid(Body, spanned_as=UnitBall):
     """The points with ``(x - center) @ inv(matrix) @ (x - center) <= 1``."""
 
     center: Array
@@ -94,6 +95,22 @@ class Ellipsoid(Body):
         super().__init__(
             form, coordinates.names, coordinates.dimensions, center=point, matrix=square
         )
+
+    @classmethod
+    def _of_spanned(cls, spanned: Spanned) -> Body:
+        """From its axes, since `matrix` has the square of their condition number."""
+
+        def part(coordinates: Array) -> Part:
+            white = whitening(coordinates)
+            return Part(UnitBall(len(white), 2.0), Affine(white.T, np.zeros(len(white))), 1.0)
+
+        _, center, axes, _ = spanned
+        form = in_span(center, axes, np.abs(axes).max(axis=0), "ellipsoid's axes", part)
+        if form.constraints.has_rows:
+            return body_of(form)
+        body = object.__new__(cls)
+        Body.__init__(body, form, center=center, matrix=axes.T @ axes)
+        return body
 
     def _extents(self, call: Call) -> Array:
         reach = np.sqrt(self.matrix.diagonal())

@@ -21,7 +21,7 @@ def extents(form: Form, locate: Callable[[Call], Geometry], call: Call) -> Array
         )
     given = form.constraints
     is_cut = given.has_rows or not (np.isneginf(given.lower) & np.isposinf(given.upper)).all()
-    if all(map(_is_polyhedral, form.parts)) and (is_cut or len(form.parts) != 1):
+    if all(map(is_polyhedral, form.parts)) and (is_cut or len(form.parts) != 1):
         from .linear.lifting import lifted
         from .linear.ranges import variable_ranges
 
@@ -37,7 +37,8 @@ def extents(form: Form, locate: Callable[[Call], Geometry], call: Call) -> Array
     return np.asarray(np.clip(found, given.lower, given.upper) + 0.0)
 
 
-def _is_polyhedral(part: Part) -> bool:
+def is_polyhedral(part: Part) -> bool:
+    """Whether linear programs can describe it."""
     shape = part.shape
     return shape.p == 1 if isinstance(shape, UnitBall) else isinstance(shape, Vertices | Segments)
 
@@ -45,9 +46,7 @@ def _is_polyhedral(part: Part) -> bool:
 def _located_extents(geometry: Geometry, call: Call) -> Array:
     if not geometry.dim:
         return np.tile(geometry.output.shift, (2, 1))
-    part, *others = geometry.parts
-    is_alone = not others and not len(geometry.reduced.b) and len(part.into.shift) == geometry.dim
-    if is_alone and not part.is_spectrahedron:
+    if (part := geometry.lone_part) is not None and not part.is_spectrahedron:
         matrix, shift = geometry.output.after(part.into.inverse())
         reach = _support(part.shape, np.vstack([-matrix, matrix]))
     else:

@@ -72,6 +72,12 @@ class Geometry:
         return self.reduced.declared_dim
 
     @property
+    def lone_part(self) -> Part | None:
+        """The one part, if the body is an affine copy of the whole of it."""
+        is_alone = len(self.parts) == 1 and not len(self.reduced.b)
+        return self.parts[0] if is_alone and len(self.parts[0].into.shift) == self.dim else None
+
+    @property
     def unbounded_cause(self) -> str | None:
         """Of a polytope. Curved bodies show that they are unbounded when they are rounded."""
         return None if self.parts else self.reduced.unbounded_cause

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from .._inputs.arrays import Array, as_array
 from .._inputs.labels import Axis, Dimensions, Labels
 from .body import Caching, as_points
-from .combinations import as_vectors, requiring_clear_rank, spanning_rows
+from .combinations import as_vectors
 from .constraints import tolerance
 from .image import CANCELLED, left_inverse
 from .polytope import Polytope
 from .qhull import cone_facets
 from .shapes import whitening
+from .spans import requiring_clear_rank, spanning_rows
 
 # No double has a larger binary exponent, of either sign.
 MAX_EXPONENT = 1074

@@ -1,0 +1,1 @@
+"""The image of a body under a linear map of any rank."""
