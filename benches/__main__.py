@@ -19,6 +19,7 @@ SUITES = (
     "fits",
     "frameworks",
     "sampling",
+    "designs",
     "densities",
     "sparse",
     "variability",

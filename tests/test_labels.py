@@ -70,6 +70,14 @@ def intersect(m):
     return members(m, both & box(m))
 
 
+def design(m):
+    # Every corner is taken but one.
+    corners = np.where(list(np.ndindex(2, 2, 2))[1:], UPPER, LOWER)
+    taken = np.vstack([corners, (corners + (LOWER + UPPER) / 2) / 2])
+    found = cm.design(box(m), 1, existing=m.table(taken), rng=0)
+    return (in_label_order(found.points, found.names) - LOWER) / (UPPER - LOWER)
+
+
 def likelihood(m):
     found = cm.box_loglikelihood(
         m.table(LOWER + SHIFTS, "case"),
@@ -195,6 +203,7 @@ EXACT = {
 RANDOM = {
     "sample": lambda m: sample_mean(box(m), gaussian(m)),
     "box_sample": box_sample,
+    "design": design,
     "moments": body_moments,
     "expectation": lambda m: (
         cm.expectation(lambda x: x.sum(axis=1), box(m), gaussian(m), atol=0.05, rng=0).value

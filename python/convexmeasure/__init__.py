@@ -29,6 +29,7 @@ from ._results.average import Average, Moments
 from ._results.bounds import Bounds
 from ._results.estimate import Estimate
 from ._results.samples import Samples
+from ._sampling.designs.design import design
 from ._sampling.expectation import expectation, moments
 from ._sampling.sample import sample
 from ._sampling.walks import GridWalk
@@ -72,6 +73,7 @@ __all__ = [
     "box_probability",
     "box_sample",
     "critical_value",
+    "design",
     "expectation",
     "fraction",
     "integral",

@@ -1,5 +1,6 @@
 """Random points with their diagnostics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,13 @@ from .._inputs.arrays import Array
 from .._inputs.labels import Labels
 from . import diagnostics
 
+# The `walk` of points that were placed, and not drawn.
+DESIGN = "design"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Samples:
-    """The result of `sample`. ``numpy.asarray`` gives its `points`.
+    """The result of `sample` or `design`. ``numpy.asarray`` gives its `points`.
 
     Attributes
     ----------
@@ -25,7 +29,8 @@ class Samples:
     converged
         Whether the draws passed a cheap check of their autocorrelation.
     walk, thin
-        The walk that was used, and its steps from one draw to the next.
+        The walk that was used, and its steps from one draw to the next. The points of a
+        "design" are not random, so their diagnostics are NaN.
     evaluations
         The moves, bounces, proposals or membership tests of this call.
     names
@@ -43,17 +48,22 @@ class Samples:
     @cached_property
     def ess(self) -> Array:
         """Each coordinate's bulk effective size; NaN if it is fixed or the chains are short."""
-        return diagnostics.by_coordinate(diagnostics.bulk_size, self.chains)
+        return self._diagnose(diagnostics.bulk_size)
 
     @cached_property
     def ess_tail(self) -> Array:
         """Each coordinate's tail effective size."""
-        return diagnostics.by_coordinate(diagnostics.tail_size, self.chains)
+        return self._diagnose(diagnostics.tail_size)
 
     @cached_property
     def rhat(self) -> Array:
         """Each coordinate's rank-normalised split R-hat."""
-        return diagnostics.by_coordinate(diagnostics.rhat, self.chains)
+        return self._diagnose(diagnostics.rhat)
+
+    def _diagnose(self, statistic: Callable[[Array], Array]) -> Array:
+        if self.walk == DESIGN:
+            return np.full(self.points.shape[1], np.nan)
+        return diagnostics.by_coordinate(statistic, self.chains)
 
     def to_pandas(self) -> Any:
         """The points as a `pandas.DataFrame`, with the body's names as its columns."""

@@ -1,7 +1,7 @@
 """The vertices of a polytope of few dimensions that is known only by its extreme points.
 
 This is the convex hull method of Lassez and Lassez (1992). The hull of the points so far lies
-inside the polytope. The extreme point along a facet's normal either confirms that facet or is added.
+inside the polytope. The extreme point along a facet's normal either confirms it or is added.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,1 @@
+"""Points that fill a body evenly."""
