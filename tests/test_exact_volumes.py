@@ -164,11 +164,12 @@ def test_a_polygon_of_many_vertices_is_exact_by_default():
     assert_agrees(found, math.log(count / 2 * math.sin(2 * np.pi / count)), 0, slack=1e-9)
 
 
-def test_a_large_cloud_keeps_the_vertices_that_barely_stick_out():
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_large_cloud_keeps_the_vertices_that_barely_stick_out(dim):
     rng = np.random.default_rng(0)
-    cloud = np.vstack([SQUARE, rng.random((6000, 2))])
-    cloud[4:204, 0] = 1 + 2e-11 * rng.random(200)
-    assert cm.Hull(cloud).contains(cloud[:204]).all()
+    cloud = rng.random((6000, dim))
+    cloud[:200, 0] = 1 + 2e-11 * rng.random(200)
+    assert cm.Hull(cloud).contains(cloud[:200]).all()
 
 
 @pytest.mark.parametrize("shape", [(400, 4), (5000, 5)])

@@ -13,7 +13,7 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .body import Body, body_of
 from .form import Form, Part, unconstrained
-from .shapes import Affine, Dilation, Pencil, UnitBall, is_diagonal, whitening
+from .shapes import SQUARABLE, Affine, Dilation, Pencil, UnitBall, is_diagonal, whitening
 from .sizes import check_size
 from .spans import Spanned, in_span
 
@@ -105,8 +105,10 @@ class Ellipsoid(Body, spanned_as=UnitBall):
             return Part(UnitBall(len(white), 2.0), Affine(white.T, np.zeros(len(white))), 1.0)
 
         _, center, axes, _ = spanned
-        form = in_span(center, axes, np.abs(axes).max(axis=0), "ellipsoid's axes", part)
-        if form.constraints.has_rows:
+        sizes = np.abs(axes).max(axis=0)
+        form = in_span(center, axes, sizes, "ellipsoid's axes", part)
+        # A flat one has no `matrix`, and nor has one whose squares would overflow or underflow.
+        if form.constraints.has_rows or sizes.min() < 1 / SQUARABLE or sizes.max() > SQUARABLE:
             return body_of(form)
         body = object.__new__(cls)
         Body.__init__(body, form, center=center, matrix=axes.T @ axes)

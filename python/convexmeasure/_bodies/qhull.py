@@ -53,11 +53,12 @@ def without_interior(points: Array) -> Array:
         trial = points[::TRIAL_STRIDE]
         if len(ConvexHull(trial, qhull_options="QJ").vertices) > MAX_VERTEX_SHARE * len(trial):
             return points
-        # Joggling can hide a vertex, so the points within 1e-8 of a facet stay too.
-        hull = ConvexHull(points, qhull_options="QJ Qc U1e-8")
+        # Joggling can hide a vertex, so the points within 1e-9 of a facet stay too. In the plane
+        # it is not needed, since edges merge quickly.
+        hull = ConvexHull(points, qhull_options="Qc" if dim == 2 else "QJ Qc U1e-9")
     except QhullError:
         return points
-    return points[np.union1d(hull.simplices, hull.coplanar[:, 0])]
+    return points.take(np.union1d(hull.simplices, hull.coplanar[:, 0]), axis=0)
 
 
 def _is_small(count: int, dim: int) -> bool:

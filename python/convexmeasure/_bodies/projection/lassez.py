@@ -106,7 +106,7 @@ class InnerHull:
         if set.intersection(*(self._planes[corner] for corner in simplex)):
             return
         direction = normal @ self._into_round.matrix
-        slack = max(MIN_GAIN, np.abs(direction) @ self._noise)
+        slack = max(MIN_GAIN, float(np.abs(direction) @ self._noise))
         limit = (self._round[simplex] @ normal).max() + slack
         if (self._round[known:] @ normal > limit).any():
             return

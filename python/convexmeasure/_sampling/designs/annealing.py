@@ -75,7 +75,7 @@ class Chains:
         log_ratios = power / 2 * np.log(squares[count:] / squares[inside])
         is_accepted = log_ratios > -self._task.rng.standard_exponential(len(inside))
         self.points[inside[is_accepted]] = proposals[is_accepted]
-        weights = np.concatenate([np.ones(count), is_accepted])
+        weights = np.concatenate([np.ones(count), is_accepted.astype(float)])
         weights[inside[is_accepted]] = 0.0
         return both.pulls(sites, owners, weights)[0]
 
