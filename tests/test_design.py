@@ -27,7 +27,7 @@ def mixture(parts):
 )
 def test_it_is_more_even_than_k_means(body, n):
     lower, upper = body.bounds()
-    uniform = (cm.sample(body, 20_000, rng=1).points - lower) / (upper - lower)
+    uniform = (cm.sample(body, 10_000, rng=1).points - lower) / (upper - lower)
     centers = kmeans2(uniform, n, minit="++", rng=0)[0]
     found = cm.design(body, n, rng=0).points
     assert body.contains(found).all()

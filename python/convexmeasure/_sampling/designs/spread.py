@@ -29,8 +29,8 @@ TINY_POINTS, TINY_COORDINATES = 7, 32
 ANNEALED_POINTS = 40
 ANNEALED_DIM = 5
 # It needs at least the first of these many steps, and may find this many distances in all.
-MIN_STEPS, MAX_STEPS = 300, 1500
-MAX_DISTANCES = 2.5e9
+MIN_STEPS, MAX_STEPS = 300, 1100
+MAX_DISTANCES = 1.8e9
 # Steps at the end, that let the springs which are still short relax.
 RELAXATIONS = 5
 
@@ -52,10 +52,10 @@ def spread(task: Task) -> Iterator[Array]:
     else:
         is_tiny = task.n * task.body.dim <= TINY_COORDINATES or task.n <= TINY_POINTS
         # The local optima of a small design differ much, and those of a large one hardly.
-        more = 0 if task.n >= ANNEALED_POINTS else 1 if is_tiny else 3
+        more = 0 if task.n >= ANNEALED_POINTS else 1 if is_tiny else 2
         starts += [from_slices(task), *(from_random_seeds(task) for _ in range(more))]
         gap = max(_gap(task, start) for start in starts)
-        designs = descend(task, starts, gap, rounds=3 if is_tiny else 5 if more else 8)
+        designs = descend(task, starts, gap, rounds=3 if is_tiny else 4 if more else 8)
     for points in designs:
         yield points
     springs = Springs(points, task.fixed, gap)
