@@ -20,6 +20,7 @@ SUITES = (
     "fits",
     "frameworks",
     "sampling",
+    "designs",
     "densities",
     "sparse",
     "variability",
