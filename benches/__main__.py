@@ -15,6 +15,7 @@ SUITES = (
     "batches",
     "comparisons",
     "quadratic",
+    "curved",
     "likelihoods",
     "truncated",
     "fits",

@@ -367,15 +367,15 @@ def test_coverage_is_reported_for_shortcuts_on_and_off(capsys):
 
 
 @pytest.mark.parametrize(
-    ("early", "late", "verdicts"), [(4, 200, [False]), (5, 26, [False] * 2), (5, 27, [False, True])]
+    ("early", "late", "verdicts"), [(3, 200, [False]), (4, 26, [False] * 2), (4, 27, [False, True])]
 )
 def test_the_quick_study_judges_a_suspect_on_fresh_seeds(early, late, verdicts):
     hit, miss = (Reading(x, 1.0, (x - 2, x + 2), True, "genz") for x in (0.0, 3.0))
-    readings = [miss] * early + [hit] * (40 - early) + [miss] * late + [hit] * (200 - late)
+    readings = [miss] * early + [hit] * (25 - early) + [miss] * late + [hit] * (200 - late)
     records = quick.screen("fake/0", fake_problem(in_turn(*readings)))
     assert [verdict.fails(record) for record in records] == verdicts
     seeds = {run.seed for record in records for run in record.runs}
-    assert len(seeds) == 40 + 200 * (len(records) - 1)
+    assert len(seeds) == 25 + 200 * (len(records) - 1)
 
 
 def test_a_slow_machine_cannot_fail_the_quick_study(monkeypatch):

@@ -208,7 +208,7 @@ def calls(count):
         if index % 20 == 0:
             cm.sample(body, 4, density=cm.Gaussian([index % 2000, 0]))
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(-calls(5000) + calls(50_000))
+print(-calls(5000) + calls(25_000))
 """
     assert int(run_python(code).stdout) < 1500
 

@@ -103,7 +103,6 @@ def test_modes_get_their_shares(widths):
         pytest.param(
             space(6), lambda x: bowl(x[:, 1:]) - 2 * np.log1p(x[:, 0] ** 2), id="one heavy axis"
         ),
-        pytest.param(space(3), lambda x: np.logaddexp(bowl(x), bowl(100 * x) + 14), id="a spike"),
     ],
 )
 def test_what_the_walk_cannot_cover_is_not_converged(body, function):
@@ -112,6 +111,16 @@ def test_what_the_walk_cannot_cover_is_not_converged(body, function):
         assert not cm.sample(body, 50, density=density, rng=0).converged
     with pytest.warns(cm.ConvergenceWarning, match="may miss"):
         assert not cm.integral(body, density, rng=0).converged
+
+
+@pytest.mark.parametrize(("dim", "center"), [(3, 0), (2, 1.1)])
+def test_a_needle_on_a_broad_mode_gets_its_share(dim, center):
+    def from_needle(points):
+        return 100 * (points - center * np.eye(dim)[0])
+
+    density = vectorized(lambda x: np.logaddexp(bowl(x), bowl(from_needle(x)) + dim * np.log(100)))
+    assert_mean(bowl(from_needle(draw(space(dim), density))) > -15, 0.5)
+    assert_integral(space(dim), density, math.log(2) + dim / 2 * math.log(math.pi))
 
 
 def test_a_density_may_overflow_far_beyond_its_mass():

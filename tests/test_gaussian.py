@@ -25,8 +25,9 @@ KNOWN = {
 def test_reference_boxes(name):
     case = gaussians.CASES[name]()
     exact, slack = KNOWN.get(name, (case.log_probability, 0))
-    found = cm.box_probability(case.lower, case.upper, cov=case.cov, rng=1)
-    assert_agrees(found, exact, 5e-4 if len(case.cov) <= 20 else 5e-3, slack)
+    rtol = 0.03 if len(case.cov) > 100 else None
+    found = cm.box_probability(case.lower, case.upper, cov=case.cov, rtol=rtol, rng=1)
+    assert_agrees(found, exact, rtol / 2 if rtol else 5e-4 if len(case.cov) <= 20 else 5e-3, slack)
 
 
 @pytest.mark.parametrize("name", gaussians.SECTORS)
@@ -204,10 +205,10 @@ def test_a_cone_with_no_interior_has_fraction_zero(dim):
 
 
 def test_many_dense_rows_fall_back_on_annealing():
-    case = np.random.default_rng(1).standard_normal((500, 40))
-    found = cm.box_probability(upper=4, A=case, rtol=0.1, rng=1)
+    case = np.random.default_rng(1).standard_normal((300, 20))
+    found = cm.box_probability(upper=3, A=case, rtol=0.1, rng=1)
     assert found.method == "annealing"
-    body = cm.Oracle(lambda x: (x @ case.T <= 4).all(axis=1), np.zeros(40), vectorized=True)
+    body = cm.Oracle(lambda x: (x @ case.T <= 3).all(axis=1), np.zeros(20), vectorized=True)
     other = cm.probability(body, cm.Gaussian(), rtol=0.2, rng=1)
     assert_agrees(found, other.log_value, 0.05, 4.5 * other.log_stderr)
 

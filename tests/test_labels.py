@@ -262,7 +262,15 @@ def test_every_public_call_is_in_the_contract():
         *("LogLikelihood", "Moments", "Rounding", "Samples"),
     }
     # These take no array with an axis of coordinates, or have a test of their own.
-    others = {"GridWalk", "LogDensity", "Measurements", "Spectrahedron", "read", "__version__"}
+    others = {
+        "GridWalk",
+        "LogDensity",
+        "Measurements",
+        "SecondOrderCone",
+        "Spectrahedron",
+        "read",
+        "__version__",
+    }
     errors = {name for name in cm.__all__ if name.endswith(("Error", "Warning"))}
     takes_a_body = {
         name

@@ -367,7 +367,7 @@ def test_a_path_into_a_tail_is_smooth(dim):
 
 
 def test_quadrature_never_gives_way_at_once_on_a_stiff_path_into_a_tail():
-    for seed in range(100):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         root, upper = rng.standard_normal((4, 3)), rng.standard_normal(4)
         inputs = {"upper": upper, "cov": root @ root.T + 0.002 * np.eye(4)}

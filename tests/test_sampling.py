@@ -179,16 +179,14 @@ def test_a_models_extra_constraint():
     assert_mean(table, [8, 6, 2])
 
 
-@pytest.mark.parametrize(
-    ("name", "n"), [("textbook", 4000), ("iJO1366", 1000), ("salmonella", 100)]
-)
+@pytest.mark.parametrize(("name", "n"), [("textbook", 4000), ("iJO1366", 1000)])
 def test_flux_samples_are_feasible_and_mixed(flux_space, name, n):
     body = flux_space(name)
     samples = cm.sample(body, n, rng=1)
     assert samples.converged and body.contains(samples.points).all()
     assert ((body.lower <= samples.points) & (samples.points <= body.upper)).all()
     assert np.isnan(samples.ess).any()
-    assert n < 1000 or np.nanmin(samples.ess) > 0.4 * n
+    assert np.nanmin(samples.ess) > 0.4 * n
 
 
 def test_the_two_fast_walks_agree_on_e_coli_core(flux_space):

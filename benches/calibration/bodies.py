@@ -144,6 +144,14 @@ def probability(
     return Problem(cm.probability, arguments, exact, shape, draw_shortcuts(rng), parts=parts)
 
 
+def narrow_cone(rng: Generator) -> Problem:
+    dim, aperture = size_between(rng, 8, 40), float(log_uniform(rng, 1e-5, 1))
+    normals, exact = walls.cone_over_cube(dim, aperture, int(rng.integers(2**32)))
+    arguments = {"normals": normals, "rtol": pick(rng, (0.05, 0.2))}
+    arguments |= given(method=pick(rng, (None, "annealing")))
+    return Problem(cm.sector_fraction, arguments, exact, f"a cone over a cube in {dim} dimensions")
+
+
 def kind(problems: int, draw: Callable[..., Problem], model: Any, **options: Any) -> Kind:
     return Kind(partial(draw, model=model, **options), problems)
 
@@ -168,5 +176,6 @@ KINDS = {
     "diamond": kind(6, volume, walls.diamond, sizes=(2, 25)),
     "cone-mass": kind(8, gaussian, gaussian_only(walls.cone_mass), sizes=(2, 30), rtols=USUAL),
     "slice-mass": kind(10, gaussian, gaussian_only(walls.slice_mass), sizes=(2, 30), rtols=USUAL),
+    "narrow-cone": Kind(narrow_cone, 8),
     "oracle-mass": kind(6, probability, oracle_mass, sizes=(3, 6), rtols=LOOSE),
 }

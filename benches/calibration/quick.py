@@ -7,10 +7,10 @@ from .problem import Problem
 from .runs import Record, run_problem
 from .verdict import FULL_SEEDS, Tally
 
-# The first sixteenth of each kind, on a fifth of the seeds.
-SHARE, SEEDS = 1 / 16, 40
-# A coverage of 95% misses this often in one problem of 21, and one of 80% in 12 of 13.
-SUSPECT_MISSES = 5
+# The first sixteenth of each kind, on an eighth of the seeds.
+SHARE, SEEDS = 1 / 16, 25
+# A coverage of 95% misses this often in one problem of 29, and one of 80% in 3 of 4.
+SUSPECT_MISSES = 4
 
 
 def screen(name: str, problem: Problem) -> list[Record]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import stats
+from scipy import special, stats
 
 import convexmeasure as cm
 
 from .balls import cap_log_share
 from .bodies import ball_log_volume
-from .draws import log_uniform, pick
+from .draws import log_uniform, pick, rotation
 from .quadrature import log_integral
 
 
@@ -28,7 +28,9 @@ def round_cone(dim: int, aperture: float) -> cm.SecondOrderCone:
 
 def cone_log_share(dim: int, aperture: float) -> float:
     """Of the sphere."""
-    return float(stats.beta.logcdf(aperture**2 / (1 + aperture**2), (dim - 1) / 2, 0.5)) - math.log(2)
+    return float(stats.beta.logcdf(aperture**2 / (1 + aperture**2), (dim - 1) / 2, 0.5)) - math.log(
+        2
+    )
 
 
 def last_between(dim: int, lower: float, upper: float) -> cm.Polytope:
@@ -42,7 +44,9 @@ def lens(rng: Generator, dim: int) -> Known:
     near, far = math.sqrt(1 - rim**2), math.sqrt(radius**2 - rim**2)
     body = cm.Ball(np.zeros(dim)) & cm.Ball((near + far) * np.eye(dim)[0], radius)
     shares = cap_log_share(dim, near), dim * math.log(radius) + cap_log_share(dim, far / radius)
-    return Known(body, ball_log_volume(dim, 2) + np.logaddexp(*shares), {"radius": radius, "rim": rim})
+    return Known(
+        body, ball_log_volume(dim, 2) + np.logaddexp(*shares), {"radius": radius, "rim": rim}
+    )
 
 
 def cut_cone(rng: Generator, dim: int) -> Known:
@@ -102,6 +106,18 @@ def slice_mass(rng: Generator, dim: int) -> Known:
         log_integral(log_f, [lower, upper]),
         {"radius": radius, "distance": distance, "lower": lower, "upper": upper},
     )
+
+
+def cone_over_cube(dim: int, aperture: float, seed: int) -> tuple[np.ndarray, float]:
+    """The normals of ``abs(y[i]) <= sides[i] * t`` after a rotation, and its log share."""
+    rng = np.random.default_rng(seed)
+    sides = aperture * log_uniform(rng, 0.1, 1, dim - 1)
+
+    def log_f(t: np.ndarray) -> np.ndarray:
+        return stats.norm.logpdf(t) + np.log(special.erf(np.outer(t, sides) / 2**0.5)).sum(axis=1)
+
+    normals = np.c_[np.vstack([np.eye(dim - 1), -np.eye(dim - 1)]), np.tile(sides, 2)]
+    return normals @ rotation(rng, dim), log_integral(log_f, [1e-3, math.sqrt(dim) + 10])
 
 
 def portfolios(

@@ -75,6 +75,27 @@ def bumps(rng: Generator) -> Weighted:
     )
 
 
+def needle(rng: Generator) -> Weighted:
+    """A narrow Gaussian on top of a standard one or on its flank, where no valley parts them."""
+    dim, share = size_between(rng, 1, 6), rng.uniform(0.05, 0.9)
+    width = float(log_uniform(rng, 3e-4, 0.05)) ** (1 / (dim + 0.2))
+    center = pick(rng, (0.0, rng.uniform(0.5, 2))) * np.eye(dim)[0]
+
+    def log_density(x: np.ndarray) -> np.ndarray:
+        broad = math.log1p(-share) - np.square(x).sum(axis=1) / 2
+        narrow = math.log(share / width**dim) - np.square((x - center) / width).sum(axis=1) / 2
+        return np.logaddexp(broad, narrow)
+
+    return Weighted(
+        cm.Box(np.full(dim, -12), np.full(dim, 12)),
+        cm.LogDensity(log_density, vectorized=True),
+        dim / 2 * math.log(2 * math.pi),
+        lambda x: x[:, 0],
+        share * center[0],
+        f"a needle of width {width:.1g} at {center[0]:.2g} in {dim} dimensions",
+    )
+
+
 def readings(rng: Generator) -> Weighted:
     """Of a few sides of a skewed box: sharp or vague, and within it or far outside."""
     dim = size_between(rng, 1, 15)
@@ -141,5 +162,6 @@ def _in_ball(points: np.ndarray) -> np.ndarray:
 
 
 FAMILIES = {
-    family.__name__: family for family in (counts, repelling, bumps, readings, shares, radial)
+    family.__name__: family
+    for family in (counts, repelling, bumps, needle, readings, shares, radial)
 }

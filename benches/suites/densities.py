@@ -56,7 +56,8 @@ def print_posteriors(options: Options) -> None:
         ],
     )
     for name in options.select(posteriors.CASES):
-        case = posteriors.CASES[name]()
+        build = options.reseed(posteriors.CASES[name])
+        case = build()
         peers: list[tuple[str, float]] = []
         for has_gradient, target in TARGET_RATIOS.items():
             density = by_hand(case, has_gradient)
@@ -65,7 +66,7 @@ def print_posteriors(options: Options) -> None:
             # hopsy's chains stay in one mode.
             if options.peers and "two-bumps" not in name:
                 try:
-                    work = partial(hopsy_densities.rates, partial(build, name), draws)
+                    work = partial(hopsy_densities.rates, build, draws)
                     peers = peers or collect(work, PEER_LIMIT_SECONDS)
                     proposal, theirs = peers[min(int(has_gradient), len(peers) - 1)]
                     beside = attributed(theirs, proposal), rate / theirs, rate >= target * theirs
@@ -78,11 +79,6 @@ def print_posteriors(options: Options) -> None:
             is_met = found.converged and seconds <= TARGET_INTEGRAL_SECONDS
             gradient = "given" if has_gradient else "none"
             table.row(name, gradient, preparation, rate, *beside, seconds, error, is_met)
-
-
-def build(name: str) -> posteriors.Posterior:
-    """For a child process, to which the case's own functions cannot be sent."""
-    return posteriors.CASES[name]()
 
 
 def print_dirichlets(options: Options) -> None:

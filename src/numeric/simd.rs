@@ -16,18 +16,18 @@ pub type Lanes<S> = fearless_simd::f64x8<S>;
 pub const LANES: usize = 8;
 
 /// Evaluates the body with the best instruction set of this processor bound to the name.
-#[cfg(any(test, not(debug_assertions)))]
+#[cfg(not(all(debug_assertions, target_arch = "x86_64", not(test))))]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
 }
 /// An unoptimised build gains nothing from vectors, and would compile each kernel for every set.
-#[cfg(all(debug_assertions, not(test)))]
+#[cfg(all(debug_assertions, target_arch = "x86_64", not(test)))]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {{
-        let $simd = fearless_simd::Fallback::new();
-        $simd.vectorize(|| $body)
+        let $simd = fearless_simd::Level::baseline().as_sse2().expect("x86-64 has SSE2");
+        fearless_simd::Simd::vectorize($simd, || $body)
     }};
 }
 pub(crate) use vectorized;

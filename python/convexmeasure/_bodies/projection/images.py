@@ -105,7 +105,7 @@ def _of_lone_part(geometry: Geometry, onto: Onto) -> Spanned | Form | None:
     if not geometry.dim:
         point = onto.matrix @ geometry.output.shift
         return Spanned(Vertices, np.zeros(len(point)), point[None], np.abs(point))
-    if (part := geometry.lone_part) is None or part.is_spectrahedron:
+    if (part := geometry.lone_part) is None or not part.is_bounded:
         return None
     frame, shift = geometry.output.after(part.into.inverse())
     center, shape = onto.matrix @ shift, part.shape
