@@ -105,6 +105,11 @@ impl Costs {
     }
 }
 
+/// Drawing one tile of a zonotope with that many generators.
+pub fn tile(generators: usize, dim: usize) -> f64 {
+    dim as f64 * (60.0 + generators as f64 * (3.0 + 0.25 * dim as f64))
+}
+
 // Densities, at one point of many.
 
 /// A guess, for compiled code that takes a log or two for each coordinate.

@@ -58,6 +58,11 @@ def zonotope(rng: Generator, dim: int) -> Measured:
     return Measured(cm.Zonotope(generators), exact, {"generators": generators})
 
 
+def large_zonotope(rng: Generator, dim: int) -> Measured:
+    generators, exact = bodies.zonotope_product(rng, dim)
+    return Measured(cm.Zonotope(generators), exact, {"generators": generators})
+
+
 def elliptope(_: Generator, order: int) -> Measured:
     *matrices, exact = bodies.correlation_matrices(order)
     return Measured(cm.Spectrahedron(*matrices), exact, {"order": order})
@@ -161,9 +166,10 @@ gaussian = partial(probability, has_student=False)
 KINDS = {
     "cap": kind(12, volume, cap, sizes=(3, 20)),
     "p-ball": kind(6, volume, p_ball, sizes=(3, 10)),
-    # With shortcuts these are nearly all exact.
+    # With shortcuts nearly all of these are exact.
     "hull": kind(4, volume, hull, sizes=(3, 8), shortcuts=0.2),
-    "zonotope": kind(6, volume, zonotope, sizes=(3, 8), shortcuts=0.2),
+    "zonotope": kind(6, volume, zonotope, sizes=(3, 8), method="annealing"),
+    "tiles": kind(12, volume, large_zonotope, sizes=(3, 30), shortcuts=0.2),
     "elliptope": kind(2, volume, elliptope, sizes=(3, 4)),
     "oracle": kind(8, volume, oracle, sizes=(3, 8), rtols=LOOSE),
     "nested-balls-cap": kind(

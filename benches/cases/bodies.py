@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy import linalg
 from scipy.special import betaln
 
 from . import polytopes
@@ -61,6 +62,18 @@ def lopsided_zonotope(rng: Generator, d: int) -> tuple[np.ndarray, float]:
     generators = lengths[:, None] * rng.standard_normal((count, d))
     subsets = generators[list(itertools.combinations(range(count), d))]
     return generators, math.log(2**d * np.abs(np.linalg.det(subsets)).sum())
+
+
+def zonotope_product(rng: Generator, d: int) -> tuple[np.ndarray, float]:
+    """Of a weighted complete graph's zonotope, by Kirchhoff's theorem, and of small lopsided ones."""
+    nodes = np.eye(int(rng.integers(3, d + 2)))[:, 1:]
+    edges = np.array([a - b for a, b in itertools.combinations(nodes, 2)])
+    lengths = log_uniform(rng, pick(rng, (1e-4, 0.3)), 1, (len(edges), 1))
+    factors = [(lengths * edges, np.linalg.slogdet(2 * edges.T @ (lengths * edges)).logabsdet)]
+    while (left := d - sum(each.shape[1] for each, _ in factors)) > 0:
+        factors.append(lopsided_zonotope(rng, min(left, int(rng.integers(1, 6)))))
+    generators, logs = zip(*factors, strict=True)
+    return linalg.block_diag(*generators), sum(logs)
 
 
 def lopsided_hull(rng: Generator, d: int) -> tuple[np.ndarray, float]:

@@ -58,11 +58,6 @@ impl Estimator for Foreshortening {
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
         let weights = self.weights(effort as usize, seed, run)?;
-        let draws = effort * STRETCH as f64;
-        Ok(vec![Replica::new(
-            weights.log_sum() - draws.ln(),
-            weights.log_largest - draws.ln(),
-            draws,
-        )])
+        Ok(vec![Replica::of_weights(weights, effort * STRETCH as f64)])
     }
 }

@@ -11,6 +11,7 @@ pub mod nested_balls;
 pub mod replicas;
 mod result;
 pub mod sequential;
+pub mod tiles;
 pub mod tuning;
 pub mod union;
 pub mod within_walls;

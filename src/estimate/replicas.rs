@@ -42,6 +42,11 @@ impl Replica {
         Self::new(log_value, log_value, evaluations)
     }
 
+    /// The mean of that many weights, each from one evaluation.
+    pub fn of_weights(weights: Tally, count: f64) -> Self {
+        Self::new(weights.log_sum() - count.ln(), weights.log_largest - count.ln(), count)
+    }
+
     /// The same replica with that vector.
     pub fn carrying(self, vector: Vec<Component>) -> Self {
         Self { vector, ..self }

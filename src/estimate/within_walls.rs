@@ -89,12 +89,6 @@ impl Estimator for WithinWalls {
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
         let weights = self.weights(effort as usize, &mut seed.stream(), run)?;
-        let points = effort * BLOCK as f64;
-        let log_share = -points.ln();
-        Ok(vec![Replica::new(
-            weights.log_sum() + log_share,
-            weights.log_largest + log_share,
-            points,
-        )])
+        Ok(vec![Replica::of_weights(weights, effort * BLOCK as f64)])
     }
 }

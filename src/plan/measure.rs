@@ -11,11 +11,12 @@ use super::race::{Annealing, faster_of, race};
 use super::rejection::counted;
 use super::round::{Convexity, Round};
 use super::sparse::{SparseProblem, if_possible};
-use crate::body::Polytope;
+use crate::body::{Polytope, Structure};
 use crate::estimate::Estimate;
 use crate::estimate::annealing::{BilliardAnnealing, MetropolisAnnealing, Potential};
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::nested_balls::{NestedWalk, nested_balls};
+use crate::estimate::tiles::Tiles;
 use crate::estimate::tuning::Tuned;
 use crate::presolve::sparse::closed_form;
 use crate::sequential::guide::Guide;
@@ -170,7 +171,8 @@ impl Problem {
             {
                 Ok(found)
             }
-            Estimator::Walled { .. } | Estimator::MetropolisAnnealing => {
+            Estimator::Tiles if let Some(found) = self.by_tiles(goal, run)? => Ok(found),
+            Estimator::Walled { .. } | Estimator::Tiles | Estimator::MetropolisAnnealing => {
                 round()?.anneal(goal, 0.0, run)
             }
             Estimator::SurrogateAnnealing => match self.rejection(run)? {
@@ -183,6 +185,15 @@ impl Problem {
                 round()?.nest_balls(NestedWalk::Metropolis(round()?.step_size), goal, run)
             }
         }
+    }
+
+    fn by_tiles(&self, goal: Goal, run: &Run) -> Result<Option<Estimate>> {
+        let (Structure::Zonotope(generators), onto) = self.target.body.as_copy() else {
+            unreachable!("the plan is for a zonotope")
+        };
+        let Some(tiles) = Tiles::new(generators, goal.pilot_seed(), run)? else { return Ok(None) };
+        let log_factor = self.log_jacobian - onto.map_or(0.0, |onto| onto.log_determinant());
+        Ok(Some(estimate(&tiles, &(), goal, Tiles::PILOT as f64, run)?.scaled(log_factor)))
     }
 
     pub(super) fn polytope_volume(

@@ -86,6 +86,7 @@ impl Problem {
             _ if self.dim() == 0 => BodyKind::Point,
             Structure::Polytope(_) if shape.as_polytope().is_some() => BodyKind::Polytope,
             Structure::Ball(_) => BodyKind::Ball,
+            Structure::Zonotope(_) => BodyKind::Zonotope,
             _ if shape.tracer().is_some() => BodyKind::Traced,
             _ => BodyKind::Tested,
         };

@@ -32,6 +32,8 @@ pub enum Estimator {
         /// Whether the sequential proposal is tried first, with ellipsoids as Gaussian factors.
         may_soften: bool,
     },
+    /// Random tiles of a zonotope, or Metropolis steps if their weights are too uneven.
+    Tiles,
     MetropolisAnnealing,
     /// From a Gaussian that stands in for the density at each of its modes; or by rejection, if that suits.
     SurrogateAnnealing,
@@ -59,6 +61,7 @@ pub fn plan(outline: Outline, options: Options, walk: Walk) -> Result<Plan> {
         (None | Some(Method::Annealing), _) if !is_uniform => Estimator::SurrogateAnnealing,
         _ if !is_uniform => return refusal("only annealing measures a density on this body"),
         (None, BodyKind::Polytope) => Estimator::Race,
+        (None, BodyKind::Zonotope) => Estimator::Tiles,
         (Some(Method::Sequential), BodyKind::Polytope) => Estimator::Sequential,
         (Some(Method::Sequential), _) => return refusal("the sequential method needs a polytope"),
         (Some(Method::Annealing), BodyKind::Polytope) => Estimator::BilliardAnnealing,
@@ -88,6 +91,7 @@ mod tests {
         for (body, density, method, walk, expected) in [
             (Polytope, Uniform, None, Walk::Auto, Some((cheap, Some(Race)))),
             (Tested, Uniform, None, Walk::Auto, Some((cheap, Some(MetropolisAnnealing)))),
+            (Zonotope, Uniform, None, Walk::Auto, Some((cheap, Some(Tiles)))),
             (Traced, Uniform, Some(Method::Exact), Walk::Auto, Some((any, None))),
             (Point, Uniform, Some(Method::Sequential), Walk::Auto, Some((any, None))),
             (Polytope, Uniform, Some(Method::Sequential), Walk::Auto, by(Sequential)),

@@ -51,6 +51,8 @@ pub enum BodyKind {
     Polytope,
     /// An affine copy of the ball of a p-norm.
     Ball,
+    /// An affine copy of one.
+    Zonotope,
     /// Any other body that gives chords and normals.
     Traced,
     /// A body with a part that is known by membership alone.
