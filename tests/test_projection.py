@@ -177,3 +177,13 @@ def test_only_the_image_must_be_bounded():
 def test_refusals_name_the_cause(body, onto, error, message):
     with pytest.raises(error, match=message):
         body.project(onto)
+
+
+def test_a_far_diamond_keeps_its_shape():
+    image = cm.Ball([1e13, 0, 0], 1, p=1).project([0, 1])
+    assert image.dim == 2 and cm.volume(image).value == pytest.approx(2)
+
+
+def test_a_cylinder_is_refused_by_name():
+    with pytest.raises(ValueError, match="cylinder"):
+        cm.SecondOrderCone(np.eye(2, 3), 0, d=1).project([0, 1])

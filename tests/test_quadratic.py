@@ -221,3 +221,14 @@ def test_a_complement_that_no_draw_meets_gets_a_bound():
         assert not cm.probability(slow, cm.Gaussian(), complement=True, timeout=0.05).converged
     with pytest.raises(ValueError, match="only method"):
         cm.probability(body, cm.Gaussian(), complement=True, method="annealing")
+
+
+@pytest.mark.parametrize(
+    ("axes", "complement", "exact"),
+    [([2, 2, 2e-7], False, 1.0851e-7), ([2, 2e7, 2e7], True, 2 * stats.norm.sf(2))],
+)
+def test_an_ellipsoid_whose_axes_are_blurred_is_measured_by_points(axes, complement, exact):
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((3, 3))).Q
+    body = cm.Ball(np.zeros(3)).transform(turn * axes)
+    found = cm.probability(body, cm.Gaussian(), complement=complement, rng=0)
+    assert found.converged and found.value == pytest.approx(exact, rel=0.1)

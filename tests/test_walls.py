@@ -52,6 +52,22 @@ def test_points_of_a_cut_ball_have_a_uniform_gauge(p):
     assert_mean(points[:, -1], 0)
 
 
+def test_many_hits_in_a_row_do_not_move_a_wall():
+    points = draw(cm.Ball(np.zeros(400)) & walls.last_between(400, 0, np.inf))
+    assert_mean(np.linalg.norm(points, axis=1) ** 400 > 0.95, 0.05)
+
+
+@pytest.mark.parametrize("radius", [1, 1e-2, 1e-7, 1e5])
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_slanted_cylinder_is_endless_however_thin(radius, is_cut):
+    axis = np.array([1, 2, 3]) / 14**0.5
+    body = cm.SecondOrderCone(np.eye(3) - np.outer(axis, axis), 0, d=radius)
+    lids = cm.Polytope([axis, -axis], [1, 1])
+    assert_agrees(cm.volume(body & lids, rng=0), math.log(2 * math.pi * radius**2), 0.026)
+    with pytest.raises(cm.UnboundedBodyError):
+        cm.volume(body & cm.Polytope([[2, -1, 0], [1, 1, -1]], [0, 0]) if is_cut else body)
+
+
 def test_an_exponential_density_on_an_endless_cone():
     points = draw(walls.round_cone(6, 0.01), density=cm.Exponential(3 * np.eye(6)[-1]))
     assert_distributed(points[:, -1], stats.gamma(6, scale=1 / 3).cdf)

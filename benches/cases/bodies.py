@@ -65,7 +65,7 @@ def lopsided_zonotope(rng: Generator, d: int) -> tuple[np.ndarray, float]:
 
 
 def zonotope_product(rng: Generator, d: int) -> tuple[np.ndarray, float]:
-    """Of a weighted complete graph's zonotope, by Kirchhoff's theorem, and of small lopsided ones."""
+    """Of a weighted complete graph's zonotope (Kirchhoff's theorem), and small lopsided ones."""
     nodes = np.eye(int(rng.integers(3, d + 2)))[:, 1:]
     edges = np.array([a - b for a, b in itertools.combinations(nodes, 2)])
     lengths = log_uniform(rng, pick(rng, (1e-4, 0.3)), 1, (len(edges), 1))

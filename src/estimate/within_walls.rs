@@ -82,7 +82,7 @@ impl Estimator for WithinWalls {
         Profile::new(Method::Sequential, self.least_blocks, BLOCK as f64 * point)
     }
 
-    /// A wall that no point passes leaves out less than 3 of them, 19 times in 20.
+    /// A part outside the walls that no point meets holds less than 3 of them, 19 times in 20.
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
         1.5 / (count * effort * BLOCK as f64)
     }

@@ -106,7 +106,10 @@ fn mass(
             let gaussian = Weight::new(Elliptical { whiten, df: f64::INFINITY });
             let problem =
                 Problem::new(Target::new(body.clone(), gaussian), Vector::zeros(body.dim()));
-            Round::as_it_is(problem).anneal(goal, 0.0, run)?.scaled(root.log_determinant())
+            let has_walls = problem.outline().has_walls;
+            let walled = has_walls.then(|| problem.measure_walled(true, goal, run)).transpose()?;
+            let by_steps = || Round::as_it_is(problem).anneal(goal, 0.0, run);
+            walled.flatten().map_or_else(by_steps, Ok)?.scaled(root.log_determinant())
         }
     };
     Ok(share.scaled(log_whole))

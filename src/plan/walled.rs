@@ -20,6 +20,7 @@ const MAX_DISTANCE: f64 = 1e6;
 /// Walls are softened only if the Gaussian that they leave is at most about this many times as wide as
 /// the body, and this many of its own deviations away.
 const MAX_WIDTH: f64 = 1e3;
+const IDLE_NORM: f64 = 1e-6;
 
 /// A body and its density in coordinates where they are round together.
 pub struct RoundWalled {
@@ -145,5 +146,7 @@ impl RoundWalled {
 fn soften((wall, pressure): (&Wall, &f64)) -> Softened {
     let (matrix, shift) = (wall.rows.transpose() / wall.height, &wall.offsets / wall.height);
     let usual_norm = matrix.norm().hypot(shift.norm());
-    Softened { image: Affine { matrix, shift }, pressure: pressure * wall.height / usual_norm }
+    // A wall so far out changes nothing, and its factor would only cost digits.
+    let pressure = if usual_norm > IDLE_NORM { pressure * wall.height / usual_norm } else { 0.0 };
+    Softened { image: Affine { matrix, shift }, pressure }
 }

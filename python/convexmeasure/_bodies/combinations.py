@@ -34,6 +34,10 @@ def as_vectors(value: ArrayLike, name: str) -> Array:
     return vectors
 
 
+# Points whose range is below this share of their centre would lose their shape in its digits.
+MIN_RANGE = 1e-8
+
+
 class Hull(Body, spanned_as=Vertices):
     """The convex hull of `points`, one a row. Repeated and interior points do no harm."""
 
@@ -55,7 +59,11 @@ class Hull(Body, spanned_as=Vertices):
 
     @classmethod
     def _of_spanned(cls, spanned: Spanned) -> Body:
-        return cls(spanned.center + spanned.vectors)
+        center, vectors = spanned.center, spanned.vectors
+        ranges = np.ptp(vectors, axis=0)
+        if ((ranges > 0) & (ranges < MIN_RANGE * np.abs(center))).any():
+            return cls(vectors).transform(np.eye(len(center)), center)
+        return cls(center + vectors)
 
     def _image(self, onto: Onto, call: Call) -> Spanned:
         return Spanned.mapped(Vertices, np.zeros(self.ambient_dim), self.points, onto.matrix)

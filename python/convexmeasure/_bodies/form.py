@@ -11,7 +11,7 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .constraints import Constraints, Mask, tolerance
 from .image import image, left_inverse, product
-from .shapes import Affine, Lorentz, Pencil, Shape, Tested, widths
+from .shapes import Affine, Dilation, Lorentz, Pencil, Shape, Tested, widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,11 @@ class Part:
 
     def pull_back(self, frame: Affine) -> Part:
         """The points that the map sends into this part."""
-        return replace(self, into=self.into.after(frame))
+        into = self.into.after(frame)
+        if isinstance(self.shape, Lorentz) and not isinstance(frame, Dilation):
+            # Rounding error must not pass for a slope along one of the cone's lines.
+            into = Affine(product(self.into.matrix, frame.matrix), into.shift)
+        return replace(self, into=into)
 
     def restricted_matrices(self) -> Pencil:
         """A spectrahedron's matrices, in the coordinates that its map leads from."""

@@ -41,9 +41,12 @@ def interior_frame(into: Affine) -> Affine:
     span = left[:, :rank]
     deep = _deep_point(span, shift, float(widths(matrix[-1:])[0]))
     center = (deep - shift @ span) / sizes[:rank] @ right[:rank] / units
-    lines = np.linalg.qr((right[rank:] / units).T).Q.T
-    center -= lines.T @ (lines @ center)
-    rows = np.vstack([boosted(into, center) * math.sqrt(2), lines])
+    lines = np.linalg.qr((right[rank:] / units).T).Q
+    center -= lines @ (center @ lines)
+    rows = boosted(into, center) * math.sqrt(2)
+    # Along its lines the frame is no longer than it is wide, or rounding would seem to close them.
+    inverse_widths = np.where(matrix.any(axis=0), units * widths((rows / units).T).max(), 1.0)
+    rows = np.vstack([rows, right[rank:] * inverse_widths])
     return Affine(least_squares([Affine(rows, np.zeros(len(rows)))]).frame.matrix, center)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -29,6 +30,9 @@ from .volume import DEFAULT_RTOL, ZERO
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+# The logs of the least masses that counting and annealing resolve better than rounded axes do.
+LEAST_COUNTED, LEAST_ANNEALED = -10.0, -1e4
 
 
 def probability(
@@ -136,6 +140,15 @@ def _principal(body: Body, standard: Body, frame: Affine) -> Principal | None:
     return standard._keep("axes", lambda: principal_axes(body._form.parts[0].into, frame))
 
 
+def _is_best(found: RawEstimate, least_log: float) -> bool:
+    """Whether quadrature beats a random method that serves down to that log mass.
+
+    Where rounding may hide even the log's first digits, that method does better or names the cause.
+    """
+    is_deep = -math.inf < found.log_value < least_log
+    return found.log_stderr <= DEFAULT_RTOL * (-found.log_value if is_deep else 0.5)
+
+
 def _outside_curved(
     body: Body, density: Elliptical, rtol: float, most: int, rng: Rng, call: Call
 ) -> Estimate:
@@ -143,7 +156,8 @@ def _outside_curved(
         return finish(ZERO if seen else RawEstimate(0.0))
     standard, frame = seen
     axes = _principal(body, standard, frame)
-    if found := axes and mass_of_ellipsoid(axes, density.df, rtol, call, complement=True):
+    found = axes and mass_of_ellipsoid(axes, density.df, rtol, call, complement=True)
+    if found and _is_best(found, LEAST_COUNTED):
         return finish(found)
     return count_outside(standard._form, density.df, rtol, most, seed_from(rng), call)
 
@@ -154,8 +168,7 @@ def _of_curved(body: Body, density: Elliptical, method: str, goal: Goal, call: C
     standard, frame = seen
     axes = _principal(body, standard, frame) if method == "auto" else None
     found = axes and mass_of_ellipsoid(axes, density.df, goal.rtol, call, complement=False)
-    # Where rounding may hide even the log's first digits, annealing does better or names the cause.
-    if found and found.log_stderr <= DEFAULT_RTOL * max(1.0, -found.log_value):
+    if found and _is_best(found, LEAST_ANNEALED):
         return found
     try:
         geometry = standard._keep("mass", lambda: locate_mass(standard._form, density.df, call))

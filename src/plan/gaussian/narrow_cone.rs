@@ -33,9 +33,9 @@ pub fn by_section(
     if !guide.holds_mean() || !is_narrow(deviation, goal.variance()) {
         return Ok(None);
     }
-    let (dim, across) = plane.matrix.shape();
+    let dim = plane.shift.len();
     let section = Arc::new(cone.seen_through(&plane.into(), run)?);
-    let section = Problem::new(Target::uniform(section), Vector::zeros(across));
+    let section = Problem::new(Target::uniform(section), Vector::zeros(dim - 1));
     let fit = section.fit(run)?;
     let walk = Flights::new(&fit.slabs.to_polytope().into(), 0.0, &fit.slope, 1.0, run)?;
 

@@ -28,7 +28,7 @@ use crate::numeric::map::Map;
 use crate::walk::hamiltonian::{Location, Mode, Modes, table_of};
 use crate::{Error, Matrix, Result, Run, Vector};
 
-/// No more peaks than this are made modes of their own.
+/// Fewer peaks than this can be made modes of their own.
 const MAX_PEAKS: usize = 8;
 
 /// Where the search starts.

@@ -104,6 +104,10 @@ impl<'a> Search<'a> {
     pub fn follow(&mut self, cloud: Cloud) -> Result<()> {
         let cloud = self.fitted(self.target, cloud)?;
         self.pending.push(cloud);
+        self.follow_pending()
+    }
+
+    fn follow_pending(&mut self) -> Result<()> {
         while self.followed < MAX_CLOUDS
             && let Some(cloud) = self.pending.pop()
         {
@@ -123,7 +127,7 @@ impl<'a> Search<'a> {
         let found = self.settle(&alone, cloud)?;
         self.settled.push(found);
         self.settled[own] = self.settle(&self.part(own), self.settled[own].cloud.clone())?;
-        Ok(())
+        self.follow_pending()
     }
 
     fn fitted(&mut self, target: &Target, mut cloud: Cloud) -> Result<Cloud> {

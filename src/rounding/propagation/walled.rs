@@ -18,8 +18,8 @@ const MAX_SWEEPS: usize = 150;
 /// precision, in relative terms. On an unbounded body the first stays above 0.1.
 const MEAN_TOLERANCE: f64 = 0.01;
 const PRECISION_TOLERANCE: f64 = 0.2;
-/// A fit that grows by this factor has no finite mass to find.
-const MAX_GROWTH: f64 = 1e11;
+/// Beyond this, in coordinates of about unit scale, only rounding errors may hold a fit.
+const MAX_SIZE: f64 = 1e11;
 /// Double precision may blur a wall whose mean gap is below this share of its height.
 const MIN_GAP: f64 = 1e-10;
 
@@ -47,12 +47,15 @@ pub struct WalledFit {
 /// The origin must be interior. `None` if the fit does not settle, as on infinite mass.
 pub fn fit_walled(body: &Walled, prior: &Prior, run: &Run) -> Result<Option<WalledFit>> {
     let mut fit = Fitting::at_origin(body, prior, run)?;
-    let first_size = fit.frame.matrix.norm();
     let mut damping = FIRST_DAMPING;
     let mut last: Option<Asked> = None;
     for sweep in 0..MAX_SWEEPS {
         run.report(Phase::new("rounding", sweep, "sweeps"));
         run.check()?;
+        let is_in_reach = fit.frame.matrix.norm() < MAX_SIZE;
+        if !is_in_reach {
+            break;
+        }
         let walls = WallSites::new(&fit.walls, &fit.pressures, run)?;
         let sites = fit.matched_sites();
         let asked = fit.asked_by(&sites, &walls, run)?;
@@ -74,10 +77,6 @@ pub fn fit_walled(body: &Walled, prior: &Prior, run: &Run) -> Result<Option<Wall
         }
         fit.blend(&asked, &sites, &walls, damping, run)?;
         last = Some(asked);
-        let is_in_reach = fit.frame.matrix.norm() < MAX_GROWTH * first_size;
-        if !is_in_reach {
-            break;
-        }
     }
     Ok(None)
 }

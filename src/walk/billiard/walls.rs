@@ -134,14 +134,23 @@ impl<'a> Usage<'a> {
             return None;
         }
         // From the wall itself, a rise that may be rounding is no hit: it could repeat without end.
-        let limit = (self.at(simd, 0.0, 0.0) + NOISE).max(1.0);
+        // That allowance ends once the arc is clear of the wall, or each hit would lie farther out.
+        let is_clear = |usage: f32| usage < 1.0 - NOISE;
+        let mut limit = match is_clear(self.at(simd, span / 2.0, span / 2.0)) {
+            true => 1.0,
+            false => (self.at(simd, 0.0, 0.0) + NOISE).max(1.0),
+        };
         let shortest = RESOLUTION * span;
         let (mut from, mut to) = (0.0, span);
         let mut outside = None;
         loop {
-            if self.at(simd, to, to) > limit {
+            let usage = self.at(simd, to, to);
+            if usage > limit {
                 outside = Some(to);
             } else if to - from <= shortest || self.at(simd, from, to) <= limit {
+                if is_clear(usage) {
+                    limit = 1.0;
+                }
                 if to == span {
                     return None;
                 }

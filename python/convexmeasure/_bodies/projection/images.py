@@ -56,9 +56,9 @@ def project(
         return image
     if not is_linear:
         raise ValueError(
-            "this body cannot be projected exactly: a spectrahedron, a cut or intersected curved "
-            "body, and a p-norm ball under a general matrix have no image of a known kind; take "
-            "those columns of a sample, or use bounds() for single coordinates"
+            "this body cannot be projected exactly: a spectrahedron, a cone or cylinder, a cut or "
+            "intersected curved body, and a p-norm ball under a general matrix have no image of a "
+            "known kind; take those columns of a sample, or use bounds() for one coordinate"
         )
     try:
         return _of_polytope(form, onto, locate, presolve_sparse, call)
