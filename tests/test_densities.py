@@ -123,6 +123,19 @@ def test_a_needle_on_a_broad_mode_gets_its_share(dim, center):
     assert_integral(space(dim), density, math.log(2) + dim / 2 * math.log(math.pi))
 
 
+def test_a_peak_in_many_dimensions_need_not_be_very_narrow():
+    density = vectorized(lambda x: np.logaddexp(bowl(x), bowl(x / 0.45) - 20 * np.log(0.45)))
+    assert_mean(-bowl(draw(space(20), density)), 10 * (1 + 0.45**2) / 2)
+    assert_integral(space(20), density, math.log(2) + 10 * math.log(math.pi))
+
+
+def test_a_pole_in_a_corner_gets_its_share():
+    simplex = cm.Polytope(np.ones((1, 5)), [1], lower=0)
+    density = vectorized(lambda x: -3.5 * np.log(x.sum(axis=1)))
+    assert_mean(draw(simplex, density).sum(axis=1) < 0.1, 0.1**1.5)
+    assert_integral(simplex, density, -math.log(24 * 1.5))
+
+
 def test_a_density_may_overflow_far_beyond_its_mass():
     density = vectorized(lambda x: np.where(x[:, 0] < 22, -x[:, 0], np.nan))
     assert_distributed(

@@ -52,9 +52,9 @@ def test_points_of_a_cut_ball_have_a_uniform_gauge(p):
     assert_mean(points[:, -1], 0)
 
 
-def test_many_hits_in_a_row_do_not_move_a_wall():
-    points = draw(cm.Ball(np.zeros(400)) & walls.last_between(400, 0, np.inf))
-    assert_mean(np.linalg.norm(points, axis=1) ** 400 > 0.95, 0.05)
+def test_a_half_ball_in_many_dimensions():
+    points = draw(cm.Ball(np.zeros(300)) & walls.last_between(300, 0, np.inf))
+    assert_distributed(np.linalg.norm(points, axis=1) ** 300, "uniform")
 
 
 @pytest.mark.parametrize("radius", [1, 1e-2, 1e-7, 1e5])
@@ -139,6 +139,28 @@ def test_a_cone_that_has_no_uniform_points_says_why(body, error):
 def test_bad_cones(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         cm.SecondOrderCone(*arguments)
+
+
+def test_a_small_cone_far_from_the_origin():
+    cone = cm.SecondOrderCone(np.eye(2, 3), [-2040919, 2555665], [0, 0, 1], -418099)
+    found = cm.volume(cone & cm.Polytope([[0, 0, 1]], [418099.125]), rng=0)
+    assert_agrees(found, math.log(math.pi * 0.125**3 / 3), 0.026)
+
+
+def test_the_bounds_of_endless_sections():
+    parabola = cm.SecondOrderCone(np.diag([2, 1]), [0, -1], [0, 1], 1).transform(np.eye(2), 1e4)
+    np.testing.assert_allclose(parabola.bounds().lower, [-np.inf, 1e4], rtol=0, atol=1e-6)
+    found = (walls.round_cone(3, 1) & cm.Polytope([[-1, 0, 1]], [1])).bounds()
+    np.testing.assert_allclose(found.lower, [-0.5, -np.inf, 0], atol=1e-6)
+    assert np.isposinf(found.upper).all()
+
+
+def test_an_integral_over_a_long_slanted_paraboloid():
+    turn = skew(4, 1, 0)
+    bowl = cm.SecondOrderCone(np.diag([40, 40, 40, 1]), [0, 0, 0, -1], [0, 0, 0, 1], 1)
+    found = cm.integral(bowl.transform(turn, 10), cm.Exponential(0.01 * turn[:, -1]), rng=0)
+    exact = math.log(4 / 3 * math.pi * 0.05**3 * math.gamma(2.5) / 0.01**2.5)
+    assert_agrees(found, exact - 0.1 * turn[:, -1].sum(), 0.026)
 
 
 def test_a_cone_matches_labels():

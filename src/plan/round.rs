@@ -70,6 +70,13 @@ impl Problem {
     fn landscape(&self, run: &Run) -> Result<Landscape> {
         let mut uniform = Self::new(Target::uniform(self.target.body.clone()), self.start.clone());
         uniform.unbounded_cause = self.unbounded_cause.clone();
+        if uniform.outline().has_walls {
+            let points = &Matrix::zeros(self.dim(), 1);
+            let start = uniform.walled_fit(run)?.map_or(Start::Near(&self.start), |round| {
+                Start::Round { frame: round.fit.frame.clone(), points }
+            });
+            return Landscape::new(&self.target, start, run);
+        }
         let start = match uniform.round(Convexity::Required, run) {
             Ok(Round { frame, points, .. }) => {
                 Start::Round { frame: frame.dense().into_owned(), points }

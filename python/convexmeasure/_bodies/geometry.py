@@ -42,6 +42,7 @@ from .shapes import (
 
 # Without a bounded part, a common point is sought this far away, in the parts' own scales.
 SEARCH_RADIUS = 1e8
+NEAR_RADII = (1e1, 1e3, 1e6)
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
 # Where they all miss, this many rays are tried.
@@ -243,6 +244,10 @@ def _common_frame(parts: list[Part], call: Call) -> Affine:
         return Affine(frame.matrix, _core.common_point(parts, search, call))
 
     if not bounded:
+        # The first cut takes the search far out, so a near point is sought first.
+        for radius in NEAR_RADII:
+            with suppress(EmptyBodyError, FlatBodyError):
+                return common_point(Affine(frame.matrix * radius, frame.shift))
         return common_point(nearby)
     into_unit_balls = [
         Affine(part.into.matrix / part.radius, part.into.shift / part.radius) for part in bounded

@@ -11,6 +11,8 @@ from .shapes import Affine, least_squares, widths
 
 # Squares that differ by less than this share show that a plane only touches a cone or a ball.
 TANGENCY = 1e-12
+# The frame is at least this share of its distance from the origin, so that searches reach there.
+MIN_REACH = 1e-5
 
 
 def boosted(into: Affine, point: Array) -> Array:
@@ -29,8 +31,7 @@ def boosted(into: Affine, point: Array) -> Array:
 def interior_frame(into: Affine) -> Affine:
     """A map from the unit ball to points that `into` sends into the cone.
 
-    A cone has no scale of its own, so it takes that of the coordinates: the frame is no smaller
-    than the cone is near their unit ball.
+    Where the section has no scale of its own, or a smaller one, it takes that of the coordinates.
     """
     matrix, shift = into
     dim = matrix.shape[1]
@@ -80,5 +81,6 @@ def _deep_point(span: Array, shift: Array, unit: float) -> Array:
     root = math.sqrt(discriminant)
     entry = (1 - 2 * height**2) / (rise + root) if height > 0 else (root - rise) / curvature
     axis = span[-1] / tilt
-    reach = max(math.hypot(*(shift @ span - distance * entry * axis)), distance, unit)
+    from_origin = math.hypot(*(shift @ span - distance * entry * axis))
+    reach = max(distance, unit, MIN_REACH * from_origin)
     return np.asarray((distance * entry + min(half_width, reach)) * axis)

@@ -5,7 +5,7 @@ use super::seeds::normal_like;
 use crate::density::{Density, Target, Weight, log_of_one};
 use crate::numeric::affine::Affine;
 use crate::numeric::random::Seed;
-use crate::numeric::statistics::mean_and_variance;
+use crate::numeric::statistics::{mean_and_variance, median};
 use crate::walk::hamiltonian::{Pace, Surrogate};
 use crate::{Matrix, Result, Run, Vector};
 
@@ -21,8 +21,11 @@ const SHRINKING: f64 = 0.6;
 const CLIMBING_STEPS: i32 = 22;
 /// It is led by the highest one in this many of them.
 const SELECTION: usize = 4;
-/// A log-concave density peaks at most `n` above its mean log (Bobkov and Madiman 2011). A peak is
-/// foreign to the rest if it is this much higher still.
+/// The mode's points are then drawn towards the summit by powers of this factor, to about 1e-5 in all.
+const CONTRACTION: f64 = 0.75;
+const PROFILE_STEPS: i32 = 40;
+/// Drawn in to a share `t` of their distance from any point, the points of a log-concave density gain at
+/// most `n (1 - t)` in their mean log. A peak is foreign to the rest if they gain this much more.
 const FOREIGN: f64 = 2.0;
 /// It counts if the log of its rough share of all mass is above this.
 const LEAST_LOG_SHARE: f64 = -7.0;
@@ -33,7 +36,7 @@ pub struct Peak {
     frame: Affine,
     /// Points above the floor, in the peak's coordinates.
     points: Matrix,
-    /// A log density that the mode itself does not reach.
+    /// A log density halfway up from the mode's points to the peak's.
     floor: f64,
 }
 
@@ -41,34 +44,30 @@ impl Peak {
     /// Climbs from the highest scout. The `points` are the mode's, and `log_share` is its part of all mass.
     pub fn find(view: &Target, points: &Matrix, log_share: f64, run: &Run) -> Result<Option<Self>> {
         let dim = view.dim() as f64;
-        let logs = view.logs(points.as_slice(), run)?;
-        let height = mean_and_variance(logs.into_iter().filter(|log| log.is_finite())).0;
-        let mut summit = Summit::of_scouts(view, points, log_share.exp(), run)?;
-        for step in 1..=CLIMBING_STEPS {
-            let scale = SHRINKING.powi(step);
-            let frame =
-                Affine { shift: summit.point.clone(), ..Affine::scaling(view.dim(), scale) };
-            let mut near = points * scale;
-            near.column_iter_mut().for_each(|mut point| point += &frame.shift);
-            let logs = summit.climb(view, &near, run)?;
-            let mut highest: Vec<usize> =
-                (0..logs.len()).filter(|&point| logs[point].is_finite()).collect();
-            highest.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
-            highest.truncate(logs.len() / SELECTION);
-            if highest.is_empty() {
-                continue;
+        let summit =
+            Summit::of_scouts(view, points, log_share.exp(), run)?.climbed(view, points, run)?;
+        let mut offsets = points.clone();
+        offsets.column_iter_mut().for_each(|mut point| point -= &summit);
+        let own_logs = view.logs(points.as_slice(), run)?;
+        let height = median(&own_logs);
+        let mut found = None;
+        let mut greatest_share = LEAST_LOG_SHARE - log_share;
+        for scale in (1..=PROFILE_STEPS).map(|step| CONTRACTION.powi(step)) {
+            let logs = view.logs(placed(&offsets, scale, &summit).as_slice(), run)?;
+            let rises = logs.iter().zip(&own_logs).map(|(log, own)| log - own);
+            let rise = mean_and_variance(rises.filter(|rise| rise.is_finite())).0;
+            let share = rise + dim * scale.ln();
+            let floor = height + rise / 2.0;
+            let above: Vec<usize> = (0..logs.len()).filter(|&point| logs[point] > floor).collect();
+            let is_foreign = rise > dim * (1.0 - scale) + FOREIGN;
+            if is_foreign && share > greatest_share && !above.is_empty() {
+                let shift = &summit * (1.0 - scale);
+                let frame = Affine { shift, ..Affine::scaling(view.dim(), scale) };
+                found = Some(Self { frame, points: cycled(points, &above, logs.len()), floor });
+                greatest_share = share;
             }
-            let rise = mean_and_variance(highest.iter().map(|&point| logs[point])).0 - height;
-            if rise > dim + FOREIGN && rise + dim * scale.ln() + log_share > LEAST_LOG_SHARE {
-                let floor = height + dim + FOREIGN / 2.0;
-                highest.retain(|&point| logs[point] > floor);
-                let points = cycled(points, &highest, points.ncols());
-                return Ok(Some(Self { frame, points, floor }));
-            }
-            let mean = near.select_columns(&highest).column_mean();
-            summit.climb(view, &Matrix::from_columns(&[mean]), run)?;
         }
-        Ok(None)
+        Ok(found)
     }
 
     /// Chains on the peak, given those of its mode.
@@ -89,6 +88,11 @@ impl Peak {
     }
 }
 
+/// That multiple of each point, plus the centre.
+fn placed(points: &Matrix, scale: f64, center: &Vector) -> Matrix {
+    points.map_with_location(|axis, _, x| scale * x + center[axis])
+}
+
 /// The highest point so far.
 struct Summit {
     point: Vector,
@@ -107,6 +111,37 @@ impl Summit {
             summit.climb(view, &(normal_like(&bases, stream) * SCOUT_MIX[1] + &bases), run)?;
         }
         Ok(summit)
+    }
+
+    /// Tries ever smaller copies of the points: first each in the place of the last one's leaders, which
+    /// leads into a corner; and then about the highest point so far, which keeps hold of a needle.
+    fn climbed(mut self, view: &Target, points: &Matrix, run: &Run) -> Result<Vector> {
+        let spread = |points: &Matrix| points.column_variance().sum().sqrt();
+        let mut near = points.clone();
+        for _ in 0..CLIMBING_STEPS {
+            let Some(leaders) = self.leaders(view, &near, run)? else { break };
+            let size = spread(&leaders).min(SHRINKING * spread(&near));
+            near = placed(points, size / spread(points), &leaders.column_mean());
+        }
+        for step in 1..=CLIMBING_STEPS {
+            self.leaders(view, &placed(points, SHRINKING.powi(step), &self.point), run)?;
+        }
+        Ok(self.point)
+    }
+
+    /// The highest of the points, if enough are in the body. Climbs to those, and to their mean.
+    fn leaders(&mut self, view: &Target, points: &Matrix, run: &Run) -> Result<Option<Matrix>> {
+        let logs = self.climb(view, points, run)?;
+        let mut highest: Vec<usize> =
+            (0..logs.len()).filter(|&point| logs[point].is_finite()).collect();
+        highest.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
+        highest.truncate(highest.len() / SELECTION);
+        if highest.is_empty() {
+            return Ok(None);
+        }
+        let leaders = points.select_columns(&highest);
+        self.climb(view, &Matrix::from_columns(&[leaders.column_mean()]), run)?;
+        Ok(Some(leaders))
     }
 
     /// Moves to any higher one of the points, and returns their log densities.

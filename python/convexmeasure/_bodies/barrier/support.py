@@ -19,12 +19,17 @@ from .terms import Round, StalledError, Term, terms_of
 # Lengths are in the body's own scale at the origin. Rounding alone could close it at 1e16.
 MAX_CENTER_DISTANCE = 1e13
 RADII = (1e2, 1e4, 1e6, 1e8, 1e10)
+# These serve where rounding stops the method in the third of those, as along a parabola.
+NEAR_RADII = (1e2, 1e3, 1e4, 1e5)
 # Where rounding stops the method early, it must have narrowed the gap to this share.
 MAX_GAP = 1e-6
 # An extrapolation by this share is accurate enough to need no larger ball.
 SMALL_REMAINDER = 1e-5
 # Gains that shrink by less than this factor from ball to ball have no finite sum.
 STEADY = 0.9
+
+# From a radius, the path within that ball and the ball itself.
+type Within = Callable[[float], tuple[Path, Round]]
 
 
 def support(shape: Shape, directions: Array, call: Call) -> Array:
@@ -72,9 +77,16 @@ def _within_ball(terms: list[Term], dim: int, call: Call, radius: float) -> tupl
     return Path([*terms, ball], dim, call), ball
 
 
-def _on_unbounded(within: Callable[[float], tuple[Path, Round]], direction: Array) -> float:
+def _on_unbounded(within: Within, direction: Array) -> float:
+    try:
+        return _limit_over(RADII, within, direction)
+    except StalledError:
+        return _limit_over(NEAR_RADII, within, direction)
+
+
+def _limit_over(radii: Sequence[float], within: Within, direction: Array) -> float:
     values: list[float] = []
-    for radius in RADII:
+    for radius in radii:
         try:
             path, ball = within(radius)
         except StalledError:
