@@ -53,16 +53,17 @@ struct Sandwich {
 impl Problem {
     /// The caller must keep `described` alive for as long as this problem or its samplers are used.
     ///
-    /// `alpha` says that the density is that Dirichlet, and that `output` gives the logs of its shares.
+    /// `dirichlet` says that the density is that of its `alpha`, and that `output` gives the logs of the
+    /// shares. Their products with its rows are at most 0 on the body.
     #[new]
-    #[pyo3(signature = (described, start, output, log_jacobian, unbounded_cause, alpha=None))]
+    #[pyo3(signature = (described, start, output, log_jacobian, unbounded_cause, dirichlet=None))]
     fn new(
         described: Bound<PyAny>,
         start: In1,
         output: Bound<PyAny>,
         log_jacobian: f64,
         unbounded_cause: Option<String>,
-        alpha: Option<In1>,
+        dirichlet: Option<(In1, In2)>,
     ) -> PyResult<Self> {
         let target = target(&described)?.described_by(Arc::new(Weak::new(&described)?));
         let mut problem = plan::problem::Problem::with_output(
@@ -73,7 +74,11 @@ impl Problem {
             unbounded_cause,
         );
         let basis = problem.output.clone();
-        problem.plain = alpha.map(|alpha| Plain::LogDirichlet { alpha: vector(&alpha), basis });
+        problem.plain = dirichlet.map(|(alpha, rows)| {
+            let alpha = vector(&alpha);
+            let rates = alpha.map(|_| 1.0);
+            Plain::LogDirichlet { alpha, rates, rows: rows_as_columns(&rows), basis }
+        });
         Ok(Self(problem))
     }
 

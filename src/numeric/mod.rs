@@ -9,6 +9,7 @@ pub mod complex;
 pub mod components;
 pub mod double_double;
 pub mod gamma;
+pub mod gamma_tilt;
 pub mod interval;
 pub mod lattice;
 pub mod legendre;

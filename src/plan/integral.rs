@@ -58,6 +58,7 @@ impl Guided {
             SurrogateAnnealing::new(target, (modes, part), points, goal.pilot_seed(), run)?;
         let is_covered = self.landscape.is_covered
             && annealing.start.is_fresh()
+            && annealing.is_thorough
             && *kept(&self.mixes[part], || mixes_within(self, part, run))?;
         // More work could not earn trust, so pilots give the order of magnitude.
         if !is_covered {

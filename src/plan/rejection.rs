@@ -16,9 +16,10 @@ const PILOT_BATCHES: usize = 16;
 
 /// Rejection from the plain distribution, if a pilot finds enough of it in the target's body.
 pub fn rejection(plain: &Plain, target: &Target, run: &Run) -> Result<Option<Rejection>> {
+    let plain = plain.aimed(run)?;
     let share =
         plain.share(target.body.as_ref(), PILOT_BATCHES, &mut Seed::PREPARATION.stream(), run)?;
-    Ok((share >= MIN_SHARE).then(|| Rejection { plain: plain.clone(), share }))
+    Ok((share >= MIN_SHARE).then_some(Rejection { plain, share }))
 }
 
 impl Problem {
@@ -39,5 +40,7 @@ pub(super) fn counted(
     if target.body.as_polytope().is_some_and(|polytope| polytope.limits().is_empty()) {
         return Ok(Estimate::exact(0.0));
     }
-    estimate(&Hits::new(rejection, target), target, goal, 0.0, &target.run(run))
+    let log_bound = rejection.plain.log_bound();
+    Ok(estimate(&Hits::new(rejection, target), target, goal, 0.0, &target.run(run))?
+        .scaled(log_bound))
 }

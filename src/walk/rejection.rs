@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Segment, Walk};
 use crate::body::{Oracle, ask};
 use crate::density::Target;
+use crate::numeric::gamma_tilt;
 use crate::numeric::map::Map;
 use crate::numeric::random::{Stream, fill_normal, uniform};
-use crate::{Result, Run, Vector, cost};
+use crate::{Matrix, Result, Run, Vector, cost};
 
 /// The draws of one question to the body.
 pub const BATCH: usize = 128;
@@ -19,32 +20,70 @@ pub const BATCH: usize = 128;
 pub enum Plain {
     StandardGaussian,
     /// The logs of a Dirichlet's shares, in the coordinates of an orthonormal basis.
+    ///
+    /// Its gamma variates are drawn at other `rates`, and then thinned. That is exact on a body where the
+    /// product of the shares with each of the `rows` is at most 0.
     LogDirichlet {
         alpha: Vector,
+        rates: Vector,
+        /// One a column.
+        rows: Matrix,
         basis: Map,
     },
 }
 
 impl Plain {
-    /// Fills a batch of points.
-    fn draw(&self, stream: &mut Stream, points: &mut [f64]) {
-        let Self::LogDirichlet { alpha, basis } = self else { return fill_normal(stream, points) };
+    /// The same with about the most draws in the body.
+    pub fn aimed(&self, run: &Run) -> Result<Self> {
+        let mut aimed = self.clone();
+        if let Self::LogDirichlet { alpha, rates, rows, .. } = &mut aimed {
+            *rates = gamma_tilt::rates(alpha, rows, run)?;
+        }
+        Ok(aimed)
+    }
+
+    /// The log of the body's mass, less that of its [share](Self::share).
+    pub fn log_bound(&self) -> f64 {
+        match self {
+            Self::StandardGaussian => 0.0,
+            Self::LogDirichlet { alpha, rates, .. } => -alpha.dot(&rates.map(f64::ln)),
+        }
+    }
+
+    /// A batch of points, less those that are thinned out.
+    fn draw(&self, dim: usize, stream: &mut Stream) -> Vec<f64> {
+        let mut points = vec![0.0; BATCH * dim];
+        let Self::LogDirichlet { alpha, rates, basis, .. } = self else {
+            fill_normal(stream, &mut points);
+            return points;
+        };
         let mut logs = vec![0.0; BATCH * alpha.len()];
-        for (share, &alpha) in alpha.iter().enumerate() {
+        let mut log_chances = [0.0; BATCH];
+        for (share, (&alpha, &rate)) in alpha.iter().zip(rates).enumerate() {
             // A gamma variate is one of the next shape times a power of a uniform, which would underflow.
-            let gamma = Gamma::new(alpha + 1.0, 1.0).expect("alpha is positive");
-            for log in logs[share..].iter_mut().step_by(basis.output_dim()) {
+            let gamma =
+                Gamma::new(alpha + 1.0, 1.0 / rate).expect("alpha and the rate are positive");
+            let own = logs[share..].iter_mut().step_by(basis.output_dim());
+            for (log, log_chance) in own.zip(&mut log_chances) {
                 *log = stream.sample(gamma).ln() + uniform(stream).ln() / alpha;
+                if rate != 1.0 {
+                    *log_chance += (rate - 1.0) * log.exp();
+                }
             }
         }
-        basis.pull_each(&logs, BATCH, points);
+        let draws = logs.chunks_exact(alpha.len()).zip(log_chances);
+        let kept = draws.filter(|&(_, chance)| chance >= 0.0 || uniform(stream).ln() < chance);
+        let logs = kept.map(|(draw, _)| draw).collect::<Vec<_>>().concat();
+        let count = logs.len() / alpha.len();
+        points.truncate(count * dim);
+        basis.pull_each(&logs, count, &mut points);
+        points
     }
 
     /// The points of one batch that lie in the body.
     pub fn hits(&self, body: &dyn Oracle, stream: &mut Stream, run: &Run) -> Result<Vec<f64>> {
-        let mut points = vec![0.0; BATCH * body.dim()];
-        let mut inside = [false; BATCH];
-        self.draw(stream, &mut points);
+        let points = self.draw(body.dim(), stream);
+        let mut inside = vec![false; points.len() / body.dim()];
         ask(body, &points, &mut inside, run)?;
         let kept = points.chunks_exact(body.dim()).zip(inside).filter(|(_, inside)| *inside);
         Ok(kept.flat_map(|(point, _)| point).copied().collect())
@@ -66,7 +105,7 @@ impl Plain {
     pub fn cost(&self, body: &dyn Oracle) -> f64 {
         let extra = match self {
             Self::StandardGaussian => 0.0,
-            Self::LogDirichlet { alpha, basis } => {
+            Self::LogDirichlet { alpha, basis, .. } => {
                 cost::log_gammas(alpha.len()) + cost::mapping(basis.entries())
             }
         };

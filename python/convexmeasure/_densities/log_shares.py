@@ -75,6 +75,7 @@ class LogShares:
         log_jacobian = math.log(count - np.square(self.equalities.sum(axis=1)).sum())
         log_jacobian += math.log1p(-np.square(self.basis[dim:]).sum()) / 2
         log_factor = log_jacobian + log_constant
-        alpha = self.simplex.alpha if is_alone and not len(self.equalities) else None
-        core = _core.Problem(target, self.start, to_logs, log_factor, UNBOUNDED, alpha)
+        is_plain = is_alone and not len(self.equalities)
+        plain = (self.simplex.alpha, np.ascontiguousarray(self.simplex.rows)) if is_plain else None
+        core = _core.Problem(target, self.start, to_logs, log_factor, UNBOUNDED, plain)
         return Problem(target, core, Chart(self.equalities, dim))

@@ -3,6 +3,7 @@
 //! The path is short, since its length depends on how far the density is from a Gaussian and not on
 //! its scale or on the body. Chains start from the walk's own draws of the cut Gaussian.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cut_gaussian::CutGaussian;
@@ -13,6 +14,7 @@ use crate::estimate::driver::{Estimator, Job, Profile, REPLICAS};
 use crate::estimate::replicas::Replica;
 use crate::numeric::random::{Seed, Stream};
 use crate::numeric::simd::add_scaled;
+use crate::numeric::statistics::{median, median_deviation};
 use crate::walk::hamiltonian::{Blend, Ensemble, Modes, Pace, trajectory_cost};
 use crate::{Matrix, Result, Run};
 
@@ -31,11 +33,18 @@ const BATCHED_CHAINS: usize = 64;
 const MIN_RELAXATIONS: f64 = 4.0;
 /// Shorter paths than this have skewed weights, however small their variance.
 const MIN_STEPS: f64 = 64.0;
+const MAX_STEPS: f64 = 20_000.0;
 const HURRIED_STEPS: f64 = 1000.0;
 /// Paths grow no longer once their log weights should have this variance, and they are this many times
 /// their least length.
 const EVEN_VARIANCE: f64 = 0.02;
 const LONG_ENOUGH: f64 = 2.0;
+/// A path from the density back to the reference has strayed if its log weight is this many median
+/// deviations above the median, and this much more. Forward paths would hardly ever end where it began.
+const STRAYED: [f64; 2] = [5.0, 1.5];
+/// Paths are doubled in length, at most this often, until no more than this share of those stray.
+const MAX_DOUBLINGS: usize = 6;
+const STRAY_SHARE: f64 = 0.016;
 /// Rare excursions make pilot runs underestimate the variance.
 const MARGIN: f64 = 1.5;
 
@@ -53,6 +62,8 @@ pub struct SurrogateAnnealing {
     pub start: CutGaussian,
     schedule: Schedule<Pace>,
     least_steps: f64,
+    /// Whether paths of that length reach all but a little of the mass.
+    pub is_thorough: bool,
     /// The evaluations of the density that tuning took.
     pub evaluations: f64,
 }
@@ -103,7 +114,38 @@ impl SurrogateAnnealing {
         let evaluations = chains.evaluations as f64;
         drop(chains);
         let modes = modes.clone();
-        Ok(Self { modes, part, start, schedule, least_steps, evaluations })
+        let mut own =
+            Self { modes, part, start, schedule, least_steps, is_thorough: false, evaluations };
+        own.lengthen(&view, &points.columns(0, BATCHED_CHAINS).into_owned(), stream, run)?;
+        Ok(own)
+    }
+
+    /// Mass that paths from the reference seldom reach leaves no trace in their weights. But paths that
+    /// start from the density's own `points` begin there as often as it deserves.
+    fn lengthen(
+        &mut self,
+        view: &Target,
+        points: &Matrix,
+        stream: &mut Stream,
+        run: &Run,
+    ) -> Result<()> {
+        let table = self.modes.0[self.part].table.as_ref();
+        for doublings in 0..=MAX_DOUBLINGS {
+            let mut chains =
+                Ensemble::new(view, &self.start.reference, table, points.clone(), run)?;
+            let steps = self.least_steps as usize;
+            let logs = self.anneal(&mut chains, (0..=steps).rev(), stream, run)?;
+            self.evaluations += chains.evaluations as f64;
+            let most = median(&logs) + STRAYED[0] * median_deviation(&logs) + STRAYED[1];
+            let strays = logs.iter().filter(|log| **log > most).count();
+            self.is_thorough = strays as f64 <= STRAY_SHARE * logs.len() as f64;
+            if self.is_thorough || doublings == MAX_DOUBLINGS || 2.0 * self.least_steps > MAX_STEPS
+            {
+                break;
+            }
+            self.least_steps *= 2.0;
+        }
+        Ok(())
     }
 }
 
@@ -175,7 +217,8 @@ impl Estimator for SurrogateAnnealing {
             }
             let mut chains =
                 Ensemble::new(&view, &self.start.reference, table, starts.points.clone(), run)?;
-            let log_values = self.anneal(&mut chains, (effort / paths) as usize, stream, run)?;
+            let log_values =
+                self.anneal(&mut chains, 0..=(effort / paths) as usize, stream, run)?;
             let evaluations = chains.evaluations as f64 / weights.len() as f64;
             for (own, log_value) in weights.iter_mut().zip(log_values) {
                 own.push(Replica::of_one_weight(log_value, evaluations));
@@ -191,23 +234,24 @@ impl SurrogateAnnealing {
         self.least_steps = self.least_steps.min(HURRIED_STEPS);
     }
 
-    /// The log weights of the chains, after that many steps from the reference to the density.
+    /// The log weights of the chains after those evenly spaced steps, where the reference is step 0
+    /// and the density the greatest. They have the same sign in either direction.
     fn anneal(
         &self,
         chains: &mut Ensemble,
-        steps: usize,
+        steps: impl Iterator<Item = usize> + Clone,
         stream: &mut Stream,
         run: &Run,
     ) -> Result<Vec<f64>> {
+        let count = steps.clone().max().unwrap_or(0);
         let mut log_values = vec![0.0; chains.points.ncols()];
-        let mut share = 0.0;
-        for step in 1..=steps {
-            let (level, pace) = self.schedule.at(step as f64 / steps as f64);
-            let next = share_at(level);
-            add_scaled(&mut log_values, (next - share).max(f64::MIN_POSITIVE), &chains.excesses());
-            share = next;
-            if step < steps {
-                chains.step(pace, Blend::between(share), stream, run)?;
+        let at = |step: usize| self.schedule.at(step as f64 / count as f64);
+        for (from, to) in steps.tuple_windows() {
+            let (level, pace) = at(to);
+            let change = (share_at(level) - share_at(at(from).0)).abs();
+            add_scaled(&mut log_values, change.max(f64::MIN_POSITIVE), &chains.excesses());
+            if to != 0 && to != count {
+                chains.step(pace, Blend::between(share_at(level)), stream, run)?;
             }
         }
         Ok(log_values)
