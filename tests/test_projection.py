@@ -187,3 +187,10 @@ def test_a_far_diamond_keeps_its_shape():
 def test_a_cylinder_is_refused_by_name():
     with pytest.raises(ValueError, match="cylinder"):
         cm.SecondOrderCone(np.eye(2, 3), 0, d=1).project([0, 1])
+
+
+def test_a_flat_hull_holds_its_points_where_coordinates_are_zero():
+    for rng in map(np.random.default_rng, range(60)):
+        weights = rng.standard_normal((6, 2)) * (rng.random((6, 2)) < 0.6)
+        points = weights @ (rng.standard_normal((2, 4)) * (rng.random((2, 4)) < 0.7))
+        assert cm.Hull(points).contains(points).all()

@@ -10,7 +10,7 @@ import numpy as np
 from .._inputs.arrays import Array
 from .constraints import TOLERANCE
 from .form import Form, Part, half_spaces, unconstrained
-from .image import RankError, left_inverse
+from .image import CANCELLED, RankError, left_inverse
 from .shapes import Affine
 
 # Extents that count as rounding error must be this many times smaller than all that do not.
@@ -61,6 +61,10 @@ def in_span(
         return form
     # The user declared no equality, so these are stated as pairs of inequalities.
     A, b = form.constraints.A_eq, form.constraints.b_eq
+    # A term that is only rounding error would refuse the points where all the others are 0.
+    noise = CANCELLED * (np.abs(A) @ sizes)
+    A = np.where((sizes > 0) & (np.abs(A) * sizes <= noise[:, None]), 0.0, A)
+    b = np.where(np.abs(b) <= noise, 0.0, b)
     flat = half_spaces(np.vstack([A, -A]), np.concatenate([b, -b]))
     return Form(flat, form.parts, flat_cause=f"the {name} span only {rank} dimensions")
 
