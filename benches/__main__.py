@@ -16,6 +16,7 @@ SUITES = (
     "comparisons",
     "quadratic",
     "curved",
+    "fields",
     "likelihoods",
     "truncated",
     "fits",

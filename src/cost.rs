@@ -245,6 +245,16 @@ pub fn sequential_point(stages: usize, rows: usize, multiply_adds: usize) -> f64
     2.0 + 2.0 * stages as f64 + 0.25 * rows as f64 + 0.02 * multiply_adds as f64
 }
 
+/// A point of a field, by a sparse factor.
+pub fn field_point(stages: usize, multiply_adds: usize) -> f64 {
+    4.0 * stages as f64 + 0.04 * multiply_adds as f64
+}
+
+/// The messages of a recursion on a tree, at that many points in all.
+pub fn recursion(points: f64) -> f64 {
+    80.0 * points
+}
+
 /// What resampling adds to a point.
 pub fn resampling(stages: usize) -> f64 {
     1.5 * stages as f64

@@ -33,6 +33,8 @@ mod sequential;
 
 mod boxes;
 
+mod field;
+
 mod estimate;
 
 mod quadratic;

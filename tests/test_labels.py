@@ -121,6 +121,11 @@ def body_moments(m):
     return in_label_order(found.mean.value, found.names)
 
 
+def excursions(m):
+    found = cm.excursions(gaussian(m), m.vector(LOWER), atol=0.1, rng=0)
+    return in_label_order(found.marginal, found.names)
+
+
 def rounding(m):
     body = box(m)
     return in_label_order(cm.round_body(body).shift, body.names)
@@ -179,6 +184,13 @@ EXACT = {
             df=m.vector([3.0, 8.0, np.inf], "case"),
         )
     ),
+    "box_probability, precision": lambda m: (
+        cm.box_probability(m.vector(LOWER), m.vector(UPPER), precision=m.square(COV)).value
+    ),
+    "Gaussian, precision": lambda m: (
+        cm.probability(box(m), cm.Gaussian(m.vector(MEAN), precision=m.square(COV))).value
+    ),
+    "excursions": excursions,
     "orthant_probability": lambda m: (
         cm.orthant_probability(m.square(COV), mean=m.vector(MEAN)).value
     ),
@@ -258,7 +270,7 @@ def test_a_stray_label_is_named(name, library):
 
 def test_every_public_call_is_in_the_contract():
     results = {
-        *("Average", "Bounds", "CriticalValue", "Estimate", "Gradient"),
+        *("Average", "Bounds", "CriticalValue", "Estimate", "Excursions", "Gradient"),
         *("LogLikelihood", "Moments", "Rounding", "Samples"),
     }
     # These take no array with an axis of coordinates, or have a test of their own.
@@ -268,6 +280,7 @@ def test_every_public_call_is_in_the_contract():
         "Measurements",
         "SecondOrderCone",
         "Spectrahedron",
+        "neighbor_precision",
         "read",
         "__version__",
     }

@@ -12,6 +12,7 @@ from . import (
     bodies,
     boxes,
     comparisons,
+    fields,
     integrals,
     likelihoods,
     noncentral,
@@ -35,6 +36,7 @@ KINDS = {
         averages,
         noncentral,
         quadratic,
+        fields,
     )
     for name, kind in module.KINDS.items()
 }

@@ -20,8 +20,10 @@ from ._errors import ConvergenceWarning, EmptyBodyError, FlatBodyError, Unbounde
 from ._files.read import read
 from ._gaussian.boxes import box_probability, orthant_probability, sector_fraction
 from ._gaussian.critical import CriticalValue, critical_value
+from ._gaussian.excursions.function import excursions
 from ._gaussian.likelihood import Gradient, LogLikelihood, box_loglikelihood
 from ._gaussian.maximum import probability_of_maximum
+from ._gaussian.neighbors import neighbor_precision
 from ._gaussian.quadratic import quadratic_probability
 from ._measure.integral import integral
 from ._measure.probability import probability
@@ -30,6 +32,7 @@ from ._measure.volume import fraction, volume
 from ._results.average import Average, Moments
 from ._results.bounds import Bounds
 from ._results.estimate import Estimate
+from ._results.excursions import Excursions
 from ._results.samples import Samples
 from ._sampling.designs.design import design
 from ._sampling.expectation import expectation, moments
@@ -50,6 +53,7 @@ __all__ = [
     "Ellipsoid",
     "EmptyBodyError",
     "Estimate",
+    "Excursions",
     "Exponential",
     "FlatBodyError",
     "Gaussian",
@@ -77,10 +81,12 @@ __all__ = [
     "box_sample",
     "critical_value",
     "design",
+    "excursions",
     "expectation",
     "fraction",
     "integral",
     "moments",
+    "neighbor_precision",
     "orthant_probability",
     "probability",
     "probability_of_maximum",

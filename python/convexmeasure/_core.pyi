@@ -1,11 +1,15 @@
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._bodies.constraints import Constraints, Indices, Mask
 from ._bodies.form import Part
 from ._bodies.problem import AnyWeight, Target
 from ._bodies.rows import Compressed
 from ._bodies.shapes import Affine, Shape
 from ._bodies.sparse import LogTerms
+from ._densities.precision import Limits
 from ._gaussian.batches import Boxes
 from ._gaussian.likelihood import Results
 from ._gaussian.likelihood_inputs import Arrays
@@ -18,6 +22,7 @@ from ._truncated.moments import Arrays as MomentArrays
 
 __version__: str
 TOLERANCE: float
+ASYMMETRY: float
 DENSITIES: list[str]
 METHODS: list[str]
 SHORTFALLS: list[str]
@@ -105,6 +110,23 @@ class Report:
     mixed: bool
     evaluations: int
 
+class Field:
+    def __init__(self, precision: Compressed) -> None: ...
+    def deviations(self, call: Call) -> Array: ...
+    def covariance(self, rows: Compressed, call: Call) -> Array: ...
+    def prefers_dense(self, limited: int, call: Call) -> bool: ...
+    def by_recursion(
+        self, limits: Limits, goal: Goal, call: Call, *, complement: bool
+    ) -> RawEstimate | None: ...
+    def by_sampling(
+        self, limits: Limits, goal: Goal, call: Call, *, complement: bool
+    ) -> RawEstimate: ...
+    def sampler(self, limits: Limits, call: Call) -> Sampler: ...
+    def failures(self, sites: NDArray[np.int64], levels: Array, call: Call) -> Failures: ...
+
+class Failures:
+    def of_draws(self, draws: int, seed: int, call: Call) -> NDArray[np.int64]: ...
+
 class SparseProblem:
     dim: int
     declared_dim: int
@@ -131,6 +153,7 @@ def measure(
     walk: str,
     shortcuts: bool,
 ) -> RawEstimate: ...
+def as_records(estimates: list[RawEstimate]) -> Records: ...
 def box_probability(
     boxes: Boxes,
     df: Array,

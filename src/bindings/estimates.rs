@@ -21,6 +21,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("OUT_OF_TIME", Shortfall::Time as i32)?;
     module.add_class::<Goal>()?;
     module.add_class::<RawEstimate>()?;
+    module.add_function(wrap_pyfunction!(as_records, module)?)?;
     module.add_function(wrap_pyfunction!(products, module)?)?;
     module.add_function(wrap_pyfunction!(student_quantiles, module)?)
 }
@@ -209,4 +210,13 @@ fn products<'py>(first: Factors<'py>, second: Factors) -> PyResult<Bound<'py, Py
 #[pyfunction]
 fn student_quantiles<'py>(py: Python<'py>, miss: f64, dof: In1) -> Out1<'py> {
     PyArray1::from_iter(py, dof.as_array().iter().map(|&dof| two_sided_quantile(miss, dof)))
+}
+
+/// A record for each estimate.
+#[pyfunction]
+fn as_records(py: Python<'_>, estimates: Vec<RawEstimate>) -> PyResult<Bound<'_, PyAny>> {
+    records(py, estimates.len(), |out| {
+        out.iter_mut().zip(estimates).for_each(|(out, found)| *out = found.0.into());
+        Ok(())
+    })
 }

@@ -6,6 +6,7 @@ mod call;
 mod center;
 mod densities;
 mod estimates;
+mod field;
 mod gaussian;
 mod likelihood;
 mod parallel;
@@ -25,6 +26,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("TOLERANCE", crate::body::TOLERANCE)?;
+    module.add("ASYMMETRY", crate::numeric::semidefinite::ROUNDING)?;
     module
         .add("DENSITIES", crate::density::KINDS.iter().map(|(name, _)| name).collect::<Vec<_>>())?;
     module.add_class::<call::Deadline>()?;
@@ -40,6 +42,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     bodies::register(module)?;
     center::register(module)?;
     estimates::register(module)?;
+    field::register(module)?;
     problem::register(module)?;
     quadratic::register(module)?;
     sparse::register(module)?;

@@ -29,7 +29,7 @@ use crate::walk::hamiltonian::Hamiltonian;
 use crate::walk::metropolis::Metropolis;
 use crate::walk::rejection::Rejection;
 use crate::walk::tableau::TableauWalk;
-use crate::{Error, Result};
+use crate::{Error, Result, field};
 
 /// A `convexmeasure._runtime.executor.Remote`.
 impl Executor for Py<PyAny> {
@@ -73,6 +73,7 @@ pub fn serve(
         try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
         try_each!(&() => Draws, Moments, Weighted);
         try_each!(&() => Maxima);
+        try_each!(&() => field::Proposal, field::Exits, field::FirstFailures, Chains<field::Populations>);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;

@@ -9,7 +9,8 @@ use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::precise::PreciseMatrix;
 use crate::numeric::semidefinite::{Root, correlations};
-use crate::quadrature::MAX_ROWS;
+use crate::numeric::simd::dot;
+use crate::quadrature::{MAX_ROWS, Node};
 use crate::sequential::ordering::{Pivots, Staircase};
 use crate::{Matrix, Result, Run};
 
@@ -56,6 +57,25 @@ impl Dependence {
         blocks.iter_mut().for_each(|block| block.retain(|&node| node < count));
         blocks.retain(|block| !block.is_empty());
         blocks
+    }
+
+    /// The nodes of rows with these limits, if they make a Markov chain or tree.
+    pub fn tree(&self, limits: &[Interval], run: &Run) -> Result<Option<Vec<Node>>> {
+        let of_products = |product: &dyn Fn(usize, usize) -> f64| {
+            let scales: Vec<f64> =
+                (0..limits.len()).map(|row| product(row, row).powf(-0.5)).collect();
+            Node::of_correlations(limits, |a, b| product(a, b) * scales[a] * scales[b], run)
+        };
+        let of_normals = |normals: &Matrix| match normals.nrows() < limits.len() {
+            true => Ok(None),
+            false => of_products(&|a, b| dot(column(normals, a), column(normals, b))),
+        };
+        match self {
+            Self::Independent => Ok(None),
+            Self::Covariance(cov) => of_products(&|a, b| cov[(a, b)]),
+            Self::Normals(normals) => of_normals(normals),
+            Self::PreciseNormals(normals) => of_normals(&normals.map(DoubleDouble::rounded)),
+        }
     }
 
     /// A unit normal for each of the `count` rows, one a column.

@@ -5,6 +5,7 @@ use crate::body::Slabs;
 use crate::numeric::interval::Interval;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::semidefinite::correlations;
+use crate::quadrature::Node;
 use crate::sequential::factors::common_factors;
 use crate::sequential::ordering::{Pivots, Staircase};
 use crate::{Result, Run};
@@ -76,6 +77,15 @@ impl Event {
             return vec![(0..count).collect()];
         }
         self.dependence.blocks(count)
+    }
+
+    /// The nodes of a Gaussian whose rows make a Markov chain or tree.
+    pub fn tree(&self, run: &Run) -> Result<Option<Vec<Node>>> {
+        let is_gaussian = self.effective_df().is_infinite() && self.noncentrality.is_none();
+        if !is_gaussian || self.intervals.iter().any(|interval| interval.width == 0.0) {
+            return Ok(None);
+        }
+        self.dependence.tree(&self.intervals, run)
     }
 
     /// The staircase with common factors in front, if a few explain the correlations.

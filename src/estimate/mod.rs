@@ -4,6 +4,7 @@ pub mod annealing;
 pub mod component;
 pub mod deterministic;
 pub mod driver;
+pub mod field;
 pub mod foreshortening;
 pub mod hits;
 pub mod maximum;

@@ -66,6 +66,39 @@ pub fn cut_half_lines<S: Simd>(
     true
 }
 
+/// The same for `lower <= Z <= upper`, if no interval is too far out or too narrow.
+#[inline(always)]
+pub fn cut_intervals<S: Simd>(
+    simd: S,
+    lower: &Across,
+    upper: &Across,
+    own_masses: &mut Across,
+    uniforms: Option<&mut Across>,
+) -> bool {
+    let mut below = *lower;
+    for group in 0..GROUPS {
+        below.store(group, upper.load(simd, group) - lower.load(simd, group));
+    }
+    let are_central = all_reach(simd, upper, 1.0, MIN_TOP) && all_reach(simd, lower, -1.0, MIN_TOP);
+    if !are_central || !all_reach(simd, &below, 1.0, MIN_WIDTH) {
+        return false;
+    }
+    masses(simd, lower, 1.0, &mut below);
+    masses(simd, upper, 1.0, own_masses);
+    for group in 0..GROUPS {
+        own_masses.store(group, own_masses.load(simd, group) - below.load(simd, group));
+    }
+    if let Some(points) = uniforms {
+        for group in 0..GROUPS {
+            let (mass, below) = (own_masses.load(simd, group), below.load(simd, group));
+            let share = points.load(simd, group).mul_add(mass, below);
+            points.store(group, share.min(1.0 - f64::EPSILON));
+        }
+        quantiles(simd, points, 1.0);
+    }
+    true
+}
+
 /// Writes `P(Z <= sign · limit)` for a block of limits.
 ///
 /// Here and below each step is a loop of its own, since the processor overlaps only short chains.

@@ -49,6 +49,13 @@ impl Interval {
         Self { lower, upper, width: self.width / scale.abs() }
     }
 
+    /// For a standard normal: 1 if only the upper end binds, -1 if only the lower one, and 0 if both alike.
+    pub fn side(self) -> f64 {
+        // The difference of the densities at the two ends, over their sum.
+        let side = ((self.lower.powi(2) - self.upper.powi(2)) / 4.0).tanh();
+        if side.is_nan() { 0.0 } else { side }
+    }
+
     /// Whether neither end is finite and the interval is the whole line.
     pub fn is_line(self) -> bool {
         self.lower == f64::NEG_INFINITY && self.upper == f64::INFINITY

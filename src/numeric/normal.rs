@@ -95,6 +95,13 @@ pub struct Located<S: Simd> {
 }
 
 impl<S: Simd> Located<S> {
+    /// The point 0, with a mass of 1.
+    #[inline(always)]
+    pub fn at_zero(simd: S) -> Self {
+        let zero = Lanes::splat(simd, 0.0);
+        Self { mass: zero + 1.0, log_scale: zero, tail: zero, base: zero, stretch: zero }
+    }
+
     /// See [`Cut::below`].
     #[inline(always)]
     pub fn below(upper: Lanes<S>, uniform: Lanes<S>) -> Self {

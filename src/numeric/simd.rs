@@ -1,7 +1,8 @@
 //! The vector types of the kernels, and their elementary functions.
 //!
 //! A kernel is generic over [`Simd`], carries `#[simd]`, and is entered through [`vectorized!`].
-//! Its helpers must be `#[inline(always)]`, or they lose the instruction set.
+//! Its helpers must be `#[inline(always)]`, or they lose the instruction set. The longest are not inlined
+//! in an unoptimised build, where their copies would overflow a thread's stack.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -55,7 +56,7 @@ pub(crate) fn levels() -> Vec<fearless_simd::Level> {
 }
 
 /// The polynomial with these coefficients, constant term first.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: &[f64; N]) -> Lanes<S> {
     // Even and odd terms apart halve the chain of dependent operations.
     let square = x * x;
@@ -78,7 +79,7 @@ pub fn polynomial<S: Simd, const N: usize>(x: Lanes<S>, coefficients: &[f64; N])
 pub const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// `exp(x)` for `x <= 709`; 0 where the result would be subnormal.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // ln 2 in two parts, the first short enough for exact products.
     const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xf_ffff);
@@ -98,7 +99,7 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 }
 
 /// The same from another fit of the series in [`LOG`].
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn ln_by<S: Simd, const N: usize>(x: Lanes<S>, series: &[f64; N]) -> Lanes<S> {
     // Split x into a power of two and a factor between 1/√2 and √2.
     let shifted = x.to_bits() + (1f64.to_bits() - FRAC_1_SQRT_2.to_bits());

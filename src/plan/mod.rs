@@ -6,12 +6,14 @@
 
 pub mod choice;
 pub mod exact;
+pub mod field;
 pub mod gaussian;
 mod integral;
 pub mod measure;
 pub mod problem;
 mod proposal;
 mod race;
+mod recursion;
 mod rejection;
 pub mod round;
 pub mod sampler;

@@ -16,6 +16,7 @@ mod slab;
 mod student;
 #[cfg(test)]
 pub(crate) mod tests;
+mod tree;
 mod wedge;
 
 pub use facets::Facets;
@@ -25,6 +26,7 @@ pub use noncentral::noncentral_student;
 pub use rounded::intervals;
 pub use scaled::ScaledBox;
 pub use student::{ScaleNode, student, student_within};
+pub use tree::{Node, Tree};
 pub use wedge::Wedge;
 
 use crate::numeric::interval::Interval;

@@ -49,7 +49,7 @@ impl Proposal {
             return Vec::new();
         }
         let exposures = self.exposures();
-        let need = |stage: usize| exposures[stage].tail_index(self.stages[stage].precision);
+        let need = |stage: usize| exposures[stage].tail_index(self.stages[stage].shape.precision);
         let mut stages: Vec<usize> = (0..foldable).filter(|&stage| need(stage) > HEAVY).collect();
         stages.sort_by(|&a, &b| need(b).total_cmp(&need(a)));
         stages.truncate(MAX_AIMED);
@@ -73,7 +73,7 @@ impl Proposal {
                     exposure.relaxing += side * row.precision * entry * entry.abs();
                     exposure.has_copy |= is_copy && !(below && above);
                 }
-                let open = self.open_sides(row, variance.sqrt().max(own.deviation));
+                let open = self.open_sides(row, variance.sqrt().max(own.shape.deviation));
                 exposures[stage].open.below &= open.below;
                 exposures[stage].open.above &= open.above;
             }

@@ -11,9 +11,11 @@ use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site};
+use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site, tempering};
 use crate::{Matrix, Result, Run, Vector};
 
+/// From this rank on, a fit takes a tenth of a second.
+const LARGE_RANK: usize = 1500;
 /// Keeps the log of an idle site's strength finite.
 const MIN_STRENGTH: f64 = 1e-9;
 /// What rounding leaves in a row's mean, as shares of the mean's length and of the row's deviation.
@@ -40,6 +42,12 @@ fn strengths(whitened: &Matrix, sites: &[Site]) -> Vec<f64> {
     sites.iter().enumerate().map(share).map(|share| share.max(MIN_STRENGTH)).collect()
 }
 
+/// Whether it is a plain box of so many rows that its factorisations cost as much as its points.
+fn is_large(staircase: &Staircase) -> bool {
+    let rank = staircase.rank();
+    rank >= LARGE_RANK && staircase.order.len() == rank && staircase.factors() == 0
+}
+
 impl Guide {
     /// For a standard Student t, or the standard normal if `df` is infinite.
     pub fn elliptical(staircase: Staircase, df: f64, run: &Run) -> Result<Self> {
@@ -58,6 +66,8 @@ impl Guide {
         } else if df.is_finite() {
             let (drift, fit) = Drift::new(&slabs, df, tolerance, run)?;
             (Some(drift), fit)
+        } else if is_large(&staircase) {
+            (None, Fit::of_many(&slabs, run)?)
         } else {
             let sites = vec![Site::default(); staircase.order.len()];
             (None, Fit::new(&slabs, &Prior::Gaussian, sites, tolerance, run)?)
@@ -132,6 +142,27 @@ impl Guide {
                 Cow::Owned(fit)
             }
         })
+    }
+
+    /// For a large Gaussian box, the tempering that a field's rule gives its sites, on average by their strength.
+    pub fn tempering_if_large(&self) -> Option<f64> {
+        let is_gaussian = matches!(self.prior, Prior::Gaussian) && self.drift.is_none();
+        if !is_gaussian || !is_large(&self.staircase) {
+            return None;
+        }
+        let (mut total, mut weights) = (0.0, 0.0);
+        for (row, strength) in
+            strengths(&self.fit.whitened, &self.fit.sites).into_iter().enumerate()
+        {
+            let variance = self.fit.variance(row);
+            // The variance given the earlier rows stands in for that given all others.
+            let smoothness = variance / self.staircase.own_deviation(row).powi(2);
+            let limits = self.staircase.slabs.intervals[row]
+                .standardized(self.fit.sites[row].center, variance.sqrt());
+            total += strength * tempering(smoothness, limits);
+            weights += strength;
+        }
+        Some(total / weights)
     }
 
     /// The proposal that follows one of this guide's fits, or none.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::kernel::Block;
 use super::points::{ShiftedLattice, suits_quintic};
 use super::proposal::Proposal;
-use super::resampling::resample;
+use super::resampling::Pass;
 use crate::numeric::block::BLOCK;
 use crate::numeric::lattice::Lattice;
 use crate::numeric::random::Stream;
@@ -18,8 +18,6 @@ const POPULATION_NUMBERS: f64 = 1e5;
 const MIN_POPULATION: f64 = 2048.0;
 /// The weights are inspected at most this often in one pass.
 const CHECKPOINTS: usize = 40;
-/// Resampling happens when the effective size falls below this share.
-const RESAMPLE_BELOW: f64 = 0.7;
 
 /// A proposal and the way to average over it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,40 +29,6 @@ pub struct Integrator {
     /// The stages whose ends get more points. Without a list no coordinate takes a weighted fold, which
     /// would add to the variance of single weights that a pilot measures.
     pub aimed: Option<Vec<usize>>,
-}
-
-/// What one pass over a shifted lattice found.
-#[derive(Clone, Copy, Debug)]
-pub struct Pass {
-    /// The final weights, whose mean estimates the integral.
-    pub weights: Tally,
-    /// The relative variance of one weight, summed over the resamplings.
-    pub variance: f64,
-    /// The least effective size at any resampling or at the end.
-    pub bottleneck: f64,
-    /// The log of the greatest share of the sum that one weight had then.
-    pub log_largest_share: f64,
-}
-
-impl Pass {
-    fn start(size: usize) -> Self {
-        Self {
-            weights: Tally::default(),
-            variance: 0.0,
-            bottleneck: size as f64,
-            log_largest_share: f64::NEG_INFINITY,
-        }
-    }
-
-    /// Takes note of the weights, before they are resampled or at the end.
-    fn record(&mut self, weights: Tally, size: usize) {
-        let effective = weights.effective_size();
-        self.weights = weights;
-        self.variance += size as f64 / effective - 1.0;
-        self.bottleneck = self.bottleneck.min(effective);
-        self.log_largest_share =
-            self.log_largest_share.max(weights.log_largest - weights.log_sum());
-    }
 }
 
 impl Integrator {
@@ -151,7 +115,7 @@ impl Integrator {
                 weights.add(&blocks[0].log_weight);
             }
             let mut pass = Pass::start(points.size);
-            pass.record(weights, points.size);
+            pass.record(weights);
             Ok(pass)
         };
         (0..count).map(|_| pass()).collect()
@@ -168,44 +132,16 @@ impl Integrator {
             points.fill(number, self.proposal.scale.is_some(), block);
         }
         let dim = self.proposal.dim();
-        let size = points.size as f64;
         let stride = self.stride();
         let mut pass = Pass::start(points.size);
         for start in (0..dim).step_by(stride) {
             run.check()?;
             let end = dim.min(start + stride);
-            let mut weights = Tally::default();
-            for block in blocks.iter_mut() {
-                self.proposal.weigh(block, start..end);
-                weights.add(&block.log_weight);
-            }
-            let effective = weights.effective_size();
-            if end == dim || effective < RESAMPLE_BELOW * size {
-                pass.record(weights, points.size);
-                if end == dim || effective == 0.0 {
-                    break;
-                }
-                resample(blocks, points.size, end, pass.weights.log_sum() - size.ln(), stream);
+            blocks.iter_mut().for_each(|block| self.proposal.weigh(block, start..end));
+            if pass.review(blocks, (end < dim).then_some(end), stream).is_none() {
+                break;
             }
         }
         Ok(pass)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_heavy_weight_counts_though_it_was_resampled_away() {
-        let weights = |logs: [f64; 4]| {
-            let mut tally = Tally::default();
-            logs.into_iter().for_each(|log| tally.merge(Tally::of(log)));
-            tally
-        };
-        let mut pass = Pass::start(4);
-        pass.record(weights([27f64.ln(), 0.0, 0.0, 0.0]), 4);
-        pass.record(weights([0.0; 4]), 4);
-        assert!((pass.log_largest_share.exp() - 0.9).abs() < 1e-12);
     }
 }

@@ -2,14 +2,10 @@
 
 use std::ops::Range;
 
-use super::proposal::{Ends, PANEL, Proposal, Stage};
+use super::cut::{Cut, Ends, Masses, Room, STAGES_PER_LOG};
+use super::proposal::{PANEL, Proposal};
 use crate::numeric::block::{Across, BLOCK, GROUPS};
-use crate::numeric::central;
-use crate::numeric::normal::{Located, tail_quantile};
 use crate::numeric::simd::*;
-
-/// Masses are multiplied for this many stages before their log is taken.
-pub const STAGES_PER_LOG: usize = 8;
 
 /// Points on their way through the stages.
 #[derive(Clone, Debug)]
@@ -30,19 +26,10 @@ impl Block {
     }
 }
 
-/// What a stage's rows leave for its variable.
-#[derive(Clone, Copy)]
-struct Room<S: Simd> {
-    lower: Lanes<S>,
-    upper: Lanes<S>,
-    /// The slope at 0 of the log density.
-    slope: Lanes<S>,
-}
-
 impl Proposal {
     /// Whether the weight depends on the last stage's draw.
     pub fn weighs_last_draw(&self) -> bool {
-        self.stages.last().is_some_and(|stage| stage.ends == Ends::Flat)
+        self.stages.last().is_some_and(|stage| stage.shape.ends == Ends::Flat)
     }
 
     /// Takes the block through these stages, for its weights: the last draw may be left out.
@@ -81,10 +68,7 @@ fn advance<S: Simd>(
         }
     }
     let zero = Lanes::splat(simd, 0.0);
-    let infinity = Lanes::splat(simd, f64::INFINITY);
-    let mut masses = [zero + 1.0; GROUPS];
-    let mut cuts = [Located::below(zero, zero); GROUPS];
-    let mut centers = [zero; GROUPS];
+    let mut masses = Masses::new(simd);
     let mut shifts = [[zero; 2]; GROUPS];
     if let Some(scale) = &proposal.scale {
         for (group, shift) in shifts.iter_mut().enumerate() {
@@ -96,14 +80,14 @@ fn advance<S: Simd>(
     let mut first = start;
     for index in stages.clone() {
         let stage = &proposal.stages[index];
-        let mut rooms = [Room { lower: -infinity, upper: infinity, slope: zero }; GROUPS];
+        let mut rooms = [Room::whole(simd); GROUPS];
         for position in first..stage.end {
             let panel = proposal.panels[position / PANEL];
             let lane = position % PANEL;
             let coefficients = &proposal.coefficients[panel.offset..][..index];
             let (shared, own) = coefficients.split_at(panel.shared);
             if lane == 0 || position == start {
-                multiply_panel(simd, shared, &block.coordinates, &mut sums);
+                multiply_panel(simd, shared, block.coordinates.iter(), &mut sums);
             }
             let row = &proposal.rows[position];
             for (group, room) in rooms.iter_mut().enumerate() {
@@ -123,68 +107,23 @@ fn advance<S: Simd>(
                         slope = shift.mul_add(row.slope_rates[term], slope);
                     }
                 }
-                room.lower = room.lower.max(lower - offset);
-                room.upper = room.upper.min(upper - offset);
-                room.slope += value.mul_sub(row.precision, slope);
-                let log_site = value.mul_sub(row.precision / 2.0, slope);
-                block
-                    .log_weight
-                    .store(group, value.mul_add(log_site, block.log_weight.load(simd, group)));
+                room.narrow(lower - offset, upper - offset);
+                let log_weight = block.log_weight.load(simd, group);
+                let log_weight = room.divide_by_site(value, row.precision, slope, log_weight);
+                block.log_weight.store(group, log_weight);
             }
         }
         let sole_width = (stage.end - first == 1).then_some(proposal.rows[first].interval.width);
-        let take_log = index % STAGES_PER_LOG == STAGES_PER_LOG - 1 || index + 1 == stages.end;
-        let drawn = &mut block.coordinates[index];
-        let log_weights = &mut block.log_weight;
-        let is_drawn = draws_last || index + 1 < proposal.stages.len();
-        let is_cut = proposal.allows_central
-            && !draws_last
-            && cut_central(
-                simd,
-                stage,
-                &rooms,
-                is_drawn.then_some(&mut *drawn),
-                log_weights,
-                &mut masses,
-            );
-        for (group, room) in rooms.iter().enumerate().filter(|_| !is_cut) {
-            let width = match (sole_width, &proposal.scale) {
-                (Some(width), Some(_)) => block.scale.load(simd, group) * width,
-                (Some(width), None) => zero + width,
-                (None, _) => room.upper - room.lower,
-            };
-            let mut log_weight = log_weights.load(simd, group);
-            if stage.ends == Ends::Flat {
-                let (point, log_mass) = draw_tilted(room, width, drawn.load(simd, group));
-                log_weight += (point * point).mul_add(-stage.precision / 2.0, log_mass);
-                drawn.store(group, point);
-            } else {
-                let center = room.slope * stage.deviation;
-                cuts[group] = locate(stage, room, center, width, drawn.load(simd, group));
-                log_weight += (center * 0.5).mul_add(center, cuts[group].log_scale);
-                masses[group] *= cuts[group].mass;
-                centers[group] = center;
-            }
-            log_weights.store(group, log_weight);
-        }
-        if stage.ends != Ends::Flat && is_drawn && !is_cut {
-            for (group, cut) in cuts.iter().enumerate() {
-                drawn.store(group, cut.log_tail());
-            }
-            for (group, cut) in cuts.iter().enumerate() {
-                let point = tail_quantile(drawn.load(simd, group))
-                    .mul_add(cut.stretch, cut.base + centers[group]);
-                drawn.store(group, point * stage.deviation);
-            }
-        }
-        if take_log {
-            for (group, mass) in masses.iter_mut().enumerate() {
-                let log_weight =
-                    log_weights.load(simd, group) + ln(std::mem::replace(mass, zero + 1.0));
-                // Points of weight zero wander on, and may overflow.
-                log_weights
-                    .store(group, log_weight.simd_lt(infinity).select(log_weight, -infinity));
-            }
+        let cut = Cut {
+            shape: stage.shape,
+            width: sole_width,
+            scale: proposal.scale.is_some().then_some(&block.scale),
+            allows_central: proposal.allows_central && !draws_last,
+            is_drawn: draws_last || index + 1 < proposal.stages.len(),
+        };
+        cut.apply(simd, &rooms, &mut block.coordinates[index], &mut block.log_weight, &mut masses);
+        if index % STAGES_PER_LOG == STAGES_PER_LOG - 1 || index + 1 == stages.end {
+            masses.move_to(simd, &mut block.log_weight);
         }
         first = stage.end;
     }
@@ -202,101 +141,19 @@ fn advance<S: Simd>(
     }
 }
 
-/// Cuts, weighs and draws a one-sided stage by the cheaper functions, if they reach its limits.
-#[inline(always)]
-fn cut_central<S: Simd>(
-    simd: S,
-    stage: &Stage,
-    rooms: &[Room<S>; GROUPS],
-    mut drawn: Option<&mut Across>,
-    log_weights: &mut Across,
-    masses: &mut [Lanes<S>; GROUPS],
-) -> bool {
-    let sign = match stage.ends {
-        Ends::Upper => 1.0,
-        Ends::Lower => -1.0,
-        _ => return false,
-    };
-    let [mut limits, mut own] = [Across([0.0; BLOCK]); 2];
-    for (group, room) in rooms.iter().enumerate() {
-        let end = if sign > 0.0 { room.upper } else { room.lower };
-        limits.store(group, end.mul_sub(stage.precision, room.slope) * stage.deviation);
-    }
-    if !central::cut_half_lines(simd, &limits, sign, &mut own, drawn.as_deref_mut()) {
-        return false;
-    }
-    for (group, room) in rooms.iter().enumerate() {
-        let center = room.slope * stage.deviation;
-        log_weights.store(group, (center * 0.5).mul_add(center, log_weights.load(simd, group)));
-        masses[group] *= own.load(simd, group);
-        if let Some(drawn) = &mut drawn {
-            drawn.store(group, (drawn.load(simd, group) + center) * stage.deviation);
-        }
-    }
-    true
-}
-
-/// A draw from `exp(slope · e)` within the room, and the log of its weight.
-#[inline(always)]
-fn draw_tilted<S: Simd>(
-    room: &Room<S>,
-    width: Lanes<S>,
-    uniform: Lanes<S>,
-) -> (Lanes<S>, Lanes<S>) {
-    /// If the density falls by less than this across the room, a uniform draw serves.
-    const LEVEL: f64 = 1e-3;
-    let is_open = width.simd_gt(0.0);
-    let fall = room.slope.abs() * width;
-    let mut point = width.max(0.0).mul_add(uniform, room.lower);
-    let mut log_mass = point.mul_add(room.slope, ln(width));
-    let is_steep = fall.simd_gt(LEVEL);
-    if is_steep.any_true() {
-        let top = room.slope.simd_gt(0.0).select(room.upper, room.lower);
-        let kept = -exp(-fall) + 1.0;
-        point = is_steep.select(top + ln(-uniform * kept + 1.0) / room.slope, point);
-        log_mass = is_steep.select(top.mul_add(room.slope, ln(kept / room.slope.abs())), log_mass);
-    }
-    (point, is_open.select(log_mass, Lanes::splat(width.simd, f64::NEG_INFINITY)))
-}
-
-/// Cuts the stage's Gaussian to the room, in units of its deviation and from its `center`.
-#[inline(always)]
-fn locate<S: Simd>(
-    stage: &Stage,
-    room: &Room<S>,
-    center: Lanes<S>,
-    width: Lanes<S>,
-    uniform: Lanes<S>,
-) -> Located<S> {
-    let inverse_deviation = stage.precision * stage.deviation;
-    let (lower, upper) = (
-        room.lower.mul_sub(inverse_deviation, center),
-        room.upper.mul_sub(inverse_deviation, center),
-    );
-    if stage.ends == Ends::Both {
-        return Located::between(lower, upper, width * inverse_deviation, uniform);
-    }
-    let mirrored = stage.ends == Ends::Lower;
-    let mut cut = Located::below(if mirrored { -lower } else { upper }, uniform);
-    if mirrored {
-        cut.stretch = -cut.stretch;
-    }
-    cut
-}
-
 /// The sums of a panel's rows over the stages that all of them involve.
 #[inline(always)]
-pub(super) fn multiply_panel<S: Simd>(
+pub fn multiply_panel<'a, S: Simd>(
     simd: S,
     panel: &[[f64; PANEL]],
-    drawn: &[Across],
+    drawn: impl Iterator<Item = &'a Across> + Clone,
     sums: &mut [Across; PANEL],
 ) {
     // Only AVX-512 has the registers for a whole block.
     let at_once = if S::f64s::LEN == LANES { GROUPS } else { 1 };
     for first in (0..GROUPS).step_by(at_once) {
         let mut totals = [[Lanes::splat(simd, 0.0); GROUPS]; PANEL];
-        for (coefficients, drawn) in panel.iter().zip(drawn) {
+        for (coefficients, drawn) in panel.iter().zip(drawn.clone()) {
             for (totals, &coefficient) in totals.iter_mut().zip(coefficients) {
                 for (group, total) in totals[..at_once].iter_mut().enumerate() {
                     *total = drawn.load(simd, first + group).mul_add(coefficient, *total);

@@ -85,7 +85,7 @@ fn winners<S: Simd>(simd: S, candidates: &Candidates, points: &mut [Across]) -> 
     let mut leaders = [[tie; GROUPS]; 2];
     let mut sums = [Across([0.0; BLOCK]); PANEL];
     for panel in &candidates.panels {
-        multiply_panel(simd, &panel.coefficients, points, &mut sums);
+        multiply_panel(simd, &panel.coefficients, points.iter(), &mut sums);
         for (&(index, mean), sum) in panel.members.iter().zip(&sums) {
             let own = Lanes::splat(simd, index as f64);
             for group in 0..GROUPS {

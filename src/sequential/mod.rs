@@ -2,6 +2,7 @@
 
 mod aim;
 mod copies;
+pub mod cut;
 pub mod drift;
 pub mod factors;
 pub mod guide;
@@ -14,5 +15,5 @@ pub mod ordering;
 mod pivots;
 pub mod points;
 pub mod proposal;
-mod resampling;
+pub mod resampling;
 pub mod scale;

@@ -65,6 +65,19 @@ impl ShiftedLattice {
     }
 }
 
+/// One coordinate of the lattice points with these indices.
+#[inline(always)]
+pub fn wrapped<S: Simd>(indices: Lanes<S>, step: f64, shift: f64) -> Lanes<S> {
+    let unwrapped = indices.mul_add(step, shift);
+    unwrapped - unwrapped.floor()
+}
+
+/// The fold that needs no weight.
+#[inline(always)]
+pub fn tent<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    x.mul_sub(2.0, 1.0).abs().clamp(MARGIN, 1.0 - MARGIN)
+}
+
 #[simd]
 fn fill<S: Simd>(
     simd: S,
@@ -80,16 +93,15 @@ fn fill<S: Simd>(
         lattice.coordinates.iter().zip(&mut slots)
     {
         for (group, weight) in weights.iter_mut().enumerate() {
-            let unwrapped = indices.load(simd, group).mul_add(step, shift);
-            let x = unwrapped - unwrapped.floor();
+            let x = wrapped(indices.load(simd, group), step, shift);
             let folded = if is_quintic {
                 let bump = x - x * x;
                 *weight *= bump * bump * 30.0;
-                x * x * x * x.mul_add(x.mul_sub(6.0, 15.0), 10.0)
+                (x * x * x * x.mul_add(x.mul_sub(6.0, 15.0), 10.0)).clamp(MARGIN, 1.0 - MARGIN)
             } else {
-                x.mul_sub(2.0, 1.0).abs()
+                tent(x)
             };
-            slot.store(group, folded.clamp(MARGIN, 1.0 - MARGIN));
+            slot.store(group, folded);
         }
     }
     slots.for_each(|unused| *unused = Across([0.5; BLOCK]));

@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cut::Shape;
 use super::drift::Drift;
 use super::ordering::Staircase;
 use super::scale::Scale;
@@ -17,8 +18,6 @@ use crate::rounding::propagation::{Fit, Prior};
 
 /// Rows whose sums over the earlier stages are formed together, in registers.
 pub const PANEL: usize = 6;
-/// A bounded stage with less precision than this is drawn as if it had none.
-const FLAT: f64 = 1e-6;
 
 /// A row scaled to a coefficient of 1 on its own stage.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -33,24 +32,11 @@ pub(super) struct Row {
     pub slope_rates: [f64; 2],
 }
 
-/// The finite ends of a stage's interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Ends {
-    Upper,
-    Lower,
-    Both,
-    /// Whichever they are, the log density is as good as linear.
-    Flat,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Stage {
     /// One past its last row.
     pub end: usize,
-    pub ends: Ends,
-    /// What is left of the unit precision without the stage's own sites.
-    pub precision: f64,
-    pub deviation: f64,
+    pub shape: Shape,
     /// About the power of a Student t's scale that this stage and the later ones add to a weight.
     pub scale_power: f64,
 }
@@ -158,24 +144,10 @@ impl Proposal {
         let precision = 1.0 - rows.iter().map(|row| row.precision).sum::<f64>();
         let has_lower = rows.iter().any(|row| row.interval.lower.is_finite());
         let has_upper = rows.iter().any(|row| row.interval.upper.is_finite());
-        let ends = match (has_lower, has_upper) {
-            (true, true) if precision < FLAT => Ends::Flat,
-            _ if precision < FLAT * FLAT => Ends::Flat,
-            (false, true) => Ends::Upper,
-            (true, false) => Ends::Lower,
-            _ => Ends::Both,
-        };
-        let deviation = precision.powf(-0.5);
-        let slope: f64 = rows.iter().map(|row| row.slope.abs()).sum();
-        self.cancellation += slope * slope / if ends == Ends::Flat { 1.0 } else { precision };
-        self.log_constant += if ends == Ends::Flat { -LN_SQRT_2PI } else { deviation.ln() };
-        self.stages.push(Stage {
-            end: self.rows.len(),
-            ends,
-            precision,
-            deviation,
-            scale_power: 0.0,
-        });
+        let shape = Shape::new(precision, has_lower, has_upper);
+        self.cancellation += shape.cancellation(rows.iter().map(|row| row.slope.abs()).sum());
+        self.log_constant += shape.log_constant();
+        self.stages.push(Stage { end: self.rows.len(), shape, scale_power: 0.0 });
     }
 
     /// The number of stages.

@@ -4,7 +4,8 @@ use super::{Stages, Tilt};
 use crate::numeric::block::{Across, GROUPS};
 use crate::numeric::normal::{Located, tail_quantile};
 use crate::numeric::simd::*;
-use crate::sequential::kernel::{Block, STAGES_PER_LOG};
+use crate::sequential::cut::STAGES_PER_LOG;
+use crate::sequential::kernel::Block;
 
 /// The interval of a stage's pivot, its shift and its tangent, for each point of a group.
 pub struct StageLanes<S: Simd> {

@@ -71,7 +71,7 @@ class Density(Immutable):
 
     def _key(self) -> Hashable:
         """Equal for equal densities, so that they share their preparation."""
-        arrays = tuple((p.array.shape, p.array.tobytes()) for p in self._parameters)
+        arrays = tuple(parameter.key() for parameter in self._parameters)
         return type(self).__name__, self.df, self.names, arrays
 
     def _key_on(self, body: Body, call: Call) -> Hashable:
@@ -79,7 +79,7 @@ class Density(Immutable):
         return self._key()
 
     def __repr__(self) -> str:
-        given = [f"{p.name}={np.array2string(p.array, threshold=8)}" for p in self._parameters]
+        given = [repr(parameter) for parameter in self._parameters]
         freedom = [f"df={self.df}"] if self.df < math.inf else []
         return f"{type(self).__name__}({', '.join(freedom + given)})"
 

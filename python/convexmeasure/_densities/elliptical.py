@@ -20,7 +20,8 @@ from .._inputs.labels import Axis, Labels
 from .._runtime.call import Call
 from .density import Density, Factor
 from .mass import crop_to_mass, extent, into_equalities, is_off_scale
-from .parameter import Parameter, names_of
+from .parameter import Parameter, PrecisionParameter, names_of
+from .precision import Precision, check_one_spread, reciprocal
 
 # In a body that spans this many standard deviations, rounding moves a density by 1e-7 of one.
 MAX_EXTENT = 1e9
@@ -31,24 +32,26 @@ class Elliptical(Density):
 
     _kind = "elliptical"
 
-    def __init__(
-        self, df: float, location: Any, scale: Any, *, location_name: str, scale_name: str
-    ) -> None:
-        coordinates = Axis()
-        spread = Parameter(1.0 if scale is None else scale, scale_name, 2, coordinates)
+    def __init__(self, df: float, location: Any, location_name: str, spread: Parameter) -> None:
+        coordinates = spread.coordinates
         center = Parameter(0.0 if location is None else location, location_name, 1, coordinates)
-        if center.array.ndim and spread.array.ndim and len(center.array) != len(spread.array):
+        if None not in (center.length, spread.length) and center.length != spread.length:
             raise ValueError(
-                f"{center.name} has length {len(center.array)}, "
+                f"{center.name} has length {center.length}, "
                 f"but {spread.name} has shape {spread.value().shape}"
             )
         self._set(df=df, names=names_of(coordinates), _parameters=(center, spread))
         self._set(**{center.name: center.value(), spread.name: spread.value()})
 
-    def _fitted(self, dim: int, names: Labels | None) -> tuple[Array, Any]:
-        """The centre, and the scale matrix as `box_probability` takes it: None for the identity."""
+    def _dim(self) -> int | None:
+        """None if the parameters suit any number of coordinates."""
         center, spread = self._parameters
-        is_identity = not spread.array.ndim and spread.array == 1
+        return spread.length or center.length
+
+    def _fitted(self, dim: int, names: Labels | None) -> tuple[Array, Any]:
+        """The centre, and the scale matrix as `Boxes.parse` takes it: None for the identity."""
+        center, spread = self._parameters
+        is_identity = spread.length is None and spread.array == 1
         return center.fitted(dim, names), None if is_identity else spread.fitted(dim, names)
 
     def _log_terms(self, body: Body) -> LogTerms | None:
@@ -57,6 +60,10 @@ class Elliptical(Density):
         center, spread = self._parameters
         dim = body.ambient_dim
         matrix = spread.fitted(dim, body.names)
+        if isinstance(matrix, Precision):
+            diagonal = matrix.rows.compressed.values
+            mean = center.fitted(dim, body.names)
+            return LogTerms(np.zeros(dim), diagonal, mean) if len(diagonal) == dim else None
         variances = matrix.diagonal() if matrix.ndim else np.full(dim, matrix)
         is_full = matrix.ndim and not is_sparse(matrix) and np.count_nonzero(matrix) > dim
         if is_full or variances.min() < np.finfo(float).tiny:
@@ -73,6 +80,8 @@ class Elliptical(Density):
         center, spread = self._fitted(dim, body.names)
         if spread is None:
             return Affine(np.eye(dim), center)
+        if isinstance(spread, Precision):
+            spread = spread.covariance(None, call)
         matrix = spread.toarray() if is_sparse(spread) else spread
         matrix = matrix if matrix.ndim else np.diag(np.full(dim, matrix))
         frame = Affine(_core.covariance_root(matrix, call), center)
@@ -145,14 +154,30 @@ def _conditional(whiten: Affine, df: float) -> tuple[Affine, float]:
     return Affine(square.matrix * factor, square.shift * factor), conditional
 
 
+def _scale(matrix: Any, name: str) -> Parameter:
+    return Parameter(1.0 if matrix is None else matrix, name, 2, Axis())
+
+
 class Gaussian(Elliptical):
-    """The normal density; by default with mean zero and the identity as covariance."""
+    """The normal density; by default with mean zero and the identity as covariance.
+
+    `precision` is the inverse of the covariance, in its place. If it is a matrix, `cov` is None.
+    A sparse one stays sparse in a box, and in `excursions`.
+    """
 
     mean: Array
-    cov: Array
+    cov: Any = None
+    precision: Any = None
 
-    def __init__(self, mean: ArrayLike | None = None, cov: ArrayLike | None = None) -> None:
-        super().__init__(math.inf, mean, cov, location_name="mean", scale_name="cov")
+    def __init__(
+        self, mean: ArrayLike | None = None, cov: ArrayLike | None = None, *, precision: Any = None
+    ) -> None:
+        check_one_spread(cov, precision)
+        if np.isscalar(precision) or getattr(precision, "shape", None) == ():
+            self._set(precision=as_array(precision, "precision"))
+            cov, precision = reciprocal(self.precision), None
+        spread = _scale(cov, "cov") if precision is None else PrecisionParameter(precision, Axis())
+        super().__init__(math.inf, mean, "mean", spread)
 
 
 class StudentT(Elliptical):
@@ -165,4 +190,4 @@ class StudentT(Elliptical):
         self, df: float, loc: ArrayLike | None = None, shape: ArrayLike | None = None
     ) -> None:
         freedom = float(degrees_of_freedom(as_array(df, "df", 0, infinite=True)))
-        super().__init__(freedom, loc, shape, location_name="loc", scale_name="shape")
+        super().__init__(freedom, loc, "loc", _scale(shape, "shape"))

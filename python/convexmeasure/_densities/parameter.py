@@ -1,12 +1,14 @@
 """A density's vector or matrix, and its match with the coordinates of a body."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.diagonal import sparse_diagonal
-from .._inputs.labels import Axis, Labels, as_tuple
+from .._inputs.labels import Axis, Labels, Order, as_tuple
+from .precision import Precision
 
 
 class Parameter:
@@ -43,13 +45,59 @@ class Parameter:
         """For a body with these coordinates. A scalar fills a vector; for a matrix it stays one."""
         if not self.array.ndim:
             return self.array if self.ndim == 2 else np.full(dim, self.array)
-        order = Axis(names).order(self.coordinates.labels, "the density")
-        if len(self.array) != dim:
-            raise ValueError(
-                f"{self.name} has length {len(self.array)}, but the body has {dim} coordinates"
-            )
+        order = self._order(dim, names)
         ordered = self.array if order is None else self.array[np.ix_(*[order] * self.array.ndim)]
         return _diagonal_matrix(ordered) if self.is_diagonal else ordered
+
+    def _order(self, dim: int, names: Labels | None) -> Order:
+        order = Axis(names).order(self.coordinates.labels, "the density")
+        if self.length != dim:
+            raise ValueError(
+                f"{self.name} has length {self.length}, but the body has {dim} coordinates"
+            )
+        return order
+
+    @property
+    def length(self) -> int | None:
+        """None for a scalar."""
+        return len(self.array) if self.array.ndim else None
+
+    def key(self) -> Hashable:
+        """Equal for equal values."""
+        return self.array.shape, self.array.tobytes()
+
+    def __repr__(self) -> str:
+        return f"{self.name}={np.array2string(self.array, threshold=8)}"
+
+
+class PrecisionParameter(Parameter):
+    """A precision matrix, which stays sparse. It is fitted as a `Precision`."""
+
+    def __init__(self, value: Any, coordinates: Axis) -> None:
+        self.name = "precision"
+        self.coordinates = coordinates
+        self._is_sparse = is_sparse(value)
+        if not self._is_sparse:
+            value = coordinates.match_square(value, as_array(value, self.name), self.name)
+        self._precision = Precision.parse(value)
+
+    def value(self) -> Any:
+        rows = self._precision.rows
+        return rows.scipy if self._is_sparse else self.coordinates.restore(rows.array, self.name)
+
+    def fitted(self, dim: int, names: Labels | None) -> Precision:
+        return self._precision.reordered(self._order(dim, names))
+
+    @property
+    def length(self) -> int:
+        return self._precision.dim
+
+    def key(self) -> Hashable:
+        return self.name, *(part.tobytes() for part in self._precision.rows.compressed)
+
+    def __repr__(self) -> str:
+        nonzeros = len(self._precision.rows.compressed.values)
+        return f"precision=<{self.length} sites, {nonzeros} non-zeros>"
 
 
 def names_of(coordinates: Axis) -> Labels | None:

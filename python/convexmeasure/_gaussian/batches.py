@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._densities.precision import Precision
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.diagonal import MAX_DENSE, sparse_diagonal
-from .box_axes import CORE_AXES
+from .box_axes import CORE_AXES, SQUARE
 
 # The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
@@ -40,6 +41,8 @@ class Boxes:
     # In place of `cov`, for many independent coordinates.
     variances: Array | None = None
     noncentrality: Array | None = None
+    # In place of `cov`. The functions of `fields` take such boxes.
+    precision: Precision | None = None
 
     @classmethod
     def parse(
@@ -53,8 +56,10 @@ class Boxes:
         noncentrality: Any = None,
     ) -> Boxes:
         """Scalars are repeated along the last axis, and a scalar `cov` multiplies the identity."""
-        variances = None
-        if type(cov) is not np.ndarray and is_sparse(cov):
+        variances = precision = None
+        if isinstance(cov, Precision):
+            precision, cov = cov, None
+        elif type(cov) is not np.ndarray and is_sparse(cov):
             if (variances := sparse_diagonal(cov, "cov")) is None:
                 check_dimensions(min(cov.shape))
             else:
@@ -68,10 +73,10 @@ class Boxes:
         A = None if A is None else np.atleast_2d(as_array(A, "A", copy=False))
         if noncentrality is not None:
             noncentrality = as_array(noncentrality, "noncentrality", copy=False)
-        size, dim = box_sizes(lower, upper, mean, cov, A, variances, noncentrality)
+        size, dim = box_sizes(lower, upper, mean, cov, A, variances, noncentrality, precision)
         if dim == 0:
             raise ValueError("there must be at least one coordinate")
-        if dim > MAX_DENSE:
+        if dim > MAX_DENSE and precision is None:
             # The default with `A` stays None, since the limits are then not independent.
             is_isotropic = A is None if cov is None else not cov.ndim
             if variances is None and is_isotropic:
@@ -91,7 +96,9 @@ class Boxes:
             noncentrality = _repeated(noncentrality, dim)
             shapes["noncentrality"] = noncentrality.shape[:-1]
         shape = common_shape(shapes)
-        return cls(lower, upper, mean, cov, A, size, dim, shape, variances, noncentrality)
+        return cls(
+            lower, upper, mean, cov, A, size, dim, shape, variances, noncentrality, precision
+        )
 
     def dense(self) -> Boxes:
         """The same boxes with no `variances`, if a matrix of their size is allowed."""
@@ -131,6 +138,7 @@ def box_sizes(
     A: Any,
     variances: Any = None,
     noncentrality: Any = None,
+    precision: Precision | None = None,
 ) -> tuple[int, int]:
     """The numbers of limits and of coordinates, from arrays of NumPy, JAX or PyTorch, or None."""
     if cov is None:
@@ -138,6 +146,8 @@ def box_sizes(
     elif cov.ndim and (cov.ndim < 2 or cov.shape[-1] != cov.shape[-2]):
         raise ValueError(f"cov must be a square matrix, but has shape {tuple(cov.shape)}")
     coordinates = {"cov": cov, "mean": mean, "noncentrality": noncentrality}
+    if precision is not None:
+        coordinates = {"precision": np.empty((0, precision.dim))} | coordinates
     if A is None:
         dim = common_length(coordinates | {"lower": lower, "upper": upper})
         return dim, dim
@@ -147,14 +157,14 @@ def box_sizes(
 
 
 def common_length(arrays: Mapping[str, Array | None]) -> int:
-    """Of the last axes. The first array sets it; a later one but `cov` may have length 1."""
+    """Of the last axes. The first array sets it; a later vector may have length 1."""
     first = ""
     length = 1
     for name, array in arrays.items():
         if array is not None and array.ndim:
             if not first:
                 first, length = name, array.shape[-1]
-            elif array.shape[-1] != length and (array.shape[-1] != 1 or name == "cov"):
+            elif array.shape[-1] != length and (array.shape[-1] != 1 or name in SQUARE):
                 raise ValueError(
                     f"{name} has length {array.shape[-1]}, but {first} has length {length}"
                 )

@@ -12,7 +12,8 @@ from .._inputs.labels import Axis, index_of
 
 # How many of each input's last axes describe one box; those before them make the batch.
 CORE_AXES = {"lower": 1, "upper": 1, "mean": 1, "cov": 2, "A": 2, "df": 0, "start": 1}
-CORE_AXES |= {"noncentrality": 1, "scale": 1}
+CORE_AXES |= {"noncentrality": 1, "scale": 1, "precision": 2}
+SQUARE = ("cov", "precision")
 MAY_BE_INFINITE = ("lower", "upper", "df")
 
 
@@ -41,9 +42,9 @@ class BoxAxes:
         for name in labelled:
             array = as_array(given[name], name, infinite=name in MAY_BE_INFINITE, copy=False)
             self.inputs[name] = self.match_batch(given[name], array, name, CORE_AXES[name])
-        for name in (name for name in labelled if name != "cov"):
+        for name in (name for name in labelled if name not in SQUARE):
             self.claim_batch(given[name], name, CORE_AXES[name])
-        for name in ("cov", "mean", "noncentrality", "A", "lower", "upper", "start", "scale"):
+        for name in (*SQUARE, "mean", "noncentrality", "A", "lower", "upper", "start", "scale"):
             if name in labelled:
                 self.inputs[name] = self._match_core(given[name], self.inputs[name], name)
 
@@ -65,7 +66,7 @@ class BoxAxes:
             axis.claim(value, place - core, name)
 
     def _match_core(self, value: Any, array: Array, name: str) -> Array:
-        if name == "cov":
+        if name in SQUARE:
             return self.coordinates.match_square(value, array, name)
         if name == "A":
             array = self._limits.match(value, array, name, -2)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._core import Goal, RawEstimate
+from .._densities.precision import check_one_spread
 from .._inputs.arrays import Array, as_array, is_sparse
 from .._inputs.frames import indexes
 from .._inputs.freedom import degrees_of_freedom
@@ -18,6 +19,7 @@ from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of, parse_goal
 from .batches import Boxes
 from .box_axes import matched
+from .fields import on_field, spread_of, with_covariance
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -37,6 +39,10 @@ def probability_of(
 ) -> RawEstimate:
     """Of one box."""
     box = _checked(box, df, method)
+    if box.precision is not None:
+        if found := on_field(box, df, method, goal, call, complement=complement):
+            return found[0]
+        box = with_covariance(box, call)
     allowed = shortcuts.enabled()
     return _core.box_probability(
         box, df, goal, call, method=method, complement=complement, shortcuts=allowed
@@ -47,7 +53,12 @@ def probabilities(
     boxes: Boxes, df: Array, method: str, goal: Goal, call: Call, *, complement: bool = False
 ) -> Records:
     """Of a batch, flattened."""
-    boxes = _checked(boxes, df, method).all_per_member()
+    boxes = _checked(boxes, df, method)
+    if boxes.precision is not None:
+        if (found := on_field(boxes, df, method, goal, call, complement=complement)) is not None:
+            return _core.as_records(found)
+        boxes = with_covariance(boxes, call)
+    boxes = boxes.all_per_member()
     df = boxes.per_member(df, 0)
     allowed = shortcuts.enabled()
     return _core.box_probabilities(
@@ -71,6 +82,7 @@ def box_probability(
     *,
     mean: ArrayLike | None = None,
     cov: ArrayLike | None = None,
+    precision: Any = None,
     A: ArrayLike | None = None,
     df: ArrayLike | None = None,
     noncentrality: ArrayLike | None = None,
@@ -95,6 +107,8 @@ def box_probability(
         The limits; they may be infinite, and are so by default.
     mean, cov
         By default zero and the identity. `cov` may be singular, sparse, or one variance for all.
+    precision
+        The inverse of the covariance, in its place. A sparse one may have 100,000 sites and more.
     A
         One constraint a row; by default the identity.
     df
@@ -117,11 +131,20 @@ def box_probability(
     0.333333333333
     """
     axes, given = matched(
-        lower=lower, upper=upper, mean=mean, cov=cov, A=A, df=df, noncentrality=noncentrality
+        lower=lower,
+        upper=upper,
+        mean=mean,
+        cov=cov,
+        precision=precision,
+        A=A,
+        df=df,
+        noncentrality=noncentrality,
     )
-    lower, upper, mean, cov, A, df, noncentrality = given
+    lower, upper, mean, cov, precision, A, df, noncentrality = given
+    check_one_spread(cov, precision)
+    spread = cov if precision is None else spread_of(precision)
     freedom = degrees_of_freedom(df)
-    boxes = Boxes.parse(lower, upper, mean, cov, A, freedom.shape, noncentrality)
+    boxes = Boxes.parse(lower, upper, mean, spread, A, freedom.shape, noncentrality)
     goal = parse_goal(rtol, default_rtol(boxes.size), max_evaluations, rng)
     if rtol is not None:
         goal = goal.with_slack()
@@ -134,7 +157,7 @@ def box_probability(
 
 
 def orthant_probability(
-    cov: ArrayLike, *, mean: ArrayLike | None = None, **keywords: Any
+    cov: ArrayLike | None = None, *, mean: ArrayLike | None = None, **keywords: Any
 ) -> Estimate:
     """The probability that every coordinate of a Gaussian vector is at least 0.
 
@@ -145,6 +168,8 @@ def orthant_probability(
     >>> round(orthant_probability((np.eye(3) + 1) / 2).value, 12)
     0.25
     """
+    if cov is None and mean is None and keywords.get("precision") is None:
+        raise TypeError("orthant_probability needs cov or precision")
     return box_probability(0.0, mean=mean, cov=cov, **keywords)
 
 

@@ -22,6 +22,7 @@ from .._results.samples import Samples
 from .._runtime import shortcuts
 from .._runtime.call import Call, positive_integer
 from .._runtime.goal import Rng, one_of, seed_from
+from .field import field_sampler
 from .snap import snap
 from .walks import WALKS, GridWalk
 
@@ -111,7 +112,7 @@ class Prepared(NamedTuple):
     """A tuned sampler, and the problem that must outlive it."""
 
     sampler: _core.Sampler
-    problem: Problem | SparseProblem
+    problem: Problem | SparseProblem | None = None
     chart: Chart | None = None
 
 
@@ -124,6 +125,8 @@ def _prepare(
     allowed = shortcuts.enabled()
 
     def make() -> Prepared:
+        if name in ("auto", "sequential") and (sampler := field_sampler(body, density, call)):
+            return Prepared(sampler)
         if name in ("auto", "tableau") and (prepared := _prepare_sparse(body, density, name, call)):
             return prepared
         if density is None or body._geometry(call).dim == 0:

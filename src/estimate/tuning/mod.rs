@@ -44,7 +44,18 @@ pub struct Tuned {
 impl Tuned {
     /// Tunes for the goal, at a small fraction of what reaching it will cost.
     pub fn for_estimate(guide: Guide, goal: Goal, run: &Run) -> Result<Self> {
-        Self::new(guide, Purpose::Estimate, goal, run)
+        let Some(tempering) = guide.tempering_if_large() else {
+            return Self::new(guide, Purpose::Estimate, goal, run);
+        };
+        // Each further trial would factorise again, so a pilot only says whether to resample.
+        run.report(Phase::new("tuning", 0, "rounds"));
+        let mut pilot = Pilot::new(2, PASS_POINTS, goal.pilot_seed(), run);
+        pilot.resamples = true;
+        let strongest = choices::temperings(Outline::of(&guide), Purpose::Estimate)[0];
+        let mut trial = pilot.try_tempering(&guide, tempering.min(strongest))?;
+        // Without resampling, the variances of the stretches would compound.
+        trial.integrator.resamples = choices::resamples(trial.findings.variance.exp_m1());
+        Ok(Self::from_trial(guide, trial, pilot.evaluations))
     }
 
     /// Tunes the proposal of an independence sampler.

@@ -6,7 +6,8 @@ use crate::numeric::random::Seed;
 use crate::numeric::statistics::mean_and_variance;
 use crate::numeric::weights::Tally;
 use crate::sequential::guide::Guide;
-use crate::sequential::integrator::{Integrator, Pass};
+use crate::sequential::integrator::Integrator;
+use crate::sequential::resampling::Pass;
 use crate::{Result, Run};
 
 /// The points of one pass of a first pilot.

@@ -1,5 +1,7 @@
 //! A sparse Cholesky factor, and the entries of the inverse on its pattern (Takahashi et al. 1973).
 
+use std::sync::Arc;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::LltRegularization;
 use faer::linalg::matmul::matmul;
@@ -18,33 +20,67 @@ use crate::{Error, Result, Run};
 /// Of a matrix whose diagonal is about 1, a smaller pivot is rounding. Its direction is then ignored.
 const MIN_PIVOT: f64 = 1e-15;
 
+/// The order and the pattern of a factor.
+#[derive(Clone)]
+pub struct Analysis(Arc<SymbolicCholesky<usize>>);
+
+impl Analysis {
+    /// By minimum degree, for a symmetric pattern of which the lower triangle is read.
+    pub fn new(pattern: SymbolicSparseColMatRef<usize>) -> Result<Self> {
+        let params = CholeskySymbolicParams {
+            // `FORCE_SUPERNODAL` is 0, which a diagonal matrix does not exceed.
+            supernodal_flop_ratio_threshold: SupernodalThreshold(-1.0),
+            ..Default::default()
+        };
+        let ordering = SymmetricOrdering::Amd;
+        Ok(Self(Arc::new(factorize_symbolic_cholesky(pattern, Side::Lower, ordering, params)?)))
+    }
+
+    /// The numbers that the factor stores.
+    pub fn entries(&self) -> usize {
+        self.0.len_val()
+    }
+}
+
 pub struct Cholesky {
-    symbolic: SymbolicCholesky<usize>,
+    symbolic: Arc<SymbolicCholesky<usize>>,
     values: Vec<f64>,
 }
 
 impl Cholesky {
     /// Orders a symmetric pattern, of which the lower triangle is read.
     pub fn new(pattern: SymbolicSparseColMatRef<usize>, max_fill: usize) -> Result<Self> {
-        let params = CholeskySymbolicParams {
-            // `FORCE_SUPERNODAL` is 0, which a diagonal matrix does not exceed.
-            supernodal_flop_ratio_threshold: SupernodalThreshold(-1.0),
-            ..Default::default()
-        };
-        let symbolic =
-            factorize_symbolic_cholesky(pattern, Side::Lower, SymmetricOrdering::Amd, params)?;
-        let entries = Error::check_fill(symbolic.len_val(), max_fill, "Cholesky factor")?;
-        Ok(Self { symbolic, values: vec![0.0; entries] })
+        let analysis = Analysis::new(pattern)?;
+        Error::check_fill(analysis.entries(), max_fill, "Cholesky factor")?;
+        Ok(Self::of(analysis))
+    }
+
+    /// With room for the entries.
+    pub fn of(Analysis(symbolic): Analysis) -> Self {
+        Self { values: vec![0.0; symbolic.len_val()], symbolic }
     }
 
     /// Factors a matrix of that pattern whose diagonal is about 1.
     pub fn factor(&mut self, matrix: SparseColMatRef<usize, f64>) -> Result<()> {
-        let needed =
-            self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
         let regularization = LltRegularization {
             dynamic_regularization_delta: 1.0,
             dynamic_regularization_epsilon: MIN_PIVOT,
         };
+        self.factor_with(matrix, regularization).then_some(()).ok_or_else(Error::too_skewed)
+    }
+
+    /// Factors a matrix of that pattern, or says that some pivot is not positive.
+    pub fn factor_if_definite(&mut self, matrix: SparseColMatRef<usize, f64>) -> bool {
+        self.factor_with(matrix, LltRegularization::default())
+    }
+
+    fn factor_with(
+        &mut self,
+        matrix: SparseColMatRef<usize, f64>,
+        regularization: LltRegularization<f64>,
+    ) -> bool {
+        let needed =
+            self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
         self.symbolic
             .factorize_numeric_llt(
                 &mut self.values,
@@ -55,19 +91,35 @@ impl Cholesky {
                 MemStack::new(&mut MemBuffer::new(needed)),
                 Default::default(),
             )
-            .map(drop)
-            .map_err(|_| Error::too_skewed())
+            .is_ok()
     }
 
-    pub fn solve(&self, vector: &mut [f64]) {
-        let mut scratch = MemBuffer::new(self.symbolic.solve_in_place_scratch::<f64>(1, Par::Seq));
-        let length = vector.len();
+    /// Solves for one vector, or for several that follow each other.
+    pub fn solve(&self, vectors: &mut [f64]) {
+        let length = self.symbolic.nrows();
+        let count = vectors.len() / length.max(1);
+        let needed = self.symbolic.solve_in_place_scratch::<f64>(count, Par::Seq);
         LltRef::new(&self.symbolic, &self.values).solve_in_place_with_conj(
             Conj::No,
-            MatMut::from_column_major_slice_mut(vector, length, 1),
+            MatMut::from_column_major_slice_mut(vectors, length, count),
             Par::Seq,
-            MemStack::new(&mut scratch),
+            MemStack::new(&mut MemBuffer::new(needed)),
         );
+    }
+
+    /// The matrix's index at each place of the factor.
+    pub fn order(&self) -> &[usize] {
+        self.symbolic.perm().expect("an ordering was asked for").arrays().0
+    }
+
+    /// The places and values of a column of the factor, from its diagonal down. Some values may be 0.
+    pub fn column(&self, place: usize) -> impl Iterator<Item = (usize, f64)> {
+        let factor = self.supernodes().expect("there is a column");
+        let node = holder_of(factor, place);
+        let own = place - node.start();
+        let values = node.val().col(own).try_as_col_major().expect("it is contiguous").as_slice();
+        let within = place..node.start() + node.val().ncols();
+        within.chain(node.pattern().iter().copied()).zip(values[own..].iter().copied())
     }
 
     /// `None` for a matrix with no rows.
@@ -100,7 +152,7 @@ impl Cholesky {
     ) -> Result<()> {
         let Some(factor) = self.supernodes() else { return Ok(()) };
         let structure = factor.symbolic();
-        let (order, _) = self.symbolic.perm().expect("an ordering was asked for").arrays();
+        let order = self.order();
         let offsets = structure.col_ptr_for_val();
         let mut inverse = vec![0.0; self.values.len()];
         for index in (0..structure.n_supernodes()).rev() {
@@ -119,6 +171,14 @@ impl Cholesky {
     }
 }
 
+/// The supernode of the column at that place.
+fn holder_of<'a>(
+    factor: SupernodalLltRef<'a, usize, f64>,
+    place: usize,
+) -> SupernodeRef<'a, usize, f64> {
+    factor.supernode(factor.symbolic().supernode_end().partition_point(|&end| end <= place))
+}
+
 fn rows_of<'a>(node: SupernodeRef<'a, usize, f64>) -> impl Iterator<Item = usize> + 'a {
     (node.start()..node.start() + node.val().ncols()).chain(node.pattern().iter().copied())
 }
@@ -129,8 +189,7 @@ fn gather(inverse: SupernodalLltRef<usize, f64>, pattern: &[usize]) -> Mat<f64> 
     let mut places = vec![0; pattern.len()];
     let mut first = 0;
     while first < pattern.len() {
-        let ends = inverse.symbolic().supernode_end();
-        let holder = inverse.supernode(ends.partition_point(|&end| end <= pattern[first]));
+        let holder = holder_of(inverse, pattern[first]);
         let mut rows = rows_of(holder).enumerate();
         for (place, &wanted) in places[first..].iter_mut().zip(&pattern[first..]) {
             *place = rows.find(|&(_, row)| row == wanted).expect("the pattern is closed").0;

@@ -5,6 +5,7 @@ mod normal;
 mod projector;
 mod rows;
 
+pub use cholesky::{Analysis, Cholesky};
 pub use projector::{Projection, Projector};
 pub use rows::{Coefficient, Rows};
 

@@ -3,6 +3,7 @@
 //! A plan that is chosen may still decline, once its own rule, fit or pilot has run.
 
 pub mod boxes;
+pub mod field;
 pub mod measure;
 pub mod race;
 pub mod sparse;

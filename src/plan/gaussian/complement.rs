@@ -12,7 +12,7 @@ use crate::sequential::ordering::Staircase;
 use crate::{Error, Result, Run};
 
 /// A first look at this tolerance is cheap.
-const ROUGH: f64 = 0.2;
+pub const ROUGH: f64 = 0.2;
 /// From this probability on, a subtraction from 1 is faster than sampling the union.
 const COMMON: f64 = 0.01;
 /// From this one on, a subtraction loses too few digits for the first exits to win.
@@ -29,6 +29,9 @@ impl Solver<'_> {
     }
 
     fn outside_connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
+        if let Some(found) = self.of_tree(&event, true, goal)? {
+            return Ok(found);
+        }
         let df = event.effective_df();
         let staircase = event.clone().staircase(self.run)?;
         if self.request.options.method.is_none()
@@ -104,7 +107,7 @@ impl Solver<'_> {
 }
 
 /// What was found after a `rough` look, or that look if the time ran out.
-pub(super) fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
+pub fn after_look(rough: Estimate, found: Result<Estimate>) -> Result<Estimate> {
     match found {
         Err(Error::Timeout) => Ok(Estimate { shortfall: Some(Shortfall::Time), ..rough }),
         Ok(found) => Ok(Estimate { evaluations: found.evaluations + rough.evaluations, ..found }),

@@ -1,7 +1,7 @@
 //! Gaussian and Student t probabilities of boxes and polyhedra: splits a box, and runs its plan.
 
 mod batch;
-mod complement;
+pub(super) mod complement;
 mod first_exits;
 mod narrow_cone;
 mod noncentral;
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::complement::Exits;
 use super::choice::Options;
 use super::choice::boxes::{self, Inside, Limits};
+use super::recursion::by_recursion;
 use crate::body::Polytope;
 use crate::boxes::{Covariance, Event};
 use crate::estimate::driver::Goal;
@@ -22,7 +23,7 @@ use crate::estimate::{Estimate, Shortfall};
 use crate::estimate::{deterministic, union};
 use crate::numeric::linalg::view;
 use crate::presolve::Presolve;
-use crate::quadrature::{MAX_DIM, MAX_RANK};
+use crate::quadrature::{MAX_DIM, MAX_RANK, Node};
 use crate::sequential::ordering::Staircase;
 use crate::{Error, Result, Run};
 
@@ -44,7 +45,7 @@ impl Request {
 }
 
 /// The union is asked for no looser a tolerance than this, at which its error bar is tested.
-const UNION_RTOL: f64 = 0.05;
+pub(super) const UNION_RTOL: f64 = 0.05;
 
 /// The probability of the event.
 ///
@@ -152,7 +153,20 @@ impl Solver<'_> {
         blocks.iter().enumerate().map(solve).collect()
     }
 
+    /// The probability inside or outside, if the rows make a chain or a tree that no smaller rule takes.
+    fn of_tree(&self, event: &Event, complement: bool, goal: Goal) -> Result<Option<Estimate>> {
+        if !self.request.options.takes_shortcuts() || event.intervals.len() <= MAX_DIM {
+            return Ok(None);
+        }
+        let Some(nodes) = event.tree(self.run)? else { return Ok(None) };
+        let rounding = Node::rounding_of_correlations(&nodes);
+        by_recursion(nodes, rounding, complement, goal.rtol, self.run)
+    }
+
     fn connected(&self, event: Event, goal: Goal) -> Result<Estimate> {
+        if let Some(found) = self.of_tree(&event, false, goal)? {
+            return Ok(found);
+        }
         let df = event.effective_df();
         let run = self.run;
         let factored = if self.request.options.takes_shortcuts() && event.intervals.len() > MAX_DIM

@@ -4,11 +4,13 @@ mod any_body;
 pub(super) mod any_density;
 mod direct;
 mod elliptical;
+mod field;
 mod polytope;
 mod sparse;
 mod walled;
 mod warm;
 
+pub use self::field::field_sampler;
 pub use self::sparse::sparse_sampler;
 use super::choice::walk::{Plan, Walk, plans};
 use super::choice::{BodyKind, DensityKind};

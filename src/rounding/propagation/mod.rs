@@ -3,17 +3,21 @@
 //! Each slab is replaced by a site `exp(slope · t - precision · t² / 2)`, where `t` is the row's
 //! value less its mean under the fit. A fit only guides: no result relies on its convergence.
 
+mod coordinates;
 mod overlap;
 mod polytope;
 mod prior;
 mod sparse;
 mod sweeps;
+mod tempering;
 mod wall_sites;
 mod walled;
 
+pub use coordinates::{CoordinateFit, Marginals};
 pub use polytope::RoundPolytope;
 pub use prior::Prior;
 pub use sparse::SparseFit;
+pub use tempering::tempering;
 pub use walled::{WalledFit, fit_walled};
 
 use crate::numeric::affine::Affine;
@@ -50,6 +54,11 @@ impl Site {
         Self { precision, slope: -1.0 / lower - 1.0 / upper, ..Self::default() }
     }
 
+    /// The slope of the site's log at 0.
+    pub fn slope_at_zero(&self) -> f64 {
+        self.slope + self.precision * self.center
+    }
+
     /// After that share of the change.
     fn moved(self, change: sweeps::Change, share: f64) -> Self {
         let precision = (self.precision + share * change.precision).max(0.0);
@@ -81,6 +90,11 @@ impl Fit {
         run: &Run,
     ) -> Result<Self> {
         let mut scaled = normals.clone();
+        if matches!(prior, Prior::Gaussian) && sites.iter().all(|site| site.precision == 0.0) {
+            let factor = Triangle(Matrix::identity(normals.nrows(), normals.nrows()));
+            let mean = balance(&factor, 1.0, normals, prior, &mut sites);
+            return Ok(Self { sites, mean, factor, whitened: scaled, loss: 1.0 });
+        }
         for (mut normal, site) in scaled.column_iter_mut().zip(&sites) {
             normal *= site.precision.sqrt();
         }
@@ -134,7 +148,7 @@ fn balance(
     prior: &Prior,
     sites: &mut [Site],
 ) -> Vector {
-    let at_zero = sites.iter().map(|site| site.slope + site.precision * site.center);
+    let at_zero = sites.iter().map(Site::slope_at_zero);
     let pull = normals * Vector::from_iterator(sites.len(), at_zero);
     let mut mean = factor.solve_both(pull + prior.slope_at(&Vector::zeros(normals.nrows())));
     for (index, site) in sites.iter_mut().enumerate() {

@@ -23,20 +23,17 @@ struct RowCut {
     scale: f64,
     /// The site's share of the row's precision.
     strength: f64,
-    /// 1 if only the upper limit binds, -1 if only the lower one, and 0 if both alike.
+    /// See [`Interval::side`].
     side: f64,
 }
 
 impl RowCut {
     fn new(fit: &Fit, row: usize, interval: Interval) -> Self {
         let variance = fit.variance(row);
-        let ends = interval.standardized(fit.sites[row].center, variance.sqrt());
-        // The difference of the densities at the two ends, over their sum.
-        let side = ((ends.lower.powi(2) - ends.upper.powi(2)) / 4.0).tanh();
         Self {
             scale: variance.powf(-0.5),
             strength: fit.sites[row].precision * variance,
-            side: if side.is_nan() { 0.0 } else { side },
+            side: interval.standardized(fit.sites[row].center, variance.sqrt()).side(),
         }
     }
 

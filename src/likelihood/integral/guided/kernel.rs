@@ -10,7 +10,8 @@ use crate::Matrix;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::linalg::{add_block_product, column, columns};
 use crate::numeric::simd::*;
-use crate::sequential::kernel::{Block, STAGES_PER_LOG};
+use crate::sequential::cut::STAGES_PER_LOG;
+use crate::sequential::kernel::Block;
 
 /// Below this width the limit of a derivative at width 0 is the more exact; either has about nine
 /// digits.

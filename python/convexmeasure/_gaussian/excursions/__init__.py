@@ -1,0 +1,1 @@
+"""Where a Gaussian field exceeds a level, with a joint probability."""

@@ -1,0 +1,77 @@
+//! A field's populations and its union sampler, as estimators.
+
+use super::driver::{Estimator, Job, Profile};
+use super::replicas::Replica;
+use crate::estimate::Method;
+use crate::field::{Exits, Proposal};
+use crate::numeric::block::BLOCK;
+use crate::numeric::central::{MASS_ERROR, MEAN_ERROR};
+use crate::sequential::layers::UNSEEN_POINTS;
+use crate::{Result, Run};
+
+/// Resampling among fewer points than this helps little.
+const MIN_POPULATION: usize = 2 * BLOCK;
+/// The variance of a small population is more than its share, so there are few and large ones.
+const POPULATIONS: usize = 16;
+/// Beyond this size a population gains nothing, and leaves the cache.
+const AMPLE_POPULATION: usize = 1 << 14;
+
+fn whole_blocks(points: f64) -> f64 {
+    (points / BLOCK as f64).floor().max(1.0) * BLOCK as f64
+}
+
+/// A bound on what the cheaper normal functions do to the log of a proposal's mean weight.
+pub fn central_error(proposal: &Proposal) -> f64 {
+    MEAN_ERROR + MASS_ERROR * proposal.dim() as f64
+}
+
+/// The effort is the number of points.
+impl Estimator for Proposal {
+    type Context = ();
+
+    fn profile(&self) -> Profile {
+        Profile {
+            replicas: POPULATIONS,
+            rounding: self.rounding + if self.allows_central { central_error(self) } else { 0.0 },
+            ..Profile::new(Method::Sequential, MIN_POPULATION as f64, self.cost())
+        }
+    }
+
+    fn usable_effort(&self, wanted: f64) -> f64 {
+        whole_blocks(wanted.min(self.max_population(false).min(AMPLE_POPULATION) as f64))
+    }
+
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        UNSEEN_POINTS / (count * effort)
+    }
+
+    fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
+        let pass = self.population(effort as usize, false).pass(&mut seed.stream(), run)?;
+        Ok(vec![Replica::new(pass.log_mean(), pass.log_mean() + pass.log_largest_share, effort)])
+    }
+}
+
+/// The effort is the number of points.
+impl Estimator for Exits {
+    type Context = ();
+
+    fn profile(&self) -> Profile {
+        Profile {
+            rounding: self.rounding,
+            ..Profile::new(Method::Union, BLOCK as f64, self.cost())
+        }
+    }
+
+    fn usable_effort(&self, wanted: f64) -> f64 {
+        whole_blocks(wanted)
+    }
+
+    fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        UNSEEN_POINTS / (count * effort)
+    }
+
+    fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
+        let weights = self.weights(effort as usize / BLOCK, &mut seed.stream(), run)?;
+        Ok(vec![Replica { log_largest: f64::NEG_INFINITY, ..Replica::of_weights(weights, effort) }])
+    }
+}

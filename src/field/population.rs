@@ -1,0 +1,201 @@
+//! Takes a population of points through a field's stages, and resamples it on the way.
+
+use std::ops::Range;
+
+use rand::seq::IndexedRandom;
+
+use super::conditionals::Draw;
+use super::proposal::Proposal;
+use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::random::{Stream, uniform};
+use crate::numeric::simd::*;
+use crate::sequential::cut::{Cut, Masses, Room, STAGES_PER_LOG};
+use crate::sequential::kernel::Block;
+use crate::sequential::points::{tent, wrapped};
+use crate::sequential::resampling::{Pass, Replacement};
+use crate::{Result, Run};
+
+/// The stages between two looks at the weights, each of which costs about as much as one stage.
+const STRETCH: usize = 48;
+/// A small field gets at least this many looks.
+const MIN_STRETCHES: usize = 20;
+/// The numbers that a population may hold.
+const MAX_NUMBERS: usize = 1 << 25;
+
+/// The uniform numbers of one stage: a shifted lattice with a random step, so a Latin hypercube in all.
+#[derive(Clone, Copy)]
+struct Strata {
+    step: f64,
+    shift: f64,
+}
+
+/// Points in blocks, with room for all their values if one of them is to be traced back.
+pub struct Population<'a> {
+    proposal: &'a Proposal,
+    blocks: Vec<Block>,
+    /// The steps that visit every stratum.
+    steps: Vec<f64>,
+    /// By block and then by stage. It is empty unless points are traced.
+    values: Vec<Across>,
+    /// Those of the last pass, each with the number of stages before it.
+    resamplings: Vec<(usize, Vec<Replacement>)>,
+}
+
+impl Proposal {
+    /// The most points that a population can hold, in whole blocks.
+    pub fn max_population(&self, traces: bool) -> usize {
+        let each = self.conditionals.width + if traces { self.dim() } else { 0 };
+        (MAX_NUMBERS / each / BLOCK).max(1) * BLOCK
+    }
+
+    /// Of that many points, which make whole blocks.
+    pub fn population(&self, size: usize, traces: bool) -> Population<'_> {
+        let blocks = size / BLOCK;
+        let is_coprime = |&step: &usize| greatest_common_divisor(step, size) == 1;
+        Population {
+            proposal: self,
+            blocks: vec![Block::new(self.conditionals.width); blocks],
+            steps: (1..size).filter(is_coprime).map(|step| step as f64 / size as f64).collect(),
+            values: vec![Across([0.0; BLOCK]); if traces { blocks * self.dim() } else { 0 }],
+            resamplings: Vec::new(),
+        }
+    }
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if a == 0 { b } else { greatest_common_divisor(b % a, a) }
+}
+
+impl Population<'_> {
+    /// A new, independent pass. Its mean weight is an unbiased estimate of the box's probability.
+    pub fn pass(&mut self, stream: &mut Stream, run: &Run) -> Result<Pass> {
+        let proposal = self.proposal;
+        let dim = proposal.dim();
+        let mut pass = Pass::start(self.blocks.len() * BLOCK);
+        self.resamplings.clear();
+        for block in &mut self.blocks {
+            block.log_weight = Across([proposal.log_constant; BLOCK]);
+        }
+        let length = STRETCH.min(dim.div_ceil(MIN_STRETCHES));
+        let mut pacer = run.pacer(proposal.cost() * (BLOCK * length) as f64 / dim as f64);
+        let mut strata = Vec::new();
+        for stretch in proposal.conditionals.stretches(length) {
+            strata.clear();
+            strata.extend(stretch.clone().map(|_| Strata {
+                step: *self.steps.choose(stream).expect("a step of 1 visits every stratum"),
+                shift: uniform(stream),
+            }));
+            let mut records = self.values.chunks_exact_mut(dim);
+            for (number, block) in self.blocks.iter_mut().enumerate() {
+                pacer.tick()?;
+                let record = records.next();
+                vectorized!(simd => advance(simd, proposal, stretch.clone(), &strata, number, block, record));
+            }
+            let live = proposal.conditionals.live_after(&stretch);
+            let Some(replacements) = pass.review(&mut self.blocks, live, stream) else { break };
+            if !self.values.is_empty() && !replacements.is_empty() {
+                self.resamplings.push((stretch.end, replacements));
+            }
+        }
+        Ok(pass)
+    }
+
+    /// Picks a point of the last pass by its weight, and writes its sites in the field's units.
+    pub fn trace(&self, pass: &Pass, stream: &mut Stream, sites: &mut [f64]) {
+        let Proposal { conditionals, means, .. } = self.proposal;
+        let log_sum = pass.weights.log_sum();
+        let mut left = uniform(stream);
+        let mut point = 0;
+        for (candidate, log_weight) in
+            self.blocks.iter().flat_map(|block| block.log_weight.0).enumerate()
+        {
+            if left > 0.0 && log_weight > f64::NEG_INFINITY {
+                left -= (log_weight - log_sum).exp();
+                point = candidate;
+            }
+        }
+        let dim = self.proposal.dim();
+        let mut resamplings = self.resamplings.iter().rev().peekable();
+        for (stage, &site) in conditionals.sites.iter().enumerate().rev() {
+            if let Some((_, replacements)) = resamplings.next_if(|(before, _)| stage < *before)
+                && let Ok(at) = replacements.binary_search_by_key(&point, |each| each.gap)
+            {
+                point = replacements[at].source;
+            }
+            let value = self.values[point / BLOCK * dim + stage].0[point % BLOCK];
+            sites[site] = means[site] + conditionals.deviations[stage] * value;
+        }
+    }
+}
+
+#[simd]
+fn advance<S: Simd>(
+    simd: S,
+    proposal: &Proposal,
+    stretch: Range<usize>,
+    strata: &[Strata],
+    number: usize,
+    block: &mut Block,
+    record: Option<&mut [Across]>,
+) {
+    let mut cutting = Cutting {
+        proposal,
+        first: stretch.start,
+        strata,
+        indices: Across(std::array::from_fn(|lane| (number * BLOCK + lane) as f64)),
+        log_weights: &mut block.log_weight,
+        masses: Masses::new(simd),
+        record,
+    };
+    proposal.conditionals.advance(simd, stretch, &mut block.coordinates, &mut cutting);
+    cutting.masses.move_to(simd, cutting.log_weights);
+}
+
+/// One block on its way through a stretch.
+struct Cutting<'a, S: Simd> {
+    proposal: &'a Proposal,
+    /// The stretch's first stage, from which the strata count.
+    first: usize,
+    strata: &'a [Strata],
+    /// The points' numbers in their population.
+    indices: Across,
+    log_weights: &'a mut Across,
+    masses: Masses<S>,
+    record: Option<&'a mut [Across]>,
+}
+
+impl<S: Simd> Draw<S> for Cutting<'_, S> {
+    #[inline(always)]
+    fn draw(&mut self, simd: S, index: usize, value: &mut Across) {
+        let stage = &self.proposal.stages[index];
+        let Strata { step, shift } = self.strata[index - self.first];
+        let mut rooms = [Room::whole(simd); GROUPS];
+        let mut drawn = self.indices;
+        for (group, room) in rooms.iter_mut().enumerate() {
+            let value = value.load(simd, group);
+            room.narrow(-value + stage.limits.lower, -value + stage.limits.upper);
+            let slope = Lanes::splat(simd, stage.slope);
+            let log_weight = self.log_weights.load(simd, group);
+            let log_weight = room.divide_by_site(value, stage.precision, slope, log_weight);
+            self.log_weights.store(group, log_weight);
+            drawn.store(group, tent(wrapped(self.indices.load(simd, group), step, shift)));
+        }
+        let cut = Cut {
+            shape: stage.shape,
+            width: Some(stage.limits.width),
+            scale: None,
+            allows_central: self.proposal.allows_central,
+            is_drawn: true,
+        };
+        cut.apply(simd, &rooms, &mut drawn, self.log_weights, &mut self.masses);
+        if index % STAGES_PER_LOG == STAGES_PER_LOG - 1 {
+            self.masses.move_to(simd, self.log_weights);
+        }
+        for group in 0..GROUPS {
+            value.store(group, value.load(simd, group) + drawn.load(simd, group));
+        }
+        if let Some(record) = &mut self.record {
+            record[index] = *value;
+        }
+    }
+}
