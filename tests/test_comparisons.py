@@ -50,7 +50,7 @@ def test_no_levels_give_no_values():
 
 
 def test_an_unconverged_level_is_named():
-    cov = 0.8 ** np.abs(np.subtract.outer(range(8), range(8)))
+    cov = 0.8 ** np.abs(np.subtract.outer(range(8), range(8))) + 0.1 * np.eye(8)
     with pytest.warns(cm.ConvergenceWarning, match="row 0 .* limit on work"):
         found = cm.critical_value([0.6], cov, rtol=1e-8, max_evaluations=100, rng=0)
     assert found.converged.tolist() == [False]

@@ -103,7 +103,7 @@ def test_tolerances_are_met_in_every_row(abseps, releps):
     assert (np.abs(found - exact) <= 1.5 * np.maximum(abseps, releps * exact)).all()
 
 
-def test_too_few_points_warn():
+def test_too_few_points_warn(general):
     with pytest.warns(cm.ConvergenceWarning, match="maxpts"):
         value = multivariate_normal.cdf(np.zeros(9), cov=WALK.cov, maxpts=2000, rng=0)
     assert value == pytest.approx(np.exp(WALK.log_probability), abs=5e-3)
@@ -174,7 +174,7 @@ def test_mvnun_averages_the_kernels_in_the_columns():
         mvnun([0, 0], [1, 1], means.T, np.eye(2))
 
 
-def test_mvnun_reports_a_missed_tolerance_without_a_warning():
+def test_mvnun_reports_a_missed_tolerance_without_a_warning(general):
     problem, exact = (WALK.lower, WALK.upper, np.zeros(9), WALK.cov), np.exp(WALK.log_probability)
     assert mvnun(*problem) == (pytest.approx(exact, abs=2e-3), 1)
     assert mvnun(*problem, maxpts=10**7, abseps=1e-5) == (pytest.approx(exact, abs=2.5e-5), 0)

@@ -70,9 +70,12 @@ def test_all_neighbors_give_the_kernel_itself():
     assert np.linalg.inv(precision.toarray()) == pytest.approx(case.cov(), abs=1e-10)
 
 
-def test_one_neighbor_is_exact_for_a_markov_kernel():
+@pytest.mark.parametrize("unit", [1.0, 1e200, 1e-200])
+def test_one_neighbor_is_exact_for_a_markov_kernel(unit):
     places = np.random.default_rng(0).random(200)
-    precision = cm.neighbor_precision(places, lambda distance: np.exp(-5 * distance), neighbors=1)
+    precision = cm.neighbor_precision(
+        unit * places, lambda distance: np.exp(-5 * distance / unit), neighbors=1
+    )
     exact = np.exp(-5 * cdist(places[:, None], places[:, None]))
     assert np.linalg.inv(precision.toarray()) == pytest.approx(exact, abs=1e-8)
 

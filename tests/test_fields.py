@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checks import assert_agrees, assert_distributed
+from checks import assert_agrees, assert_distributed, assert_mean
 from scipy import sparse, special, stats
 
 import convexmeasure as cm
@@ -88,6 +88,7 @@ def test_dense_precisions_and_batches():
 
 
 def test_empty_and_whole_boxes():
+    assert cm.box_probability(upper=[], A=np.zeros((0, 256)), precision=LATTICE.precision) == 1
     for complement in (False, True):
         given = {"precision": LATTICE.precision, "complement": complement}
         assert cm.box_probability(**given).value == (not complement)
@@ -145,7 +146,7 @@ def test_a_tree_with_lopsided_limits():
     case = sparse_fields.tree(rng, *sparse_fields.lopsided(rng, 3000, 300))
     found = cm.box_probability(case.lower, case.upper, precision=case.precision)
     assert found.method == "quadrature"
-    assert abs(found.log_value - case.log_probability) <= found.log_stderr + 1e-7 < 1e-5
+    assert abs(found.log_value - case.log_probability) <= found.log_stderr < 1e-5
 
 
 def test_draws_follow_the_field_in_its_box():
@@ -166,6 +167,35 @@ def test_draws_follow_the_field_in_its_box():
         assert_distributed(shares, "uniform")
     dense = cm.sample(box, 2000, density=cm.Gaussian(mean, LATTICE_COV), rng=0).points
     assert_distributed(x.mean(axis=1)[:500], stats.ecdf(dense.mean(axis=1)).cdf.evaluate)
+
+
+def test_a_hub_keeps_its_open_tail():
+    # Each of 400 leaves is three times the hub plus noise of its own.
+    root = sparse.eye_array(401) - sparse.coo_array(
+        ([3.0] * 400, (range(1, 401), [0] * 400)), (401, 401)
+    )
+    box = cm.Box(-np.inf, np.r_[np.inf, np.zeros(400)])
+    hub = cm.sample(box, 3000, density=cm.Gaussian(precision=root.T @ root), rng=0).points[:, 0]
+    grid = np.linspace(-8, 1, 2000)
+    density = stats.norm.pdf(grid) * special.ndtr(-3 * grid) ** 400
+    assert_mean(hub < -2.5, density[grid < -2.5].sum() / density.sum())
+
+
+@pytest.mark.parametrize("spread", ["precision", "cov"])
+def test_many_near_copies_share_a_band_off_centre(spread, general):
+    rng = np.random.default_rng(2)
+    case = sparse_fields.hub(rng, np.full(1500, -1.5), np.full(1500, 1.0), noise=0.05)
+    given = case.precision if spread == "precision" else np.linalg.inv(case.precision.toarray())
+    found = cm.box_probability(case.lower, case.upper, rtol=0.05, rng=0, **{spread: given})
+    assert_agrees(found, case.log_probability, 0.025)
+
+
+def test_a_recursion_is_kept_where_it_misses_the_tolerance():
+    with pytest.warns(cm.ConvergenceWarning, match="finer than double precision"):
+        found = cm.box_probability(0.0, precision=walk_precision(20), rtol=1e-14)
+    assert (
+        abs(found.log_value - np.log1p(-0.5 / np.arange(1, 21)).sum()) <= found.log_stderr < 1e-10
+    )
 
 
 def test_a_fixed_site_is_conditioned_on():

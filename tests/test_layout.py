@@ -40,6 +40,16 @@ def test_the_modules_of_the_crate_import_in_one_direction():
     assert [path for path, own, used in files if max(used, default=0) > own] == []
 
 
+def test_an_executor_knows_every_kind_of_work():
+    files = [path for path in (ROOT / "src").rglob("*.rs") if "tests" not in path.parts[-2:]]
+    text = "".join(path.read_text(encoding="utf-8") for path in files)
+    kinds = set(re.findall(r"^impl.* (?:Estimator|Walk|Work) for (\w{2,})", text, re.M))
+    served = (ROOT / "src" / "bindings" / "remote.rs").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\w+", "".join(re.findall(r"try_each!\(.*\);", served))))
+    # The plain grid walk of `concentration` takes no executor.
+    assert kinds - listed == {"Nodes"}
+
+
 def test_only_the_bindings_know_python():
     files = (ROOT / "src").rglob("*.rs")
     users = {path.parent.name for path in files if "pyo3" in path.read_text(encoding="utf-8")}

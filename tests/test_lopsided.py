@@ -227,7 +227,8 @@ def test_a_run_that_is_stopped_far_too_early_claims_no_interval():
     assert found.interval() == (0, 1)
 
 
-BLOCK = autoregressive(8, 0.6)
+# The nugget keeps it from being a chain, which needs no points.
+BLOCK = 0.9 * autoregressive(8, 0.6) + 0.1 * np.eye(8)
 BLOCKS = linalg.block_diag(*[BLOCK] * 12)
 
 

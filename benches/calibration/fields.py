@@ -57,13 +57,21 @@ KINDS = {
     "field-near-one": Kind(
         partial(field, model=None, sizes=(50, 500), limits=sparse_fields.rare), 10
     ),
+    "field-hub": Kind(
+        partial(field, model=sparse_fields.hub, sizes=(20, 2000), limits=sparse_fields.shared),
+        12,
+    ),
     "field-recursion": Kind(
         partial(field, model=sparse_fields.tree, sizes=(10, 2000), shortcuts=True), 16
     ),
     "large-strip": Kind(
-        partial(field, model=sparse_fields.strip, sizes=(10_000, 15_000), rtols=(0.2,)), 0
+        partial(field, model=sparse_fields.strip, sizes=(10_000, 15_000), rtols=(0.2,)),
+        3,
+        is_slow=True,
     ),
     "large-tree": Kind(
-        partial(field, model=sparse_fields.tree, sizes=(10_000, 15_000), rtols=(0.2,)), 0
+        partial(field, model=sparse_fields.tree, sizes=(10_000, 15_000), rtols=(0.2,)),
+        3,
+        is_slow=True,
     ),
 }

@@ -65,7 +65,7 @@ def select(patterns: Sequence[str] = (), problems: int | None = None) -> list[st
         kinds, _, numbers = pattern.partition("/")
         found = [
             f"{kind}/{number}"
-            for kind, (_, default) in KINDS.items()
+            for kind, (_, default, _) in KINDS.items()
             if fnmatchcase(kind, kinds)
             for number in ([int(numbers)] if numbers.isdecimal() else range(problems or default))
             if numbers.isdecimal() or fnmatchcase(str(number), numbers or "*")

@@ -89,6 +89,8 @@ class Kind(NamedTuple):
 
     draw: Callable[[Generator], Problem]
     problems: int
+    # The study that the tests run leaves it out.
+    is_slow: bool = False
 
 
 def coin(rng: Generator, chance: float = 0.5) -> bool:

@@ -1,6 +1,7 @@
-"""Strips and trees with a limit of its own at each site, and their exact probabilities.
+"""Strips, trees and hubs with a limit of its own at each site, and their exact probabilities.
 
-The log density is ``-(shift * sum(x**2) + sum((x[i] - x[j])**2 over links)) / 2``.
+A strip's or a tree's log density is
+``-(shift * sum(x**2) + sum((x[i] - x[j])**2 over links)) / 2``.
 """
 
 import math
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 from scipy.sparse.linalg import splu
-from scipy.special import roots_legendre
+from scipy.special import logsumexp, roots_legendre
 
 from .draws import log_uniform, pick, signs
 from .fields import Markov, path_laplacian
+from .gaussians import log_interval
+from .quadrature import log_normal_density
 
 # Each site is integrated within this many deviations of 0. The far limits are at up to 4.
 REACH = 11.0
@@ -47,6 +50,17 @@ def rare(rng: Generator, count: int, _: int) -> tuple[np.ndarray, np.ndarray]:
     reach = least + pick(rng, (0.0, 0.5)) * rng.exponential(size=(2, count))
     reach[0, rng.random(count) < pick(rng, (0.5, 1.0))] = np.inf
     return -reach[0], reach[1]
+
+
+def one_sided(rng: Generator, count: int, _: int) -> tuple[np.ndarray, np.ndarray]:
+    """Upper limits at about one level, which all leave the same side open."""
+    return np.full(count, -np.inf), rng.uniform(-2, 3) + pick(rng, (0, 0.5)) * rng.random(count)
+
+
+def shared(rng: Generator, count: int, sharp: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those, or one band for all sites that is off centre."""
+    lower, upper = one_sided(rng, count, sharp)
+    return pick(rng, (lower, upper - rng.uniform(1.5, 4))), upper
 
 
 class _Rules:
@@ -112,3 +126,26 @@ def tree(rng: Generator, lower: np.ndarray, upper: np.ndarray) -> Markov:
         logs.append(math.log(message.max()))
         masses[parent] *= message / message.max()
     return Markov(precision, lower, upper, math.fsum(logs) + math.log(masses[0].sum()))
+
+
+def hub(rng: Generator, lower: np.ndarray, upper: np.ndarray, noise: float | None = None) -> Markov:
+    """Sites that share one effect, which has no limits, by an integral over that effect."""
+    count = len(lower)
+    noises = np.full(count, noise or log_uniform(rng, 0.05, 0.95, pick(rng, (1, count))))
+    loadings = np.sqrt(1 - noises**2)
+    innovations = sparse.hstack([-(loadings / noises)[:, None], sparse.diags_array(1 / noises)])
+    root = sparse.vstack([sparse.eye_array(1, count + 1), innovations])
+
+    def log_terms(effects: np.ndarray) -> np.ndarray:
+        low, high = ((end - effects[:, None] * loadings) / noises for end in (lower, upper))
+        return log_interval(low, high).sum(axis=1) + log_normal_density(effects)
+
+    # The integrand is log-concave, so a coarse look finds where it has any mass.
+    effects = np.linspace(-14, 14, 200)
+    logs = log_terms(effects)
+    start, end = effects[logs > logs.max() - 40][[0, -1]] + np.array([-0.15, 0.15])
+    effects, step = np.linspace(start, end, 600, retstep=True)
+    exact = float(logsumexp(log_terms(effects)) + math.log(step))
+    return Markov(
+        sparse.csc_array(root.T @ root), np.r_[-np.inf, lower], np.r_[np.inf, upper], exact
+    )

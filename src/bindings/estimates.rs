@@ -115,6 +115,11 @@ impl RawEstimate {
         Self(self.0.scaled(log_factor))
     }
 
+    /// With that much more error.
+    fn widened(&self, log_error: f64) -> Self {
+        Self(estimate::Estimate { log_stderr: self.0.log_stderr + log_error, ..self.0 })
+    }
+
     fn at_most_one(&self) -> Self {
         Self(self.0.at_most_one())
     }

@@ -60,6 +60,11 @@ impl Field {
         Ok(prior.variances.iter().zip(&self.0.units).map(own).collect::<Vec<_>>().into_pyarray(py))
     }
 
+    /// What rounding can do to a log probability near 0.
+    fn rounding(&self, py: Python, call: Call) -> PyResult<f64> {
+        Ok(call.run(py, |run| self.0.prior(run))?.rounding)
+    }
+
     /// That of `rows @ X`.
     fn covariance<'py>(
         &self,

@@ -9,11 +9,14 @@ use super::tools::InPython;
 use crate::estimate::annealing::{
     BilliardAnnealing, MetropolisAnnealing, Relaxation, SurrogateAnnealing,
 };
+use crate::estimate::foreshortening::Foreshortening;
 use crate::estimate::hits::Hits;
 use crate::estimate::maximum::Maxima;
 use crate::estimate::nested_balls::NestedBalls;
 use crate::estimate::sequential::Sequential;
+use crate::estimate::tiles::Tiles;
 use crate::estimate::union::Union;
+use crate::estimate::within_walls::WithinWalls;
 use crate::likelihood::Likelihood;
 use crate::plan::gaussian::Batch;
 use crate::plan::truncated::{Draws, Moments};
@@ -72,7 +75,7 @@ pub fn serve(
         }
         try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
         try_each!(&() => Draws, Moments, Weighted);
-        try_each!(&() => Maxima);
+        try_each!(&() => Maxima, Tiles, WithinWalls, Foreshortening);
         try_each!(&() => field::Proposal, field::Exits, field::FirstFailures, Chains<field::Populations>);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {

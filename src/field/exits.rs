@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::conditionals::{Conditionals, Draw};
-use super::precision::{Field, rounding};
+use super::precision::Field;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::interval::Interval;
 use crate::numeric::normal::{Cut, log_masses};
@@ -88,7 +88,7 @@ impl Exits {
             conditionals,
             exits,
             log_bound,
-            rounding: (rounding(variances)? + 10.0 * f64::EPSILON) * (1.0 + log_bound.abs()),
+            rounding: (field.prior(run)?.rounding + 10.0 * f64::EPSILON) * (1.0 + log_bound.abs()),
         })
     }
 

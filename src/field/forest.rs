@@ -1,6 +1,6 @@
 //! A field whose links make no cycle, as the nodes of a recursion.
 
-use super::precision::{Field, not_definite, rounding};
+use super::precision::{Field, not_definite};
 use crate::Result;
 use crate::numeric::interval::Interval;
 use crate::quadrature::Node;
@@ -8,7 +8,7 @@ use crate::quadrature::Node;
 /// One tree or several.
 pub struct Forest {
     pub nodes: Vec<Node>,
-    /// What rounding the precision can do to a log probability.
+    /// See [`Field::rounding`].
     pub rounding: f64,
 }
 
@@ -34,14 +34,17 @@ impl Field {
             }
         }
         let mut variances: Vec<f64> = Vec::with_capacity(visits.len());
-        let node = |(Visit { site, link }, pivot): (Visit, f64)| {
+        let node = |(&Visit { site, link }, pivot): (&Visit, f64)| {
             let slope = link.map_or(0.0, |(_, entry)| -entry / pivot);
             let parent = link.map(|(parent, _)| parent);
             variances.push(1.0 / pivot + parent.map_or(0.0, |at| slope * slope * variances[at]));
             Node { parent, slope, deviation: pivot.powf(-0.5), limits: limits[site] }
         };
-        let nodes = visits.into_iter().zip(pivots).map(node).collect();
-        Ok(Some(Forest { nodes, rounding: rounding(&variances)? }))
+        let nodes = visits.iter().zip(pivots).map(node).collect();
+        Ok(Some(Forest {
+            nodes,
+            rounding: self.rounding(visits.iter().map(|visit| visit.site).zip(variances))?,
+        }))
     }
 
     fn depth_first(&self) -> Option<Vec<Visit>> {

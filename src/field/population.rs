@@ -19,6 +19,9 @@ use crate::{Result, Run};
 const STRETCH: usize = 48;
 /// A small field gets at least this many looks.
 const MIN_STRETCHES: usize = 20;
+/// These first stages take independent numbers. Strata would remove nearly all the variance that a hub makes,
+/// and leave the error to rare weights in its tail, which most runs miss.
+const UNSTRATIFIED: usize = 4;
 /// The numbers that a population may hold.
 const MAX_NUMBERS: usize = 1 << 25;
 
@@ -27,6 +30,17 @@ const MAX_NUMBERS: usize = 1 << 25;
 struct Strata {
     step: f64,
     shift: f64,
+}
+
+/// Those of one block in one stretch.
+#[derive(Clone, Copy)]
+struct Uniforms<'a> {
+    /// The stretch's first stage, from which the strata count.
+    first: usize,
+    strata: &'a [Strata],
+    /// For the field's first stages, in place of their strata.
+    independent: &'a [Across],
+    block: usize,
 }
 
 /// Points in blocks, with room for all their values if one of them is to be traced back.
@@ -88,8 +102,17 @@ impl Population<'_> {
             let mut records = self.values.chunks_exact_mut(dim);
             for (number, block) in self.blocks.iter_mut().enumerate() {
                 pacer.tick()?;
+                let independent: Vec<Across> = (stretch.start..UNSTRATIFIED)
+                    .map(|_| Across([(); BLOCK].map(|()| uniform(stream))))
+                    .collect();
+                let uniforms = Uniforms {
+                    first: stretch.start,
+                    independent: &independent,
+                    strata: &strata,
+                    block: number,
+                };
                 let record = records.next();
-                vectorized!(simd => advance(simd, proposal, stretch.clone(), &strata, number, block, record));
+                vectorized!(simd => advance(simd, proposal, stretch.clone(), uniforms, block, record));
             }
             let live = proposal.conditionals.live_after(&stretch);
             let Some(replacements) = pass.review(&mut self.blocks, live, stream) else { break };
@@ -133,16 +156,14 @@ fn advance<S: Simd>(
     simd: S,
     proposal: &Proposal,
     stretch: Range<usize>,
-    strata: &[Strata],
-    number: usize,
+    uniforms: Uniforms,
     block: &mut Block,
     record: Option<&mut [Across]>,
 ) {
     let mut cutting = Cutting {
         proposal,
-        first: stretch.start,
-        strata,
-        indices: Across(std::array::from_fn(|lane| (number * BLOCK + lane) as f64)),
+        uniforms,
+        indices: Across(std::array::from_fn(|lane| (uniforms.block * BLOCK + lane) as f64)),
         log_weights: &mut block.log_weight,
         masses: Masses::new(simd),
         record,
@@ -154,9 +175,7 @@ fn advance<S: Simd>(
 /// One block on its way through a stretch.
 struct Cutting<'a, S: Simd> {
     proposal: &'a Proposal,
-    /// The stretch's first stage, from which the strata count.
-    first: usize,
-    strata: &'a [Strata],
+    uniforms: Uniforms<'a>,
     /// The points' numbers in their population.
     indices: Across,
     log_weights: &'a mut Across,
@@ -168,7 +187,7 @@ impl<S: Simd> Draw<S> for Cutting<'_, S> {
     #[inline(always)]
     fn draw(&mut self, simd: S, index: usize, value: &mut Across) {
         let stage = &self.proposal.stages[index];
-        let Strata { step, shift } = self.strata[index - self.first];
+        let Strata { step, shift } = self.uniforms.strata[index - self.uniforms.first];
         let mut rooms = [Room::whole(simd); GROUPS];
         let mut drawn = self.indices;
         for (group, room) in rooms.iter_mut().enumerate() {
@@ -179,6 +198,9 @@ impl<S: Simd> Draw<S> for Cutting<'_, S> {
             let log_weight = room.divide_by_site(value, stage.precision, slope, log_weight);
             self.log_weights.store(group, log_weight);
             drawn.store(group, tent(wrapped(self.indices.load(simd, group), step, shift)));
+        }
+        if let Some(independent) = self.uniforms.independent.get(index) {
+            drawn = *independent;
         }
         let cut = Cut {
             shape: stage.shape,

@@ -33,6 +33,8 @@ pub struct Prior {
     pub variances: Vec<f64>,
     /// Of the precision.
     pub log_determinant: f64,
+    /// See [`Field::rounding`].
+    pub rounding: f64,
 }
 
 impl Field {
@@ -108,13 +110,29 @@ impl Field {
         Ok(variances)
     }
 
+    /// What rounding can do to a log probability near 0, given each site's variance.
+    ///
+    /// An error `E` in the precision moves its log determinant by `tr(covariance · E)`. Each link adds to the
+    /// error of a site's pivot.
+    pub(super) fn rounding(&self, variances: impl Iterator<Item = (usize, f64)>) -> Result<f64> {
+        let own = |(site, variance): (usize, f64)| {
+            variance * (1.0 + self.pattern.col_range(site).len() as f64 / 4.0)
+        };
+        let rounding = f64::EPSILON * variances.map(own).sum::<f64>();
+        if rounding <= MAX_ROUNDING { Ok(rounding) } else { Err(not_definite()) }
+    }
+
     /// Refuses a precision that is not definite.
     pub fn prior(&self, run: &Run) -> Result<&Prior> {
         if self.prior.get().is_none() {
             let factor = self.factor(std::iter::empty(), run)?;
             let variances = self.variances(&factor, run)?;
-            rounding(&variances)?;
-            let _ = self.prior.set(Prior { variances, log_determinant: factor.log_determinant() });
+            let rounding = self.rounding(variances.iter().copied().enumerate())?;
+            let _ = self.prior.set(Prior {
+                variances,
+                log_determinant: factor.log_determinant(),
+                rounding,
+            });
         }
         Ok(self.prior.wait())
     }
@@ -159,14 +177,6 @@ fn within_limit(analysis: Analysis) -> Result<Analysis> {
             MAX_ENTRIES / 1_000_000,
         ))),
     }
-}
-
-/// What rounding the precision can do to a log probability, given the sites' variances.
-///
-/// An error `E` in the precision moves its log determinant by `tr(covariance · E)`.
-pub fn rounding(variances: &[f64]) -> Result<f64> {
-    let rounding = 2.0 * f64::EPSILON * variances.iter().sum::<f64>();
-    if rounding <= MAX_ROUNDING { Ok(rounding) } else { Err(not_definite()) }
 }
 
 pub(super) fn not_definite() -> Error {

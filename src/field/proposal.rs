@@ -6,10 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::conditionals::Conditionals;
-use super::precision::{Field, rounding};
+use super::precision::Field;
 use crate::numeric::interval::Interval;
 use crate::numeric::sparse::Cholesky;
-use crate::rounding::propagation::{CoordinateFit, Marginals, Site, tempering};
+use crate::rounding::propagation::{CoordinateFit, Fitted, Marginals, Site};
 use crate::sequential::cut::Shape;
 use crate::{Result, Run};
 
@@ -32,6 +32,8 @@ pub struct Proposal {
     pub(super) log_constant: f64,
     /// The error that rounding leaves in a log weight.
     pub rounding: f64,
+    /// See [`CoordinateFit::is_settled`].
+    pub is_settled: bool,
     /// Whether weights may come from the cheaper functions of [`crate::numeric::central`].
     pub allows_central: bool,
 }
@@ -50,10 +52,9 @@ impl Marginals for Factored<'_> {
         self.field.variances(self.factor.insert(factor), run)
     }
 
-    fn means(&mut self, sites: &[Site]) -> Vec<f64> {
-        let mut means: Vec<f64> = sites.iter().map(Site::slope_at_zero).collect();
-        self.factor.as_ref().expect("the precisions come first").solve(&mut means);
-        means
+    fn response(&self, mut forces: Vec<f64>) -> Vec<f64> {
+        self.factor.as_ref().expect("only a failed factorisation leaves none").solve(&mut forces);
+        forces
     }
 }
 
@@ -61,14 +62,23 @@ impl Proposal {
     /// For limits of which none is empty. Sites that no weight depends on are drawn only if `draws_all`.
     pub fn new(field: &Field, limits: &[Interval], draws_all: bool, run: &Run) -> Result<Self> {
         let prior = field.prior(run)?;
-        let variances = prior.variances.clone();
-        let fit =
-            CoordinateFit::new(limits, variances, &mut Factored { field, factor: None }, run)?;
-        let tempered = |(site, variance, limits): (&Site, &f64, &Interval)| {
-            site.precision * tempering(*variance, limits.standardized(site.center, variance.sqrt()))
+        let mut factored = Factored { field, factor: Some(field.factor(std::iter::empty(), run)?) };
+        let fit = CoordinateFit::new(limits, prior.variances.clone(), &mut factored, run)?;
+        let fitted = |site: usize| Fitted {
+            site: fit.sites[site],
+            limits: limits[site],
+            variance: fit.variances[site],
+            prior_variance: prior.variances[site],
+            conditional_variance: 1.0,
         };
-        let precisions: Vec<f64> =
-            itertools::izip!(&fit.sites, &fit.variances, limits).map(tempered).collect();
+        let responses =
+            factored.response((0..field.size()).map(|site| fitted(site).pull()).collect());
+        drop(factored);
+        let total_strength = fit.total_strength();
+        let tempered = |(site, response): (usize, f64)| {
+            fit.sites[site].precision * fitted(site).tempering(response, total_strength)
+        };
+        let precisions: Vec<f64> = responses.into_iter().enumerate().map(tempered).collect();
         let factor = field.factor(precisions.iter().copied(), run)?;
         let matters = |site: usize| draws_all || !limits[site].is_line();
         let mut proposal = Self {
@@ -76,7 +86,8 @@ impl Proposal {
             stages: Vec::new(),
             means: fit.sites.iter().map(|site| site.center).collect(),
             log_constant: (prior.log_determinant - factor.log_determinant()) / 2.0,
-            rounding: rounding(&prior.variances)?,
+            rounding: prior.rounding,
+            is_settled: fit.is_settled,
             allows_central: false,
         };
         proposal.set_stages(field, limits, &precisions);

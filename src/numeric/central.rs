@@ -158,7 +158,30 @@ fn horner<S: Simd, const N: usize>(x: Lanes<S>, coefficients: &[f64; N]) -> Lane
 mod tests {
     use super::*;
     use crate::numeric::block::BLOCK;
-    use crate::numeric::normal::cdf;
+    use crate::numeric::normal::{Cut, cdf};
+
+    #[test]
+    fn an_interval_is_cut_as_the_careful_functions_cut_it() {
+        let uniforms = Across(std::array::from_fn(|lane| (lane as f64 + 0.5) / BLOCK as f64));
+        let cases = [
+            (-9.0, -4.4, true),
+            (-1.0, 2.0, true),
+            (4.4, 4.7, true),
+            (0.0, 0.1, false),
+            (5.0, 9.0, false),
+        ];
+        at_every_level!(simd => for (lower, upper, is_central) in cases {
+            let [mut own, mut points] = [uniforms; 2];
+            let ends = [lower, upper].map(|end| Across([end; BLOCK]));
+            assert_eq!(cut_intervals(simd, &ends[0], &ends[1], &mut own, Some(&mut points)), is_central);
+            for group in (0..GROUPS).filter(|_| is_central) {
+                let (lower, upper) = (ends[0].load(simd, group), ends[1].load(simd, group));
+                let careful = Cut::between(lower, upper, upper - lower, uniforms.load(simd, group));
+                assert!((own.0[0].ln() - careful.log_mass()[0]).abs() <= 2.0 * MASS_ERROR);
+                assert!((points.load(simd, group) - careful.point).abs().reduce_max() < 3e-7);
+            }
+        });
+    }
 
     #[test]
     fn masses_and_points_have_their_stated_errors() {

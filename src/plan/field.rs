@@ -1,17 +1,18 @@
 //! The probability of a box on a field with a sparse precision.
 
-use super::gaussian::UNION_RTOL;
 use super::gaussian::complement::{ROUGH, after_look};
+use super::gaussian::{Request, UNION_RTOL};
 use super::recursion::by_recursion;
-use crate::estimate::Estimate;
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::field::central_error;
 use crate::estimate::union::NEAR_ONE;
+use crate::estimate::{Estimate, Shortfall};
 use crate::field::{Exits, Field, Proposal};
 use crate::numeric::interval::Interval;
 use crate::{Result, Run};
 
-/// From this probability outside, a subtraction from 1 is faster than sampling the union.
+/// From this probability outside, a subtraction from 1 is faster than sampling the union. A dense box
+/// turns to it sooner, since its lattice gives digits more cheaply.
 const COMMON: f64 = 0.3;
 
 /// The event that each site lies within its limits, or with `complement` that some site does not.
@@ -27,7 +28,13 @@ impl FieldBox<'_> {
     pub fn by_recursion(&self, rtol: f64, run: &Run) -> Result<Option<Estimate>> {
         match self.field.forest(&self.limits)? {
             Some(_) if let Some(found) = self.trivial() => Ok(Some(found)),
-            Some(forest) => by_recursion(forest.nodes, forest.rounding, self.complement, rtol, run),
+            Some(forest) => by_recursion(
+                forest.nodes,
+                |log| forest.rounding * (1.0 + log.abs()),
+                Request { complement: self.complement, ..Request::default() },
+                rtol,
+                run,
+            ),
             None => Ok(None),
         }
     }
@@ -45,7 +52,7 @@ impl FieldBox<'_> {
                 let rtol = (goal.rtol * (1.0 - bound) / bound).min(UNION_RTOL);
                 estimate(&self.exits(run)?, &(), Goal { rtol, ..goal }, 0.0, run)?.complement()
             }
-            false => estimate(&self.proposal(goal.rtol, run)?, &(), goal, 0.0, run)?,
+            false => self.inside(goal, run)?,
         };
         Ok(found.at_most_one())
     }
@@ -62,10 +69,16 @@ impl FieldBox<'_> {
         Exits::new(self.field, &self.limits, run)
     }
 
-    fn proposal(&self, rtol: f64, run: &Run) -> Result<Proposal> {
+    fn inside(&self, goal: Goal, run: &Run) -> Result<Estimate> {
         let mut proposal = Proposal::new(self.field, &self.limits, false, run)?;
-        proposal.allows_central = 20.0 * central_error(&proposal) <= rtol;
-        Ok(proposal)
+        proposal.allows_central = 20.0 * central_error(&proposal) <= goal.rtol;
+        let found = estimate(&proposal, &(), goal, 0.0, run)?;
+        let unknown = Estimate {
+            log_stderr: f64::INFINITY,
+            shortfall: Some(Shortfall::UnevenWeights),
+            ..found
+        };
+        Ok(if proposal.is_settled { found } else { unknown })
     }
 
     fn outside(&self, bound: f64, goal: Goal, run: &Run) -> Result<Estimate> {
@@ -81,7 +94,6 @@ impl FieldBox<'_> {
         drop(exits);
         let floor = (rough.log_value - 1.5 * rough.half_width()).exp().clamp(COMMON / 2.0, 0.9);
         let rtol = (goal.rtol * floor / (1.0 - floor)).min(0.1);
-        let inside = |proposal| estimate(&proposal, &(), Goal { rtol, ..goal }, 0.0, run);
-        after_look(rough, self.proposal(rtol, run).and_then(inside).map(Estimate::complement))
+        after_look(rough, self.inside(Goal { rtol, ..goal }, run).map(Estimate::complement))
     }
 }

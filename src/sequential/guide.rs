@@ -11,7 +11,7 @@ use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site, tempering};
+use crate::rounding::propagation::{Fit, Fitted, Prior, RoundPolytope, Site};
 use crate::{Matrix, Result, Run, Vector};
 
 /// From this rank on, a fit takes a tenth of a second.
@@ -66,8 +66,10 @@ impl Guide {
         } else if df.is_finite() {
             let (drift, fit) = Drift::new(&slabs, df, tolerance, run)?;
             (Some(drift), fit)
-        } else if is_large(&staircase) {
-            (None, Fit::of_many(&slabs, run)?)
+        } else if is_large(&staircase)
+            && let Some(fit) = Fit::of_many(&slabs, run)?
+        {
+            (None, fit)
         } else {
             let sites = vec![Site::default(); staircase.order.len()];
             (None, Fit::new(&slabs, &Prior::Gaussian, sites, tolerance, run)?)
@@ -150,19 +152,22 @@ impl Guide {
         if !is_gaussian || !is_large(&self.staircase) {
             return None;
         }
-        let (mut total, mut weights) = (0.0, 0.0);
-        for (row, strength) in
-            strengths(&self.fit.whitened, &self.fit.sites).into_iter().enumerate()
-        {
-            let variance = self.fit.variance(row);
+        let fitted = |row: usize| Fitted {
+            site: self.fit.sites[row],
+            limits: self.staircase.slabs.intervals[row],
+            variance: self.fit.variance(row),
+            prior_variance: 1.0,
             // The variance given the earlier rows stands in for that given all others.
-            let smoothness = variance / self.staircase.own_deviation(row).powi(2);
-            let limits = self.staircase.slabs.intervals[row]
-                .standardized(self.fit.sites[row].center, variance.sqrt());
-            total += strength * tempering(smoothness, limits);
-            weights += strength;
-        }
-        Some(total / weights)
+            conditional_variance: self.staircase.own_deviation(row).powi(2),
+        };
+        let rows: Vec<Fitted> = (0..self.fit.sites.len()).map(fitted).collect();
+        let pulls = Vector::from_iterator(rows.len(), rows.iter().map(|row| row.pull()));
+        let responses = self.fit.whitened.tr_mul(&(&self.fit.whitened * pulls));
+        let strengths = strengths(&self.fit.whitened, &self.fit.sites);
+        let total: f64 = strengths.iter().sum();
+        let shares: Vec<f64> =
+            rows.iter().zip(&responses).map(|(row, &own)| row.tempering(own, total)).collect();
+        Some(dot(&shares, &strengths) / total)
     }
 
     /// The proposal that follows one of this guide's fits, or none.

@@ -19,7 +19,7 @@ from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of, parse_goal
 from .batches import Boxes
 from .box_axes import matched
-from .fields import on_field, spread_of, with_covariance
+from .fields import inversion_error, on_field, spread_of, with_covariance
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -40,9 +40,11 @@ def probability_of(
     """Of one box."""
     box = _checked(box, df, method)
     if box.precision is not None:
-        if found := on_field(box, df, method, goal, call, complement=complement):
-            return found[0]
-        box = with_covariance(box, call)
+        if on_sites := on_field(box, df, method, goal, call, complement=complement):
+            return on_sites[0]
+        dense = with_covariance(box, call)
+        found = probability_of(dense, df, method, goal, call, complement=complement)
+        return found.widened(float(inversion_error(box.precision, found.log_value, call)))
     allowed = shortcuts.enabled()
     return _core.box_probability(
         box, df, goal, call, method=method, complement=complement, shortcuts=allowed
@@ -57,7 +59,11 @@ def probabilities(
     if boxes.precision is not None:
         if (found := on_field(boxes, df, method, goal, call, complement=complement)) is not None:
             return _core.as_records(found)
-        boxes = with_covariance(boxes, call)
+        dense = with_covariance(boxes, call)
+        records = probabilities(dense, df, method, goal, call, complement=complement)
+        errors = inversion_error(boxes.precision, records["log_value"], call)
+        records["log_stderr"] = records["log_stderr"] + errors
+        return records
     boxes = boxes.all_per_member()
     df = boxes.per_member(df, 0)
     allowed = shortcuts.enabled()

@@ -66,8 +66,8 @@ def _needs_covariance(boxes: Boxes, df: Array, method: str) -> bool:
 
 def _limited(boxes: Boxes) -> Indices:
     """The rows that some member limits."""
-    has_lower = (boxes.lower != -np.inf).reshape(-1, boxes.size).any(axis=0)
-    return np.flatnonzero(has_lower | (boxes.upper != np.inf).reshape(-1, boxes.size).any(axis=0))
+    is_limited = (boxes.lower != -np.inf) | (boxes.upper != np.inf)
+    return np.flatnonzero(is_limited.any(axis=tuple(range(is_limited.ndim - 1))))
 
 
 def _members(boxes: Boxes) -> Iterator[Limits]:
@@ -105,6 +105,12 @@ def with_covariance(boxes: Boxes, call: Call) -> Boxes:
         boxes.shape,
         noncentrality=of_rows(boxes.noncentrality),
     )
+
+
+def inversion_error(precision: Precision, log_value: Any, call: Call) -> Array:
+    """What the rounding of `with_covariance` can do to a log probability. A certainty has none."""
+    is_certain = np.isinf(log_value) | (log_value == 0)
+    return np.where(is_certain, 0.0, 1 + np.abs(log_value)) * precision.core.rounding(call)
 
 
 def _check_dense(size: int) -> None:

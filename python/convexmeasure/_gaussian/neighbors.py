@@ -62,12 +62,15 @@ def neighbor_precision(
             f"{count:,} sites with {neighbors:,} neighbors are beyond the limits of "
             f"{MAX_VARIABLES:,} sites, {MAX_NEIGHBORS:,} neighbors and {MAX_NONZEROS:,} links"
         )
+    # A power of two keeps squared distances in range, and changes no digit.
+    unit = 2.0 ** (int(np.frexp(abs(places).max())[1]) - 1)
+    places /= unit
     order = _coarse_to_fine(places)
     members = _with_earlier_neighbors(places[order], neighbors)
     members = np.where(members < 0, -1, order[members])
     at_once = max(BLOCK_ENTRIES // (neighbors + 1) ** 2, 1)
     blocks = (members[start : start + at_once] for start in range(0, count, at_once))
-    weights = np.concatenate([_innovations(places, block, kernel) for block in blocks])
+    weights = np.concatenate([_innovations(places, unit, block, kernel) for block in blocks])
     exists = members >= 0
     root = csr_array((weights[exists], (np.nonzero(exists)[0], members[exists])), (count, count))
     return csc_array(root.T @ root)
@@ -125,14 +128,14 @@ def _with_earlier_neighbors(places: Array, neighbors: int) -> NDArray[np.intp]:
 
 
 def _innovations(
-    places: Array, members: NDArray[np.intp], kernel: Callable[[Array], ArrayLike]
+    places: Array, unit: float, members: NDArray[np.intp], kernel: Callable[[Array], ArrayLike]
 ) -> Array:
     """The combination of each row's members that is the last one's standard innovation."""
     squares = np.zeros((*members.shape, members.shape[1]))
     for coordinate in places.T:
         own = coordinate[members]
         squares += (own[:, :, None] - own[:, None, :]) ** 2
-    distances = np.sqrt(squares, out=squares)
+    distances = unit * np.sqrt(squares, out=squares)
     covs = as_array(kernel(distances), "the kernel's result")
     if covs.shape != distances.shape:
         raise ValueError(

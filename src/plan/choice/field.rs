@@ -7,6 +7,8 @@ const SOME_SITES: usize = 1000;
 /// The nanoseconds that a recursion may take for each node, and in all.
 const MAX_NODE_WORK: f64 = 1e6;
 const MAX_RECURSION_WORK: f64 = 60e9;
+/// In a batch, time counts for more than digits. This is about what sampling takes.
+const MAX_BATCH_NODE_WORK: f64 = 60e3;
 
 /// Whether to form the covariance of the `limited` sites, among `sites` whose factor has that many `entries`.
 pub fn prefers_dense(limited: usize, sites: usize, entries: usize) -> bool {
@@ -15,8 +17,14 @@ pub fn prefers_dense(limited: usize, sites: usize, entries: usize) -> bool {
 }
 
 /// Whether a recursion of that cost is worth its exact answer. Its grids grow as neighbours become copies.
-pub fn suits_recursion(nodes: usize, cost: f64, nanoseconds_left: f64) -> bool {
-    cost <= (MAX_NODE_WORK * nodes as f64).min(MAX_RECURSION_WORK).min(nanoseconds_left / 4.0)
+pub fn suits_recursion(
+    nodes: usize,
+    cost: f64,
+    nanoseconds_left: f64,
+    is_one_of_many: bool,
+) -> bool {
+    let each = if is_one_of_many { MAX_BATCH_NODE_WORK } else { MAX_NODE_WORK };
+    cost <= (each * nodes as f64).min(MAX_RECURSION_WORK).min(nanoseconds_left / 4.0)
 }
 
 /// The steps between draws that leave about one in eight a repeat, if the log of a population's mean weight

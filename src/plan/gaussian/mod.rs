@@ -160,7 +160,13 @@ impl Solver<'_> {
         }
         let Some(nodes) = event.tree(self.run)? else { return Ok(None) };
         let rounding = Node::rounding_of_correlations(&nodes);
-        by_recursion(nodes, rounding, complement, goal.rtol, self.run)
+        by_recursion(
+            nodes,
+            |_| rounding,
+            Request { complement, ..self.request },
+            goal.rtol,
+            self.run,
+        )
     }
 
     fn connected(&self, event: Event, goal: Goal) -> Result<Estimate> {

@@ -38,10 +38,11 @@ pub fn field_sampler(
         scales: Vector::from_column_slice(&field.units),
         shift: Vector::from_column_slice(mean),
     };
+    let mixes = variance <= MAX_VARIANCE && proposal.is_settled;
     let thin = thinning(variance.min(MAX_VARIANCE));
     let mut sampler =
         Warm::new("sequential", Populations { proposal, size }, (), states, thin, output);
-    sampler.mixes = Some(variance <= MAX_VARIANCE);
+    sampler.mixes = Some(mixes);
     Ok(Box::new(sampler))
 }
 

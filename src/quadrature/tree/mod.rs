@@ -50,8 +50,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// No interval may be empty.
-    pub fn new(nodes: Vec<Node>, run: &Run) -> Result<Self> {
+    /// No interval may be empty. `None` if the fit does not settle.
+    pub fn new(nodes: Vec<Node>, run: &Run) -> Result<Option<Self>> {
         let nodes = without_idle_subtrees(nodes);
         let limits: Vec<_> = nodes.iter().map(|node| node.limits).collect();
         let mut passes = Passes::new(&nodes);
@@ -78,7 +78,7 @@ impl Tree {
             })
         };
         let extents = nodes.iter().enumerate().map(extent).collect();
-        Ok(Self { nodes, extents, cancellation })
+        Ok(fit.is_settled.then_some(Self { nodes, extents, cancellation }))
     }
 
     /// The number of nodes that matter.

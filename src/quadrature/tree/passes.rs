@@ -34,14 +34,13 @@ impl Marginals for Passes<'_> {
         Ok(variances)
     }
 
-    fn means(&mut self, sites: &[Site]) -> Vec<f64> {
-        let mut slopes: Vec<f64> = sites.iter().map(Site::slope_at_zero).collect();
+    fn response(&self, mut slopes: Vec<f64>) -> Vec<f64> {
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if let Some(parent) = node.parent {
                 slopes[parent] += node.slope * self.shrinkages[index] * slopes[index];
             }
         }
-        let mut means = Vec::with_capacity(sites.len());
+        let mut means = Vec::with_capacity(slopes.len());
         for (node, shrinkage, slope) in itertools::izip!(self.nodes, &self.shrinkages, slopes) {
             let inherited = node.parent.map_or(0.0, |at| node.slope * means[at]);
             means.push(shrinkage * (inherited + node.deviation.powi(2) * slope));

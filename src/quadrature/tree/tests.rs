@@ -3,7 +3,7 @@ use crate::numeric::normal::log_mass;
 
 fn solved(nodes: Vec<Node>) -> Quadrature {
     let run = Run::default();
-    Tree::new(nodes, &run).unwrap().probability(|_| true, &run).unwrap()
+    Tree::new(nodes, &run).unwrap().unwrap().probability(|_| true, &run).unwrap()
 }
 
 fn walk(limits: impl Iterator<Item = Interval>) -> Vec<Node> {

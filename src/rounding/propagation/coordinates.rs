@@ -1,7 +1,8 @@
 //! The fit of a Gaussian with so many limits that each factorisation counts.
 //!
 //! It needs nothing but the marginals of the limited coordinates. Their sites add to the diagonal of a
-//! precision, so a sparse one stays sparse. Only variances need a new factor, so the mean is settled on each.
+//! precision, so a sparse one stays sparse. A sweep changes the sites' precisions, and solves with that one
+//! factor then settle the mean. Both steps allow for sites that act together, which would overshoot.
 
 use itertools::izip;
 
@@ -9,24 +10,31 @@ use super::sweeps::{Change, FIRST_DAMPING, adapted, matched};
 use super::{Fit, Prior, Site};
 use crate::body::Slabs;
 use crate::numeric::interval::Interval;
+use crate::numeric::random::{Seed, fill_normal};
+use crate::numeric::simd::dot;
 use crate::run::Phase;
 use crate::{Result, Run, Vector};
 
-const MAX_SWEEPS: usize = 60;
+const MAX_SWEEPS: usize = 100;
 const MAX_MEAN_STEPS: usize = 12;
+const MAX_BACKTRACKS: usize = 40;
 /// About the variance that the changes still asked for would add to a log weight.
 const TOLERANCE: f64 = 0.1;
 /// The share by which the sites' strengths may still be off, in all.
 const STRENGTH_TOLERANCE: f64 = 0.1;
-/// The squared length of the mean's last step, in the fit's deviations.
+/// The squared length of the mean's next step, in the fit's deviations.
 const MEAN_TOLERANCE: f64 = 0.003;
+/// A sweep may always add this multiple of the precision in any direction.
+const ALLOWED_TIGHTENING: f64 = 3.0;
+/// Steps of the power method that finds the direction in which the sites add most.
+const POWER_STEPS: usize = 3;
 
-/// A Gaussian of mean zero, times a site at each coordinate.
+/// A Gaussian of mean zero, with a precision added at each coordinate. At first those are 0.
 pub trait Marginals {
     /// Takes the sites' precisions, and gives the variances.
     fn factor(&mut self, sites: &[Site], run: &Run) -> Result<Vec<f64>>;
-    /// For sites of the precisions that were last taken.
-    fn means(&mut self, sites: &[Site]) -> Vec<f64>;
+    /// The covariance times these forces: how far they move the mean.
+    fn response(&self, forces: Vec<f64>) -> Vec<f64>;
 }
 
 /// A site for each coordinate.
@@ -34,26 +42,8 @@ pub struct CoordinateFit {
     /// Each is centred on its coordinate's mean.
     pub sites: Vec<Site>,
     pub variances: Vec<f64>,
-}
-
-/// The share of a step to take, which falls when successive steps disagree.
-struct Damping {
-    share: f64,
-    last_step: Option<Vector>,
-}
-
-impl Damping {
-    fn new() -> Self {
-        Self { share: FIRST_DAMPING, last_step: None }
-    }
-
-    fn of(&mut self, step: Vector) -> f64 {
-        if let Some(last) = self.last_step.as_ref().filter(|last| last.norm_squared() > 0.0) {
-            self.share = adapted(self.share, step.dot(last) / last.norm_squared());
-        }
-        self.last_step = Some(step);
-        self.share
-    }
+    /// A fit that has not settled may miss most of the mass.
+    pub is_settled: bool,
 }
 
 impl CoordinateFit {
@@ -64,95 +54,118 @@ impl CoordinateFit {
         marginals: &mut impl Marginals,
         run: &Run,
     ) -> Result<Self> {
-        let mut fit = Self { sites: vec![Site::default(); intervals.len()], variances };
-        let mut damping = Damping::new();
+        let mut fit =
+            Self { sites: vec![Site::default(); intervals.len()], variances, is_settled: false };
+        let mut damping = FIRST_DAMPING;
+        let mut last_step = Vector::zeros(intervals.len());
         for sweeps in 0..MAX_SWEEPS {
             run.report(Phase::new("rounding", sweeps, "sweeps"));
-            let changes = fit.changes(intervals);
-            let standardized = |(change, variance): (&Change, &f64)| {
-                [change.slope * variance.sqrt(), change.precision * variance]
-            };
-            let step = changes.iter().zip(&fit.variances).flat_map(standardized);
-            let step = Vector::from_iterator(2 * changes.len(), step);
-            if fit.is_settled(&step) {
+            let (changes, has_mean) = fit.settle_mean(intervals, marginals, run)?;
+            let tightenings =
+                changes.iter().zip(&fit.variances).map(|(change, own)| change.precision * own);
+            let step = Vector::from_iterator(changes.len(), tightenings);
+            // On a smooth field very many weak sites act together, though none of them asks for much.
+            fit.is_settled = has_mean
+                && step.norm_squared() < TOLERANCE
+                && step.lp_norm(1) < STRENGTH_TOLERANCE * (TOLERANCE + fit.total_strength());
+            if fit.is_settled {
                 break;
             }
-            let share = damping.of(step);
-            fit.sites
-                .iter_mut()
-                .zip(changes)
-                .for_each(|(site, own)| *site = site.moved(own, share));
+            if last_step.norm_squared() > 0.0 {
+                damping = adapted(damping, step.dot(&last_step) / last_step.norm_squared());
+            }
+            let allowed = (2.0 * step.max()).max(ALLOWED_TIGHTENING);
+            let share = damping.min(allowed / joint_tightening(&changes, marginals));
+            for (site, change) in fit.sites.iter_mut().zip(changes) {
+                *site = site.moved(Change { slope: 0.0, ..change }, share);
+            }
             fit.variances = marginals.factor(&fit.sites, run)?;
-            fit.move_to(marginals.means(&fit.sites));
-            fit.settle_mean(intervals, marginals, run)?;
+            last_step = step;
         }
         Ok(fit)
     }
 
-    /// Changes the slopes alone, until each coordinate has the mean that its limits ask for.
+    /// About the number of directions that the sites narrow.
+    pub fn total_strength(&self) -> f64 {
+        self.sites.iter().zip(&self.variances).map(|(site, own)| site.precision * own).sum()
+    }
+
+    /// Changes the slopes alone, until each coordinate has the mean that its limits ask for. Returns the
+    /// changes that are then asked for, and whether the mean has settled.
     fn settle_mean(
         &mut self,
         intervals: &[Interval],
-        marginals: &mut impl Marginals,
+        marginals: &impl Marginals,
         run: &Run,
-    ) -> Result<()> {
-        let mut damping = Damping::new();
+    ) -> Result<(Vec<Change>, bool)> {
+        let mut changes = self.changes(&self.sites, intervals);
+        let mut length: f64 = 1.0;
         for _ in 0..MAX_MEAN_STEPS {
-            run.check()?;
-            let slope = |(change, variance): (Change, &f64)| {
-                change.slope / (1.0 + change.precision * variance)
-            };
-            let slopes: Vec<f64> =
-                self.changes(intervals).into_iter().zip(&self.variances).map(slope).collect();
-            let step = slopes.iter().zip(&self.variances).map(|(slope, own)| slope * own.sqrt());
-            let share = damping.of(Vector::from_iterator(slopes.len(), step));
-            self.sites
-                .iter_mut()
-                .zip(&slopes)
-                .for_each(|(site, slope)| site.slope += share * slope);
-            let means = marginals.means(&self.sites);
-            let moves = izip!(&slopes, &means, &self.sites);
-            let squared_length: f64 =
-                moves.map(|(slope, mean, site)| slope * (mean - site.center)).sum();
-            self.move_to(means);
-            if squared_length / share < MEAN_TOLERANCE {
-                break;
+            let forces = self.forces(&changes);
+            let direction = marginals.response(forces.clone());
+            let squared_length = dot(&forces, &direction);
+            if squared_length < MEAN_TOLERANCE {
+                return Ok((changes, true));
+            }
+            // The step is too long if the forces at its end push back by more than half as much.
+            for backtracks in 1.. {
+                run.check()?;
+                let moved = |(site, force, shift): (&Site, &f64, &f64)| Site {
+                    slope: site.slope + length * (force - site.precision * shift),
+                    center: site.center + length * shift,
+                    ..*site
+                };
+                let sites: Vec<Site> = izip!(&self.sites, &forces, &direction).map(moved).collect();
+                changes = self.changes(&sites, intervals);
+                let left = dot(&self.forces(&changes), &direction) / squared_length;
+                let is_accepted = left >= -0.5 || backtracks == MAX_BACKTRACKS;
+                // By the secant, towards the length at which no force is left.
+                length *= if left < 0.75 { (1.0 / (1.0 - left)).max(0.1) } else { 4.0 };
+                if is_accepted {
+                    self.sites = sites;
+                    break;
+                }
             }
         }
-        Ok(())
+        Ok((changes, false))
     }
 
-    fn move_to(&mut self, means: Vec<f64>) {
-        for (site, mean) in self.sites.iter_mut().zip(means) {
-            site.slope -= site.precision * (mean - site.center);
-            site.center = mean;
-        }
+    /// The slopes that would give each coordinate its mean, if it moved alone and kept its variance.
+    fn forces(&self, changes: &[Change]) -> Vec<f64> {
+        let force = |(change, variance): (&Change, &f64)| {
+            change.slope / (1.0 + change.precision * variance)
+        };
+        changes.iter().zip(&self.variances).map(force).collect()
     }
 
-    /// `step` has each coordinate's shift and tightening, in its own deviations.
-    ///
-    /// On a smooth field very many weak sites act together, though none of them asks for much.
-    fn is_settled(&self, step: &Vector) -> bool {
-        let strengths =
-            self.sites.iter().zip(&self.variances).map(|(site, own)| site.precision * own);
-        let tightening: f64 = step.iter().skip(1).step_by(2).map(|change| change.abs()).sum();
-        step.norm_squared() < TOLERANCE
-            && tightening < STRENGTH_TOLERANCE * (TOLERANCE + strengths.sum::<f64>())
-    }
-
-    fn changes(&self, intervals: &[Interval]) -> Vec<Change> {
+    fn changes(&self, sites: &[Site], intervals: &[Interval]) -> Vec<Change> {
         let change = |(site, variance, interval): (&Site, &f64, &Interval)| match interval.is_line()
         {
             true => Change::default(),
             false => matched(*site, *variance, *interval, &Prior::Gaussian),
         };
-        izip!(&self.sites, &self.variances, intervals).map(change).collect()
+        izip!(sites, &self.variances, intervals).map(change).collect()
     }
+}
+
+/// About the greatest multiple of the precision that the changes add in any direction.
+fn joint_tightening(changes: &[Change], marginals: &impl Marginals) -> f64 {
+    let roots: Vec<f64> = changes.iter().map(|change| change.precision.max(0.0).sqrt()).collect();
+    let weighted =
+        |vector: &[f64]| vector.iter().zip(&roots).map(|(x, root)| x * root).collect::<Vec<_>>();
+    let mut direction = Vector::zeros(roots.len());
+    fill_normal(&mut Seed::PREPARATION.stream(), direction.as_mut_slice());
+    for _ in 0..POWER_STEPS {
+        let Some(unit) = direction.try_normalize(0.0) else { break };
+        direction = Vector::from_vec(weighted(&marginals.response(weighted(unit.as_slice()))));
+    }
+    direction.norm()
 }
 
 /// The rows of a dense box.
 struct Rows<'a> {
     slabs: &'a Slabs,
+    /// `None` before any precision is added.
     fit: Option<Fit>,
 }
 
@@ -165,21 +178,27 @@ impl Marginals for Rows<'_> {
         Ok((0..sites.len()).map(|row| fit.variance(row)).collect())
     }
 
-    fn means(&mut self, sites: &[Site]) -> Vec<f64> {
-        let fit = self.fit.as_mut().expect("the precisions come first");
-        let mut sites = sites.to_vec();
-        fit.mean = fit.mean_with(&self.slabs.normals, &Prior::Gaussian, &mut sites);
-        fit.sites = sites;
-        fit.sites.iter().map(|site| site.center).collect()
+    fn response(&self, forces: Vec<f64>) -> Vec<f64> {
+        let whitened = self.fit.as_ref().map_or(&self.slabs.normals, |fit| &fit.whitened);
+        whitened.tr_mul(&(whitened * Vector::from_vec(forces))).data.into()
     }
 }
 
 impl Fit {
-    /// Of a standard normal in very many slabs. No copies are counted, so it needs a tempering that allows for them.
-    pub fn of_many(slabs: &Slabs, run: &Run) -> Result<Self> {
+    /// Of a standard normal in very many slabs, or `None` if that does not settle. No copies are counted, so it
+    /// needs a tempering that allows for them.
+    pub fn of_many(slabs: &Slabs, run: &Run) -> Result<Option<Self>> {
         let mut rows = Rows { slabs, fit: None };
         let variances = slabs.normals.column_iter().map(|normal| normal.norm_squared()).collect();
-        let sites = CoordinateFit::new(&slabs.intervals, variances, &mut rows, run)?.sites;
-        rows.fit.map_or_else(|| Self::with_sites(&slabs.normals, &Prior::Gaussian, sites, run), Ok)
+        let CoordinateFit { mut sites, is_settled, .. } =
+            CoordinateFit::new(&slabs.intervals, variances, &mut rows, run)?;
+        match rows.fit {
+            _ if !is_settled => Ok(None),
+            Some(fit) => {
+                let mean = fit.mean_with(&slabs.normals, &Prior::Gaussian, &mut sites);
+                Ok(Some(Self { sites, mean, ..fit }))
+            }
+            None => Self::with_sites(&slabs.normals, &Prior::Gaussian, sites, run).map(Some),
+        }
     }
 }

@@ -1,31 +1,75 @@
 //! How much of a site's precision a proposal keeps, by a rule that needs no pilot.
+//!
+//! A site narrows both sides though its limit may cut only one, so weights grow on the other. That is
+//! harmless for one site, and ruinous where very many narrow the same direction.
 
+use super::Site;
 use crate::numeric::interval::Interval;
 
-/// The shares of a one-sided site's precision that are kept where the field is smooth, and where it is rough.
+/// The shares that a one-sided site keeps where the field is smooth, and where it is rough. With
+/// [`HALF_SMOOTH`] they follow the best shares of lattices, strips and scattered sites: 0.15 at a smoothness of
+/// 35, 0.2 at 16, and 0.6 or more at 3.
 const SMOOTH_SHARE: f64 = 0.1;
 const ROUGH_SHARE: f64 = 0.75;
 /// The share is half way between them at this smoothness.
 const HALF_SMOOTH: f64 = 5.0;
+/// Two limits that both bind leave no side open, so their site keeps from this share to all.
+const SMOOTH_TWO_SIDED_SHARE: f64 = 0.4;
+/// Sites may add this multiple of the prior's precision in a direction that they all leave open. The weights
+/// then have a tail index of 1/3.
+const OPEN_PRECISION: f64 = 0.5;
+/// Up to this many sites that act together are left to the rule of smoothness.
+const FEW_SITES: f64 = 16.0;
+/// But only one, and one more for this many directions: no sum evens out the skew of a few.
+const DIRECTIONS_PER_SITE: f64 = 3.0;
+/// A mean that is `z` deviations from the prior's leaves an exponential tail, which allows a share of
+/// `z²` over the first number, up to the second.
+const FAR_SHIFT: (f64, f64) = (40.0, 0.2);
 
-/// The share of a one-sided site's precision that a proposal keeps. `smoothness` is the coordinate's variance
-/// under the fit, over its variance given all the others.
-///
-/// A site narrows both sides though its limit cuts one, so weights grow on the other. On a smooth field many
-/// neighbours do that together. The rule follows the best shares of lattices, strips and scattered sites:
-/// 0.15 at a smoothness of 35, 0.2 at 16, and 0.6 or more at 3.
-fn one_sided_tempering(smoothness: f64) -> f64 {
-    SMOOTH_SHARE + (ROUGH_SHARE - SMOOTH_SHARE) * roughness(smoothness)
+/// A limited coordinate under a fit.
+#[derive(Clone, Copy)]
+pub struct Fitted {
+    pub site: Site,
+    pub limits: Interval,
+    pub variance: f64,
+    /// With no limits.
+    pub prior_variance: f64,
+    /// Given all other coordinates.
+    pub conditional_variance: f64,
 }
 
-/// The same for any limits, which are in the coordinate's deviations from its mean. Two that both bind leave
-/// no side open, so their site keeps from 0.4 of its precision to all of it.
-pub fn tempering(smoothness: f64, limits: Interval) -> f64 {
-    let two_sided = 1.0 - 0.6 * (1.0 - roughness(smoothness)).powi(2);
-    let side = limits.side().abs();
-    side * one_sided_tempering(smoothness) + (1.0 - side) * two_sided
-}
+impl Fitted {
+    fn side(self) -> f64 {
+        self.limits.standardized(self.site.center, self.variance.sqrt()).side()
+    }
 
-fn roughness(smoothness: f64) -> f64 {
-    1.0 / (1.0 + (smoothness / HALF_SMOOTH).powf(1.5))
+    /// The force of its site when it moves by a deviation towards its open side.
+    pub fn pull(self) -> f64 {
+        self.site.precision * self.side() * self.variance.sqrt()
+    }
+
+    /// `response` is how far the pulls of all coordinates together move this one's mean, and
+    /// `total_strength` about the number of directions that all sites narrow.
+    pub fn tempering(self, response: f64, total_strength: f64) -> f64 {
+        let smoothness = self.variance / self.conditional_variance;
+        let roughness = 1.0 / (1.0 + (smoothness / HALF_SMOOTH).powf(1.5));
+        let one_sided = SMOOTH_SHARE + (ROUGH_SHARE - SMOOTH_SHARE) * roughness;
+        let two_sided = 1.0 - (1.0 - SMOOTH_TWO_SIDED_SHARE) * (1.0 - roughness).powi(2);
+        let side = self.side().abs();
+        side * one_sided.min(self.joint_limit(response, total_strength)) + (1.0 - side) * two_sided
+    }
+
+    /// The sites of a hub's many leaves narrow it together, though each leaf looks rough.
+    fn joint_limit(self, response: f64, total_strength: f64) -> f64 {
+        // The sites' share of the precision in the direction where they relax.
+        let joint = response * self.side().signum() / self.variance.sqrt();
+        if joint <= 0.0 {
+            return 1.0;
+        }
+        let by_tail = OPEN_PRECISION * (1.0 - joint) / joint;
+        let few = FEW_SITES.min(1.0 + total_strength / DIRECTIONS_PER_SITE);
+        let by_number = few * self.site.precision * self.variance / joint;
+        let by_shift = self.site.center.powi(2) / self.prior_variance / FAR_SHIFT.0;
+        by_tail.max(by_number).max(by_shift.min(FAR_SHIFT.1))
+    }
 }
