@@ -9,7 +9,7 @@ use super::conditionals::Conditionals;
 use super::precision::Field;
 use crate::numeric::interval::Interval;
 use crate::numeric::sparse::Cholesky;
-use crate::rounding::propagation::{CoordinateFit, Fitted, Marginals, Site};
+use crate::rounding::propagation::{CoordinateFit, Marginals, Site};
 use crate::sequential::cut::Shape;
 use crate::{Result, Run};
 
@@ -63,22 +63,10 @@ impl Proposal {
     pub fn new(field: &Field, limits: &[Interval], draws_all: bool, run: &Run) -> Result<Self> {
         let prior = field.prior(run)?;
         let mut factored = Factored { field, factor: Some(field.factor(std::iter::empty(), run)?) };
-        let fit = CoordinateFit::new(limits, prior.variances.clone(), &mut factored, run)?;
-        let fitted = |site: usize| Fitted {
-            site: fit.sites[site],
-            limits: limits[site],
-            variance: fit.variances[site],
-            prior_variance: prior.variances[site],
-            conditional_variance: 1.0,
-        };
-        let responses =
-            factored.response((0..field.size()).map(|site| fitted(site).pull()).collect());
+        let fit = CoordinateFit::new(limits, &prior.variances, |_| 1.0, &mut factored, run)?;
         drop(factored);
-        let total_strength = fit.total_strength();
-        let tempered = |(site, response): (usize, f64)| {
-            fit.sites[site].precision * fitted(site).tempering(response, total_strength)
-        };
-        let precisions: Vec<f64> = responses.into_iter().enumerate().map(tempered).collect();
+        let kept = fit.sites.iter().zip(fit.temperings).map(|(site, share)| site.precision * share);
+        let precisions: Vec<f64> = kept.collect();
         let factor = field.factor(precisions.iter().copied(), run)?;
         let matters = |site: usize| draws_all || !limits[site].is_line();
         let mut proposal = Self {

@@ -11,7 +11,7 @@ use crate::numeric::affine::Affine;
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::rounding::propagation::{Fit, Fitted, Prior, RoundPolytope, Site};
+use crate::rounding::propagation::{Fit, Prior, RoundPolytope, Site};
 use crate::{Matrix, Result, Run, Vector};
 
 /// From this rank on, a fit takes a tenth of a second.
@@ -32,6 +32,8 @@ pub struct Guide {
     pub fit: Fit,
     /// For a Student t, how the fit follows the scale.
     pub drift: Option<Drift>,
+    /// For a large Gaussian box, the tempering that a rule gives its sites.
+    pub tempering_by_rule: Option<f64>,
 }
 
 /// Each site's share of its row's precision, from normals in the fit's standard coordinates.
@@ -60,6 +62,9 @@ impl Guide {
         // A sweep costs as the cube of the rank, so what it must gain grows alike.
         let tolerance = (staircase.rank() as f64 / 2000.0).powi(3).clamp(1e-6, 0.1);
         let slabs = without_near_copies(&staircase, run)?;
+        // The variance given the earlier rows stands in for that given all others.
+        let conditional = |row: usize| staircase.own_deviation(row).powi(2);
+        let mut tempering_by_rule = None;
         let (drift, fit) = if let Some(noncentrality) = &staircase.noncentrality {
             let (drift, fit) = Drift::noncentral(&slabs, noncentrality, df, start, tolerance, run)?;
             (Some(drift), fit)
@@ -67,15 +72,16 @@ impl Guide {
             let (drift, fit) = Drift::new(&slabs, df, tolerance, run)?;
             (Some(drift), fit)
         } else if is_large(&staircase)
-            && let Some(fit) = Fit::of_many(&slabs, run)?
+            && let Some((fit, tempering)) = Fit::of_many(&slabs, conditional, run)?
         {
+            tempering_by_rule = Some(tempering);
             (None, fit)
         } else {
             let sites = vec![Site::default(); staircase.order.len()];
             (None, Fit::new(&slabs, &Prior::Gaussian, sites, tolerance, run)?)
         };
         drop(slabs);
-        Ok(Self { staircase, prior: Prior::Gaussian, fit, drift })
+        Ok(Self { staircase, prior: Prior::Gaussian, fit, drift, tempering_by_rule })
     }
 
     /// For a round polytope.
@@ -118,7 +124,7 @@ impl Guide {
     fn with_sites(staircase: Staircase, prior: Prior, sites: &[Site], run: &Run) -> Result<Self> {
         let sites = staircase.order.iter().map(|&index| sites[index]).collect();
         let fit = Fit::with_sites(&staircase.slabs.normals, &prior, sites, run)?;
-        Ok(Self { staircase, prior, fit, drift: None })
+        Ok(Self { staircase, prior, fit, drift: None, tempering_by_rule: None })
     }
 
     /// The fit with the same mean and the share `tempering` of each site's precision.
@@ -144,30 +150,6 @@ impl Guide {
                 Cow::Owned(fit)
             }
         })
-    }
-
-    /// For a large Gaussian box, the tempering that a field's rule gives its sites, on average by their strength.
-    pub fn tempering_if_large(&self) -> Option<f64> {
-        let is_gaussian = matches!(self.prior, Prior::Gaussian) && self.drift.is_none();
-        if !is_gaussian || !is_large(&self.staircase) {
-            return None;
-        }
-        let fitted = |row: usize| Fitted {
-            site: self.fit.sites[row],
-            limits: self.staircase.slabs.intervals[row],
-            variance: self.fit.variance(row),
-            prior_variance: 1.0,
-            // The variance given the earlier rows stands in for that given all others.
-            conditional_variance: self.staircase.own_deviation(row).powi(2),
-        };
-        let rows: Vec<Fitted> = (0..self.fit.sites.len()).map(fitted).collect();
-        let pulls = Vector::from_iterator(rows.len(), rows.iter().map(|row| row.pull()));
-        let responses = self.fit.whitened.tr_mul(&(&self.fit.whitened * pulls));
-        let strengths = strengths(&self.fit.whitened, &self.fit.sites);
-        let total: f64 = strengths.iter().sum();
-        let shares: Vec<f64> =
-            rows.iter().zip(&responses).map(|(row, &own)| row.tempering(own, total)).collect();
-        Some(dot(&shares, &strengths) / total)
     }
 
     /// The proposal that follows one of this guide's fits, or none.

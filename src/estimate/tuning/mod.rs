@@ -44,7 +44,7 @@ pub struct Tuned {
 impl Tuned {
     /// Tunes for the goal, at a small fraction of what reaching it will cost.
     pub fn for_estimate(guide: Guide, goal: Goal, run: &Run) -> Result<Self> {
-        let Some(tempering) = guide.tempering_if_large() else {
+        let Some(tempering) = guide.tempering_by_rule else {
             return Self::new(guide, Purpose::Estimate, goal, run);
         };
         // Each further trial would factorise again, so a pilot only says whether to resample.

@@ -56,7 +56,8 @@ impl Tree {
         let limits: Vec<_> = nodes.iter().map(|node| node.limits).collect();
         let mut passes = Passes::new(&nodes);
         let prior = passes.factor(&vec![Site::default(); nodes.len()], run)?;
-        let fit = CoordinateFit::new(&limits, prior.clone(), &mut passes, run)?;
+        // Counting no copies keeps the fit narrow at a limit, where the grid must be fine.
+        let fit = CoordinateFit::new(&limits, &prior, |_| f64::INFINITY, &mut passes, run)?;
         let mut from_children = vec![None; nodes.len()];
         for node in &nodes {
             if let Some(parent) = node.parent {

@@ -7,6 +7,7 @@
 use itertools::izip;
 
 use super::sweeps::{Change, FIRST_DAMPING, adapted, matched};
+use super::tempering::Fitted;
 use super::{Fit, Prior, Site};
 use crate::body::Slabs;
 use crate::numeric::interval::Interval;
@@ -42,20 +43,40 @@ pub struct CoordinateFit {
     /// Each is centred on its coordinate's mean.
     pub sites: Vec<Site>,
     pub variances: Vec<f64>,
+    /// The share of each site's precision that a proposal should keep.
+    pub temperings: Vec<f64>,
     /// A fit that has not settled may miss most of the mass.
     pub is_settled: bool,
 }
 
 impl CoordinateFit {
-    /// Starts from the Gaussian's own `variances`.
+    /// Starts from the Gaussian's own `variances`. `conditional` gives a coordinate's variance given all others.
     pub fn new(
         intervals: &[Interval],
-        variances: Vec<f64>,
+        variances: &[f64],
+        conditional: impl Fn(usize) -> f64,
         marginals: &mut impl Marginals,
         run: &Run,
     ) -> Result<Self> {
-        let mut fit =
-            Self { sites: vec![Site::default(); intervals.len()], variances, is_settled: false };
+        let mut fit = Self {
+            sites: vec![Site::default(); intervals.len()],
+            variances: variances.to_vec(),
+            temperings: Vec::new(),
+            is_settled: false,
+        };
+        // Each coordinate, with its response to the pulls of all.
+        let pulled = |fit: &Self, marginals: &dyn Marginals| {
+            let fitted = |at: usize| Fitted {
+                site: fit.sites[at],
+                limits: intervals[at],
+                variance: fit.variances[at],
+                prior_variance: variances[at],
+                conditional_variance: conditional(at),
+            };
+            let all: Vec<Fitted> = (0..intervals.len()).map(fitted).collect();
+            let responses = marginals.response(all.iter().map(|own| own.pull()).collect());
+            all.into_iter().zip(responses)
+        };
         let mut damping = FIRST_DAMPING;
         let mut last_step = Vector::zeros(intervals.len());
         for sweeps in 0..MAX_SWEEPS {
@@ -80,13 +101,19 @@ impl CoordinateFit {
                 *site = site.moved(Change { slope: 0.0, ..change }, share);
             }
             fit.variances = marginals.factor(&fit.sites, run)?;
+            for ((own, response), site) in pulled(&fit, marginals).zip(&mut fit.sites) {
+                site.copies = own.copies(response);
+            }
             last_step = step;
         }
+        let total = fit.total_strength();
+        fit.temperings =
+            pulled(&fit, marginals).map(|(own, response)| own.tempering(response, total)).collect();
         Ok(fit)
     }
 
     /// About the number of directions that the sites narrow.
-    pub fn total_strength(&self) -> f64 {
+    fn total_strength(&self) -> f64 {
         self.sites.iter().zip(&self.variances).map(|(site, own)| site.precision * own).sum()
     }
 
@@ -185,20 +212,30 @@ impl Marginals for Rows<'_> {
 }
 
 impl Fit {
-    /// Of a standard normal in very many slabs, or `None` if that does not settle. No copies are counted, so it
-    /// needs a tempering that allows for them.
-    pub fn of_many(slabs: &Slabs, run: &Run) -> Result<Option<Self>> {
+    /// Of a standard normal in very many slabs, with the mean of its sites' temperings by their strength.
+    /// `None` if it does not settle. `conditional` is as for [`CoordinateFit::new`].
+    pub fn of_many(
+        slabs: &Slabs,
+        conditional: impl Fn(usize) -> f64,
+        run: &Run,
+    ) -> Result<Option<(Self, f64)>> {
         let mut rows = Rows { slabs, fit: None };
-        let variances = slabs.normals.column_iter().map(|normal| normal.norm_squared()).collect();
-        let CoordinateFit { mut sites, is_settled, .. } =
-            CoordinateFit::new(&slabs.intervals, variances, &mut rows, run)?;
-        match rows.fit {
-            _ if !is_settled => Ok(None),
+        let variances: Vec<f64> =
+            slabs.normals.column_iter().map(|normal| normal.norm_squared()).collect();
+        let found = CoordinateFit::new(&slabs.intervals, &variances, conditional, &mut rows, run)?;
+        let total = found.total_strength().max(f64::MIN_POSITIVE);
+        let CoordinateFit { mut sites, variances, temperings, is_settled } = found;
+        let kept = izip!(&sites, variances, temperings)
+            .map(|(site, own, share)| site.precision * own * share);
+        let tempering = kept.sum::<f64>() / total;
+        let fit = match rows.fit {
+            _ if !is_settled => return Ok(None),
             Some(fit) => {
                 let mean = fit.mean_with(&slabs.normals, &Prior::Gaussian, &mut sites);
-                Ok(Some(Self { sites, mean, ..fit }))
+                Self { sites, mean, ..fit }
             }
-            None => Self::with_sites(&slabs.normals, &Prior::Gaussian, sites, run).map(Some),
-        }
+            None => Self::with_sites(&slabs.normals, &Prior::Gaussian, sites, run)?,
+        };
+        Ok(Some((fit, tempering)))
     }
 }

@@ -17,7 +17,6 @@ pub use coordinates::{CoordinateFit, Marginals};
 pub use polytope::RoundPolytope;
 pub use prior::Prior;
 pub use sparse::SparseFit;
-pub use tempering::Fitted;
 pub use walled::{WalledFit, fit_walled};
 
 use crate::numeric::affine::Affine;

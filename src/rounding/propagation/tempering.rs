@@ -1,4 +1,4 @@
-//! How much of a site's precision a proposal keeps, by a rule that needs no pilot.
+//! Rules for sites that act together: how many are copies, and how much precision a proposal keeps.
 //!
 //! A site narrows both sides though its limit may cut only one, so weights grow on the other. That is
 //! harmless for one site, and ruinous where very many narrow the same direction.
@@ -26,6 +26,13 @@ const DIRECTIONS_PER_SITE: f64 = 3.0;
 /// `z²` over the first number, up to the second.
 const FAR_SHIFT: (f64, f64) = (40.0, 0.2);
 
+/// A site has a copy for this much smoothness, and for this many sites that act with it, whichever gives fewer.
+/// On scattered sites, counting from 5 to 12 copies at a smoothness of 40 cut the variance to a third.
+const SMOOTHNESS_PER_COPY: f64 = 6.0;
+const SITES_PER_COPY: f64 = 4.0;
+/// Counted copies have weaker sites, which keep a greater share: up to this one.
+const COUNTED_SHARE: f64 = 0.35;
+
 /// A limited coordinate under a fit.
 #[derive(Clone, Copy)]
 pub struct Fitted {
@@ -43,6 +50,26 @@ impl Fitted {
         self.limits.standardized(self.site.center, self.variance.sqrt()).side()
     }
 
+    fn smoothness(self) -> f64 {
+        self.variance / self.conditional_variance
+    }
+
+    fn strength(self) -> f64 {
+        self.site.precision * self.variance
+    }
+
+    /// The sites' share of the precision in the direction where they relax.
+    fn joint_strength(self, response: f64) -> f64 {
+        response * self.side().signum() / self.variance.sqrt()
+    }
+
+    /// About how many others make the same cut, given the response to all pulls.
+    pub fn copies(self, response: f64) -> f64 {
+        let together = self.side().abs() * self.joint_strength(response)
+            / self.strength().max(f64::MIN_POSITIVE);
+        ((self.smoothness() / SMOOTHNESS_PER_COPY).min(together / SITES_PER_COPY) - 1.0).max(0.0)
+    }
+
     /// The force of its site when it moves by a deviation towards its open side.
     pub fn pull(self) -> f64 {
         self.site.precision * self.side() * self.variance.sqrt()
@@ -51,9 +78,10 @@ impl Fitted {
     /// `response` is how far the pulls of all coordinates together move this one's mean, and
     /// `total_strength` about the number of directions that all sites narrow.
     pub fn tempering(self, response: f64, total_strength: f64) -> f64 {
-        let smoothness = self.variance / self.conditional_variance;
-        let roughness = 1.0 / (1.0 + (smoothness / HALF_SMOOTH).powf(1.5));
-        let one_sided = SMOOTH_SHARE + (ROUGH_SHARE - SMOOTH_SHARE) * roughness;
+        let roughness = 1.0 / (1.0 + (self.smoothness() / HALF_SMOOTH).powf(1.5));
+        let uncounted = SMOOTH_SHARE + (ROUGH_SHARE - SMOOTH_SHARE) * roughness;
+        let one_sided =
+            uncounted.max(COUNTED_SHARE.min(uncounted * (1.0 + self.site.copies).sqrt()));
         let two_sided = 1.0 - (1.0 - SMOOTH_TWO_SIDED_SHARE) * (1.0 - roughness).powi(2);
         let side = self.side().abs();
         side * one_sided.min(self.joint_limit(response, total_strength)) + (1.0 - side) * two_sided
@@ -61,14 +89,13 @@ impl Fitted {
 
     /// The sites of a hub's many leaves narrow it together, though each leaf looks rough.
     fn joint_limit(self, response: f64, total_strength: f64) -> f64 {
-        // The sites' share of the precision in the direction where they relax.
-        let joint = response * self.side().signum() / self.variance.sqrt();
+        let joint = self.joint_strength(response);
         if joint <= 0.0 {
             return 1.0;
         }
         let by_tail = OPEN_PRECISION * (1.0 - joint) / joint;
         let few = FEW_SITES.min(1.0 + total_strength / DIRECTIONS_PER_SITE);
-        let by_number = few * self.site.precision * self.variance / joint;
+        let by_number = few * self.strength() / joint;
         let by_shift = self.site.center.powi(2) / self.prior_variance / FAR_SHIFT.0;
         by_tail.max(by_number).max(by_shift.min(FAR_SHIFT.1))
     }
