@@ -11,8 +11,6 @@ use crate::{Result, Run};
 
 /// Resampling among fewer points than this helps little.
 const MIN_POPULATION: usize = 2 * BLOCK;
-/// The variance of a small population is more than its share, so there are few and large ones.
-const POPULATIONS: usize = 16;
 /// Beyond this size a population gains nothing, and leaves the cache.
 const AMPLE_POPULATION: usize = 1 << 14;
 
@@ -31,7 +29,6 @@ impl Estimator for Proposal {
 
     fn profile(&self) -> Profile {
         Profile {
-            replicas: POPULATIONS,
             rounding: self.rounding + if self.allows_central { central_error(self) } else { 0.0 },
             ..Profile::new(Method::Sequential, MIN_POPULATION as f64, self.cost())
         }

@@ -27,10 +27,10 @@ pub fn suits_recursion(
     cost <= (each * nodes as f64).min(MAX_RECURSION_WORK).min(nanoseconds_left / 4.0)
 }
 
-/// The steps between draws that leave about one in eight a repeat, if the log of a population's mean weight
-/// has that variance. The line fits lognormal weights up to a variance of 1.
+/// The steps between draws that leave fewer than one in ten a repeat, if the log of a population's mean weight
+/// is normal with that variance, of up to 1.
 pub fn thinning(variance: f64) -> usize {
-    (0.75 + 4.0 * variance).ceil() as usize
+    (1.0 + 6.0 * variance).ceil() as usize
 }
 
 #[cfg(test)]

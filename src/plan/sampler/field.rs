@@ -13,9 +13,11 @@ use crate::run::Phase;
 use crate::{Matrix, Result, Run, Vector};
 
 /// The populations of one round of the pilot.
-const PILOT_PASSES: usize = 24;
-/// Of the log of a population's mean weight. About 1 is fastest (Pitt et al. 2012), but less is safer.
-const WANTED_VARIANCE: f64 = 0.6;
+const PILOT_PASSES: usize = 32;
+/// Of the log of a population's mean weight. About 1 is fastest (Pitt et al. 2012), but a chain then sticks for long at times.
+const WANTED_VARIANCE: f64 = 0.25;
+const ACCEPTED_VARIANCE: f64 = 0.4;
+/// Beyond this, even the largest population does not mix.
 const MAX_VARIANCE: f64 = 1.0;
 /// A site that is fixed gets an interval this narrow, which conditions on it.
 const SLIVER: f64 = 1e-100;
@@ -59,7 +61,7 @@ fn population_size(proposal: &Proposal, run: &Run) -> Result<(usize, f64)> {
         let cost = (PILOT_PASSES * size) as f64 * proposal.cost();
         let logs = run.map((0..PILOT_PASSES).collect(), cost, pass)?;
         let variance = mean_and_variance(logs.into_iter()).1.min(f64::MAX);
-        if variance <= MAX_VARIANCE || size == most {
+        if variance <= ACCEPTED_VARIANCE || size == most {
             return Ok((size, variance));
         }
         let growth = (variance / WANTED_VARIANCE).min(8.0);

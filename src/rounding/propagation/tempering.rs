@@ -13,8 +13,9 @@ const SMOOTH_SHARE: f64 = 0.1;
 const ROUGH_SHARE: f64 = 0.75;
 /// The share is half way between them at this smoothness.
 const HALF_SMOOTH: f64 = 5.0;
-/// Two limits that both bind leave no side open, so their site keeps from this share to all.
+/// Two limits that both bind leave no side open, so their site keeps more. A strong one keeps nearly all.
 const SMOOTH_TWO_SIDED_SHARE: f64 = 0.4;
+const ROUGH_TWO_SIDED_SHARE: f64 = 0.85;
 /// Sites may add this multiple of the prior's precision in a direction that they all leave open. The weights
 /// then have a tail index of 1/3.
 const OPEN_PRECISION: f64 = 0.5;
@@ -82,7 +83,9 @@ impl Fitted {
         let uncounted = SMOOTH_SHARE + (ROUGH_SHARE - SMOOTH_SHARE) * roughness;
         let one_sided =
             uncounted.max(COUNTED_SHARE.min(uncounted * (1.0 + self.site.copies).sqrt()));
-        let two_sided = 1.0 - (1.0 - SMOOTH_TWO_SIDED_SHARE) * (1.0 - roughness).powi(2);
+        let weak = ROUGH_TWO_SIDED_SHARE
+            - (ROUGH_TWO_SIDED_SHARE - SMOOTH_TWO_SIDED_SHARE) * (1.0 - roughness).powi(2);
+        let two_sided = weak + (1.0 - weak) * self.strength().min(1.0).powi(2);
         let side = self.side().abs();
         side * one_sided.min(self.joint_limit(response, total_strength)) + (1.0 - side) * two_sided
     }
