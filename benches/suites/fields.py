@@ -75,7 +75,7 @@ def print_jobs(options: Options) -> None:
         box, field = cm.Box(case.lower, case.upper), cm.Gaussian(precision=case.precision)
         seconds, samples = wall_timed(cm.sample, box, SIGNS_DRAWS, density=field, rng=0, workers=2)
         # In chains this short, the least of 10,000 sizes would be mostly noise.
-        effective = np.median(samples.ess)
+        effective = float(np.median(samples.ess))
         is_met = samples.converged and seconds <= 5 * effective / 100
         table.row(
             "draws-signs-10k",
