@@ -190,7 +190,8 @@ KINDS = {
     "complement": outside(35, (*SQUARE, two_factor), (6, 20), rtols=(0.01, None, None, 0.05)),
     "complement-fan": outside(15, [fan], (2, 8)),
     "complement-polyhedron": outside(10, (polygons, wide_range), (5, 8), rtols=USUAL),
-    "union": outside(15, SQUARE, (21, 50), mixes=(limits.rare,), rtols=(None, None, 0.05)),
+    # A chain or a tree would go to the recursion.
+    "union": outside(15, [one_factor], (21, 50), mixes=(limits.rare,), rtols=(None, None, 0.05)),
     "t-box": kind(35, SQUARE, (4, 16), student=1),
     "t-far-simplex": kind(15, [small_simplex], (4, 10), student=1, rtols=MEDIUM),
     "t-polyhedron": kind(20, (polygons, fan, narrow_range), (5, 8), student=1),
