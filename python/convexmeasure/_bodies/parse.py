@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import Array, as_array, is_sparse
+from .._inputs.arrays import Array, as_array, is_sparse, subscript
 from .._inputs.frames import indexes
 from .._inputs.labels import (
     Axis,
@@ -119,7 +119,7 @@ def _sparse_rows(matrix: Any, name: str) -> SparseRows:
     if not (is_finite := np.isfinite(values)).all():
         bad = is_finite.argmin()
         where = (starts.searchsorted(bad, "right") - 1, columns[bad])[-matrix.ndim :]
-        raise ValueError(f"{name}[{', '.join(map(str, where))}] is {values[bad]}")
+        raise ValueError(f"{name}{subscript(where)} is {values[bad]}")
     return rows
 
 

@@ -8,7 +8,7 @@ from .. import _core
 from .._bodies.body import Caching
 from .._bodies.rows import Indices, Rows, SparseRows, compressed
 from .._bodies.sizes import MAX_NONZEROS, MAX_VARIABLES
-from .._inputs.arrays import Array, as_array, is_sparse
+from .._inputs.arrays import Array, as_array, is_sparse, subscript
 from .._runtime.call import Call
 
 # A dense precision is as good as singular if its scaled eigenvalues are further apart.
@@ -98,7 +98,7 @@ def inverses(precisions: Array) -> Array:
     scaled = (scaled + scaled.mT) / 2
     spectra = np.linalg.eigvalsh(scaled)
     if (is_singular := spectra[..., 0] * MAX_CONDITION <= spectra[..., -1]).any():
-        member = _index(np.argwhere(is_singular)[0]) if is_singular.ndim else ""
+        member = subscript(np.argwhere(is_singular)[0].tolist())
         raise ValueError(
             f"precision{member} is not positive definite, "
             "or is too nearly singular for double precision"
@@ -129,7 +129,7 @@ def _check_square(shape: tuple[int, ...], *, is_stack: bool) -> None:
 def _roots(diagonal: Array) -> Array:
     if (diagonal <= 0).any():
         place = tuple(np.argwhere(diagonal <= 0)[0])
-        entry = _index((*place, place[-1]))
+        entry = subscript((*place, place[-1]))
         raise ValueError(f"precision is not positive definite: {entry} is {diagonal[place]}")
     return np.sqrt(diagonal)
 
@@ -138,10 +138,6 @@ def _asymmetric(matrix: Any, place: tuple[int, ...]) -> ValueError:
     mirror = (*place[:-2], place[-1], place[-2])
     advice = "" if matrix[place] and matrix[mirror] else "; give both triangles"
     return ValueError(
-        f"precision is not symmetric: {_index(place)} is {matrix[place]} "
-        f"but {_index(mirror)} is {matrix[mirror]}{advice}"
+        f"precision is not symmetric: {subscript(place)} is {matrix[place]} "
+        f"but {subscript(mirror)} is {matrix[mirror]}{advice}"
     )
-
-
-def _index(place: Any) -> str:
-    return f"[{', '.join(map(str, place))}]"

@@ -82,7 +82,8 @@ def with_covariance(boxes: Boxes, call: Call) -> Boxes:
     """The same events with a dense covariance, of no more rows than need one."""
     precision, A = boxes.precision, boxes.A
     assert precision is not None
-    rows = _limited(boxes) if len(_limited(boxes)) else np.arange(min(boxes.size, 1))
+    limited = _limited(boxes)
+    rows = limited if len(limited) else np.arange(min(boxes.size, 1))
     # Rows that depend on each other keep more digits beside the whole covariance.
     if A is not None and (A.ndim > 2 or boxes.dim <= max(MAX_DENSE, len(rows))):
         _check_dense(boxes.dim)

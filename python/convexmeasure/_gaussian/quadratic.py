@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, subscript
 from .._inputs.frames import Index, indexes
 from .._results.estimate import Estimate, finish, finish_batch
 from .._runtime.call import Call
@@ -96,8 +96,7 @@ def quadratic_probability(
 def _require(holds: np.ndarray, array: Array, name: str, rule: str) -> None:
     if not holds.all():
         where = np.unravel_index(holds.argmin(), array.shape)
-        index = f"[{', '.join(map(str, where))}]" if where else ""
-        raise ValueError(f"{name} must {rule}, but {name}{index} is {array[where]}")
+        raise ValueError(f"{name} must {rule}, but {name}{subscript(where)} is {array[where]}")
 
 
 def _match_labels(given: dict[str, ArrayLike], arrays: dict[str, Array]) -> BoxAxes:

@@ -1,6 +1,7 @@
 """Checked float64 copies of what users pass as arrays."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ def check_dense_size(shape: tuple[int, ...], name: str) -> None:
         )
 
 
+def subscript(place: Sequence[Any]) -> str:
+    """An entry's place as messages write it; nothing for a scalar."""
+    return f"[{', '.join(map(str, place))}]" if len(place) else ""
+
+
 def as_array(
     value: Any, name: str, ndim: int | None = None, *, infinite: bool = False, copy: bool = True
 ) -> Array:
@@ -49,6 +55,5 @@ def as_array(
         raise ValueError(f"{name} must be {ndim}-dimensional, but has shape {array.shape}")
     if (bad := _core.first_bad(array, infinite)) is not None:
         where = np.unravel_index(bad, array.shape)
-        index = f"[{', '.join(map(str, where))}]" if where else ""
-        raise ValueError(f"{name}{index} is {array[where]}")
+        raise ValueError(f"{name}{subscript(where)} is {array[where]}")
     return array

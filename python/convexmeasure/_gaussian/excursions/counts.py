@@ -44,8 +44,9 @@ class Counts:
             drawn = int(self._pairs.max())
             try:
                 call.check()
-                if simulator is None or self._open_end() < WORTH_PRUNING * end:
-                    end = min(end, self._open_end())
+                open_end = self._open_end()
+                if simulator is None or open_end < WORTH_PRUNING * end:
+                    end = min(end, open_end)
                     simulator = prepare(slice(self._first, end))
                 pairs = min(wanted, max(FIRST_PAIRS, drawn), MAX_PAIRS)
                 self._count(simulator(pairs, seed_from(seeds)), end)
