@@ -93,6 +93,19 @@ def test_modes_get_their_shares(widths):
     assert_integral(SQUARE, density, math.log(4))
 
 
+def test_two_modes_start_a_longer_search_for_a_third():
+    # The third is above the others in 2e-5 of the cube.
+    centers = np.array([[-5, -5, -5, -5], [5, 5, 5, 5], [4, -3, 2, -4]])
+    widths = np.array([1.0, 1.0, 0.07])
+
+    def log_density(x):
+        squares = ((x[:, None] - centers) ** 2).sum(axis=2) / widths**2
+        return np.logaddexp.reduce(-squares / 2 - 4 * np.log(widths), axis=1)
+
+    cube = cm.Box([-10] * 4, [10] * 4)
+    assert_integral(cube, vectorized(log_density), math.log(3 * (2 * math.pi) ** 2))
+
+
 @pytest.mark.parametrize(
     ("body", "function"),
     [

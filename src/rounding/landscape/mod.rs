@@ -12,6 +12,7 @@ mod gradient_check;
 mod peaks;
 mod poles;
 mod schedule;
+mod scouting;
 mod search;
 mod seeds;
 mod summit;
@@ -21,6 +22,7 @@ mod valleys;
 use self::gradient_check::check_gradient;
 use self::peaks::Peak;
 use self::poles::{has_mild_poles, infinite_summit};
+use self::scouting::scout;
 use self::search::{Search, Settled};
 use self::tails::has_light_tails;
 use crate::density::Target;
@@ -69,11 +71,7 @@ impl Landscape {
         check_gradient(&first.view(target, run)?, &first.points, &mut search.seed().stream(), run)?;
         let is_covered = search.follow(first).and_then(|()| {
             for spread in &spreads {
-                if let Some(strays) =
-                    seeds::beyond_valleys(target, spread, &search.locations(), run)?
-                {
-                    search.follow(strays)?;
-                }
+                scout(&mut search, target, spread, run)?;
             }
             cover(&mut search, run)
         });

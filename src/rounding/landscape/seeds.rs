@@ -3,23 +3,20 @@
 use super::Start;
 use super::cloud::{Cloud, GROUP, cycled};
 use super::schedule::{Effort, next_power};
-use super::valleys::{DEEP, least_depths};
 use crate::body::ask;
-use crate::density::{Density, Target};
+use crate::density::Target;
 use crate::numeric::affine::Affine;
 use crate::numeric::random::{Seed, Stream, fill_normal, uniform};
-use crate::numeric::statistics::median;
 use crate::rounding::extent::Extents;
-use crate::walk::hamiltonian::{Location, Pace, Surrogate};
+use crate::walk::hamiltonian::{Pace, Surrogate};
 use crate::{Error, Matrix, Result, Run, Vector};
 
 const SEED: Seed = Seed::PREPARATION;
 const MIN_CHAINS: usize = 128;
 /// In more dimensions, kicks by differences cost too much even to try.
 const MAX_DIFFERENCED_DIM: usize = 12;
-/// Scouts are tried for about this many nanoseconds of the density's time, up to this many.
-const SCOUTING_COST: f64 = 3e6;
-const MAX_SCOUTS: usize = 8192;
+/// The scouts that go out together.
+pub const PARTY: usize = 8192;
 /// A scout lies this many of the body's deviations from a chain, along each axis.
 const SCOUT_STEP: f64 = 0.5;
 /// In an unbounded body, chains start up to this many times farther out than its own scale.
@@ -89,10 +86,16 @@ fn scattered(view: &Target, like: &Matrix, run: &Run) -> Result<Matrix> {
 
 /// More points like the chains' where the density is not zero, with their log densities.
 /// In many dimensions few stay in the body, but there they would find nothing either.
-fn scouts(view: &Target, chains: &Matrix, wanted: usize, run: &Run) -> Result<(Matrix, Vec<f64>)> {
+pub fn scouts(
+    view: &Target,
+    chains: &Matrix,
+    wanted: usize,
+    seed: Seed,
+    run: &Run,
+) -> Result<(Matrix, Vec<f64>)> {
     let all: Vec<usize> = (0..chains.ncols()).collect();
     let mut points = cycled(chains, &all, wanted.max(chains.ncols()));
-    let steps = normal_like(&points, &mut SEED.child(0).stream());
+    let steps = normal_like(&points, &mut seed.stream());
     points += steps * SCOUT_STEP;
     in_support(view, &points, run)
 }
@@ -108,7 +111,7 @@ fn in_support(view: &Target, points: &Matrix, run: &Run) -> Result<(Matrix, Vec<
 fn positive(target: &Target, spread: &Cloud, run: &Run) -> Result<(Matrix, Vec<f64>)> {
     let view = spread.view(target, run)?;
     match in_support(&view, &spread.points, run)? {
-        (_, logs) if logs.is_empty() => scouts(&view, &spread.points, MAX_SCOUTS, run),
+        (_, logs) if logs.is_empty() => scouts(&view, &spread.points, PARTY, SEED.child(0), run),
         found => Ok(found),
     }
 }
@@ -141,34 +144,4 @@ pub fn first(target: &Target, spread: &Cloud, run: &Run) -> Result<Cloud> {
     }
     let points = cycled(&points, &Vec::from_iter(0..logs.len()), spread.points.ncols());
     Ok(Cloud { points, power: next_power(0.0, &logs), ..spread.clone() })
-}
-
-/// Scouts that a valley parts from every known mode, if there are any. A narrow mode beside a
-/// wide one can have too small a basin for any of the first chains.
-pub fn beyond_valleys(
-    target: &Target,
-    spread: &Cloud,
-    known: &[Location],
-    run: &Run,
-) -> Result<Option<Cloud>> {
-    let view = spread.view(target, run)?;
-    let affordable = SCOUTING_COST / view.density.cost(view.dim());
-    let (points, logs) = scouts(&view, &spread.points, MAX_SCOUTS.min(affordable as usize), run)?;
-    let least_depths = least_depths(&view, &spread.frame, &points, known, run)?;
-    let mut strays: Vec<usize> =
-        (0..logs.len()).filter(|&scout| least_depths[scout] > DEEP).collect();
-    if strays.is_empty() {
-        return Ok(None);
-    }
-    strays.sort_by(|&a, &b| logs[b].total_cmp(&logs[a]));
-    strays.truncate(spread.points.ncols());
-    // The valleys must hold the chains at the first power.
-    let usual_depth = median(&strays.iter().map(|&scout| least_depths[scout]).collect::<Vec<_>>());
-    let stray_logs: Vec<f64> = strays.iter().map(|&scout| logs[scout]).collect();
-    let power = next_power(DEEP / usual_depth, &stray_logs);
-    Ok(Some(Cloud {
-        points: cycled(&points, &strays, spread.points.ncols()),
-        power,
-        ..spread.clone()
-    }))
 }

@@ -6,11 +6,13 @@ use crate::numeric::affine::Affine;
 use crate::numeric::components::components;
 use crate::numeric::linalg::{gram, transposed};
 use crate::numeric::map::Map;
-use crate::walk::hamiltonian::Location;
+use crate::walk::hamiltonian::{Location, log_scores};
 use crate::{Matrix, Result, Run};
 
 /// The places on a segment that are tried. One near the start shows a narrow mode beside a wide one.
-const SHARES: [f64; 4] = [0.02, 0.12, 0.5, 0.88];
+const SHARES: [f64; 4] = [0.02, FIRST_STEP, 0.5, 0.88];
+/// The one that is tried on every scout.
+const FIRST_STEP: f64 = 0.12;
 /// Chains cross a shallower valley than this, in log density, often enough.
 pub const DEEP: f64 = 3.0;
 
@@ -40,17 +42,41 @@ pub fn least_depths(
     known: &[Location],
     run: &Run,
 ) -> Result<Vec<f64>> {
-    let whiten = Map::from(frame.clone()).inverse()?;
     let mut parted: Vec<usize> = (0..points.ncols()).collect();
     let mut least = vec![f64::INFINITY; parted.len()];
-    for mode in known {
-        let center = whiten.images(mode.frame.shift().as_slice(), 1);
-        let centers = Matrix::from_vec(view.dim(), parted.len(), center.repeat(parted.len()));
+    for center in centers(frame, known)?.column_iter() {
+        let centers =
+            Matrix::from_vec(view.dim(), parted.len(), center.as_slice().repeat(parted.len()));
         let found = depths(view, &points.select_columns(&parted), &centers, run)?;
         parted.iter().zip(found).for_each(|(&point, depth)| least[point] = least[point].min(depth));
         parted.retain(|&point| least[point] > DEEP);
     }
     Ok(least)
+}
+
+/// The modes' means, in the coordinates that the frame leads from.
+fn centers(frame: &Affine, known: &[Location]) -> Result<Matrix> {
+    let means: Vec<_> = known.iter().map(|mode| mode.frame.shift().clone()).collect();
+    Ok(Map::from(frame.clone()).inverse()?.map_columns(&Matrix::from_columns(&means)))
+}
+
+/// Those of the points, given with their log densities, from which the density falls towards the likeliest of the
+/// known modes. That takes one value each, and few points are left for [`least_depths`].
+pub fn off_slopes(
+    view: &Target,
+    frame: &Affine,
+    (points, logs): (&Matrix, &[f64]),
+    known: &[Location],
+    run: &Run,
+) -> Result<Vec<usize>> {
+    let scores = log_scores(known, Map::from(frame.clone()).map_columns(points).as_slice());
+    let centers = centers(frame, known)?;
+    let mut nearer = points.clone();
+    for (mut point, scores) in nearer.column_iter_mut().zip(scores.column_iter()) {
+        point.axpy(FIRST_STEP, &centers.column(scores.argmax().0), 1.0 - FIRST_STEP);
+    }
+    let nearer_logs = view.logs(nearer.as_slice(), run)?;
+    Ok((0..logs.len()).filter(|&point| nearer_logs[point] < logs[point]).collect())
 }
 
 /// The groups of the points that no valley of more than that depth parts.

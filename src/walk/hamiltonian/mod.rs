@@ -14,7 +14,7 @@ mod surrogate;
 use serde::{Deserialize, Serialize};
 
 pub use self::ensemble::{Blend, Ensemble};
-pub use self::modes::{Location, Mode, Modes, part_of, table_of};
+pub use self::modes::{Location, Mode, Modes, log_scores, part_of, table_of};
 pub use self::pace::Pace;
 pub use self::surrogate::Surrogate;
 use super::metropolis::Population;

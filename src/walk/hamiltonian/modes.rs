@@ -62,16 +62,21 @@ pub fn table_of(body: &dyn Oracle, run: &Run) -> Result<Option<Table>> {
     body.as_polytope().map(|polytope| Table::new(polytope, &[], &no_force, run)).transpose()
 }
 
-/// The log responsibility of each mode, in one column for each point.
-fn log_responsibilities<'a>(
-    locations: impl Iterator<Item = &'a Location>,
-    points: &[f64],
-) -> Matrix {
+/// The log of each mode's Gaussian, in one column for each point.
+pub fn log_scores<'a>(locations: impl IntoIterator<Item = &'a Location>, points: &[f64]) -> Matrix {
     let row = |location: &Location| {
         let squares = nalgebra::RowDVector::from_vec(location.squared_distances(points));
         squares.map(|square| location.log_height - square / 2.0)
     };
-    let mut logs = Matrix::from_rows(&locations.map(row).collect::<Vec<_>>());
+    Matrix::from_rows(&locations.into_iter().map(row).collect::<Vec<_>>())
+}
+
+/// The same as shares of their sum.
+fn log_responsibilities<'a>(
+    locations: impl Iterator<Item = &'a Location>,
+    points: &[f64],
+) -> Matrix {
+    let mut logs = log_scores(locations, points);
     for mut scores in logs.column_iter_mut() {
         let mut total = Tally::default();
         scores.iter().for_each(|&score| total.merge(Tally::of(score)));
