@@ -83,6 +83,16 @@ GAUSSIAN_COST = {
     "tableau-3x3": Record(2.2e-7, "mvtnorm"),
 }
 
+# Recorded as 1.2e-3, 1.7e-2, 3.7, 3.9 and 5 on a core whose yardstick took 1.37 s. No peer gets the
+# lattices with signs right.
+FIELD_COST = {
+    "lattice-2500": Record(1.5e-3, "VeccTMVN"),
+    "lattice-10k": Record(2.1e-2, "excursions"),
+    "lattice-100k": Record(4.6, "excursions"),
+    "strip-10k": Record(4.8, "excursions"),
+    "scattered-10k": Record(6.2, "VeccTMVN"),
+}
+
 # Per point and dimension, by dimension. pedmod uses a seven-digit quantile.
 KERNEL_NANOSECONDS = {
     10: Record(18, "pedmod"),

@@ -9,13 +9,19 @@ import convexmeasure as cm
 
 from ..cases import fields
 from ..cases.references import Reference
+from ..costs import CostTable
 from ..deadlines import Deadline, Problem, print_deadlines
+from ..estimates import measure
 from ..options import Options
+from ..peers.recorded import FIELD_COST
 from ..report import Table
 from ..timing import wall_timed
 
 GIGABYTES = 2
 SIGNS_DRAWS = 200
+TARGET_RATIO = 20
+# Fewer than usual, since a run takes up to a quarter of a minute.
+COST_SEEDS = 8
 
 
 def markov(build: Callable[..., fields.Markov], *arguments: float, **keywords: int) -> Problem:
@@ -56,6 +62,18 @@ DEADLINES = {
 }
 
 
+def print_costs(options: Options) -> None:
+    if not (names := options.select(FIELD_COST)):
+        return
+    table = CostTable("Fields beside the peers", COST_SEEDS)
+    for name in names:
+        deadline = DEADLINES[name]
+        estimator, reference = options.reseed(deadline.build)()
+        ours = measure(estimator, deadline.rtol, COST_SEEDS, reference)
+        table.compare(name, ours, {}, FIELD_COST[name], TARGET_RATIO)
+    table.finish(TARGET_RATIO)
+
+
 def print_jobs(options: Options) -> None:
     table = Table(
         "Excursions and draws",
@@ -89,3 +107,4 @@ def print_jobs(options: Options) -> None:
 def run(options: Options) -> None:
     print_deadlines("Fields", DEADLINES, options)
     print_jobs(options)
+    print_costs(options)

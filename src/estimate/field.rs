@@ -5,23 +5,17 @@ use super::replicas::Replica;
 use crate::estimate::Method;
 use crate::field::{Exits, Proposal};
 use crate::numeric::block::BLOCK;
-use crate::numeric::central::{MASS_ERROR, MEAN_ERROR};
+use crate::numeric::central;
+use crate::numeric::lattice::Lattice;
 use crate::sequential::layers::UNSEEN_POINTS;
 use crate::{Result, Run};
 
 /// Resampling among fewer points than this helps little.
 const MIN_POPULATION: usize = 2 * BLOCK;
+/// A replica's log is a sum over many stages, so a pilot's skew is chance, and its allowance is margin enough.
+const MARGIN: f64 = 1.1;
 /// Beyond this size a population gains nothing, and leaves the cache.
-const AMPLE_POPULATION: usize = 1 << 14;
-
-fn whole_blocks(points: f64) -> f64 {
-    (points / BLOCK as f64).floor().max(1.0) * BLOCK as f64
-}
-
-/// A bound on what the cheaper normal functions do to the log of a proposal's mean weight.
-pub fn central_error(proposal: &Proposal) -> f64 {
-    MEAN_ERROR + MASS_ERROR * proposal.dim() as f64
-}
+const AMPLE_POPULATION: f64 = 16_384.0;
 
 /// The effort is the number of points.
 impl Estimator for Proposal {
@@ -29,13 +23,18 @@ impl Estimator for Proposal {
 
     fn profile(&self) -> Profile {
         Profile {
-            rounding: self.rounding + if self.allows_central { central_error(self) } else { 0.0 },
+            rounding: self.rounding
+                + if self.allows_central { central::mean_error(self.dim()) } else { 0.0 },
+            quasi_random: true,
+            margin: MARGIN,
             ..Profile::new(Method::Sequential, MIN_POPULATION as f64, self.cost())
         }
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
-        whole_blocks(wanted.min(self.max_population(false).min(AMPLE_POPULATION) as f64))
+        f64::from(
+            Lattice::at_most(wanted.min(self.max_population(false)).min(AMPLE_POPULATION)).size,
+        )
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
@@ -43,7 +42,8 @@ impl Estimator for Proposal {
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {
-        let pass = self.population(effort as usize, false).pass(&mut seed.stream(), run)?;
+        let pass =
+            self.population(Lattice::at_most(effort), false).pass(&mut seed.stream(), run)?;
         Ok(vec![Replica::new(pass.log_mean(), pass.log_mean() + pass.log_largest_share, effort)])
     }
 }
@@ -60,7 +60,7 @@ impl Estimator for Exits {
     }
 
     fn usable_effort(&self, wanted: f64) -> f64 {
-        whole_blocks(wanted)
+        (wanted / BLOCK as f64).floor().max(1.0) * BLOCK as f64
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {

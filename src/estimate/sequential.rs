@@ -6,7 +6,6 @@ use super::driver::{Estimator, Job, Profile, REPLICAS};
 use super::replicas::Replica;
 use crate::estimate::Method;
 use crate::numeric::block::BLOCK;
-use crate::numeric::central::MEAN_ERROR;
 use crate::numeric::weights::Tally;
 use crate::sequential::integrator::Integrator;
 use crate::sequential::layers::Layers;
@@ -53,7 +52,7 @@ impl Estimator for Sequential {
         let proposal = &self.integrator.proposal;
         let rounding =
             STAGE_ROUNDING * proposal.dim() as f64 + f64::EPSILON * proposal.cancellation;
-        let rounding = rounding + if proposal.allows_central { MEAN_ERROR } else { 0.0 };
+        let rounding = rounding + proposal.approximation;
         let most_variance =
             if self.integrator.resamples { RESAMPLED_VARIANCE } else { plain.most_variance };
         Profile {

@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::simd::*;
 use crate::numeric::sparse::Cholesky;
-use crate::sequential::kernel::multiply_panel;
-use crate::sequential::proposal::PANEL;
+use crate::sequential::panel::{PANEL, multiply_panel};
 use crate::{Result, Run};
 
 /// A smaller coefficient is left out. Distant sites have many, and their products would be subnormal.

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use rand::seq::IndexedRandom;
-
 use super::conditionals::Draw;
 use super::proposal::Proposal;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
+use crate::numeric::lattice::Lattice;
 use crate::numeric::random::{Stream, uniform};
 use crate::numeric::simd::*;
 use crate::sequential::cut::{Cut, Masses, Room, STAGES_PER_LOG};
@@ -22,10 +21,13 @@ const MIN_STRETCHES: usize = 20;
 /// These first stages take independent numbers. Strata would remove nearly all the variance that a hub makes,
 /// and leave the error to rare weights in its tail, which most runs miss.
 const UNSTRATIFIED: usize = 4;
+/// The share of its size that a population must be worth. A lattice evens out only points of like weight, so
+/// this is higher than a dense box's: against 0.7 it takes an eighth off the variance.
+const RESAMPLE_BELOW: f64 = 0.9;
 /// The numbers that a population may hold.
 const MAX_NUMBERS: usize = 1 << 25;
 
-/// The uniform numbers of one stage: a shifted lattice with a random step, so a Latin hypercube in all.
+/// The uniform numbers of one stage: a coordinate of a shifted lattice.
 #[derive(Clone, Copy)]
 struct Strata {
     step: f64,
@@ -47,8 +49,7 @@ struct Uniforms<'a> {
 pub struct Population<'a> {
     proposal: &'a Proposal,
     blocks: Vec<Block>,
-    /// The steps that visit every stratum.
-    steps: Vec<f64>,
+    lattice: Lattice,
     /// By block and then by stage. It is empty unless points are traced.
     values: Vec<Across>,
     /// Those of the last pass, each with the number of stages before it.
@@ -56,28 +57,22 @@ pub struct Population<'a> {
 }
 
 impl Proposal {
-    /// The most points that a population can hold, in whole blocks.
-    pub fn max_population(&self, traces: bool) -> usize {
-        let each = self.conditionals.width + if traces { self.dim() } else { 0 };
-        (MAX_NUMBERS / each / BLOCK).max(1) * BLOCK
+    /// The most points that a population can hold.
+    pub fn max_population(&self, traces: bool) -> f64 {
+        (MAX_NUMBERS / (self.conditionals.width + if traces { self.dim() } else { 0 })) as f64
     }
 
-    /// Of that many points, which make whole blocks.
-    pub fn population(&self, size: usize, traces: bool) -> Population<'_> {
-        let blocks = size / BLOCK;
-        let is_coprime = |&step: &usize| greatest_common_divisor(step, size) == 1;
+    /// With one point for each of the lattice's.
+    pub fn population(&self, lattice: Lattice, traces: bool) -> Population<'_> {
+        let blocks = (lattice.size as usize).div_ceil(BLOCK);
         Population {
             proposal: self,
             blocks: vec![Block::new(self.conditionals.width); blocks],
-            steps: (1..size).filter(is_coprime).map(|step| step as f64 / size as f64).collect(),
+            lattice,
             values: vec![Across([0.0; BLOCK]); if traces { blocks * self.dim() } else { 0 }],
             resamplings: Vec::new(),
         }
     }
-}
-
-fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if a == 0 { b } else { greatest_common_divisor(b % a, a) }
 }
 
 impl Population<'_> {
@@ -85,20 +80,21 @@ impl Population<'_> {
     pub fn pass(&mut self, stream: &mut Stream, run: &Run) -> Result<Pass> {
         let proposal = self.proposal;
         let dim = proposal.dim();
-        let mut pass = Pass::start(self.blocks.len() * BLOCK);
+        let size = self.lattice.size as usize;
+        let mut pass = Pass::start(size);
         self.resamplings.clear();
-        for block in &mut self.blocks {
-            block.log_weight = Across([proposal.log_constant; BLOCK]);
+        let log_weights = self.blocks.iter_mut().flat_map(|block| &mut block.log_weight.0);
+        for (point, log_weight) in log_weights.enumerate() {
+            *log_weight = if point < size { proposal.log_constant } else { f64::NEG_INFINITY };
         }
+        let mut steps = self.lattice.stationary_steps();
         let length = STRETCH.min(dim.div_ceil(MIN_STRETCHES));
         let mut pacer = run.pacer(proposal.cost() * (BLOCK * length) as f64 / dim as f64);
         let mut strata = Vec::new();
         for stretch in proposal.conditionals.stretches(length) {
             strata.clear();
-            strata.extend(stretch.clone().map(|_| Strata {
-                step: *self.steps.choose(stream).expect("a step of 1 visits every stratum"),
-                shift: uniform(stream),
-            }));
+            let own_steps = steps.by_ref().take(stretch.len());
+            strata.extend(own_steps.map(|step| Strata { step, shift: uniform(stream) }));
             let mut records = self.values.chunks_exact_mut(dim);
             for (number, block) in self.blocks.iter_mut().enumerate() {
                 pacer.tick()?;
@@ -115,7 +111,10 @@ impl Population<'_> {
                 vectorized!(simd => advance(simd, proposal, stretch.clone(), uniforms, block, record));
             }
             let live = proposal.conditionals.live_after(&stretch);
-            let Some(replacements) = pass.review(&mut self.blocks, live, stream) else { break };
+            let Some(replacements) = pass.review(&mut self.blocks, live, RESAMPLE_BELOW, stream)
+            else {
+                break;
+            };
             if !self.values.is_empty() && !replacements.is_empty() {
                 self.resamplings.push((stretch.end, replacements));
             }

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::proposal::Proposal;
+use crate::numeric::lattice::Lattice;
 use crate::numeric::random::uniform;
 use crate::walk::{Segment, Walk, by_chain};
 use crate::{Result, Run};
@@ -14,22 +15,22 @@ use crate::{Result, Run};
 #[derive(Serialize, Deserialize)]
 pub struct Populations {
     pub proposal: Proposal,
-    /// The points of one population.
-    pub size: usize,
+    /// The points of one population, which are those of a lattice.
+    pub size: f64,
 }
 
 impl Walk for Populations {
     type Context = ();
 
     fn cost(&self, _: &()) -> f64 {
-        self.size as f64 * self.proposal.cost()
+        self.size * self.proposal.cost()
     }
 
     fn advance(&self, _: &(), segment: Segment, run: &Run) -> Result<f64> {
         let Segment { states, thin, draws, stream } = segment;
         let dim = self.proposal.dim();
         let steps = thin * draws.len() / dim;
-        let mut population = self.proposal.population(self.size, true);
+        let mut population = self.proposal.population(Lattice::at_most(self.size), true);
         for (state, draws) in by_chain(states, draws) {
             let (log_mean, sites) = state.split_last_mut().expect("a state has a weight");
             for draw in draws.chunks_exact_mut(dim) {
@@ -43,6 +44,6 @@ impl Walk for Populations {
                 draw.copy_from_slice(sites);
             }
         }
-        Ok((steps * self.size) as f64)
+        Ok(steps as f64 * self.size)
     }
 }

@@ -32,6 +32,11 @@ const TAIL_FACTOR: f64 = {
     0.5 / tail
 };
 
+/// The same bound for a weight that is the product of so many masses.
+pub fn mean_error(masses: usize) -> f64 {
+    MEAN_ERROR + MASS_ERROR * masses as f64
+}
+
 /// Whether `sign` times each number of a block is at least `least`.
 #[inline(always)]
 pub fn all_reach<S: Simd>(simd: S, block: &Across, sign: f64, least: f64) -> bool {

@@ -17,3 +17,8 @@ pub fn median_deviation(values: &[f64]) -> f64 {
     let center = median(values);
     median(&values.iter().map(|value| (value - center).abs()).collect::<Vec<_>>())
 }
+
+/// Whether a bias of that size is a tenth of the standard error that the tolerance allows, or less.
+pub fn is_negligible(bias: f64, rtol: f64) -> bool {
+    20.0 * bias <= rtol
+}

@@ -4,11 +4,12 @@ use super::gaussian::complement::{ROUGH, after_look};
 use super::gaussian::{Request, UNION_RTOL};
 use super::recursion::by_recursion;
 use crate::estimate::driver::{Goal, estimate};
-use crate::estimate::field::central_error;
 use crate::estimate::union::NEAR_ONE;
 use crate::estimate::{Estimate, Shortfall};
 use crate::field::{Exits, Field, Proposal};
+use crate::numeric::central;
 use crate::numeric::interval::Interval;
+use crate::numeric::statistics::is_negligible;
 use crate::{Result, Run};
 
 /// From this probability outside, a subtraction from 1 is faster than sampling the union. A dense box
@@ -71,7 +72,7 @@ impl FieldBox<'_> {
 
     fn inside(&self, goal: Goal, run: &Run) -> Result<Estimate> {
         let mut proposal = Proposal::new(self.field, &self.limits, false, run)?;
-        proposal.allows_central = 20.0 * central_error(&proposal) <= goal.rtol;
+        proposal.allows_central = is_negligible(central::mean_error(proposal.dim()), goal.rtol);
         let found = estimate(&proposal, &(), goal, 0.0, run)?;
         let unknown = Estimate {
             log_stderr: f64::INFINITY,

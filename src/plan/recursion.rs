@@ -23,7 +23,7 @@ pub fn by_recursion(
     run: &Run,
 ) -> Result<Option<Estimate>> {
     let Some(tree) = Tree::new(nodes, run)? else { return Ok(None) };
-    let left = run.time_left().map_or(f64::INFINITY, |left| left.as_nanos() as f64);
+    let left = run.nanoseconds_left();
     if !suits_recursion(tree.size(), tree.cost(), left, request.is_one_of_many) {
         return Ok(None);
     }

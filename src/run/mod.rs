@@ -157,6 +157,11 @@ impl Run {
         self.deadline.time_left()
     }
 
+    /// The same for a cost model: infinite without a deadline.
+    pub(crate) fn nanoseconds_left(&self) -> f64 {
+        self.time_left().map_or(f64::INFINITY, |left| left.as_nanos() as f64)
+    }
+
     /// Says what the call is doing. The phases within one unit of work are passed over.
     pub(crate) fn report(&self, phase: Phase) {
         if !self.nested {

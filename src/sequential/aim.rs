@@ -5,7 +5,8 @@
 //! And a near copy of a stage's own row cuts the weight off in a thin layer at that row's limit.
 
 use super::layers::SHARP;
-use super::proposal::{PANEL, Proposal, Row};
+use super::panel::PANEL;
+use super::proposal::{Proposal, Row};
 
 /// Stages with a greater tail index are aimed at: their weights have no third moment.
 const HEAVY: f64 = 0.33;

@@ -17,6 +17,9 @@ const MAX_UNEXPLAINED: f64 = 0.01;
 const MIN_GAIN: f64 = 10.0;
 /// With this share unexplained, no further factor is tried.
 const AS_GOOD_AS_EXACT: f64 = 1e-6;
+/// They are not sought if they leave this share among so many evenly spaced rows.
+const HOPELESS: f64 = 0.1;
+const SAMPLED_ROWS: usize = 128;
 const MAX_SWEEPS: usize = 40;
 /// The deviation of the random loadings to start from.
 const FIRST_LOADING: f64 = 0.3;
@@ -36,7 +39,10 @@ struct Factors {
 
 /// The loadings, one row a column, of the fewest factors that explain the matrix, if three do.
 pub fn common_factors(correlation: &Matrix, run: &Run) -> Result<Option<Matrix>> {
-    let whole = correlation.norm_squared() - correlation.nrows() as f64;
+    if is_hopeless(correlation, run)? {
+        return Ok(None);
+    }
+    let whole = sum_of_squares(correlation);
     let max_factors = correlation.nrows().saturating_sub(2) / 2;
     let mut to_beat = MAX_UNEXPLAINED * whole;
     let mut best = None;
@@ -51,6 +57,23 @@ pub fn common_factors(correlation: &Matrix, run: &Run) -> Result<Option<Matrix>>
         }
     }
     Ok(best)
+}
+
+/// Of the entries off the diagonal.
+fn sum_of_squares(correlation: &Matrix) -> f64 {
+    correlation.norm_squared() - correlation.nrows() as f64
+}
+
+/// Whether factors are far from explaining even a sample of the rows, which is much quicker to see.
+fn is_hopeless(correlation: &Matrix, run: &Run) -> Result<bool> {
+    let step = correlation.nrows() / SAMPLED_ROWS;
+    if step < 2 {
+        return Ok(false);
+    }
+    let sample =
+        correlation.view_with_steps((0, 0), (SAMPLED_ROWS, SAMPLED_ROWS), (step - 1, step - 1));
+    let sample = sample.into_owned();
+    Ok(fit::<3>(&sample, run)?.unexplained > HOPELESS * sum_of_squares(&sample))
 }
 
 /// Least squares on the entries off the diagonal, a row at a time (Harman and Jones 1966).

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::kernel::Block;
+use super::panel::PANEL;
 use super::points::{ShiftedLattice, suits_quintic};
 use super::proposal::Proposal;
 use super::resampling::Pass;
 use crate::numeric::block::BLOCK;
 use crate::numeric::lattice::Lattice;
 use crate::numeric::random::Stream;
+use crate::numeric::singles::Singles;
 use crate::numeric::weights::Tally;
 use crate::{Result, Run};
 
@@ -16,6 +18,8 @@ use crate::{Result, Run};
 const POPULATION_NUMBERS: f64 = 1e5;
 /// But it has at least this many points, or resampling would lose their variety.
 const MIN_POPULATION: f64 = 2048.0;
+/// It is resampled when its effective size falls below this share.
+const RESAMPLE_BELOW: f64 = 0.7;
 /// The weights are inspected at most this often in one pass.
 const CHECKPOINTS: usize = 40;
 
@@ -81,7 +85,9 @@ impl Integrator {
 
     /// The stages between two looks at the weights of a population.
     fn stride(&self) -> usize {
-        self.proposal.dim().div_ceil(CHECKPOINTS)
+        let stride = self.proposal.dim().div_ceil(CHECKPOINTS);
+        // A panel that a look divides is multiplied twice.
+        if 2 * stride > PANEL { stride.next_multiple_of(PANEL) } else { stride }
     }
 
     /// The rough cost of one point, in nanoseconds.
@@ -102,16 +108,17 @@ impl Integrator {
         let held = if self.resamples { points.blocks() } else { 1 };
         let mut blocks = vec![Block::new(self.proposal.dim()); held];
         let mut pacer = run.pacer(self.cost() * BLOCK as f64);
+        let scratch = &mut self.proposal.scratch();
         let mut pass = || {
             points.shift(stream);
             if self.resamples {
-                return self.resampled_pass(&points, &mut blocks, stream, run);
+                return self.resampled_pass(&points, &mut blocks, scratch, stream, run);
             }
             let mut weights = Tally::default();
             for number in 0..points.blocks() {
                 pacer.tick()?;
                 points.fill(number, self.proposal.scale.is_some(), &mut blocks[0]);
-                self.proposal.weigh(&mut blocks[0], 0..self.proposal.dim());
+                self.proposal.weigh(&mut blocks[0], 0..self.proposal.dim(), scratch);
                 weights.add(&blocks[0].log_weight);
             }
             let mut pass = Pass::start(points.size);
@@ -125,6 +132,7 @@ impl Integrator {
         &self,
         points: &ShiftedLattice,
         blocks: &mut [Block],
+        scratch: &mut Singles,
         stream: &mut Stream,
         run: &Run,
     ) -> Result<Pass> {
@@ -137,8 +145,8 @@ impl Integrator {
         for start in (0..dim).step_by(stride) {
             run.check()?;
             let end = dim.min(start + stride);
-            blocks.iter_mut().for_each(|block| self.proposal.weigh(block, start..end));
-            if pass.review(blocks, (end < dim).then_some(end), stream).is_none() {
+            blocks.iter_mut().for_each(|block| self.proposal.weigh(block, start..end, scratch));
+            if pass.review(blocks, (end < dim).then_some(end), RESAMPLE_BELOW, stream).is_none() {
                 break;
             }
         }

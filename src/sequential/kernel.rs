@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::cut::{Cut, Ends, Masses, Room, STAGES_PER_LOG};
-use super::proposal::{PANEL, Proposal};
+use super::panel::{PANEL, multiply_panel, multiply_rounded_panel};
+use super::proposal::Proposal;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::simd::*;
+use crate::numeric::singles::Singles;
 
 /// Points on their way through the stages.
 #[derive(Clone, Debug)]
@@ -32,14 +34,19 @@ impl Proposal {
         self.stages.last().is_some_and(|stage| stage.shape.ends == Ends::Flat)
     }
 
+    /// What [`Self::weigh`] rounds a block's draws into, if it does.
+    pub fn scratch(&self) -> Singles {
+        Singles::zeros(if self.rounded.is_empty() { 0 } else { self.dim() * BLOCK })
+    }
+
     /// Takes the block through these stages, for its weights: the last draw may be left out.
-    pub fn weigh(&self, block: &mut Block, stages: Range<usize>) {
-        vectorized!(simd => advance(simd, self, block, stages, false));
+    pub fn weigh(&self, block: &mut Block, stages: Range<usize>, scratch: &mut Singles) {
+        vectorized!(simd => advance(simd, self, block, stages, scratch.as_chunks_mut().0, false));
     }
 
     /// Takes the block through all stages, for its points.
     pub fn draw(&self, block: &mut Block) {
-        vectorized!(simd => advance(simd, self, block, 0..self.dim(), true));
+        vectorized!(simd => advance(simd, self, block, 0..self.dim(), &mut [], true));
     }
 }
 
@@ -49,6 +56,7 @@ fn advance<S: Simd>(
     proposal: &Proposal,
     block: &mut Block,
     stages: Range<usize>,
+    singles: &mut [[f32; BLOCK]],
     draws_last: bool,
 ) {
     if stages.start == 0 {
@@ -78,6 +86,7 @@ fn advance<S: Simd>(
     let mut sums = [Across([0.0; BLOCK]); PANEL];
     let start = stages.start.checked_sub(1).map_or(0, |before| proposal.stages[before].end);
     let mut first = start;
+    let mut converted = 0;
     for index in stages.clone() {
         let stage = &proposal.stages[index];
         let mut rooms = [Room::whole(simd); GROUPS];
@@ -86,8 +95,19 @@ fn advance<S: Simd>(
             let lane = position % PANEL;
             let coefficients = &proposal.coefficients[panel.offset..][..index];
             let (shared, own) = coefficients.split_at(panel.shared);
-            if lane == 0 || position == start {
+            let starts_panel = lane == 0 || position == start;
+            if starts_panel && singles.is_empty() {
                 multiply_panel(simd, shared, block.coordinates.iter(), &mut sums);
+            } else if starts_panel {
+                let new = std::mem::replace(&mut converted, panel.shared)..panel.shared;
+                for (singles, drawn) in singles[new.clone()].iter_mut().zip(&block.coordinates[new])
+                {
+                    for (single, &double) in singles.iter_mut().zip(&drawn.0) {
+                        *single = double as f32;
+                    }
+                }
+                let rounded = &proposal.rounded[panel.offset..][..panel.shared];
+                multiply_rounded_panel(simd, rounded, singles, &mut sums);
             }
             let row = &proposal.rows[position];
             for (group, room) in rooms.iter_mut().enumerate() {
@@ -141,33 +161,6 @@ fn advance<S: Simd>(
     }
 }
 
-/// The sums of a panel's rows over the stages that all of them involve.
-#[inline(always)]
-pub fn multiply_panel<'a, S: Simd>(
-    simd: S,
-    panel: &[[f64; PANEL]],
-    drawn: impl Iterator<Item = &'a Across> + Clone,
-    sums: &mut [Across; PANEL],
-) {
-    // Only AVX-512 has the registers for a whole block.
-    let at_once = if S::f64s::LEN == LANES { GROUPS } else { 1 };
-    for first in (0..GROUPS).step_by(at_once) {
-        let mut totals = [[Lanes::splat(simd, 0.0); GROUPS]; PANEL];
-        for (coefficients, drawn) in panel.iter().zip(drawn.clone()) {
-            for (totals, &coefficient) in totals.iter_mut().zip(coefficients) {
-                for (group, total) in totals[..at_once].iter_mut().enumerate() {
-                    *total = drawn.load(simd, first + group).mul_add(coefficient, *total);
-                }
-            }
-        }
-        for (sum, totals) in sums.iter_mut().zip(&totals) {
-            for (group, total) in totals[..at_once].iter().enumerate() {
-                sum.store(first + group, *total);
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,7 +193,7 @@ mod tests {
         start.coordinates.iter_mut().for_each(|uniforms| uniforms.0.fill_with(|| uniform(stream)));
         at_every_level!(simd => {
                     let mut block = start.clone();
-                    advance(simd, &proposal, &mut block, 0..dim, true);
+                    advance(simd, &proposal, &mut block, 0..dim, &mut [], true);
                     for lane in 0..BLOCK {
         let mut log_weight = 0.0;
         let mut first = 0;

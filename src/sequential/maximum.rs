@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{Block, multiply_panel};
-use super::proposal::PANEL;
+use super::kernel::Block;
+use super::panel::{PANEL, multiply_panel};
 use crate::Matrix;
 use crate::numeric::block::{Across, BLOCK, GROUPS};
 use crate::numeric::linalg::column;

@@ -12,6 +12,7 @@ pub mod kernel;
 pub mod layers;
 pub mod maximum;
 pub mod ordering;
+pub mod panel;
 mod pivots;
 pub mod points;
 pub mod proposal;

@@ -10,14 +10,19 @@ use serde::{Deserialize, Serialize};
 use super::cut::Shape;
 use super::drift::Drift;
 use super::ordering::Staircase;
+use super::panel::PANEL;
 use super::scale::Scale;
+use crate::numeric::central;
 use crate::numeric::interval::Interval;
 use crate::numeric::linalg::column;
 use crate::numeric::normal::LN_SQRT_2PI;
+use crate::numeric::statistics::is_negligible;
 use crate::rounding::propagation::{Fit, Prior};
 
-/// Rows whose sums over the earlier stages are formed together, in registers.
-pub const PANEL: usize = 6;
+/// Single precision pays from this many multiply-adds a stage.
+const MANY_PRODUCTS: usize = 32;
+/// A smaller coefficient is rounded to 0, since its products could be subnormal.
+const LEAST_SINGLE: f64 = 1e-15;
 
 /// A row scaled to a coefficient of 1 on its own stage.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,6 +62,8 @@ pub struct Proposal {
     pub(super) panels: Vec<Panel>,
     /// By panel, then by stage.
     pub(super) coefficients: Vec<[f64; PANEL]>,
+    /// The same in single precision, if weights may use that.
+    pub(super) rounded: Vec<[f32; PANEL]>,
     pub(super) log_constant: f64,
     pub(super) scale: Option<Scale>,
     /// A point whose scale is not within these has the weight 0.
@@ -71,7 +78,9 @@ pub struct Proposal {
     /// Whether the prior is flat, and the set bounded.
     pub(super) is_flat: bool,
     /// Whether weights may come from the cheaper functions of [`crate::numeric::central`].
-    pub allows_central: bool,
+    pub(super) allows_central: bool,
+    /// A bound on what those and single precision do to the log of a mean weight.
+    pub approximation: f64,
 }
 
 impl Proposal {
@@ -94,7 +103,9 @@ impl Proposal {
                 prior.log_at(&fit.mean) + dims as f64 * LN_SQRT_2PI - fit.factor.log_determinant()
             }),
             cancellation: fit.map_or(0.0, |fit| fit.mean.norm_squared() + fit.loss),
+            rounded: Vec::new(),
             allows_central: false,
+            approximation: 0.0,
             dominant: staircase.factors() + usize::from(staircase.factors() > 0 && drift.is_some()),
             is_flat: matches!(prior, Prior::Flat(_)),
             least_pinned_scale: drift
@@ -150,6 +161,40 @@ impl Proposal {
         self.stages.push(Stage { end: self.rows.len(), shape, scale_power: 0.0 });
     }
 
+    /// The same with whatever cheaper arithmetic an estimate to that tolerance cannot show.
+    pub fn approximated(mut self, rtol: f64) -> Self {
+        if is_negligible(central::mean_error(self.dim()), rtol) {
+            self.allows_central = true;
+            self.approximation = central::mean_error(self.dim());
+        }
+        if self.coefficients.len() * PANEL >= MANY_PRODUCTS * self.dim()
+            && let error = self.single_error()
+            && is_negligible(error, rtol)
+        {
+            let rounded = |entry: f64| if entry.abs() < LEAST_SINGLE { 0.0 } else { entry as f32 };
+            self.rounded = self.coefficients.iter().map(|entries| entries.map(rounded)).collect();
+            self.approximation += error;
+        }
+        self
+    }
+
+    /// Rounding moves a row by a share of its length, which counts in units of its own stage. Those moves
+    /// are independent, but for equal coefficients: they change the correlations, and so every term, alike.
+    fn single_error(&self) -> f64 {
+        let mut squares = 0.0;
+        for (panel, rows) in self.panels.iter().zip(self.rows.chunks(PANEL)) {
+            let mut lengths = [0.0; PANEL];
+            for entries in &self.coefficients[panel.offset..][..panel.shared] {
+                lengths.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry * entry);
+            }
+            for (row, squared) in rows.iter().zip(lengths) {
+                squares +=
+                    squared * (1.0 + row.slope.abs() + row.precision * squared.sqrt()).powi(2);
+            }
+        }
+        f64::from(f32::EPSILON) * (squares.sqrt() + self.rows.len() as f64 + self.cancellation)
+    }
+
     /// The number of stages.
     pub fn dim(&self) -> usize {
         self.stages.len()
@@ -157,6 +202,8 @@ impl Proposal {
 
     /// The rough cost of one point, in nanoseconds.
     pub fn cost(&self) -> f64 {
-        crate::cost::sequential_point(self.dim(), self.rows.len(), self.coefficients.len() * PANEL)
+        // One in single precision counts as a half.
+        let multiply_adds = (self.coefficients.len() - self.rounded.len() / 2) * PANEL;
+        crate::cost::sequential_point(self.dim(), self.rows.len(), multiply_adds)
     }
 }

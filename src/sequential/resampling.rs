@@ -5,9 +5,6 @@ use crate::numeric::block::BLOCK;
 use crate::numeric::random::{Stream, uniform};
 use crate::numeric::weights::Tally;
 
-/// Resampling happens when the effective size falls below this share.
-const RESAMPLE_BELOW: f64 = 0.7;
-
 /// What one pass of a population through all stages found.
 #[derive(Clone, Copy, Debug)]
 pub struct Pass {
@@ -55,19 +52,21 @@ impl Pass {
         self.weights.log_sum() - (self.size as f64).ln()
     }
 
-    /// Resamples if the weights are uneven. Later stages, if there are any, read the first `live` coordinates.
+    /// Resamples if the weights are worth less than `least_share` of their number. Later stages, if there are
+    /// any, read the first `live` coordinates.
     ///
     /// Returns the replacements in the order of their gaps, or `None` if the pass is over.
     pub fn review(
         &mut self,
         blocks: &mut [Block],
         live: Option<usize>,
+        least_share: f64,
         stream: &mut Stream,
     ) -> Option<Vec<Replacement>> {
         let mut weights = Tally::default();
         blocks.iter().for_each(|block| weights.add(&block.log_weight));
         let effective = weights.effective_size();
-        if live.is_some() && effective >= RESAMPLE_BELOW * self.size as f64 {
+        if live.is_some() && effective >= least_share * self.size as f64 {
             return Some(Vec::new());
         }
         self.record(weights);

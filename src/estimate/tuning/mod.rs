@@ -12,7 +12,6 @@ use self::pilot::{PASS_POINTS, Pilot, RESAMPLED_PASSES, Trial};
 use super::driver::{Goal, estimate};
 use super::sequential::Sequential;
 use crate::estimate::{Estimate, Method};
-use crate::numeric::central::MEAN_ERROR;
 use crate::numeric::random::Seed;
 use crate::rounding::propagation::Prior;
 use crate::run::Phase;
@@ -49,7 +48,7 @@ impl Tuned {
         };
         // Each further trial would factorise again, so a pilot only says whether to resample.
         run.report(Phase::new("tuning", 0, "rounds"));
-        let mut pilot = Pilot::new(2, PASS_POINTS, goal.pilot_seed(), run);
+        let mut pilot = Pilot::new(2, PASS_POINTS, goal, run);
         pilot.resamples = true;
         let strongest = choices::temperings(Outline::of(&guide), Purpose::Estimate)[0];
         let mut trial = pilot.try_tempering(&guide, tempering.min(strongest))?;
@@ -66,15 +65,11 @@ impl Tuned {
     /// For one of many Gaussian or Student boxes, where a pilot would cost about as much as the run.
     /// Those that a rule cannot tune get one all the same.
     pub fn by_rule(guide: Guide, goal: Goal, run: &Run) -> Result<Self> {
-        let mut tuned = match choices::tempering_by_rule(Outline::of(&guide)) {
-            Some(tempering) => {
-                let mut tuned = Self::without_pilot(guide, tempering, run)?;
-                tuned.estimator.replicas = REPLICAS_BY_RULE;
-                tuned
-            }
-            None => Self::for_estimate(guide, goal, run)?,
+        let Some(tempering) = choices::tempering_by_rule(Outline::of(&guide)) else {
+            return Self::for_estimate(guide, goal, run);
         };
-        tuned.estimator.integrator.proposal.allows_central = goal.rtol >= 100.0 * MEAN_ERROR;
+        let mut tuned = Self::without_pilot(guide, tempering, goal, run)?;
+        tuned.estimator.replicas = REPLICAS_BY_RULE;
         Ok(tuned)
     }
 
@@ -91,14 +86,14 @@ impl Tuned {
             // The factors make nearly all the variance, and the lattice removes that. So the
             // variance of single weights, which a pilot measures, says nothing of the error.
             // Tuning by it takes 2 to 30 times the evaluations.
-            return Self::without_pilot(guide, temperings[0], run);
+            return Self::without_pilot(guide, temperings[0], goal, run);
         }
         if choices::always_reorders(outline) {
             guide = guide.reordered(run)?;
         }
 
         // One pass shows how long the run will be, and so what tuning may cost.
-        let mut pilot = Pilot::new(1, PASS_POINTS, goal.pilot_seed(), run);
+        let mut pilot = Pilot::new(1, PASS_POINTS, goal, run);
         let mut chosen = pilot.try_tempering(&guide, temperings[0])?;
         let point_cost = chosen.integrator.cost();
         let affordable = affordable_points(goal, point_cost, run);
@@ -141,8 +136,8 @@ impl Tuned {
         Ok(Self::from_trial(guide, chosen, pilot.evaluations))
     }
 
-    fn without_pilot(guide: Guide, tempering: f64, run: &Run) -> Result<Self> {
-        let integrator = tempered_integrator(&guide, tempering, false, run)?;
+    fn without_pilot(guide: Guide, tempering: f64, goal: Goal, run: &Run) -> Result<Self> {
+        let integrator = tempered_integrator(&guide, tempering, false, goal, run)?;
         let estimator = estimator_of(&guide, integrator);
         Ok(Self { guide, tempering, estimator, variance: 0.0, evaluations: 0.0 })
     }
@@ -170,10 +165,11 @@ fn tempered_integrator(
     guide: &Guide,
     tempering: f64,
     resamples: bool,
+    goal: Goal,
     run: &Run,
 ) -> Result<Integrator> {
     let fit = guide.tempered(tempering, run)?;
-    Ok(Integrator::new(guide.proposal(Some(&fit)), resamples))
+    Ok(Integrator::new(guide.proposal(Some(&fit)).approximated(goal.rtol), resamples))
 }
 
 fn estimator_of(guide: &Guide, integrator: Integrator) -> Sequential {
@@ -182,7 +178,6 @@ fn estimator_of(guide: &Guide, integrator: Integrator) -> Sequential {
 
 /// The points of that cost that the limits on evaluations and on time allow.
 fn affordable_points(goal: Goal, point_cost: f64, run: &Run) -> f64 {
-    let time_left = run.within_share().time_left();
-    let by_time = time_left.map_or(f64::INFINITY, |left| left.as_nanos() as f64 / point_cost);
+    let by_time = run.within_share().nanoseconds_left() / point_cost;
     by_time.min(goal.max_evaluations.unwrap_or(f64::INFINITY))
 }

@@ -1,8 +1,8 @@
 //! Measures the weights of proposals, all on the same random numbers.
 
 use super::tempered_integrator;
+use crate::estimate::driver::Goal;
 use crate::numeric::lattice::Lattice;
-use crate::numeric::random::Seed;
 use crate::numeric::statistics::mean_and_variance;
 use crate::numeric::weights::Tally;
 use crate::sequential::guide::Guide;
@@ -47,19 +47,23 @@ pub struct Pilot<'a> {
     /// The points of all trials so far.
     pub evaluations: f64,
     pass_points: f64,
-    seed: Seed,
+    /// That of the run which it prepares.
+    goal: Goal,
     run: &'a Run,
 }
 
 impl<'a> Pilot<'a> {
     /// A pilot that does not resample.
-    pub fn new(passes: usize, pass_points: f64, seed: Seed, run: &'a Run) -> Self {
-        Self { passes, resamples: false, evaluations: 0.0, pass_points, seed, run }
+    pub fn new(passes: usize, pass_points: f64, goal: Goal, run: &'a Run) -> Self {
+        Self { passes, resamples: false, evaluations: 0.0, pass_points, goal, run }
     }
 
     /// Builds the guide's integrator with that tempering, and runs it.
     pub fn try_tempering(&mut self, guide: &Guide, tempering: f64) -> Result<Trial> {
-        self.measure(tempering, tempered_integrator(guide, tempering, self.resamples, self.run)?)
+        self.measure(
+            tempering,
+            tempered_integrator(guide, tempering, self.resamples, self.goal, self.run)?,
+        )
     }
 
     /// Runs the trial's proposal again, with the pilot's present passes and resampling.
@@ -73,7 +77,7 @@ impl<'a> Pilot<'a> {
         let size = f64::from(lattice.size);
         let points = size * self.passes as f64;
         let one_pass = |index: usize, run: &Run| {
-            let mut stream = self.seed.child(index).stream();
+            let mut stream = self.goal.pilot_seed().child(index).stream();
             Ok(integrator.passes(lattice, 1, &mut stream, run)?[0])
         };
         let cost = points * integrator.cost();

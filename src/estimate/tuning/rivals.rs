@@ -30,7 +30,7 @@ impl Tuned {
             return Ok(None);
         }
         let seed = goal.pilot_seed().child(usize::MAX);
-        let mut pilot = Pilot::new(RESAMPLED_PASSES, pass_points, seed, run);
+        let mut pilot = Pilot::new(RESAMPLED_PASSES, pass_points, Goal { seed, ..goal }, run);
         let trial = pilot.measure(self.tempering, integrator)?;
         let tuned = Self::from_trial(self.guide, trial, self.evaluations + pilot.evaluations);
         Ok((tuned.inefficiency(goal) < rival).then_some(tuned))

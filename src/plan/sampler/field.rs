@@ -3,8 +3,8 @@
 use super::Sampler;
 use super::warm::{PILOT_CHAINS, Warm};
 use crate::field::{Field, Populations, Proposal};
-use crate::numeric::block::BLOCK;
 use crate::numeric::interval::Interval;
+use crate::numeric::lattice::Lattice;
 use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
 use crate::numeric::statistics::mean_and_variance;
@@ -49,23 +49,24 @@ pub fn field_sampler(
 }
 
 /// The number of points, and the variance that the log of their mean weight should have.
-fn population_size(proposal: &Proposal, run: &Run) -> Result<(usize, f64)> {
-    let most = proposal.max_population(true);
-    let mut size = BLOCK;
+fn population_size(proposal: &Proposal, run: &Run) -> Result<(f64, f64)> {
+    let most = f64::from(Lattice::at_most(proposal.max_population(true)).size);
+    let mut lattice = Lattice::at_least(1.0);
     for round in 0.. {
+        let size = f64::from(lattice.size);
         run.report(Phase::new("tuning", round, "rounds"));
         let pass = |index: usize, run: &Run| {
             let stream = &mut Seed::PREPARATION.child(round).child(index).stream();
-            Ok(proposal.population(size, false).pass(stream, run)?.log_mean())
+            Ok(proposal.population(lattice, false).pass(stream, run)?.log_mean())
         };
-        let cost = (PILOT_PASSES * size) as f64 * proposal.cost();
+        let cost = PILOT_PASSES as f64 * size * proposal.cost();
         let logs = run.map((0..PILOT_PASSES).collect(), cost, pass)?;
         let variance = mean_and_variance(logs.into_iter()).1.min(f64::MAX);
         if variance <= ACCEPTED_VARIANCE || size == most {
             return Ok((size, variance));
         }
         let growth = (variance / WANTED_VARIANCE).min(8.0);
-        size = ((size as f64 * growth) as usize).next_multiple_of(BLOCK).min(most);
+        lattice = Lattice::at_least((size * growth).min(most));
     }
     unreachable!("the size reaches its limit")
 }

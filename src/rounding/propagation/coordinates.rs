@@ -11,9 +11,9 @@ use super::tempering::Fitted;
 use super::{Fit, Prior, Site};
 use crate::body::Slabs;
 use crate::numeric::interval::Interval;
-use crate::numeric::linalg::{columns, set_product, transposed, view};
+use crate::numeric::linalg::column;
 use crate::numeric::random::{Seed, fill_normal};
-use crate::numeric::simd::dot;
+use crate::numeric::simd::{add_scaled, dot, vectorized};
 use crate::run::Phase;
 use crate::{Result, Run, Vector};
 
@@ -193,6 +193,8 @@ fn joint_tightening(changes: &[Change], marginals: &impl Marginals) -> f64 {
 /// The rows of a dense box.
 struct Rows<'a> {
     slabs: &'a Slabs,
+    /// The leading zeros of each normal, which whitening keeps. In a staircase they are half of all entries.
+    zeros: Vec<usize>,
     /// `None` before any precision is added.
     fit: Option<Fit>,
 }
@@ -209,8 +211,15 @@ impl Marginals for Rows<'_> {
     fn response(&self, mut forces: Vec<f64>) -> Vec<f64> {
         let whitened = self.fit.as_ref().map_or(&self.slabs.normals, |fit| &fit.whitened);
         let mut shift = vec![0.0; whitened.nrows()];
-        set_product(&mut shift, view(whitened), columns(&forces, forces.len(), 1));
-        set_product(&mut forces, transposed(whitened), columns(&shift, shift.len(), 1));
+        let normal = |row: usize| &column(whitened, row)[self.zeros[row]..];
+        vectorized!(_simd => {
+            for (row, &force) in forces.iter().enumerate() {
+                add_scaled(&mut shift[self.zeros[row]..], force, normal(row));
+            }
+            for (row, force) in forces.iter_mut().enumerate().rev() {
+                *force = dot(&shift[self.zeros[row]..], normal(row));
+            }
+        });
         forces
     }
 }
@@ -223,7 +232,9 @@ impl Fit {
         conditional: impl Fn(usize) -> f64,
         run: &Run,
     ) -> Result<Option<(Self, f64)>> {
-        let mut rows = Rows { slabs, fit: None };
+        let zeros = |row| column(&slabs.normals, row).iter().take_while(|x| **x == 0.0).count();
+        let zeros = (0..slabs.intervals.len()).map(zeros).collect();
+        let mut rows = Rows { slabs, zeros, fit: None };
         let variances: Vec<f64> =
             slabs.normals.column_iter().map(|normal| normal.norm_squared()).collect();
         let found = CoordinateFit::new(&slabs.intervals, &variances, conditional, &mut rows, run)?;
