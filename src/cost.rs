@@ -288,6 +288,11 @@ pub fn quadrature(dim: usize) -> f64 {
     2.5 * 4f64.powi(dim as i32)
 }
 
+/// A face of a box with about that many free variables, across one segment of the holonomic path.
+pub fn face(free: f64) -> f64 {
+    110.0 + 5.0 * free * free
+}
+
 /// Eight nodes of the contour of a quadratic form with that many terms.
 pub fn quadratic_nodes(terms: usize) -> f64 {
     100.0 + 3.0 * terms as f64

@@ -53,7 +53,7 @@ CALLS = {
         cm.box_probability(upper=UPPER, cov=equicorrelated(2), **k).log_value
     ),
     "batch": lambda **k: (
-        cm.box_probability(upper=UPPER[:160].reshape(-1, 8), cov=equicorrelated(8), **k).log_value
+        cm.box_probability(upper=UPPER[:156].reshape(-1, 13), cov=equicorrelated(13), **k).log_value
     ),
     "likelihood": lambda **k: (
         cm.box_loglikelihood(None, UPPER[:300].reshape(-1, 6), cov=equicorrelated(6), **k).log_value

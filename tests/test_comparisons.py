@@ -50,7 +50,7 @@ def test_no_levels_give_no_values():
 
 
 def test_an_unconverged_level_is_named():
-    cov = 0.8 ** np.abs(np.subtract.outer(range(8), range(8))) + 0.1 * np.eye(8)
+    cov = 0.8 ** np.abs(np.subtract.outer(range(14), range(14))) + 0.1 * np.eye(14)
     with pytest.warns(cm.ConvergenceWarning, match="row 0 .* limit on work"):
         found = cm.critical_value([0.6], cov, rtol=1e-8, max_evaluations=100, rng=0)
     assert found.converged.tolist() == [False]
@@ -112,7 +112,7 @@ def assert_within(found, exact, atol):
     assert (found.interval()[1] - found.value).max() <= 1.3 * atol
 
 
-@pytest.mark.parametrize(("atol", "method"), [(3e-3, "monte-carlo"), (2e-5, "sequential")])
+@pytest.mark.parametrize(("atol", "method"), [(3e-3, "monte-carlo"), (2e-5, "quadrature")])
 def test_a_maximum_to_an_absolute_tolerance(atol, method):
     mean = np.r_[np.linspace(0, -3, 6), -5, -9, -12, -60]
     found = cm.probability_of_maximum(mean, np.eye(10) + 2, atol=atol, rng=0)

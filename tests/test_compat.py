@@ -32,6 +32,8 @@ CALLS = {
 }
 
 WALK = random_walk(9)
+# Too long for quadrature within a few thousand points.
+LONG_WALK = random_walk(14)
 
 
 def assert_same(ours, theirs, atol):
@@ -105,8 +107,8 @@ def test_tolerances_are_met_in_every_row(abseps, releps):
 
 def test_too_few_points_warn(general):
     with pytest.warns(cm.ConvergenceWarning, match="maxpts"):
-        value = multivariate_normal.cdf(np.zeros(9), cov=WALK.cov, maxpts=2000, rng=0)
-    assert value == pytest.approx(np.exp(WALK.log_probability), abs=5e-3)
+        value = multivariate_normal.cdf(np.zeros(14), cov=LONG_WALK.cov, maxpts=2000, rng=0)
+    assert value == pytest.approx(np.exp(LONG_WALK.log_probability), abs=5e-3)
 
 
 def test_every_way_of_seeding_repeats():
@@ -175,7 +177,8 @@ def test_mvnun_averages_the_kernels_in_the_columns():
 
 
 def test_mvnun_reports_a_missed_tolerance_without_a_warning(general):
-    problem, exact = (WALK.lower, WALK.upper, np.zeros(9), WALK.cov), np.exp(WALK.log_probability)
+    problem = (LONG_WALK.lower, LONG_WALK.upper, np.zeros(14), LONG_WALK.cov)
+    exact = np.exp(LONG_WALK.log_probability)
     assert mvnun(*problem) == (pytest.approx(exact, abs=2e-3), 1)
     assert mvnun(*problem, maxpts=10**7, abseps=1e-5) == (pytest.approx(exact, abs=2.5e-5), 0)
 

@@ -230,33 +230,35 @@ def test_a_run_that_is_stopped_far_too_early_claims_no_interval():
 # The nugget keeps it from being a chain, which needs no points.
 BLOCK = 0.9 * autoregressive(8, 0.6) + 0.1 * np.eye(8)
 BLOCKS = linalg.block_diag(*[BLOCK] * 12)
+# Too large for quadrature.
+LARGE_BLOCK = 0.9 * autoregressive(20, 0.6) + 0.1 * np.eye(20)
 
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(
     ("arguments", "power"),
     [
-        ({"lower": 0, "cov": BLOCKS}, 12),
-        ({"lower": np.zeros((12, 8)), "cov": BLOCK}, 1),
-        ({"lower": np.zeros((3, 8)), "cov": BLOCK}, 1),
+        ({"lower": 0, "cov": linalg.block_diag(*[LARGE_BLOCK] * 12)}, 12),
+        ({"lower": np.zeros((12, 20)), "cov": LARGE_BLOCK}, 1),
+        ({"lower": np.zeros((3, 20)), "cov": LARGE_BLOCK}, 1),
     ],
 )
 def test_blocks_and_rows_share_the_time(arguments, power, workers):
-    one = cm.orthant_probability(BLOCK, rtol=1e-4, rng=0).log_value
+    one = cm.orthant_probability(LARGE_BLOCK, rtol=3e-4, rng=0).log_value
     with pytest.warns(cm.ConvergenceWarning, match="timeout"):
         found = cm.box_probability(**arguments, rtol=1e-9, timeout=0.5, workers=workers, rng=1)
     # A first pilot is enough for this, however slow the machine.
-    assert np.all(np.abs(found.log_value - power * one) < 6 * found.log_stderr + 3e-4 * power)
+    assert np.all(np.abs(found.log_value - power * one) < 6 * found.log_stderr + 1e-3 * power)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
 def test_rows_on_an_executor_share_the_time(workers):
     with ThreadPoolExecutor(workers) as executor, pytest.warns(cm.ConvergenceWarning, match="time"):
         found = cm.box_probability(
-            np.zeros((12, 8)), cov=BLOCK, rtol=1e-9, timeout=1, executor=executor, rng=1
+            np.zeros((12, 20)), cov=LARGE_BLOCK, rtol=1e-9, timeout=1, executor=executor, rng=1
         )
-    one = cm.orthant_probability(BLOCK, rtol=1e-4, rng=0).log_value
-    assert (np.abs(found.log_value - one) < 6 * found.log_stderr + 3e-4).all()
+    one = cm.orthant_probability(LARGE_BLOCK, rtol=3e-4, rng=0).log_value
+    assert (np.abs(found.log_value - one) < 6 * found.log_stderr + 1e-3).all()
 
 
 @pytest.mark.parametrize("limit", [1.5, 4.5, 40])

@@ -224,5 +224,5 @@ def test_constants_tie_up_to_rounding():
 def test_the_blocks_of_a_maximum_share_the_timeout(monkeypatch):
     monkeypatch.setattr(candidates, "BLOCK_ENTRIES", 1)
     with pytest.warns(cm.ConvergenceWarning, match="timeout"):
-        found = cm.probability_of_maximum(np.linspace(0, 1, 12), rtol=1e-11, timeout=0.4, rng=0)
+        found = cm.probability_of_maximum(np.linspace(0, 1, 21), rtol=1e-11, timeout=0.4, rng=0)
     assert found.value.sum() == pytest.approx(1, abs=0.02)

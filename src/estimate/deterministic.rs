@@ -5,7 +5,7 @@ use crate::estimate::{Estimate, Method, Shortfall};
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::quadrature::{self, Facets, MAX_DIM, MAX_ROWS, Quadrature, ScaledBox, SmallBox};
+use crate::quadrature::{self, Faces, Facets, MAX_DIM, MAX_ROWS, Quadrature, ScaledBox, SmallBox};
 use crate::{Matrix, Result, Run};
 
 /// Up to this rank the answer is always deterministic, and without slack near machine precision.
@@ -47,6 +47,21 @@ pub fn probability(
         return Ok(Some(found));
     }
     Ok(by_rule(slabs, df, rtol, slack, run)?.map(|found| judged(found, rtol)))
+}
+
+/// The probability of a Gaussian box with unit normals, if its faces give it within that many nanoseconds.
+pub fn by_faces(slabs: &Slabs, rtol: f64, work: f64, run: &Run) -> Result<Option<Estimate>> {
+    /// Looser bounds save little.
+    const LOOSEST: f64 = 1e-3;
+    /// Random points would not get below this error either.
+    const BEYOND_SAMPLING: f64 = 1e-7;
+    let correlation =
+        |i: usize, j: usize| dot(column(&slabs.normals, i), column(&slabs.normals, j));
+    let Some(faces) = Faces::new(&slabs.intervals, correlation) else { return Ok(None) };
+    let found = faces.probability((rtol / 2.0).min(LOOSEST), work, run)?;
+    let is_enough =
+        |found: &Quadrature| found.error <= (rtol / 2.0).clamp(BEYOND_SAMPLING, LOOSEST);
+    Ok(found.filter(is_enough).map(|found| judged(found, rtol)))
 }
 
 /// The probability that a Student t is outside slabs of rank 3 that hold the origin, if the sum over

@@ -1,10 +1,11 @@
 //! Deterministic Gaussian and Student probabilities in a few dimensions.
 //!
 //! [`boxes`] is fast and may decline; [`polyhedron`] is slower and always answers; [`student()`]
-//! mixes either over the scale.
+//! mixes either over the scale. [`Faces`] takes larger boxes, and may decline too.
 
 mod adaptive;
 mod facets;
+mod holonomic;
 mod ladder;
 mod nested;
 mod noncentral;
@@ -20,6 +21,7 @@ mod tree;
 mod wedge;
 
 pub use facets::Facets;
+pub use holonomic::Faces;
 pub use ladder::{AT_ONCE, Attempt, MAX_STIFFNESS, MIN_PROBABILITY, attempts, boxes};
 pub use nested::{MAX_RANK, MAX_ROWS, polyhedron, polyhedron_within};
 pub use noncentral::noncentral_student;

@@ -3,7 +3,7 @@
 use super::Options;
 use crate::cost;
 use crate::estimate::Method;
-use crate::estimate::driver::WORK_LIMIT;
+use crate::estimate::driver::{Goal, WORK_LIMIT};
 use crate::estimate::union::{NEAR_ONE, RARE};
 use crate::quadrature::{MAX_DIM, MAX_RANK, MAX_ROWS};
 use crate::{Error, Result};
@@ -25,6 +25,28 @@ impl Limits {
     pub fn bonferroni(self) -> f64 {
         2.0 * self.rows as f64 * self.likeliest
     }
+}
+
+/// About the nanoseconds that random points take for a Gaussian box with no extra rows.
+pub fn work_of_points(dim: usize, has_factors: bool, is_one_of_many: bool, goal: Goal) -> f64 {
+    /// A box by itself is tuned by pilots, which take this multiple of all that one of a batch does.
+    const TUNING: f64 = 4.0;
+    // A lattice all but removes the variance of common factors.
+    let power = if has_factors { LATTICE_POWER / 2.0 } else { LATTICE_POWER };
+    let points = goal.rtol.powf(-power).min(goal.max_evaluations.unwrap_or(f64::INFINITY));
+    let points = points * cost::sequential_point(dim, dim, dim * dim / 2);
+    match is_one_of_many {
+        true => points.max(cost::sampled_box(dim)),
+        false => points + TUNING * cost::sampled_box(dim),
+    }
+}
+
+/// The nanoseconds that a box's faces may take, unless one segment of their path already loses to the points.
+pub fn work_for_faces(segment_cost: f64, of_points: f64, nanoseconds_left: f64) -> Option<f64> {
+    /// A tail or a stiff matrix takes more segments, but slows the points too.
+    const PATIENCE: f64 = 5.0;
+    let work = (PATIENCE * of_points).min(WORK_LIMIT).min(nanoseconds_left / 4.0);
+    (segment_cost <= of_points.min(work)).then_some(work)
 }
 
 /// For the probability inside, where quadrature has declined.
@@ -161,6 +183,27 @@ mod tests {
         ] {
             let limits = Limits { rows, rank, likeliest };
             assert_eq!((inside(limits), outside(limits)), expected, "{limits:?}");
+        }
+    }
+
+    #[test]
+    fn faces_replace_points_at_few_limits_or_many_digits() {
+        use crate::numeric::interval::Interval;
+        let limited = Goal { max_evaluations: Some(100.0), ..Goal::new(1e-8, 0) };
+        for (dim, is_one_of_many, goal, seconds, expected) in [
+            (10, false, Goal::new(1e-3, 0), f64::INFINITY, true),
+            (9, true, Goal::new(1e-3, 0), f64::INFINITY, true),
+            (11, true, Goal::new(1e-3, 0), f64::INFINITY, false),
+            (18, false, Goal::new(1e-3, 0), f64::INFINITY, false),
+            (18, false, Goal::new(1e-8, 0), f64::INFINITY, true),
+            (18, false, Goal::new(1e-8, 0), 0.1, false),
+            (18, false, limited, f64::INFINITY, false),
+            (20, false, Goal::new(1e-12, 0), f64::INFINITY, false),
+        ] {
+            let cost = crate::quadrature::Faces::segment_cost(&vec![Interval::above(0.0); dim]);
+            let of_points = work_of_points(dim, false, is_one_of_many, goal);
+            let work = work_for_faces(cost, of_points, seconds * 1e9);
+            assert_eq!(work.is_some(), expected, "{dim}, {goal:?}, {seconds}");
         }
     }
 

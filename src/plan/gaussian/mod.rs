@@ -23,7 +23,7 @@ use crate::estimate::{Estimate, Shortfall};
 use crate::estimate::{deterministic, union};
 use crate::numeric::linalg::view;
 use crate::presolve::Presolve;
-use crate::quadrature::{MAX_DIM, MAX_RANK, Node};
+use crate::quadrature::{Faces, MAX_DIM, MAX_RANK, Node};
 use crate::sequential::ordering::Staircase;
 use crate::{Error, Result, Run};
 
@@ -204,8 +204,23 @@ impl Solver<'_> {
                 let exits = Exits::new(staircase, df, run)?;
                 Ok(exits.estimate(Goal { rtol, ..goal }, run)?.complement())
             }
-            Inside::Random => self.random(staircase, df, goal),
+            Inside::Random => match self.by_faces(&staircase, df, goal)? {
+                Some(found) => Ok(found),
+                None => self.random(staircase, df, goal),
+            },
         }
+    }
+
+    fn by_faces(&self, staircase: &Staircase, df: f64, goal: Goal) -> Result<Option<Estimate>> {
+        let slabs = &staircase.slabs;
+        let (dim, has_factors) = (staircase.rank() - staircase.factors(), staircase.factors() > 0);
+        if df.is_finite() || !slabs.normals.is_square() || dim <= MAX_DIM {
+            return Ok(None);
+        }
+        let of_points = boxes::work_of_points(dim, has_factors, self.request.is_one_of_many, goal);
+        let left = self.run.within_share().nanoseconds_left();
+        let work = boxes::work_for_faces(Faces::segment_cost(&slabs.intervals), of_points, left);
+        work.map_or(Ok(None), |work| deterministic::by_faces(slabs, goal.rtol, work, self.run))
     }
 }
 
