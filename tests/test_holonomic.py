@@ -1,11 +1,12 @@
 """Gaussian boxes of 6 to 19 dimensions are deterministic where that is faster, within a bound."""
 
 import math
+from contextvars import Context
 
 import numpy as np
 import pytest
 from checks import assert_agrees, equicorrelated
-from scipy import integrate, special, stats
+from scipy import integrate, linalg, special, stats
 
 import convexmeasure as cm
 from benches.cases.gaussians import weyl_e8
@@ -71,3 +72,19 @@ def test_points_take_over_where_the_terms_cancel():
     assert found.method == "sequential"
     plain = cm.box_probability(0, A=order, mean=mean, method="genz", rtol=0.01, rng=1)
     assert_agrees(found, plain.log_value, cap=1e-3, slack=4 * plain.log_stderr)
+
+
+def test_the_bounds_of_many_blocks_add_up_to_the_tolerance():
+    rng = np.random.default_rng(2)
+    for _ in range(40):
+        block = stats.wishart.rvs(9, np.eye(7) / 9, random_state=rng)
+        found = Context().run(
+            cm.box_probability, 0.3, cov=linalg.block_diag(*[block] * 30), rtol=0.002
+        )
+        assert found.converged
+
+
+def test_a_critical_value_returns_what_it_has_at_the_timeout():
+    with pytest.warns(cm.ConvergenceWarning, match="timeout"):
+        found = cm.critical_value(0.95, equicorrelated(12), rtol=1e-9, timeout=1, rng=0)
+    assert found.value == pytest.approx(2.767, abs=0.02)

@@ -58,10 +58,9 @@ pub fn by_faces(slabs: &Slabs, rtol: f64, work: f64, run: &Run) -> Result<Option
     let correlation =
         |i: usize, j: usize| dot(column(&slabs.normals, i), column(&slabs.normals, j));
     let Some(faces) = Faces::new(&slabs.intervals, correlation) else { return Ok(None) };
-    let found = faces.probability((rtol / 2.0).min(LOOSEST), work, run)?;
-    let is_enough =
-        |found: &Quadrature| found.error <= (rtol / 2.0).clamp(BEYOND_SAMPLING, LOOSEST);
-    Ok(found.filter(is_enough).map(|found| judged(found, rtol)))
+    let wanted = (rtol / 2.0).min(LOOSEST);
+    let found = faces.probability(wanted, wanted.max(BEYOND_SAMPLING), work, run)?;
+    Ok(found.map(|found| judged(found, rtol)))
 }
 
 /// The probability that a Student t is outside slabs of rank 3 that hold the origin, if the sum over

@@ -161,12 +161,17 @@ impl Proposal {
         self.stages.push(Stage { end: self.rows.len(), shape, scale_power: 0.0 });
     }
 
-    /// The same with whatever cheaper arithmetic an estimate to that tolerance cannot show.
-    pub fn approximated(mut self, rtol: f64) -> Self {
+    /// The same with the cheaper normal functions, if an estimate to that tolerance cannot show them.
+    pub fn with_central_functions(mut self, rtol: f64) -> Self {
         if is_negligible(central::mean_error(self.dim()), rtol) {
             self.allows_central = true;
-            self.approximation = central::mean_error(self.dim());
+            self.approximation += central::mean_error(self.dim());
         }
+        self
+    }
+
+    /// Likewise with sums in single precision. It must follow a fit, without which draws can be of any size.
+    pub fn with_singles(mut self, rtol: f64) -> Self {
         if self.coefficients.len() * PANEL >= MANY_PRODUCTS * self.dim()
             && let error = self.single_error()
             && is_negligible(error, rtol)

@@ -31,6 +31,9 @@ ROUGH_RTOL = 0.01
 # The slope is read between points whose log probabilities differ by about twice this.
 SLOPE_SPAN = 0.15
 MAX_STEPS = 60
+# Up to this dimension quadrature is quick enough to find every digit of the root. In more, it goes
+# to this share of rtol.
+QUICK_DIM, CLOSE_SHARE = 6, 0.01
 # A step in the log odds below this would lose the digits of a difference of two limits.
 MIN_STEP = 1e-4
 # Stands for the log of 0, since the root finder needs finite values.
@@ -198,7 +201,8 @@ class _Family:
             found = probability_of(box, self.df, "auto", own, call.shared_by(2), complement=is_high)
             return Residual((found.log_value - target) * (-1 if is_high else 1), found)
 
-        odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol)
+        close_enough = 0.0 if self.box.dim <= QUICK_DIM else CLOSE_SHARE * goal.rtol
+        odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol, close_enough)
         error = max(last.log_stderr, MIN_STDERR) / slope
         if last.dof == math.inf:
             # Rounding in the limit can keep even an exact search from the root.
@@ -229,9 +233,16 @@ class Residual(NamedTuple):
 
 
 def _root(
-    residual: Callable[[float, float, int], Residual], low: float, high: float, rtol: float
+    residual: Callable[[float, float, int], Residual],
+    low: float,
+    high: float,
+    rtol: float,
+    close_enough: float,
 ) -> tuple[float, RawEstimate, float]:
-    """The root of a noisy increasing function, with its last estimate and its slope."""
+    """The root of a noisy increasing function, with its last estimate and its slope.
+
+    A function that has no noise is followed until it is `close_enough` to 0.
+    """
     from scipy.optimize import brentq
 
     def rough(odds: float) -> float:
@@ -241,8 +252,12 @@ def _root(
     odds = float(brentq(rough, low - margin, high + margin, xtol=ROUGH_RTOL / 2, maxiter=MAX_STEPS))
     if (last := residual(odds, rtol, 1)).found.dof == math.inf:
         # Quadrature has no noise, so the search can go on to the end, however steep the function.
-        ends = odds - 10 * ROUGH_RTOL, odds + 10 * ROUGH_RTOL
-        odds = float(brentq(lambda x: max(residual(x, rtol, 1).gap, MIN_GAP), *ends, xtol=1e-13))
+        def exact(odds: float) -> float:
+            gap, found = residual(odds, rtol, 1)
+            return 0.0 if abs(gap) <= close_enough or found.shortfall else max(gap, MIN_GAP)
+
+        beyond = odds - math.copysign(10 * ROUGH_RTOL, last.gap)
+        odds = float(brentq(exact, odds, beyond, xtol=1e-13))
         return odds, residual(odds, rtol, 1).found, 1.0
     slope = 1.0
     for _ in range(2):

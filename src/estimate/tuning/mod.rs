@@ -169,7 +169,8 @@ fn tempered_integrator(
     run: &Run,
 ) -> Result<Integrator> {
     let fit = guide.tempered(tempering, run)?;
-    Ok(Integrator::new(guide.proposal(Some(&fit)).approximated(goal.rtol), resamples))
+    let proposal = guide.proposal(Some(&fit)).with_central_functions(goal.rtol);
+    Ok(Integrator::new(proposal.with_singles(goal.rtol), resamples))
 }
 
 fn estimator_of(guide: &Guide, integrator: Integrator) -> Sequential {

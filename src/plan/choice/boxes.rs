@@ -43,7 +43,7 @@ pub fn work_of_points(dim: usize, has_factors: bool, is_one_of_many: bool, goal:
 
 /// The nanoseconds that a box's faces may take, unless one segment of their path already loses to the points.
 pub fn work_for_faces(segment_cost: f64, of_points: f64, nanoseconds_left: f64) -> Option<f64> {
-    /// A tail or a stiff matrix takes more segments, but slows the points too.
+    /// A stiff matrix takes more segments, but slows the points too.
     const PATIENCE: f64 = 5.0;
     let work = (PATIENCE * of_points).min(WORK_LIMIT).min(nanoseconds_left / 4.0);
     (segment_cost <= of_points.min(work)).then_some(work)

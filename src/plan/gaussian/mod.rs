@@ -57,7 +57,7 @@ pub fn probability(
     presolve: &dyn Presolve,
     run: &Run,
 ) -> Result<Estimate> {
-    let solver = Solver { request, presolve, run };
+    let solver = Solver { request, presolve, run, blocks: 1 };
     if !event.is_empty
         && event.intervals.is_empty()
         && let Some(scales) = event.scale_limits()
@@ -111,6 +111,8 @@ struct Solver<'a> {
     request: Request,
     presolve: &'a dyn Presolve,
     run: &'a Run,
+    /// The independent blocks that share the tolerance.
+    blocks: usize,
 }
 
 impl Solver<'_> {
@@ -146,7 +148,8 @@ impl Solver<'_> {
         // The bounds of quadrature add up.
         let slack = goal.slack / blocks.len() as f64;
         let solve = |(index, block): (usize, &Vec<usize>)| {
-            let solver = Solver { run: &self.run.shared_by(blocks.len() - index), ..*self };
+            let run = &self.run.shared_by(blocks.len() - index);
+            let solver = Solver { run, blocks: self.blocks * random, ..*self };
             let goal = Goal { seed: goal.seed.child(index), slack, ..goal };
             solve(&solver, event.select(block), goal, random)
         };
@@ -220,7 +223,14 @@ impl Solver<'_> {
         let of_points = boxes::work_of_points(dim, has_factors, self.request.is_one_of_many, goal);
         let left = self.run.within_share().nanoseconds_left();
         let work = boxes::work_for_faces(Faces::segment_cost(&slabs.intervals), of_points, left);
-        work.map_or(Ok(None), |work| deterministic::by_faces(slabs, goal.rtol, work, self.run))
+        // On a slow machine the points must still get their time.
+        let run = &self.run.shared_by(2).within_share();
+        // A block's share of the tolerance is for errors that are independent, but bounds add up.
+        let rtol = goal.rtol / (self.blocks as f64).sqrt();
+        match work.map(|work| deterministic::by_faces(slabs, rtol, work, run)) {
+            None | Some(Err(Error::Timeout)) => Ok(None),
+            Some(found) => found,
+        }
     }
 }
 

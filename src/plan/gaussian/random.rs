@@ -178,7 +178,7 @@ fn genz(
     goal: Goal,
     run: &Run,
 ) -> Result<Estimate> {
-    let integrator = Integrator::new(proposal.approximated(goal.rtol), false).aiming();
+    let integrator = Integrator::new(proposal.with_central_functions(goal.rtol), false).aiming();
     let estimator = Sequential::new(integrator, Method::Genz, Layers::unguided(staircase, df));
     estimate(&estimator, &(), goal, 0.0, run)
 }

@@ -22,6 +22,9 @@ const MAX_FACES: f64 = 600e3;
 /// A limit that is this far out is left out, and this bounds the mass beyond it.
 const FAR: f64 = 10.0;
 const BEYOND_FAR: f64 = 8e-24;
+/// In a tail the probability changes by many orders along the path, and each such depth takes the segments
+/// again. No pass is made unless there is work for twice that.
+const DEPTH_PER_SEGMENT: f64 = 4.0;
 /// The next pass has this multiple of the segments that the rule's order calls for, but at most that multiple
 /// of the last one's.
 const MARGIN: f64 = 1.2;
@@ -29,6 +32,8 @@ const MAX_GROWTH: f64 = 3.0;
 /// A pass that does not gain this factor has met its rounding errors, if it is within that factor of their bound.
 const MIN_GAIN: f64 = 4.0;
 const NEAR_ROUNDING: f64 = 1e6;
+/// Where rounding makes the gap, the error can be above it: by a factor of 1.5 in one of 5,000 lopsided boxes.
+const SAFETY: f64 = 4.0;
 /// What rounding can hide from the gap, in units of the last place of the faces' greatest sum.
 const ROUNDINGS: f64 = 0.25;
 
@@ -124,15 +129,21 @@ impl Faces {
         })
     }
 
-    /// Refines the path until the error is within that relative `tolerance`, or rounding stops that, or
-    /// the next pass would take it past that many nanoseconds in all. `None` if no digit is sure.
+    /// Refines the path until the relative error is within `wanted`, or rounding stops that, or the next pass
+    /// would take it past that many nanoseconds in all. `None` unless it is then within `accepted`.
     pub fn probability(
         &self,
-        tolerance: f64,
+        wanted: f64,
+        accepted: f64,
         mut work: f64,
         run: &Run,
     ) -> Result<Option<Quadrature>> {
-        let mut segments = self.path.segments_for(tolerance);
+        let mut segments = self.path.segments_for(wanted);
+        if 2.0 * self.segment_cost * segments as f64 * (1.0 + self.depth() / DEPTH_PER_SEGMENT)
+            > work
+        {
+            return Ok(None);
+        }
         let mut last_gap = f64::INFINITY;
         let mut found = None;
         while work >= self.segment_cost * segments as f64 {
@@ -140,18 +151,27 @@ impl Faces {
             let Pass { value, gap, rounding } =
                 vectorized!(simd => pass(simd, self, segments, run))?;
             let error = gap + rounding;
-            found = (value > error.max(MIN_PROBABILITY)).then(|| {
+            found = (value > MIN_PROBABILITY && error <= accepted * (value - error)).then(|| {
                 Quadrature { log_value: value.ln(), error: error / (value - error) }.capped()
             });
-            let wanted = (tolerance * value - rounding).max(rounding);
+            let allowed = (wanted * (value - error) - rounding).max(rounding);
             let has_stalled = gap * MIN_GAIN > last_gap && gap < NEAR_ROUNDING * rounding;
-            if gap <= wanted || has_stalled || error.is_nan() {
+            let has_cancelled = rounding > accepted * (value + gap) || error.is_nan();
+            if gap <= allowed || has_stalled || has_cancelled {
                 break;
             }
-            let growth = (MARGIN * (gap / wanted).powf(1.0 / ORDER)).min(MAX_GROWTH);
+            let growth = (MARGIN * (gap / allowed).powf(1.0 / ORDER)).min(MAX_GROWTH);
             (segments, last_gap) = ((growth * segments as f64).ceil() as usize, gap);
         }
         Ok(found)
+    }
+
+    /// By how much the log density falls from the mean to the box, where the variables are independent.
+    fn depth(&self) -> f64 {
+        let distance = |own: &Variable| {
+            (0..own.ends).map(|end| -own.limits[end] * own.signs[end]).fold(0.0, f64::max)
+        };
+        self.variables.iter().map(|own| distance(own).powi(2) / 2.0).sum()
     }
 
     /// The index of each face with one variable fixed, and that variable's value.
@@ -197,5 +217,9 @@ fn pass<S: Simd>(simd: S, faces: &Faces, segments: usize, run: &Run) -> Result<P
     let of_inputs =
         value.abs() * faces.path.stiffness * (1.0 - value.abs().max(MIN_PROBABILITY).ln());
     let of_sums = ROUNDINGS * sweep.size;
-    Ok(Pass { value, gap, rounding: f64::EPSILON * (of_sums + of_inputs) + faces.neglected })
+    Ok(Pass {
+        value,
+        gap: SAFETY * gap,
+        rounding: f64::EPSILON * (of_sums + of_inputs) + faces.neglected,
+    })
 }

@@ -44,6 +44,7 @@ pub fn scout(search: &mut Search, target: &Target, spread: &Cloud, run: &Run) ->
         run.check()?;
         sent += count;
         let party = scouts(&view, &spread.points, count, search.seed(), run)?;
+        search.evaluations += 2 * party.1.len();
         if let Some(strays) = beyond_valleys(&view, spread, party, &known, run)? {
             search.follow(strays)?;
             false_alarms += usize::from(search.settled.len() == known.len());

@@ -9,7 +9,7 @@ use crate::numeric::map::Map;
 use crate::walk::hamiltonian::{Location, log_scores};
 use crate::{Matrix, Result, Run};
 
-/// The places on a segment that are tried. One near the start shows a narrow mode beside a wide one.
+/// The places on a segment that are tried. Those near the start show a narrow mode beside a wide one.
 const SHARES: [f64; 4] = [0.02, FIRST_STEP, 0.5, 0.88];
 /// The one that is tried on every scout.
 const FIRST_STEP: f64 = 0.12;
