@@ -290,6 +290,11 @@ def test_a_sparse_input_is_refused():
         box_loglikelihood(0, cov=sparse.eye(2))
 
 
+@MODES
+def test_minus_one_worker_is_every_core_as_for_numpy(compiled):
+    assert_allclose(compiled(lambda x: box_loglikelihood(x, workers=-1))(0.0), np.log(0.5))
+
+
 def test_n_points_may_be_an_array():
     count = jnp.array(100)
     assert_allclose(jax.jit(lambda x: box_loglikelihood(x, n_points=count))(0.0), np.log(0.5))

@@ -14,7 +14,7 @@ from .._gaussian.box_axes import CORE_AXES
 from .._gaussian.likelihood import box_loglikelihood
 from .._inputs.arrays import Array
 from .._inputs.frames import indexes
-from .._runtime.call import positive_integer
+from .._runtime.call import positive_integer, worker_count
 from .._runtime.goal import Rng, one_of, seed_from
 
 Inputs = dict[str, Any]
@@ -48,7 +48,7 @@ def checked_options(invalid: Any, n_points: Any, rng: Rng, workers: Any) -> Opti
         invalid,
         None if n_points is None else positive_integer(n_points, "n_points"),
         _fixed_seed(rng),
-        None if workers is None else positive_integer(workers, "workers"),
+        worker_count(workers),
     )
 
 

@@ -31,6 +31,13 @@ def positive_integer(value: Any, name: str) -> int:
     return number
 
 
+def worker_count(workers: Any) -> int | None:
+    """The keyword, checked. None stands for every core, as -1 does in SciPy."""
+    if workers is None or workers == -1:
+        return None
+    return min(positive_integer(workers, "workers"), MAX_WORKERS)
+
+
 class Call:
     """One public call, as a context that its phases share. Leaving it closes the progress bar."""
 
@@ -45,8 +52,7 @@ class Call:
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")
         if executor is not None and not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-        every_core = workers is None or workers == -1
-        self.workers = 0 if every_core else min(positive_integer(workers, "workers"), MAX_WORKERS)
+        self.workers = worker_count(workers) or 0
         self.executor = executor
         self._start = time.monotonic()
         self.deadline = _core.Deadline(timeout)
