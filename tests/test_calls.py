@@ -118,6 +118,14 @@ def test_a_dask_cluster_survives_the_death_of_a_worker():
     assert remote.log_value == cm.volume(body, method="annealing", rtol=0.01, rng=1).log_value
 
 
+def test_a_warning_names_a_script_whose_path_begins_like_the_packages():
+    script = cm.__path__[0] + "_study.py"
+    line = "cm.box_probability(0, cov=cov, method='genz', rtol=1e-9, max_evaluations=1000, rng=0)"
+    with pytest.warns(cm.ConvergenceWarning) as caught:
+        exec(compile(line, script, "exec"), {"cm": cm, "cov": equicorrelated(8)})
+    assert caught[0].filename == script
+
+
 def test_the_limit_on_evaluations():
     with pytest.warns(cm.ConvergenceWarning, match="limit on work") as caught:
         found = cm.box_probability(

@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,13 +29,8 @@ BY_MEMBER = ("log_value", "log_stderr", "converged", "method", "evaluations", "_
 
 def warn(message: str) -> None:
     """Issue a `ConvergenceWarning` at the user's line."""
-    package = os.path.dirname(os.path.dirname(__file__))
-    frame = sys._getframe()
-    level = 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame = frame.f_back
-        level = level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(package,))
 
 
 def half_width(stderr: Any, dof: Any, confidence: float) -> Any:
