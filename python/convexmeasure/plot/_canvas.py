@@ -13,6 +13,7 @@ import numpy as np
 from .._inputs.frames import optional_library
 from .._inputs.labels import Labels
 from .._results.display import shortened
+from ._coordinates import Selection, select
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,10 +44,14 @@ def given_axes(ax: Any) -> Any:
     return axes
 
 
-def check_room(axes: Any, count: int) -> None:
-    """Refuse too few of the user's axes."""
+def select_for_panels(samples: Any, wanted: Any, axes: Any, default: int) -> Selection:
+    """The coordinates of a picture with a panel for each. The user's axes must be enough."""
+    selection = select(samples, wanted, default if axes is None else axes.size)
+    count = len(selection.coordinates)
     if axes is not None and axes.size < count:
         raise ValueError(f"{count} coordinates need as many axes, but ax has {axes.size}")
+    check_colors(selection.labels)
+    return selection
 
 
 def check_colors(labels: Labels | None) -> None:

@@ -12,15 +12,14 @@ from .._results.diagnostics import varies
 from .._runtime.call import positive_integer
 from ._canvas import (
     PLAIN,
-    check_colors,
-    check_room,
     finish,
     given_axes,
     new_axes,
     next_colors,
+    select_for_panels,
     wrapped,
 )
-from ._coordinates import Coordinate, Coordinates, Drawable, select
+from ._coordinates import Coordinate, Coordinates, Drawable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,9 +45,7 @@ def marginals(
     """
     bins = positive_integer(bins, "bins")
     axes = given_axes(ax)
-    chosen, labels, _, note = select(samples, coordinates, 12 if axes is None else axes.size)
-    check_room(axes, len(chosen))
-    check_colors(labels)
+    chosen, labels, _, note = select_for_panels(samples, coordinates, axes, default=12)
     if axes is None:
         columns = math.ceil(math.sqrt(len(chosen)))
         inches = (2.8, 2.0) if len(chosen) > 1 else (4.2, 2.6)

@@ -12,14 +12,13 @@ from ._canvas import (
     COLORS,
     MAX_NAME_LENGTH,
     PLAIN,
-    check_colors,
-    check_room,
     finish,
     given_axes,
     new_axes,
     next_colors,
+    select_for_panels,
 )
-from ._coordinates import Coordinates, Drawable, select
+from ._coordinates import Coordinates, Drawable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,9 +37,7 @@ def traces(samples: Drawable, coordinates: Coordinates = None, *, ax: Any = None
     samples share the 8 lines, and each has one colour.
     """
     axes = given_axes(ax)
-    chosen, labels, _, note = select(samples, coordinates, 6 if axes is None else axes.size)
-    check_room(axes, len(chosen))
-    check_colors(labels)
+    chosen, labels, _, note = select_for_panels(samples, coordinates, axes, default=6)
     if axes is None:
         axes = new_axes(len(chosen), 1, (8.0, 1.5), sharex="col")
     panels = list(axes.flat[: len(chosen)])
