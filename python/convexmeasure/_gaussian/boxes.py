@@ -132,7 +132,8 @@ def box_probability(
     rtol
         0.01 asks for an answer within about 1%, 19 times in 20: it is the half-width of the 95%
         interval of the log value. The default is 0.001 up to 20 constraints and 0.01 beyond.
-        Quadrature goes far beyond the default, but stops sooner for an `rtol` that is given.
+        Up to 5 dimensions quadrature goes far beyond the default, but stops sooner for an `rtol`
+        that is given. In more, it stops once its bound on the error is within ``rtol / 2``.
 
     Examples
     --------

@@ -205,7 +205,7 @@ class _Family:
         odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol, close_enough)
         error = max(last.log_stderr, MIN_STDERR) / slope
         if last.dof == math.inf:
-            # Rounding in the limit can keep even an exact search from the root.
+            # The search by quadrature stops short of the root: at `close_enough`, or by rounding.
             error += min(abs(last.log_value - target), 1.0)
         step = min(max(error, MIN_STEP), 1.0)
         value = limit(odds)
@@ -251,7 +251,7 @@ def _root(
     margin = 0.5 + 4 * rtol
     odds = float(brentq(rough, low - margin, high + margin, xtol=ROUGH_RTOL / 2, maxiter=MAX_STEPS))
     if (last := residual(odds, rtol, 1)).found.dof == math.inf:
-        # Quadrature has no noise, so the search can go on to the end, however steep the function.
+        # Quadrature has no noise, so the search can go on, however steep the function.
         def exact(odds: float) -> float:
             gap, found = residual(odds, rtol, 1)
             return 0.0 if abs(gap) <= close_enough or found.shortfall else max(gap, MIN_GAP)

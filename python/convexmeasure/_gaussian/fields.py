@@ -16,7 +16,7 @@ from .._runtime import shortcuts
 from .._runtime.call import Call
 from .batches import MAX_LIMITS, Boxes
 
-# Up to this many limits there are rules that are exact to rounding.
+# Up to this many limits, quadrature on their covariance is quick and far finer than the default.
 FEW_LIMITS = 5
 
 

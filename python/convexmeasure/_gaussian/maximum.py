@@ -121,9 +121,10 @@ def _by_boxes(
     """Each to the relative tolerance that its size calls for."""
     loosest = max(LOOSEST, rtol)
     records = candidates.by_boxes(chosen, goal.with_rtol(loosest), call.shared_by(4))
-    # A box that its bound settles is done. For the others this was a pilot, unless it was exact.
-    is_exact = (records["dof"] == np.inf) & (records["log_stderr"] * bounds <= atol)
-    is_open = (np.log1p(atol / bounds) < loosest) & ~is_exact
+    # A box is done if its probability's bound is so small that `loosest` meets `atol`, or if
+    # quadrature bounds its error by `atol`. For the others this was a pilot.
+    is_settled = (records["dof"] == np.inf) & (records["log_stderr"] * bounds <= atol)
+    is_open = (np.log1p(atol / bounds) < loosest) & ~is_settled
     sizes = np.exp(np.fmin(records["log_value"] + 4 * records["log_stderr"], np.log(bounds)))
     needed = np.maximum(np.log1p(atol / np.maximum(sizes, atol)), rtol)
     # A batch has one tolerance, so the boxes go in groups by powers of 2.

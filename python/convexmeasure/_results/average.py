@@ -109,8 +109,8 @@ def with_error_bar(value: Any, stderr: Any, converged: Any, dof: Any) -> str:
         shown = f"{np.array2string(value, precision=4, threshold=16)} ± at most"
     else:
         shown = f"{value:.6g} ±"
-    doubt = "" if np.all(converged) else ", converged=False"
-    return f"{shown} {reach:.2g}{doubt}"
+    flag = "" if np.all(converged) else ", converged=False"
+    return f"{shown} {reach:.2g}{flag}"
 
 
 def average(value: Array, stderr: Array, converged: Any, dof: Any) -> Average:

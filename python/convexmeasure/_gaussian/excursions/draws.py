@@ -15,8 +15,8 @@ from ..._runtime.call import Call
 # Dense draws are made in blocks of about this many numbers, which bounds the memory.
 BLOCK_ENTRIES = 1 << 21
 
-# For a seed and at least that many draws: the rank of the first failure in each, and in its mirror
-# image. With no failure it is the number of sites.
+# From a least number of draws and a seed: the rank of the first failure in each draw, and in its
+# mirror image. With no failure it is the number of sites.
 type Simulator = Callable[[int, int], NDArray[np.int64]]
 
 
