@@ -24,6 +24,8 @@ BAND = LinearConstraint([[1, 1]], 1, 2)
         (LinearConstraint([1, 1], 2, 1), Bounds(0, 1), 0),
         (LinearConstraint([1, 1], np.inf, np.inf), Bounds(0, 1), 0),
         ([], Bounds([0, 0], [2, 3]), 6),
+        (LinearConstraint(csr_array([[1, 1]], dtype=np.uint8), 1, 2), (0, None), 1.5),
+        (LinearConstraint(csr_array([[True, True]]), 1, 2), (0, None), 1.5),
     ],
 )
 def test_volumes(constraints, bounds, volume):
@@ -32,6 +34,11 @@ def test_volumes(constraints, bounds, volume):
 
 def test_no_bound_is_implied():
     assert cm.Polytope.from_scipy(BAND).contains([-5, 6.5])
+
+
+def test_one_variable_may_have_only_one_bound():
+    ray = cm.Polytope.from_scipy([], [(2, None)])
+    assert (ray.lower.tolist(), ray.upper.tolist()) == ([2], [np.inf])
 
 
 @pytest.mark.parametrize(

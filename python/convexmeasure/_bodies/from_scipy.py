@@ -105,8 +105,8 @@ def _rows(constraint: Any, name: str, variables: Axis) -> tuple[Any, Array, Arra
         )
     matrix = constraint.A
     if is_sparse(matrix):
-        # For its checks, whose messages then name the user's own entry.
-        sparse_rows(matrix, f"{name}.A")
+        # As doubles, since rows are negated, which unsigned integers and booleans cannot be.
+        matrix = sparse_rows(matrix, f"{name}.A").scipy
     else:
         matrix = as_array(matrix, f"{name}.A", 2)
     low = as_array(constraint.lb, f"{name}.lb", infinite=True)
@@ -136,7 +136,8 @@ def _bounds(bounds: Any, variables: Axis) -> tuple[Any, Any]:
     if own and pairs.ndim == 2 and (order := variables.order(own[0], "bounds")) is not None:
         pairs = pairs[order]
     lower, upper = np.squeeze(pairs).T.tolist()
-    return lower, upper
+    # Both sides must be given for a lone pair to count as a variable.
+    return -np.inf if lower is None else lower, np.inf if upper is None else upper
 
 
 def _is_upper(label: Any) -> bool:
