@@ -151,6 +151,16 @@ def test_the_ellipsoid_method_certifies_both_radii(name):
     assert body.contains(points @ rounding.matrix.T + rounding.shift).all()
 
 
+@pytest.mark.parametrize("method", ["isotropic", "ellipsoid"])
+def test_a_cut_cone_can_be_made_round(method):
+    body = cm.SecondOrderCone(np.eye(2, 3), [0, 0], [0, 0, 1]) & cm.Polytope([[0, 0, 1]], [1])
+    rounding = cm.round_body(body, method=method)
+    points = cm.sample(rounding.body, 200, rng=1).points
+    assert body.contains(points @ rounding.matrix.T + rounding.shift).all()
+    restored = rounding.body.transform(rounding.matrix, rounding.shift)
+    assert_agrees(cm.volume(restored, rng=1), math.log(math.pi / 3), 0.026, 1e-8)
+
+
 def test_bodies_copy_their_input():
     center = np.zeros(2)
     ball = cm.Ball(center, 1)

@@ -1,5 +1,6 @@
 """Round affine copies of bodies."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,5 +101,7 @@ def _as_body(shape: Shape, original: Geometry) -> Body:
             case Facets(A, b):
                 form = form.intersect(Polytope(A, b)._form)
             case Preimage(inner, frame):
-                form = form.intersect(Form(space, (Part(inner, frame, radii[id(inner)]),)))
+                # A cone is wrapped in a `Preimage` among the parts, and has no radius.
+                part = Part(inner, frame, radii.get(id(inner), math.inf))
+                form = form.intersect(Form(space, (part,)))
     return body_of(form)
