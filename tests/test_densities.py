@@ -352,3 +352,10 @@ def test_a_bad_density_is_refused_with_the_cause(density, error, cause):
 def test_bad_readings_are_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         cm.Measurements(*arguments)
+
+
+def test_unknown_keys_are_refused_even_after_equal_readings_by_position():
+    body = cm.Polytope(lower=0, upper=1, names=["x", "y"])
+    cm.sample(body, 10, density=cm.Measurements(pd.Series([0.5, 0.5]), 1), rng=1)
+    with pytest.raises(ValueError, match="no coordinate has"):
+        cm.sample(body, 10, density=cm.Measurements({0: 0.5, 1: 0.5}, 1), rng=1)

@@ -112,7 +112,7 @@ class Measurements(Density):
 
     def _key(self) -> Hashable:
         arrays = (self.values, self.sd) if self.A is None else (self.values, self.sd, self.A)
-        return "Measurements", self.names, *(array.tobytes() for array in arrays)
+        return "Measurements", self.names, self._is_keyed, *(array.tobytes() for array in arrays)
 
     def __repr__(self) -> str:
         values, sd = (np.array2string(each, threshold=8) for each in (self.values, self.sd))
