@@ -11,7 +11,7 @@ from .._bodies.body import Body
 from .._files.model import Objective
 from .._files.read import TABLE_SUFFIXES, read_model
 from .._files.source import load
-from .._files.spreadsheet import Names
+from .._files.spelling import Names
 from .._files.tables import Table, read_arrays, read_table
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis, Labels, as_labels, listing, positions

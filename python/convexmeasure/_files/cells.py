@@ -3,8 +3,12 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+# Takes a line, and what is doubtful about it.
+Warn = Callable[[int, str], None]
 
 # In order of preference: a comma may be a decimal mark, and a bar or a space part of a name.
 _DELIMITERS = "\t;,| "

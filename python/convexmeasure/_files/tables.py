@@ -21,7 +21,8 @@ import numpy as np
 from .._inputs.arrays import Array, as_array
 from .cells import LineError, TableWarning
 from .source import Source, load
-from .spreadsheet import Names, as_text_cell, parse_table
+from .spelling import Names, as_text_cell
+from .spreadsheet import parse_table
 
 # What NumPy and zipfile raise on damaged files. A damaged header can ask for any amount of memory.
 _DAMAGE = (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error)
