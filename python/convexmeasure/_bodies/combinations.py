@@ -12,8 +12,9 @@ from .._runtime.call import Call
 from .body import Body
 from .curved import as_center
 from .form import Part
+from .least_squares import whitening
 from .qhull import without_interior
-from .shapes import Affine, Segments, Vertices, whitening
+from .shapes import Affine, Segments, Vertices
 from .sizes import check_size
 from .spans import Spanned, in_span
 

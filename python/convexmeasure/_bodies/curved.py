@@ -13,7 +13,8 @@ from .._inputs.labels import Axis
 from .._runtime.call import Call
 from .body import Body, body_of
 from .form import Form, Part, unconstrained
-from .shapes import SQUARABLE, Affine, Dilation, Pencil, UnitBall, is_diagonal, whitening
+from .least_squares import whitening
+from .shapes import SQUARABLE, Affine, Dilation, Pencil, UnitBall, is_diagonal
 from .sizes import check_size
 from .spans import Spanned, in_span
 

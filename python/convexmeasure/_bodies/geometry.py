@@ -14,6 +14,7 @@ from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, Mask
 from .form import Form, Part, half_spaces, nearest
+from .least_squares import least_squares
 from .pencils import (
     as_one_pencil,
     centered_at,
@@ -35,7 +36,6 @@ from .shapes import (
     Shape,
     UnitBall,
     intersection,
-    least_squares,
     preimage,
     widths,
 )

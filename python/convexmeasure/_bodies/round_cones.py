@@ -7,7 +7,8 @@ import numpy as np
 from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array
 from .image import CANCELLED
-from .shapes import Affine, least_squares, widths
+from .least_squares import least_squares
+from .shapes import Affine, widths
 
 # Squares that differ by less than this share show that a plane only touches a cone or a ball.
 TANGENCY = 1e-12

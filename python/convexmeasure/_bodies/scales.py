@@ -12,8 +12,9 @@ from .._inputs.arrays import Array
 from .._runtime.call import Call
 from .constraints import Constraints, tolerance
 from .form import Form, Part, half_spaces
+from .least_squares import least_squares
 from .presolve import Reduced, presolve
-from .shapes import Affine, least_squares, widths
+from .shapes import Affine, widths
 
 # Coordinates at this many times a part's scale, or that share of it, cost too many digits.
 MISMATCH = 1e4

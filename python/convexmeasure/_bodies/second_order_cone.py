@@ -10,8 +10,9 @@ from .._inputs.labels import Axis
 from .body import Body
 from .form import Form, Part, unconstrained
 from .image import CANCELLED
+from .least_squares import triangularized
 from .round_cones import TANGENCY
-from .shapes import Affine, Lorentz, UnitBall, compressed, widths
+from .shapes import Affine, Lorentz, UnitBall, widths
 from .sizes import check_size
 
 
@@ -73,7 +74,7 @@ def _ellipsoid(image: Affine, radius: float) -> Part | None:
     units = widths(image.matrix.T)
     if count < dim or not units.all() or np.linalg.norm(image.matrix / units, -2) <= CANCELLED:
         return None
-    square, distance = (image, 0.0) if count == dim else compressed([image])
+    square, distance = (image, 0.0) if count == dim else triangularized([image])
     if radius <= distance * (1 + TANGENCY):
         return None
     radius = math.sqrt(radius - distance) * math.sqrt(radius + distance)

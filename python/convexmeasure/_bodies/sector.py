@@ -11,9 +11,9 @@ from .body import Caching, as_points
 from .combinations import as_vectors
 from .constraints import tolerance
 from .image import CANCELLED, left_inverse
+from .least_squares import whitening
 from .polytope import Polytope
 from .qhull import cone_facets
-from .shapes import whitening
 from .spans import requiring_clear_rank, spanning_rows
 
 # No double has a larger binary exponent, of either sign.

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._bodies.body import Body, body_of
 from .._bodies.geometry import Geometry
+from .._bodies.least_squares import triangularized
 from .._bodies.problem import Problem, Weight
-from .._bodies.shapes import Affine, compressed
+from .._bodies.shapes import Affine
 from .._bodies.sizes import check_size
 from .._bodies.sparse import LogTerms
 from .._inputs.arrays import Array, as_array, is_sparse
@@ -61,7 +62,7 @@ class Elliptical(Density):
         dim = body.ambient_dim
         matrix = spread.fitted(dim, body.names)
         if isinstance(matrix, Precision):
-            diagonal = matrix.rows.compressed.values
+            diagonal = matrix.rows.triangularized.values
             mean = center.fitted(dim, body.names)
             return LogTerms(np.zeros(dim), diagonal, mean) if len(diagonal) == dim else None
         variances = matrix.diagonal() if matrix.ndim else np.full(dim, matrix)
@@ -146,7 +147,7 @@ def _section(body: Body, frame: Affine, call: Call) -> tuple[Geometry, Affine]:
 
 def _conditional(whiten: Affine, df: float) -> tuple[Affine, float]:
     """The square whitening map and the df of the same density. On a flat body it is conditioned."""
-    square, distance = compressed([whiten])
+    square, distance = triangularized([whiten])
     if df == math.inf:
         return square, df
     conditional = df + len(whiten.shift) - len(square.shift)

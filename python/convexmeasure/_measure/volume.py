@@ -11,8 +11,8 @@ import numpy as np
 
 from .._bodies.body import Body, require_body
 from .._bodies.geometry import Geometry
+from .._bodies.least_squares import upper_triangle
 from .._bodies.sector import Sector
-from .._bodies.shapes import upper_triangle
 from .._core import Goal, RawEstimate
 from .._errors import EmptyBodyError, FlatBodyError
 from .._gaussian.batches import Boxes

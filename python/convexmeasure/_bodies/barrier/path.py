@@ -8,7 +8,8 @@ from scipy.linalg import solve_triangular
 
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
-from ..shapes import Affine, compressed
+from ..least_squares import triangularized
+from ..shapes import Affine
 from .terms import StalledError, Term
 
 # A point is central if its Newton step is this short under the Hessian.
@@ -56,7 +57,7 @@ class System:
             pairs = zip(terms, at.owns, strict=True)
             self._models = [term.model(at.point, own) for term, own in pairs]
             maps = [Affine(model.rows, model.residuals) for model in self._models]
-            (triangle, self._residuals), _ = compressed(maps)
+            (triangle, self._residuals), _ = triangularized(maps)
             # It maps the unit ball onto the Dikin ellipsoid, which lies within the body.
             self.frame = solve_triangular(triangle, np.eye(len(at.point)))
         except ValueError:
