@@ -19,7 +19,7 @@ from benches.cases import polytopes
 from convexmeasure import EmptyBodyError, Polytope
 from convexmeasure._bodies.constraints import Constraints
 from convexmeasure._bodies.presolve import presolve
-from convexmeasure._bodies.presolve.highs import MarginProgram
+from convexmeasure._bodies.presolve.margin import MarginProgram
 from convexmeasure._runtime.call import Call
 from convexmeasure._sampling.snap import snap
 
@@ -323,7 +323,7 @@ def test_a_script_may_end_just_after_a_timeout():
     script = """
 import numpy as np
 from convexmeasure._runtime.call import Call
-from convexmeasure._bodies.presolve.highs import MarginProgram
+from convexmeasure._bodies.presolve.margin import MarginProgram
 program = MarginProgram(np.random.default_rng(0).normal(size=(2000, 500)), np.ones(2000), Call())
 program._call = Call(timeout=0.01)
 try:

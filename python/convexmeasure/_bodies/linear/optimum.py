@@ -6,8 +6,8 @@ import numpy as np
 
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
+from ..highs import MAX_COST, SHARPENING, Threads
 from ..image import CANCELLED
-from ..presolve.highs import MAX_COST, SHARPENING, Threads
 from .region import Region
 from .simplex import Simplex, UnsolvedError, in_fitting_units
 

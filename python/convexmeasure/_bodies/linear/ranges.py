@@ -13,7 +13,7 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import Indices, Mask
-from ..presolve.highs import Threads
+from ..highs import Threads
 from .coupling import couple
 from .region import Region
 from .simplex import Simplex, in_fitting_units

@@ -11,7 +11,7 @@ from ..._errors import EmptyBodyError
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Indices
-from ..presolve.highs import new_solver
+from ..highs import new_solver
 from .region import EMPTY, Region, scalings
 
 Status = highspy.HighsModelStatus

@@ -11,7 +11,7 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import Indices
-from .highs import MarginProgram
+from .margin import MarginProgram
 from .section import null_space
 from .system import times
 
