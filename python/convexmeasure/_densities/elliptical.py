@@ -62,7 +62,7 @@ class Elliptical(Density):
         dim = body.ambient_dim
         matrix = spread.fitted(dim, body.names)
         if isinstance(matrix, Precision):
-            diagonal = matrix.rows.triangularized.values
+            diagonal = matrix.rows.compressed.values
             mean = center.fitted(dim, body.names)
             return LogTerms(np.zeros(dim), diagonal, mean) if len(diagonal) == dim else None
         variances = matrix.diagonal() if matrix.ndim else np.full(dim, matrix)
