@@ -142,6 +142,13 @@ class Constraints:
         """Whether there is any constraint but the bounds."""
         return bool(len(self.b) or len(self.b_eq))
 
+    @property
+    def is_whole_space(self) -> bool:
+        """Whether there are no rows and no bounds."""
+        if self.has_rows:
+            return False
+        return bool((self.lower == -np.inf).all() and (self.upper == np.inf).all())
+
     def contains(self, points: Array) -> Mask:
         """Whether each point meets every constraint, within the tolerance."""
         block = max(1, BLOCK_ENTRIES // (len(self.b) + len(self.b_eq) + self.ambient_dim))

@@ -20,7 +20,7 @@ def extents(form: Form, locate: Callable[[Call], Geometry], call: Call) -> Array
             "the range of a sample lies within them"
         )
     given = form.constraints
-    is_cut = given.has_rows or not (np.isneginf(given.lower) & np.isposinf(given.upper)).all()
+    is_cut = not given.is_whole_space
     if all(map(is_polyhedral, form.parts)) and (is_cut or len(form.parts) != 1):
         from .linear.lifting import lifted
         from .linear.ranges import variable_ranges

@@ -133,7 +133,7 @@ def _center_with(form: Form, rows: Constraints, chosen: Mask, call: Call) -> Geo
 
 def _locate_by_parts(form: Form, call: Call) -> Geometry:
     """Centres each part by itself, and then seeks a point that they share."""
-    if form.parts and _is_whole_space(form.constraints):
+    if form.parts and form.constraints.is_whole_space:
         reduced = _whole_space(form.constraints)
         if (geometry := _locate_lone_part(form, reduced)) is not None:
             return geometry
@@ -165,12 +165,6 @@ def _locate_by_parts(form: Form, call: Call) -> Geometry:
         start = _search(shape, [*(nearest(output, hint) for hint in form.hints), start], call)
     log_jacobian = reduced.log_jacobian + frame.log_determinant()
     return Geometry(reduced, tuple(parts), shape, start, output, log_jacobian, flat_cause)
-
-
-def _is_whole_space(given: Constraints) -> bool:
-    if given.has_rows:
-        return False
-    return bool((given.lower == -np.inf).all() and (given.upper == np.inf).all())
 
 
 def _whole_space(given: Constraints) -> Reduced:
@@ -213,10 +207,9 @@ def _centered(part: Part, call: Call) -> Part:
     match part.shape:
         case Pencil():
             # Restricted first, since the hull may miss the interior of the whole.
-            constant, coefficients = part.restricted_matrices()
-            frame = _core.spectrahedron_frame(constant, coefficients, call)
-            constant = constant + (frame.shift @ coefficients).reshape(constant.shape)
-            pencil = equilibrated(Pencil(constant, frame.matrix.T @ coefficients))
+            restricted = part.restricted_matrices()
+            frame = _core.spectrahedron_frame(restricted.constant, restricted.coefficients, call)
+            pencil = equilibrated(Part(restricted, frame).restricted_matrices())
             return Part(pencil, frame.inverse())
         case Lorentz():
             frame = interior_frame(part.into)

@@ -8,6 +8,7 @@ from .._densities.density import Density
 from .._densities.elliptical import Gaussian
 from .._densities.precision import Limits, Precision
 from .._errors import EmptyBodyError
+from .._inputs.labels import label_of
 from .._runtime import shortcuts
 from .._runtime.call import Call
 
@@ -28,7 +29,7 @@ def field_sampler(body: Body, density: Density | None, call: Call) -> _core.Samp
     is_empty = (box.lower > box.upper) | (box.lower == np.inf) | (box.upper == -np.inf)
     if is_empty.any():
         site = int(is_empty.argmax())
-        name = site if body.names is None else repr(body.names[site])
+        name = label_of(body.names, site)
         raise EmptyBodyError(
             f"the box is empty: coordinate {name} must be at least {box.lower[site]} "
             f"and at most {box.upper[site]}"

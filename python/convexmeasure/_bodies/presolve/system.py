@@ -30,7 +30,7 @@ class Certificate(NamedTuple):
     rows: Indices
     weights: Array
     gap: float
-    # The row with the largest terms. It follows from the others, and its tolerance takes the gap.
+    # The row that follows from the others, and whose tolerance takes the gap.
     absorber: int
     # The rounding error that the gap may have.
     noise: float
