@@ -64,7 +64,7 @@ def bounds(options: Namespace) -> None:
     _check_outputs(options)
     inputs = read_inputs(options)
     body = problem.body_from(inputs, options)
-    found = body.bounds(timeout=options.timeout, workers=options.workers, progress=options.progress)
+    found = body.bounds(**_running(options))
     report.print_bounds(found, inputs.names, options.output, options.json)
 
 
@@ -112,9 +112,12 @@ def _check_outputs(options: Namespace) -> None:
         taken.append(output.resolve())
 
 
+def _running(options: Namespace, *more: str) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("timeout", "workers", "progress", *more)}
+
+
 def _common(options: Namespace, *more: str) -> dict[str, Any]:
-    keys = ("timeout", "workers", "progress", *more)
-    return {key: getattr(options, key) for key in keys} | {"rng": options.seed}
+    return _running(options, *more) | {"rng": options.seed}
 
 
 def _accuracy(options: Namespace) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from .._bodies.body import Body
 from .._files.model import Objective
 from .._files.read import TABLE_SUFFIXES, read_model
 from .._files.source import load
-from .._files.spelling import Names
+from .._files.spelling import Names, is_numbering
 from .._files.tables import Table, read_arrays, read_table
 from .._inputs.arrays import Array
 from .._inputs.labels import Axis, Labels, as_labels, listing, positions
@@ -73,7 +73,7 @@ def _known_names(key: str, body: Body | None, tables: dict[str, Table]) -> froze
     else:
         sources = [table.names for other, table in tables.items() if other not in VECTORS]
         sources.append(body.names if body else None)
-    named = [names for names in sources if names and not _is_numbering(names)]
+    named = [names for names in sources if names and not is_numbering(names)]
     return frozenset(str(name) for names in named for name in names)
 
 
@@ -112,7 +112,7 @@ def _shaped(key: str, table: Table, known: frozenset[str]) -> Table:
 
 def _completed(key: str, table: Table, names: Labels | None) -> Table:
     """Bounds that name only some of the variables, with none for the others."""
-    if key not in ABSENT or not table.names or not names or _is_numbering(table.names):
+    if key not in ABSENT or not table.names or not names or is_numbering(table.names):
         return table
     if len(table.names) >= len(names):
         return table
@@ -142,13 +142,13 @@ def _lined_up(body: Body | None, tables: dict[str, Table]) -> Inputs:
         if cov.values.shape[0] != cov.values.shape[1]:
             raise ValueError(f"cov must be square, but has shape {cov.values.shape}")
         # Rows with no names of their own are in the order of the columns.
-        rows = cov.row_names if cov.row_names and not _is_numbering(cov.row_names) else cov.names
+        rows = cov.row_names if cov.row_names and not is_numbering(cov.row_names) else cov.names
         arrays["cov"] = _in_order(arrays["cov"].T, rows, names, "cov").T
     if len(set(widths.values())) > 1:
         counts = listing([f"{width} in {key}" for key, width in widths.items()])
         raise ValueError(f"the numbers of variables differ: {counts}")
     _refuse_unknown_order(orders)
-    names = None if names and _is_numbering(names) else names
+    names = None if names and is_numbering(names) else names
     return Inputs(body, arrays, names, next(iter(widths.values()), 1))
 
 
@@ -160,11 +160,11 @@ def _variables(body: Body | None, tables: dict[str, Table]) -> Labels | None:
 
     named = [body.names if body else None, *(tables[key].names for key in sorted(tables, key=rank))]
     # Words name the variables better than the numbering of a data frame does.
-    return min(filter(None, named), key=_is_numbering, default=None)
+    return min(filter(None, named), key=is_numbering, default=None)
 
 
 def _refuse_unknown_order(orders: dict[str, Labels | None]) -> None:
-    named = {own: key for key, own in orders.items() if own and not _is_numbering(own)}
+    named = {own: key for key, own in orders.items() if own and not is_numbering(own)}
     unnamed = [key for key, own in orders.items() if own not in named]
     if len(named) > 1 and unnamed:
         raise ValueError(
@@ -173,15 +173,10 @@ def _refuse_unknown_order(orders: dict[str, Labels | None]) -> None:
         )
 
 
-def _is_numbering(names: Labels) -> bool:
-    """What pandas (from 0) and R (from 1) write for an axis with no labels."""
-    return any(names == tuple(map(str, range(first, first + len(names)))) for first in (0, 1))
-
-
 def _in_order(array: Array, own: Names | None, wanted: Labels | None, key: str) -> Array:
     if own is None or wanted is None:
         return array
-    if set(own) != set(wanted) and (_is_numbering(own) or _is_numbering(wanted)):
+    if set(own) != set(wanted) and (is_numbering(own) or is_numbering(wanted)):
         return array
     order = Axis(wanted, "the other inputs").order(own, key)
     return array if order is None else array[..., order]

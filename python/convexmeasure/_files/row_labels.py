@@ -6,7 +6,17 @@ from .cells import LineError, Row, Warn
 from .comments import MAY_BE_ROW
 from .decimals import NUMBER
 from .headers import names_both_sides
-from .spelling import UNNAMED, Names, as_names, is_name, is_whole, is_word, may_be_label, numbering
+from .spelling import (
+    UNNAMED,
+    Names,
+    as_names,
+    is_name,
+    is_numbering,
+    is_whole,
+    is_word,
+    may_be_label,
+    numbering,
+)
 
 
 def has_named_index(rows: list[Row], known: frozenset[str], warn: Warn) -> bool:
@@ -69,14 +79,13 @@ def has_row_labels(header: Row, rows: list[Row], delimiter: str, known: frozense
     if len(header.cells) == len(rows[0].cells) - 1:
         # R's write.table puts nothing above the labels. Before a comma, 1 and 2 may start decimals.
         labels = [row.cells[0] for row in rows]
-        numberings = (numbering(len(rows), first) for first in (0, 1))
         if all(row.text.startswith('"') for row in rows):
             return True
         may_be_decimals = delimiter == "," and not any("." in row.text for row in rows)
         if (
             not (may_be_decimals and len(header.cells) == 1)
             and len(rows) > 1
-            and labels in numberings
+            and is_numbering(labels)
         ):
             _refuse_thousands(rows, delimiter)
             return True

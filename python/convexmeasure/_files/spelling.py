@@ -1,6 +1,7 @@
 """What kind of text a cell is, by its spelling alone."""
 
 import re
+from collections.abc import Hashable, Sequence
 
 from .decimals import NUMBER
 
@@ -36,6 +37,11 @@ def may_be_label(cell: str) -> bool:
 
 def numbering(count: int, first: int = 0) -> list[str]:
     return [str(index) for index in range(first, first + count)]
+
+
+def is_numbering(names: Sequence[Hashable]) -> bool:
+    """What pandas (from 0) and R (from 1) write for an axis with no labels."""
+    return any(list(names) == numbering(len(names), first) for first in (0, 1))
 
 
 def as_text_cell(name: str) -> str:
