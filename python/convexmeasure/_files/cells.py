@@ -58,13 +58,12 @@ def split(text: str) -> Sheet:
     for number in marked:
         lines[number - 1] = "\n"
     delimiter = declared[1] if declared else _sniff(lines)
+    if delimiter in '"#':
+        raise LineError(1, f"{delimiter} cannot be the delimiter; use commas, semicolons or tabs")
     rows = _rows(lines, delimiter)
     if not rows:
         raise LineError(1, "the file is empty")
-    comments = [
-        Row(number, _trimmed(next(_reader([line.strip()], delimiter))), line)
-        for number, line in marked.items()
-    ]
+    comments = [_comment(number, line, delimiter) for number, line in marked.items()]
     return Sheet(rows, comments, delimiter, bool(declared))
 
 
@@ -91,6 +90,13 @@ def _trimmed(record: list[str]) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _comment(line: int, text: str, delimiter: str) -> Row:
+    try:
+        return Row(line, _trimmed(next(_reader([text.strip()], delimiter))), text)
+    except csv.Error as error:
+        raise LineError(line, f"this comment cannot be read: {error}") from None
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Row]:

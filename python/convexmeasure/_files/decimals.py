@@ -82,7 +82,7 @@ def _check_decimal_marks(
 
     if has_point and has_comma:
         (line, cell), (other_line, other) = first_with(","), first_with(".")
-        cause = f"{cell!r} has a comma, but {other!r} on line {other_line} has a point"
+        cause = f"{cell[:40]!r} has a comma, but {other[:40]!r} on line {other_line} has a point"
         raise LineError(line, f"{cause}; use one decimal mark and no thousands separator")
     # Semicolons go with decimal commas, and other delimiters with decimal points.
     unusual, is_used = (".", has_point) if delimiter == ";" else (",", has_comma)

@@ -11,9 +11,9 @@ from .spelling import AS_NAME, UNNAMED, Names, as_names, is_name, is_word, numbe
 def without_margins(rows: list[Row]) -> list[Row]:
     """Without titles above a header, and without empty columns on the left."""
     rows = rows[_count_titles(rows) :]
-    while all(len(row.cells) > 1 and not row.cells[0] for row in rows):
-        for row in rows:
-            del row.cells[0]
+    margin = min(next((at for at, cell in enumerate(row.cells) if cell), 0) for row in rows)
+    for row in rows:
+        del row.cells[:margin]
     return rows
 
 
@@ -124,5 +124,5 @@ def column_names(header: Row) -> Names:
     names = as_names(header.cells)
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise LineError(header.line, f"the header has {name!r} twice; rename one")
+        raise LineError(header.line, f"the header has {name[:40]!r} twice; rename one")
     return names

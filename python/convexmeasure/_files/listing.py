@@ -18,6 +18,8 @@ Lines = Iterator[Line]
 
 # Far beyond a double, since a row may be rescaled, yet quick to expand into digits.
 _MAX_EXPONENT = 9999
+# Converting digits takes quadratic time: 0.2 s for this many, and 20 s for a million.
+_MAX_LENGTH = 100_000
 _COMMENT = re.compile(r"[*#%].*")
 _COUNT = re.compile(r"[0-9]{1,18}")
 # What lrs writes for a row count that it does not know yet. Any other star starts a comment.
@@ -140,13 +142,14 @@ def _set_representation(listing: Listing, line: int, kind: str) -> None:
 
 
 def _read_linearity(listing: Listing, line: int, words: list[str], lines: Lines) -> None:
-    numbers = words[1:]
-    while all(map(_COUNT.fullmatch, numbers)):
-        if numbers and len(numbers) == int(numbers[0]) + 1:
-            listing.linearity.update((int(row) - 1, line) for row in numbers[1:])
+    numbers: list[int] = []
+    for _, more in chain([(line, words[1:])], lines):
+        if not all(map(_COUNT.fullmatch, more)):
+            break
+        numbers += map(int, more)
+        if numbers and len(numbers) == numbers[0] + 1:
+            listing.linearity.update((row - 1, line) for row in numbers[1:])
             return
-        _, more = next(lines, (line, ["end"]))
-        numbers += more
     raise listing.error(line, f"'{words[0]}' must be followed by a count and that many row numbers")
 
 
@@ -197,7 +200,9 @@ def _read_rows(listing: Listing, line: int, first_words: list[str], lines: Lines
 
 
 def _parse_number(word: str) -> Exact:
-    # Decimal, unlike int, takes any number of digits.
+    if len(word) > _MAX_LENGTH:
+        raise ValueError(f"starts a word of more than {_MAX_LENGTH:,} characters")
+    # Decimal, unlike int, takes more than 4,300 digits.
     if ratio := _RATIO.fullmatch(word):
         numerator, denominator = (int(Decimal(part)) for part in ratio.groups("1"))
         if denominator == 0:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._bodies.sizes import fits_dense
 from .._inputs.arrays import Array
 from .listing import Exact, Listing, Row, read_listing
 from .source import Source
@@ -86,7 +87,11 @@ def _half_spaces(listing: Listing) -> HalfSpaces:
     inequalities = rows[~is_equality]
     equalities = rows[is_equality]
     if listing.nonnegative_line is not None:
-        inequalities = np.vstack([inequalities, np.eye(listing.columns - 1, listing.columns, 1)])
+        dim = listing.columns - 1
+        if not fits_dense(dim, dim):
+            cause = f"'nonnegative' adds {dim:,} dense rows, which is too many; remove it"
+            raise listing.error(listing.nonnegative_line, f"{cause}, and give lower bounds of 0")
+        inequalities = np.vstack([inequalities, np.eye(dim, dim + 1, 1)])
     # Subtracting from zero, unlike negating, leaves no -0.
     return HalfSpaces(
         0.0 - inequalities[:, 1:], inequalities[:, 0], 0.0 - equalities[:, 1:], equalities[:, 0]
@@ -165,23 +170,38 @@ class _Face(NamedTuple):
     row: Row
 
 
+# The column, numerator and denominator of each entry that is not 0. The first entry is ±1, since a
+# common denominator could have as many digits as the whole row.
+_Direction = tuple[tuple[int, int, int], ...]
+
+
+def _direction(normal: list[Exact], scale: Exact) -> _Direction:
+    """`normal / scale`, in integers since a `Fraction` is slow to make and to hash."""
+    top, bottom = (1 / Fraction(scale)).as_integer_ratio()
+    entries = []
+    for column, number in enumerate(normal):
+        if number:
+            p, q = number.numerator * top, number.denominator * bottom
+            divisor = math.gcd(p, q)
+            entries.append((column, p // divisor, q // divisor))
+    return tuple(entries)
+
+
 def _refuse_thin_slabs(listing: Listing) -> None:
-    # For each direction in lowest terms, the least c with c + direction · x >= 0.
-    tightest: dict[tuple[int, ...], _Face] = {}
+    # For each direction, the least c with c + direction · x >= 0.
+    tightest: dict[_Direction, _Face] = {}
     for index, row in enumerate(listing.rows):
         offset, *normal = row.numbers
         if row.has_decimals or not any(normal):
             continue
-        multiple = math.lcm(*(number.denominator for number in normal))
-        whole = [int(number * multiple) for number in normal]
-        divisor = math.gcd(*whole)
-        for signed in (divisor, -divisor) if index in listing.linearity else (divisor,):
-            direction = tuple(number // signed for number in whole)
-            limit = Fraction(offset * multiple, signed)
+        scale = _size(next(filter(None, normal)))
+        for signed in (scale, -scale) if index in listing.linearity else (scale,):
+            direction = _direction(normal, signed)
+            limit = Fraction(offset, signed)
             if direction not in tightest or limit < tightest[direction].limit:
                 tightest[direction] = _Face(limit, row)
     for direction, (limit, row) in tightest.items():
-        opposite = tightest.get(tuple(-number for number in direction))
+        opposite = tightest.get(tuple((column, -p, q) for column, p, q in direction))
         if opposite and _is_unresolved(-limit, opposite.limit, (row, opposite.row)):
             raise _beyond_precision(listing, (row, opposite.row), "are opposite faces that differ")
 

@@ -10,14 +10,16 @@ from .._bodies.body import Body
 from .._bodies.combinations import Hull, Zonotope
 from .._bodies.polytope import Polytope
 from .._bodies.sector import cone_normals
+from .._bodies.sizes import check_size
 from .model import Model, near_optimum
 
 if TYPE_CHECKING:
+    from .polyhedra import Generators
     from .source import Source
 
 FORMATS = ".ine, .ext, .mps, .lp, .xml or .sbml (SBML), .json or .yml (cobra), and .mat"
 TABLE_SUFFIXES = (".csv", ".tsv", ".npy")
-_BEGIN = re.compile(r"^\s*begin\b", re.I | re.M)
+_BEGIN = re.compile(r"^[^\S\n]*begin\b", re.I | re.M)
 
 
 def read(path: str | os.PathLike[str], *, fraction_of_optimum: float | None = None) -> Body:
@@ -82,13 +84,26 @@ def _polyhedron(source: Source) -> Body:
     from .polyhedra import HalfSpaces, Segments, parse_polyhedron
 
     found = parse_polyhedron(source)
-    if isinstance(found, HalfSpaces):
-        return Polytope(found.A, found.b, A_eq=found.A_eq, b_eq=found.b_eq)
-    if isinstance(found, Segments):
-        return Zonotope(found.generators)
+    try:
+        with np.errstate(over="raise"):
+            if isinstance(found, HalfSpaces):
+                return Polytope(found.A, found.b, A_eq=found.A_eq, b_eq=found.b_eq)
+            if isinstance(found, Segments):
+                return Zonotope(found.generators)
+            return _generated(found)
+    except FloatingPointError:
+        cause = "arithmetic on these numbers overflows double precision; rescale the coordinates"
+        raise source.error(cause) from None
+    except ValueError as error:
+        raise source.error(str(error)) from None
+
+
+def _generated(found: Generators) -> Body:
     rays = np.vstack([found.rays, found.lines, -found.lines])
     if not len(rays):
         return Hull(found.points)
+    dim = rays.shape[1]
+    check_size(dim, dim, "a V-representation with rays")
     if len(found.points) == 1:
         normals = cone_normals(rays)
         return Polytope(-normals, -normals @ found.points[0])

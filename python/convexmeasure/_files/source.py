@@ -3,7 +3,8 @@
 import io
 import os
 import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -23,7 +24,7 @@ class Source:
     data: bytes
 
     def text(self) -> str:
-        """With a line feed at the end of each line."""
+        """Decoded, with every line ending as a line feed."""
         import chardet
 
         size = len(self.data) + 1
@@ -46,27 +47,29 @@ def load(path: str | os.PathLike[str]) -> Source:
     if suffix not in _CODECS:
         return Source(path, suffix, data)
     codec = import_module(_CODECS[suffix])
-    try:
-        unpacked = codec.decompress(data)
-    except MemoryError:
-        raise
-    except Exception as error:
-        # Each codec has errors of its own, with no common base.
-        raise ValueError(f"{path}: cannot be unpacked: {error}") from None
-    return Source(path, Path(path.stem).suffix.lower(), unpacked)
+    with _unpacking(path):
+        return Source(path, Path(path.stem).suffix.lower(), codec.decompress(data))
 
 
 def _only_member(path: Path, data: bytes) -> Source:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            # macOS adds hidden files to the archives that it makes.
-            names = [
-                name
-                for name in archive.namelist()
-                if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
-            ]
-            if len(names) != 1:
-                raise ValueError(f"{path}: the archive holds {len(names)} files, and must hold one")
+    with _unpacking(path), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # macOS adds hidden files to the archives that it makes.
+        names = [
+            name
+            for name in archive.namelist()
+            if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
+        ]
+        if len(names) == 1:
             return Source(path, PurePosixPath(names[0]).suffix.lower(), archive.read(names[0]))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    raise ValueError(f"{path}: the archive holds {len(names)} files, and must hold one")
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Each codec has errors of its own, with no common base, and a .zip may use any codec.
         raise ValueError(f"{path}: cannot be unpacked: {error}") from None

@@ -28,7 +28,7 @@ def refuse_mixed_labels(rows: list[Row]) -> None:
     numbers = [row.cells[0] for row in rows if NUMBER.fullmatch(row.cells[0])] if word else []
     if word and numbers and len(word.cells) > 1:
         number = min(numbers, key=str.isdigit)
-        cause = f"the first column has both the number {number!r} and {word.cells[0][:40]!r}"
+        cause = f"the first column has both the number {number[:40]!r} and {word.cells[0][:40]!r}"
         raise LineError(word.line, f"{cause}; if these are labels, {AS_NAME}")
 
 

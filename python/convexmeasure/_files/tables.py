@@ -8,12 +8,10 @@ import tempfile
 import uuid
 import warnings
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -24,8 +22,6 @@ from .source import Source, load
 from .spelling import Names, as_text_cell
 from .spreadsheet import parse_table
 
-# What NumPy and zipfile raise on damaged files. A damaged header can ask for any amount of memory.
-_DAMAGE = (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".parquet", ".feather", ".rds")
 
 
@@ -87,7 +83,8 @@ def read_arrays(source: Source) -> dict[str, Array]:
 def _numpy_file(source: Source) -> Iterator[IO[bytes]]:
     try:
         yield io.BytesIO(source.data)
-    except _DAMAGE as error:
+    except Exception as error:
+        # A damaged file can raise anything, and ask for any amount of memory.
         raise source.error(f"cannot be read as NumPy numbers: {error}") from None
 
 
