@@ -1,8 +1,8 @@
 //! The one cost model: nanoseconds on one core, as functions of sizes.
 //!
-//! Methods are chosen and threads started by these figures and never by the clock, so a seed gives the
-//! same result on a busy machine. They affect only speed. `python -m benches model` sets them beside
-//! measured times.
+//! Without a timeout, methods are chosen and threads started by these figures alone, so a seed gives the
+//! same result on a busy machine. Changing one can change the method, and where the default limit on work
+//! stops a call. `python -m benches model` sets them beside measured times.
 
 /// A thread is worth starting for about this much work.
 pub const THREAD: f64 = 150e3;

@@ -11,6 +11,7 @@ use crate::{Matrix, Vector};
 
 pub type In1<'py> = PyReadonlyArray1<'py, f64>;
 pub type In2<'py> = PyReadonlyArray2<'py, f64>;
+pub type Input<'py> = numpy::PyReadonlyArrayDyn<'py, f64>;
 pub type Out1<'py> = Bound<'py, PyArray1<f64>>;
 pub type Out2<'py> = Bound<'py, PyArray2<f64>>;
 
@@ -85,4 +86,13 @@ pub fn first_bad(
     // The first pass has no early exit, so that it is vectorised.
     let all_good = data.iter().fold(true, |all, x| all & is_good(x));
     Ok(if all_good { None } else { data.iter().position(|x| !is_good(x)) })
+}
+
+/// The entries, row after row. `as_slice` alone would take an array in Fortran's order too.
+pub fn in_c_order<'a>(array: &'a Input) -> PyResult<&'a [f64]> {
+    use numpy::PyUntypedArrayMethods;
+    if !array.is_c_contiguous() {
+        return Err(pyo3::exceptions::PyValueError::new_err("an array is not in C order"));
+    }
+    Ok(array.as_slice()?)
 }

@@ -115,7 +115,13 @@ impl Call {
                 Err(PyTimeoutError::new_err(timeout_message(&progress.to_string())))
             }
             Ok(result) => Ok(result?),
-            Err(_) => Err(PyRuntimeError::new_err("convexmeasure failed inside; this is a bug")),
+            Err(panic) => {
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let cause = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+                Err(PyRuntimeError::new_err(format!(
+                    "convexmeasure failed inside; this is a bug: {cause}"
+                )))
+            }
         }
     }
 }

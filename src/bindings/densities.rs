@@ -97,7 +97,7 @@ fn call_python(call: &Weak, points: Vec<f64>, dim: usize, out: &mut [f64]) -> Re
         let shape = [points.len() / dim, dim];
         let points = points.into_pyarray(py).reshape(shape)?;
         let results: PyReadonlyArrayDyn<f64> = call.get(py)?.call1((points,))?.extract()?;
-        out.copy_from_slice(results.as_slice()?);
+        out.copy_from_slice(in_c_order(&results)?);
         Ok(())
     })?)
 }

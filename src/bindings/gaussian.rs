@@ -1,6 +1,5 @@
 //! Gaussian and Student t boxes.
 
-use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
 use super::arrays::*;
@@ -25,10 +24,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// A contiguous array that holds one piece, or one for each box.
-type Input<'py> = PyReadonlyArrayDyn<'py, f64>;
-
 fn broadcast<'a>(input: &'a Input, length: usize) -> PyResult<Broadcast<&'a [f64]>> {
-    Ok(Broadcast { data: input.as_slice()?, length })
+    Ok(Broadcast { data: in_c_order(input)?, length })
 }
 
 /// A `convexmeasure._gaussian.batches.Boxes`.

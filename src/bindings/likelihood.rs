@@ -1,13 +1,13 @@
 //! Smooth log likelihoods of Gaussian and Student t boxes.
 
-use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyReadwriteArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use super::arrays::{Input, in_c_order};
 use super::call::Call;
 use crate::likelihood::{Inputs, Likelihood, Outputs, PARTS, Source};
 use crate::numeric::random::Seed;
 
-type Input<'py> = PyReadonlyArrayDyn<'py, f64>;
 type Output<'py, T = f64> = PyReadwriteArrayDyn<'py, T>;
 type Gradients<'py> = Option<[Option<Output<'py>>; PARTS]>;
 
@@ -37,7 +37,7 @@ pub struct Results<'py> {
 }
 
 fn source<'a>(input: &'a Input, core: usize, batch: &[usize]) -> PyResult<Source<'a>> {
-    Ok(Source::new(input.as_slice()?, input.shape(), core, batch))
+    Ok(Source::new(in_c_order(input)?, input.shape(), core, batch))
 }
 
 fn slices<'a>(gradients: &'a mut Gradients) -> PyResult<[Option<&'a mut [f64]>; PARTS]> {

@@ -3,6 +3,7 @@
 use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use super::arrays::in_c_order;
 use super::call::Call;
 use super::estimates::{RawEstimate, records};
 use crate::boxes::Broadcast;
@@ -39,7 +40,7 @@ impl GivenForms<'_> {
 }
 
 fn by_term<'a>(input: &'a PyReadonlyArrayDyn<f64>) -> PyResult<Broadcast<&'a [f64]>> {
-    Ok(Broadcast { data: input.as_slice()?, length: input.shape().last().copied().unwrap_or(1) })
+    Ok(Broadcast { data: in_c_order(input)?, length: input.shape().last().copied().unwrap_or(1) })
 }
 
 #[pyfunction]

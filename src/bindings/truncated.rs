@@ -1,8 +1,9 @@
 //! Draws and moments of truncated Gaussians and Student t distributions.
 
-use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use numpy::PyReadwriteArrayDyn;
 use pyo3::prelude::*;
 
+use super::arrays::Input;
 use super::call::Call;
 use super::estimates::{Goal, records};
 use super::gaussian::GivenBoxes;
@@ -15,7 +16,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(box_moments, module)?)
 }
 
-type Input<'py> = PyReadonlyArrayDyn<'py, f64>;
 type Output<'py> = PyReadwriteArrayDyn<'py, f64>;
 
 /// Fills `out`, which is not empty, and returns the members that are left to the walks.

@@ -2,6 +2,7 @@
 
 use super::{Body, Costs, Cursor, Oracle, Structure, Tracer};
 use crate::Result;
+use crate::numeric::linalg::chosen_columns;
 
 /// The intersection of bodies in one space.
 pub struct Intersection {
@@ -31,14 +32,8 @@ impl Oracle for Intersection {
 
     fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {
         self.parts[0].contains_each(points, inside)?;
-        let mut survivors = Vec::with_capacity(points.len());
         for part in &self.parts[1..] {
-            survivors.clear();
-            for (point, _) in
-                points.chunks_exact(self.dim()).zip(&*inside).filter(|(_, kept)| **kept)
-            {
-                survivors.extend_from_slice(point);
-            }
+            let survivors = chosen_columns(points, self.dim(), inside);
             super::ask_survivors(part.as_ref(), &survivors, inside)?;
         }
         Ok(())

@@ -26,7 +26,7 @@ pub use intersection::Intersection;
 pub use lorentz::Lorentz;
 pub use polytope::Polytope;
 pub use preimage::Preimage;
-pub use slabs::{Slabs, TOLERANCE};
+pub use slabs::Slabs;
 pub use spectrahedron::Spectrahedron;
 pub use walled::{CenteredWall, Norm, Wall, Walled};
 
@@ -34,6 +34,10 @@ pub use crate::cost::Costs;
 pub use crate::numeric::interval::Interval;
 use crate::numeric::map::Map;
 use crate::{Matrix, Result, Run, Vector};
+
+/// The tolerance for equalities: a row holds if it is violated by at most this share of
+/// `|b| + |a|·|x|`.
+pub const TOLERANCE: f64 = 1e-12;
 
 /// A body that can be shared between threads and wrapped by other bodies.
 pub type Body = Arc<dyn Oracle>;
@@ -66,7 +70,8 @@ pub trait Oracle: Send + Sync {
     /// Whether the point belongs to the set.
     fn contains(&self, point: &[f64]) -> Result<bool>;
 
-    /// A point that is inside, and not on the boundary.
+    /// A point that is inside, and not on the boundary: by default the origin. A [`Polytope`] need not give
+    /// one, since its centre is computed.
     fn interior_point(&self) -> Vector {
         Vector::zeros(self.dim())
     }
@@ -190,4 +195,10 @@ fn ask_survivors(body: &dyn Oracle, survivors: &[f64], inside: &mut [bool]) -> R
     body.contains_each(survivors, &mut answers)?;
     inside.iter_mut().filter(|kept| **kept).zip(answers).for_each(|(kept, answer)| *kept = answer);
     Ok(())
+}
+
+/// [`Oracle::contains`] for a body that is written for many points.
+pub(crate) fn contains_one(body: &impl Oracle, point: &[f64]) -> Result<bool> {
+    let mut inside = [false];
+    body.contains_each(point, &mut inside).map(|()| inside[0])
 }

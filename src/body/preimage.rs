@@ -25,9 +25,7 @@ impl Oracle for Preimage {
     }
 
     fn contains(&self, point: &[f64]) -> Result<bool> {
-        let mut inside = [false];
-        self.contains_each(point, &mut inside)?;
-        Ok(inside[0])
+        crate::body::contains_one(self, point)
     }
 
     fn contains_each(&self, points: &[f64], inside: &mut [bool]) -> Result<()> {

@@ -7,9 +7,6 @@ use crate::numeric::random::{Seed, fill_normal};
 use crate::numeric::simd::dot;
 use crate::{Matrix, Vector};
 
-/// The tolerance for equalities: a row holds if it is violated by at most this share of
-/// `|b| + |a|·|x|`.
-pub const TOLERANCE: f64 = 1e-12;
 /// Unit normals that differ by less than this in every entry are the same up to rounding.
 const PARALLEL: f64 = 2e-15;
 

@@ -20,13 +20,13 @@ impl Target {
         out: &mut [f64],
         run: &Run,
     ) -> Result<usize> {
+        let mut evaluations = chosen.iter().filter(|is_chosen| **is_chosen).count();
         if self.density.gradients_where(points, chosen, out)? {
-            return Ok(chosen.iter().filter(|is_chosen| **is_chosen).count());
+            return Ok(evaluations);
         }
         let dim = self.dim();
         let mut logs = vec![0.0; chosen.len()];
         self.density.logs_where(points, chosen, &mut logs)?;
-        let mut evaluations = logs.len();
         out.fill(f64::NAN);
         for step in [step, -step] {
             let is_open = |&entry: &usize| logs[entry / dim].is_finite() && !out[entry].is_finite();

@@ -6,6 +6,7 @@ use super::elliptical::Elliptical;
 use super::exponential::Exponential;
 use super::measurements::Measurements;
 use super::{Density, Quadratic};
+use crate::numeric::linalg::chosen_columns;
 use crate::numeric::map::Map;
 use crate::{Result, Run, Vector, cost};
 
@@ -108,10 +109,7 @@ fn on_chosen<T>(
     }
     let dim = points.len() / chosen.len();
     let each = out.len() / chosen.len();
-    let mut gathered = Vec::with_capacity(count * dim);
-    for (point, _) in points.chunks_exact(dim).zip(chosen).filter(|(_, is_chosen)| **is_chosen) {
-        gathered.extend_from_slice(point);
-    }
+    let gathered = chosen_columns(points, dim, chosen);
     let mut written = vec![0.0; count * each];
     let result = task(&gathered, count, &mut written)?;
     out.fill(otherwise);

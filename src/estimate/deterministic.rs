@@ -5,15 +5,14 @@ use crate::estimate::{Estimate, Method, Shortfall};
 use crate::numeric::linalg::column;
 use crate::numeric::noncentrality::Noncentrality;
 use crate::numeric::simd::dot;
-use crate::quadrature::{self, Faces, Facets, MAX_DIM, MAX_ROWS, Quadrature, ScaledBox, SmallBox};
+use crate::quadrature::{
+    self, Faces, Facets, MAX_DIM, MAX_RANK, MAX_ROWS, Quadrature, ScaledBox, SmallBox,
+};
 use crate::{Matrix, Result, Run};
-
-/// Up to this rank the answer is always deterministic, and without slack near machine precision.
-const ALWAYS: usize = 3;
 
 /// The error to ask of the rule for boxes of this dimension.
 fn attainable(dim: usize, rtol: f64) -> f64 {
-    if dim <= ALWAYS { 1e-12 } else { (rtol / 100.0).clamp(1e-12, 1e-5) }
+    if dim <= MAX_RANK { 1e-12 } else { (rtol / 100.0).clamp(1e-12, 1e-5) }
 }
 
 /// The same, for a caller that takes every answer of the rule as converged.
@@ -28,7 +27,7 @@ impl From<Quadrature> for Estimate {
             log_stderr,
             method: Method::Quadrature,
             evaluations: 1.0,
-            ..Self::exact(log_value.min(0.0))
+            ..Self::exact(log_value.clamp(f64::NEG_INFINITY, 0.0))
         }
     }
 }
@@ -89,7 +88,7 @@ fn is_precise(error: f64, rtol: f64) -> bool {
 /// Whether nested quadrature takes the slabs.
 pub fn is_nested(slabs: &Slabs) -> bool {
     let (rank, rows) = slabs.normals.shape();
-    rank <= ALWAYS && rows <= MAX_ROWS
+    rank <= MAX_RANK && rows <= MAX_ROWS
 }
 
 /// Whether slabs that nested quadrature takes have any mass at that scale of a noncentral t.

@@ -6,6 +6,7 @@ use super::Method;
 use super::driver::{Estimator, Job, Profile};
 use super::replicas::Replica;
 use crate::density::Target;
+use crate::sequential::layers::UNSEEN_POINTS;
 use crate::walk::rejection::{BATCH, Plain, Rejection};
 use crate::{Result, Run};
 
@@ -36,7 +37,7 @@ impl Estimator for Hits {
 
     /// A part that no draw meets holds less than 3 of them, 19 times in 20.
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
-        1.5 / (count * effort * BATCH as f64)
+        UNSEEN_POINTS / (count * effort * BATCH as f64)
     }
 
     fn replicas(

@@ -7,6 +7,7 @@ use super::driver::{Estimator, Job, Profile};
 use super::replicas::Replica;
 use crate::body::ask;
 use crate::density::Target;
+use crate::sequential::layers::UNSEEN_POINTS;
 use crate::walk::Walk;
 use crate::walk::flights::Flights;
 use crate::{Result, Run};
@@ -36,7 +37,7 @@ impl Estimator for Occupancy {
 
     /// A part that no draw meets holds less than 3 of them, 19 times in 20, and a draw lasts two flights.
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
-        3.0 / (count * effort * BATCH as f64)
+        2.0 * UNSEEN_POINTS / (count * effort * BATCH as f64)
     }
 
     fn replicas(

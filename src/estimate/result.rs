@@ -139,9 +139,9 @@ impl Estimate {
         Self { log_value: -self.log_value, ..self }
     }
 
-    /// For a probability or a share, which noise can take beyond 1.
+    /// For a probability or a share, which noise can take beyond 1. Unlike `min`, `clamp` keeps a NaN.
     pub fn at_most_one(self) -> Self {
-        Self { log_value: self.log_value.min(0.0), ..self }
+        Self { log_value: self.log_value.clamp(f64::NEG_INFINITY, 0.0), ..self }
     }
 
     /// The half-width of the 95% interval of the log value.
@@ -209,7 +209,7 @@ impl Estimate {
 
     /// One minus this probability.
     pub fn complement(self) -> Self {
-        let log_value = self.log_value.min(0.0);
+        let log_value = self.log_value.clamp(f64::NEG_INFINITY, 0.0);
         let log_rest =
             if log_value < -1.0 { (-log_value.exp()).ln_1p() } else { (-log_value.exp_m1()).ln() };
         let log_stderr = match self.log_stderr {
@@ -221,7 +221,7 @@ impl Estimate {
 }
 
 fn log_sum(a: f64, b: f64) -> f64 {
-    let (low, high) = (a.min(b), a.max(b));
+    let (low, high) = if a < b { (a, b) } else { (b, a) };
     if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
 }
 

@@ -15,6 +15,7 @@ use crate::numeric::linalg::{Triangle, column, column_mut, gram, view};
 use crate::numeric::random::{Seed, Stream, uniform};
 use crate::numeric::simd::{add_scaled, dot, vectorized};
 use crate::numeric::weights::Tally;
+use crate::sequential::layers::UNSEEN_POINTS;
 use crate::{Matrix, Result, Run, cost};
 
 /// Each round halves the error of the logs of Lewis's weights (Cohen and Peng 2015).
@@ -119,7 +120,7 @@ impl Estimator for Tiles {
 
     /// Generators that no draw took make less than 3 of the tiles, 19 times in 20.
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
-        1.5 / (count * effort)
+        UNSEEN_POINTS / (count * effort)
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {

@@ -15,6 +15,7 @@ use crate::numeric::random::{Seed, Stream};
 use crate::numeric::simd::dot;
 use crate::numeric::weights::Tally;
 use crate::sequential::independence::Independence;
+use crate::sequential::layers::UNSEEN_POINTS;
 use crate::walk::Walk;
 use crate::{Result, Run, cost};
 
@@ -84,7 +85,7 @@ impl Estimator for WithinWalls {
 
     /// A part outside the walls that no point meets holds less than 3 of them, 19 times in 20.
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
-        1.5 / (count * effort * BLOCK as f64)
+        UNSEEN_POINTS / (count * effort * BLOCK as f64)
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {

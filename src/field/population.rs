@@ -198,7 +198,7 @@ impl<S: Simd> Draw<S> for Cutting<'_, S> {
             self.log_weights.store(group, log_weight);
             drawn.store(group, tent(wrapped(self.indices.load(simd, group), step, shift)));
         }
-        if let Some(independent) = self.uniforms.independent.get(index) {
+        if let Some(independent) = self.uniforms.independent.get(index - self.uniforms.first) {
             drawn = *independent;
         }
         let cut = Cut {

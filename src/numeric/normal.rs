@@ -11,7 +11,7 @@ pub const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_7;
 pub const FAR: f64 = 1e30;
 /// Where `width · max(1, |x|)` is below this, a difference of two tails has lost four digits,
 /// and the density is as good as linear.
-const NARROW: f64 = 1e-4;
+pub const NARROW: f64 = 1e-4;
 
 /// `P(Z > x) exp(x² / 2)` for `x >= 0`.
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! The probability of a box on a field with a sparse precision.
 
 use super::gaussian::complement::{ROUGH, after_look};
-use super::gaussian::{Request, UNION_RTOL};
+use super::gaussian::{Request, union_goal};
 use super::recursion::by_recursion;
 use crate::estimate::driver::{Goal, estimate};
 use crate::estimate::union::NEAR_ONE;
@@ -50,8 +50,7 @@ impl FieldBox<'_> {
             false if bound < f64::EPSILON => Estimate { log_stderr: bound, ..Estimate::exact(0.0) },
             // Weights near 1 would hide the rare points that make up the difference.
             false if bound < NEAR_ONE => {
-                let rtol = (goal.rtol * (1.0 - bound) / bound).min(UNION_RTOL);
-                estimate(&self.exits(run)?, &(), Goal { rtol, ..goal }, 0.0, run)?.complement()
+                estimate(&self.exits(run)?, &(), union_goal(goal, bound), 0.0, run)?.complement()
             }
             false => self.inside(goal, run)?,
         };

@@ -149,3 +149,11 @@ impl Problem {
         Ok(Self::with_output(target, self.start.push(1.0), output, self.log_jacobian, None))
     }
 }
+
+/// `None` for a refusal, which leaves the call to another method.
+pub(super) fn if_possible<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(crate::Error::Invalid(_) | crate::Error::NotSparse(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}

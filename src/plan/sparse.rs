@@ -69,11 +69,3 @@ impl SparseProblem {
         Relaxation::new(tableau, Gauge::new(system, &roles), log_factor, goal.pilot_seed(), run)
     }
 }
-
-/// For a rival, whose refusal leaves the call to the other method.
-pub(super) fn if_possible<T>(rival: Result<T>) -> Result<Option<T>> {
-    match rival {
-        Err(Error::Invalid(_) | Error::NotSparse(_)) => Ok(None),
-        other => other.map(Some),
-    }
-}

@@ -104,6 +104,7 @@ impl Draws {
                 declined.extend(found.declined);
             }
         }
+        declined.sort_unstable();
         declined.dedup();
         Ok(declined)
     }

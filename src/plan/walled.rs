@@ -1,6 +1,6 @@
 //! Runs the plans that fit a body with curved walls, and measure it.
 
-use super::problem::{Problem, kept};
+use super::problem::{Problem, if_possible, kept};
 use super::proposal::{even_proposal, guide_with_axes, with_a_row};
 use crate::body::{Norm, Slabs, Wall, Walled};
 use crate::density::{Density, Quadratic};
@@ -13,7 +13,7 @@ use crate::numeric::linalg::{Triangle, gram, transposed};
 use crate::numeric::map::Map;
 use crate::rounding::propagation::{Prior, WalledFit, fit_walled};
 use crate::rounding::weighted::Weighted;
-use crate::{Error, Matrix, Result, Run, Vector};
+use crate::{Matrix, Result, Run, Vector};
 
 /// Farther than this from a Gaussian's centre, in its deviations, its log has too few digits to anneal.
 const MAX_DISTANCE: f64 = 1e6;
@@ -30,18 +30,11 @@ pub struct RoundWalled {
     pub fit: WalledFit,
 }
 
-/// `None` for a refusal, so that another method is tried, and can name the cause.
-fn unless_refused<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
-    match outcome {
-        Err(Error::Invalid(_)) => Ok(None),
-        found => found,
-    }
-}
-
 impl Problem {
     /// `None` if the fit fails.
     pub(super) fn walled_fit(&self, run: &Run) -> Result<Option<&RoundWalled>> {
-        Ok(kept(&self.kept.walled, || unless_refused(self.fit_walls(run)))?.as_ref())
+        Ok(kept(&self.kept.walled, || if_possible(self.fit_walls(run)).map(Option::flatten))?
+            .as_ref())
     }
 
     fn fit_walls(&self, run: &Run) -> Result<Option<RoundWalled>> {
@@ -74,7 +67,8 @@ impl Problem {
         run: &Run,
     ) -> Result<Option<Estimate>> {
         let Some(round) = self.walled_fit(run)? else { return Ok(None) };
-        let softened = if may_soften { unless_refused(round.softened(goal, run))? } else { None };
+        let softened =
+            if may_soften { if_possible(round.softened(goal, run))?.flatten() } else { None };
         let found = match softened {
             Some((estimator, log_factor)) => {
                 estimate(&estimator, &(), goal, WithinWalls::PILOT_POINTS, run)?.scaled(log_factor)

@@ -36,7 +36,7 @@ const THOROUGH_STEPS: usize = 600;
 pub enum Patience {
     /// Give up at the first sign that the polytope is empty, flat or unbounded.
     Quick,
-    /// The polytope is known to be bounded and to have an interior.
+    /// Go on through those signs, for a polytope that is known to be bounded.
     Thorough,
 }
 

@@ -1,6 +1,6 @@
 //! From linear constraints to a centred polytope in their affine hull.
 //!
-//! The rest of the crate knows only the trait [`Presolve`]. [`Newton`] serves polytopes with an
+//! Sparse ones go through [`sparse`], and dense ones through the trait [`Presolve`]. [`Newton`] serves polytopes with an
 //! interior. The Python package has one that also finds hidden equalities, built on [`ranges`],
 //! [`elimination`] and [`center`].
 

@@ -37,7 +37,7 @@ pub fn polyhedron(normals: &Matrix, intervals: &[Interval], run: &Run) -> Result
     polyhedron_within(normals, intervals, 0.0, run)
 }
 
-/// The same, asking no less than that relative error of each integral.
+/// The same, with the relative tolerance loosened to `slack` if that is greater.
 pub fn polyhedron_within(
     normals: &Matrix,
     intervals: &[Interval],

@@ -97,7 +97,7 @@ impl RoundedInterval {
         /// Smaller errors of an end count in full, since an exponential costs more than they matter.
         const SLIGHT: f64 = 1e-13;
         /// Below this [`log_masses`] no longer subtracts two tails.
-        const NARROW: f64 = 0.99e-4;
+        const NARROW: f64 = 0.99 * crate::numeric::normal::NARROW;
         let Interval { lower, upper, width } = self.value;
         let depth = lower.max(-upper);
         let breadth = width * depth.abs().max(1.0);

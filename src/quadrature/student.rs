@@ -38,7 +38,7 @@ pub fn student(
     student_within(df, 0.0, log_probability)
 }
 
-/// The same, asking no less than that relative error of the integral.
+/// The same, with the relative tolerance loosened to `slack` if that is greater.
 pub fn student_within(
     df: f64,
     slack: f64,

@@ -4,10 +4,11 @@
 //! Their log densities give that away, by varying more than those of any settled chains can.
 
 use super::extent::Extents;
+use super::whitening::{whiten, whitening};
 use crate::body::{Oracle, ask, require_resolved};
 use crate::density::{Density, Target, Weight};
 use crate::numeric::affine::Affine;
-use crate::numeric::linalg::{Triangle, column, eigenvectors, gram, product, view};
+use crate::numeric::linalg::column;
 use crate::numeric::random::Seed;
 use crate::run::Phase;
 use crate::walk::chords::Chords;
@@ -19,8 +20,6 @@ use crate::{Error, Matrix, Result, Run, Vector};
 const GROUP: usize = 16;
 /// Points kept of each chain in one round.
 const SNAPSHOTS: usize = 8;
-/// The body is round when every variance is within this factor of 1.
-const ROUND_ENOUGH: f64 = 2.0;
 /// The round that confirms a frame is this many times longer, so that a long axis would show.
 const CONFIRMATION: usize = 3;
 /// A body that has grown by this factor since the first look is taken as unbounded.
@@ -245,41 +244,6 @@ fn keep_better_half(density: &Weight, points: &mut Matrix) -> Result<()> {
         points.set_column(to, &leader);
     }
     Ok(())
-}
-
-/// The map from coordinates where the points are white, and whether they nearly were already.
-///
-/// Each half gives the axes along which the other half's variances are read (Lam 2016). The
-/// eigenvalues of a sample covariance would spread apart by noise alone.
-pub fn whitening(folds: &[Matrix; 2], run: &Run) -> Result<(Affine, bool)> {
-    /// A direction in which no chain moved shrinks by no more than this in variance.
-    const MIN_VARIANCE: f64 = 1e-4;
-    let shift = (folds[0].column_mean() + folds[1].column_mean()) / 2.0;
-    let covariance = |fold: &Matrix| {
-        let mut centered = fold.clone();
-        centered.column_iter_mut().for_each(|mut point| point -= &shift);
-        Ok::<_, Error>(gram(view(&centered), run)? / fold.ncols() as f64)
-    };
-    let covariances = [covariance(&folds[0])?, covariance(&folds[1])?];
-    let mut blend = Matrix::zeros(shift.len(), shift.len());
-    let mut is_round = true;
-    for (own, other) in [(0, 1), (1, 0)] {
-        let mut axes = eigenvectors(&covariances[own])?;
-        let images = product(view(&covariances[other]), view(&axes), run)?;
-        for (mut axis, image) in axes.column_iter_mut().zip(images.column_iter()) {
-            let variance = axis.dot(&image).max(MIN_VARIANCE);
-            is_round &= variance.ln().abs() < ROUND_ENOUGH.ln();
-            axis *= (variance / 2.0).sqrt();
-        }
-        blend += gram(view(&axes), run)?;
-    }
-    Ok((Affine { matrix: Triangle::of_definite(blend, run)?.0, shift }, is_round))
-}
-
-/// Takes points to the coordinates that a [`whitening`] leads from.
-pub fn whiten(points: &mut Matrix, change: &Affine, run: &Run) -> Result<()> {
-    points.column_iter_mut().for_each(|mut point| point -= &change.shift);
-    Triangle(change.matrix.clone()).solve(points, run)
 }
 
 /// Whether the body holds the mean, and the midpoints of pairs of the points.

@@ -9,3 +9,4 @@ pub mod extent;
 pub mod landscape;
 pub mod propagation;
 pub mod weighted;
+mod whitening;

@@ -35,7 +35,7 @@ impl Deadline {
 
     /// The deadline that ends with the share.
     pub fn within_share(self) -> Self {
-        Self { end: self.end_of_share.or(self.end), ..self }
+        Self { end: self.end_of_share.into_iter().chain(self.end).min(), ..self }
     }
 
     pub fn time_left(self) -> Option<Duration> {

@@ -19,7 +19,7 @@ const PILOT_DRAWS: usize = 384;
 /// The check of a thinning that no pilot has tried rests on at least this many draws.
 const CHECKED_DRAWS: usize = 64;
 /// Fewer draws than this at a tuned thinning add nothing to the pilot's check.
-const TELLING_DRAWS: usize = 32;
+const MIN_RECHECKED_DRAWS: usize = 32;
 /// The least draws of one chain that show an autocorrelation.
 const MIN_LENGTH: usize = 4;
 /// Draws that fail their check are thinned further up to this many times.
@@ -139,7 +139,7 @@ pub struct Report {
 #[derive(Clone, Copy)]
 enum Stage {
     /// Tuning or a check, which the progress bar does not count.
-    Untold,
+    Pilot,
     /// The result, in which each chain keeps that many first draws.
     Sampling { kept: usize },
 }
@@ -158,7 +158,7 @@ impl<W: Walk> Chains<W> {
         out: &mut [f64],
         run: &Run,
     ) -> Result<()> {
-        self.fill_from(Stage::Untold, context, progress, seed, out, run)
+        self.fill_from(Stage::Pilot, context, progress, seed, out, run)
     }
 
     fn fill_from(
@@ -291,7 +291,8 @@ impl<W: Walk> Chains<W> {
         let pilot_applies = is_tuned && (progress.thin >= start.thin || length == 1);
         let least_length = CHECKED_DRAWS.div_ceil(chains).max(MIN_LENGTH);
         let mut time = 1.0;
-        if !pilot_applies && length < least_length {
+        let is_short = !pilot_applies && length < least_length;
+        if is_short {
             let mut longer = vec![0.0; chains * least_length * dim];
             self.fill(context, &mut progress, seed.child(1), &mut longer, run)?;
             time = self.time_of(&longer, &progress, run)?;
@@ -309,12 +310,12 @@ impl<W: Walk> Chains<W> {
                 out,
                 run,
             )?;
-            if chains * length >= TELLING_DRAWS {
+            if chains * length >= MIN_RECHECKED_DRAWS {
                 time = self.time_of(out, &progress, run)?;
             }
         }
         // To start afresh would favour runs that missed the places where a chain lingers.
-        for extension in 0..if thin.is_some() { 0 } else { MAX_EXTENSIONS } {
+        for extension in 0..if thin.is_some() || is_short { 0 } else { MAX_EXTENSIONS } {
             let factor = thinning_factor(time).ceil() as usize;
             if time <= W::SUSPECT_TIME || self.is_too_long(context, progress.thin * factor) {
                 break;

@@ -76,8 +76,13 @@ impl Elliptical {
     }
 
     /// Draws a potential given the particle's point, and flies the launched particle in it.
-    /// `brevity` is a factor on the time.
-    pub fn fly(&self, particle: &mut Particle, brevity: f64, stream: &mut Stream) -> Result<()> {
+    /// `time_fraction` is a factor on the time.
+    pub fn fly(
+        &self,
+        particle: &mut Particle,
+        time_fraction: f64,
+        stream: &mut Stream,
+    ) -> Result<()> {
         let terms = || {
             let point = particle.point().iter().map(|&x| f64::from(x));
             point.zip(self.curvatures.iter().zip(&self.force))
@@ -102,6 +107,6 @@ impl Elliptical {
         particle.set_force(&force);
         // A stiff potential needs little more than a quarter of its period.
         let deviation = (stretch.powi(-2) + stiffness).powf(-0.5);
-        particle.fly(stiffness, flight_time(stream) * deviation * brevity)
+        particle.fly(stiffness, flight_time(stream) * deviation * time_fraction)
     }
 }

@@ -27,7 +27,7 @@ pub struct Flights {
     /// The least length that the target needs resolved.
     finest: f64,
     /// A factor on the time of every flight.
-    brevity: f64,
+    time_fraction: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +77,7 @@ impl Flights {
             limits: polytope.limits().clone(),
             potential,
             finest: polytope.inner_radius().min(1.0),
-            brevity: 1.0,
+            time_fraction: 1.0,
         })
     }
 
@@ -85,7 +85,7 @@ impl Flights {
     pub fn among_round_walls(self, share: f64) -> Self {
         /// Within a ball, a flight of the usual length would end opposite its start.
         const SHORTENING: f64 = 0.45;
-        Self { brevity: 1.0 - SHORTENING * share.min(1.0), ..self }
+        Self { time_fraction: 1.0 - SHORTENING * share.min(1.0), ..self }
     }
 
     /// The rough cost of a nearly independent draw from a round polytope, in nanoseconds.
@@ -167,10 +167,12 @@ impl Walk for Flights {
                 for _ in 0..thin {
                     particle.launch(stream)?;
                     match &self.potential {
-                        Potential::Fixed { stiffness, deviation } => particle
-                            .fly(*stiffness, flight_time(stream) * deviation * self.brevity)?,
+                        Potential::Fixed { stiffness, deviation } => particle.fly(
+                            *stiffness,
+                            flight_time(stream) * deviation * self.time_fraction,
+                        )?,
                         Potential::Drawn(density) => {
-                            density.fly(&mut particle, self.brevity, stream)?
+                            density.fly(&mut particle, self.time_fraction, stream)?
                         }
                     }
                 }

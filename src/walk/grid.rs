@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_distr::Binomial;
 use serde::{Deserialize, Serialize};
 
-use super::{Segment, Walk, by_chain};
+use super::{Segment, Walk, record};
 use crate::body::Oracle;
 use crate::density::Target;
 use crate::numeric::linalg::{column, column_mut};
@@ -184,9 +184,7 @@ impl Walk for Nodes {
         let mut tried = 0.0;
         for draw in 0..draws.len() / states.len() {
             tried += self.0.wander(body, states, thin, stream, run)?;
-            for (node, draws) in by_chain(states, draws) {
-                draws[draw * node.len()..][..node.len()].copy_from_slice(node);
-            }
+            record(states, draw, draws);
         }
         Ok(tried)
     }

@@ -8,6 +8,7 @@ use super::{Segment, Walk};
 use crate::body::{Oracle, ask};
 use crate::density::Target;
 use crate::numeric::gamma_tilt;
+use crate::numeric::linalg::chosen_columns;
 use crate::numeric::map::Map;
 use crate::numeric::random::{Stream, fill_normal, uniform};
 use crate::{Matrix, Result, Run, Vector, cost};
@@ -71,8 +72,7 @@ impl Plain {
         let points = self.draw(body.dim(), stream);
         let mut inside = vec![false; points.len() / body.dim()];
         ask(body, &points, &mut inside, run)?;
-        let kept = points.chunks_exact(body.dim()).zip(inside).filter(|(_, inside)| *inside);
-        Ok(kept.flat_map(|(point, _)| point).copied().collect())
+        Ok(chosen_columns(&points, body.dim(), &inside))
     }
 
     /// The share of that many batches that lies in the body.

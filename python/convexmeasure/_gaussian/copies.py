@@ -14,7 +14,7 @@ from .._runtime.call import Call
 # Entries that differ by this share of their scale differ by rounding alone.
 ROUNDING = 16 * np.finfo(float).eps
 # Two coordinates are close if the variance of their difference is below this share of their own.
-CLOSE = 1e-4
+CLOSE = 0.05
 
 
 def roots_of_differences(covs: Array, call: Call) -> Array:

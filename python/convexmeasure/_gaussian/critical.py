@@ -31,9 +31,8 @@ ROUGH_RTOL = 0.01
 # The slope is read between points whose log probabilities differ by about twice this.
 SLOPE_SPAN = 0.15
 MAX_STEPS = 60
-# Up to this dimension quadrature is quick enough to find every digit of the root. In more, it goes
-# to this share of rtol.
-QUICK_DIM, CLOSE_SHARE = 6, 0.01
+# With quadrature, the search goes to this share of its bound.
+BOUND_SHARE = 0.1
 # A step in the log odds below this would lose the digits of a difference of two limits.
 MIN_STEP = 1e-4
 # Stands for the log of 0, since the root finder needs finite values.
@@ -201,8 +200,7 @@ class _Family:
             found = probability_of(box, self.df, "auto", own, call.shared_by(2), complement=is_high)
             return Residual((found.log_value - target) * (-1 if is_high else 1), found)
 
-        close_enough = 0.0 if self.box.dim <= QUICK_DIM else CLOSE_SHARE * goal.rtol
-        odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol, close_enough)
+        odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol)
         error = max(last.log_stderr, MIN_STDERR) / slope
         if last.dof == math.inf:
             # The search by quadrature stops short of the root: at `close_enough`, or by rounding.
@@ -233,16 +231,9 @@ class Residual(NamedTuple):
 
 
 def _root(
-    residual: Callable[[float, float, int], Residual],
-    low: float,
-    high: float,
-    rtol: float,
-    close_enough: float,
+    residual: Callable[[float, float, int], Residual], low: float, high: float, rtol: float
 ) -> tuple[float, RawEstimate, float]:
-    """The root of a noisy increasing function, with its last estimate and its slope.
-
-    A function that has no noise is followed until it is `close_enough` to 0.
-    """
+    """The root of a noisy increasing function, with its last estimate and its slope."""
     from scipy.optimize import brentq
 
     def rough(odds: float) -> float:
@@ -254,7 +245,8 @@ def _root(
         # Quadrature has no noise, so the search can go on, however steep the function.
         def exact(odds: float) -> float:
             gap, found = residual(odds, rtol, 1)
-            return 0.0 if abs(gap) <= close_enough or found.shortfall else max(gap, MIN_GAP)
+            is_over = abs(gap) <= BOUND_SHARE * found.log_stderr or found.shortfall
+            return 0.0 if is_over else max(gap, MIN_GAP)
 
         beyond = odds - math.copysign(10 * ROUGH_RTOL, last.gap)
         odds = float(brentq(exact, odds, beyond, xtol=1e-13))

@@ -5,6 +5,7 @@ use super::scaling::independent_columns;
 use super::{BOUNDARY, Spectrahedron, packed};
 use crate::body::Oracle;
 use crate::numeric::affine::Affine;
+use crate::numeric::linalg::Triangle;
 use crate::{Error, Matrix, Result, Run, Vector};
 
 /// The weight on infeasibility goes up to ten to this power, where rounding takes over.
@@ -136,7 +137,7 @@ impl Inequality {
     /// The analytic centre, or failing that a centre among matrices of about the start's trace.
     fn center(&self, start: Vector, run: &Run) -> Result<Barrier> {
         let matrix = self.matrix_at(&start);
-        if matrix.clone().cholesky().is_none() {
+        if Triangle::cholesky(matrix.clone(), run)?.is_none() {
             return Err(flat());
         }
         let cost = self.traces() * (matrix.nrows() as f64 / matrix.trace());

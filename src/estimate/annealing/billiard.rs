@@ -63,7 +63,7 @@ struct Flight {
     kinetic: f64,
     bounces: f64,
     /// The share of [`FLIGHT_TIME`] that it took.
-    brevity: f64,
+    time_fraction: f64,
 }
 
 /// What the flights at one `β` need to know.
@@ -196,12 +196,12 @@ fn pilot(
     let mut particle = Particle::new(table, run);
     start(&mut particle, stiffness + first, MIN_DRAWS as usize, stream)?;
     let mut typical = table.dim() as f64 / (2.0 * (stiffness + first));
-    let mut brevity = 1.0;
+    let mut time_fraction = 1.0;
     let mut fly = |beta: f64| {
         particle.launch(stream)?;
-        let time = step_time(brevity * flight_time(typical, table.dim()), stream);
+        let time = step_time(time_fraction * flight_time(typical, table.dim()), stream);
         (particle.bounces, particle.wall_hits) = (0, 0);
-        let mut flight = Flight { brevity, ..Flight::default() };
+        let mut flight = Flight { time_fraction, ..Flight::default() };
         for _ in 0..STEPS_PER_FLIGHT {
             particle.fly(stiffness + beta, time)?;
             let (potential, kinetic) = particle.energies();
@@ -211,7 +211,7 @@ fn pilot(
         flight.bounces = particle.bounces as f64;
         let hits = particle.wall_hits as f64;
         let allowed = WALL_HITS + (flight.bounces - hits) / BOUNCES_PER_HIT;
-        brevity = (brevity * (allowed / hits).clamp(0.25, 4.0).sqrt()).min(1.0);
+        time_fraction = (time_fraction * (allowed / hits).clamp(0.25, 4.0).sqrt()).min(1.0);
         typical += (flight.potential - typical) * (table.dim() as f64 / 50.0).clamp(0.2, 1.0);
         Ok(flight)
     };
@@ -233,7 +233,7 @@ fn knot(table: &Table, flights: Vec<Flight>) -> Knot<Escort> {
         friction,
         cost: table.launch_cost() + passes * table.bounce_cost(),
         settings: Escort {
-            time: moments(&|f| f.brevity).0 * flight_time(potential, table.dim()),
+            time: moments(&|f| f.time_fraction).0 * flight_time(potential, table.dim()),
             regression,
         },
     }

@@ -22,7 +22,7 @@ use crate::numeric::statistics::mean_and_variance;
 use crate::numeric::tilted::Tilted;
 use crate::run::Phase;
 use crate::walk::tableau::kernel::{Potential, Sweep};
-use crate::walk::tableau::{CHAINS, Gauge, ROUNDING, SWEEPS_BETWEEN_LIFTS, Tableau};
+use crate::walk::tableau::{CHAINS, Gauge, MAX_GAUGE, SWEEPS_BETWEEN_LIFTS, Tableau};
 use crate::{Error, Result, Run, cost};
 
 /// Above this `ε` a move is absorbed by the gap `y - x`, and below it by `x`.
@@ -132,7 +132,7 @@ impl Estimator for Relaxation {
         {
             if log_weight.is_nan() {
                 return Err(Error::too_skewed());
-            } else if gauge > ROUNDING {
+            } else if gauge > MAX_GAUGE {
                 *log_weight = f64::NEG_INFINITY;
             }
         }

@@ -14,7 +14,7 @@ const MIN_STEPS: f64 = 32.0;
 /// What a pilot found at one `β`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Knot<S> {
-    /// The variance that a step adds to the log weight, over `Δβ²`.
+    /// The variance that a step adds to the log weight, over `Δβ²`: that of the energy, times its autocorrelation time.
     pub friction: f64,
     /// The cost of a step, in nanoseconds.
     pub cost: f64,

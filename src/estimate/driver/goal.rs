@@ -67,7 +67,7 @@ impl Goal {
     }
 
     /// For the second of two factors, which gets all the tolerance that the first has left.
-    pub fn left_by(&self, first: &Estimate) -> Self {
+    pub(crate) fn left_by(&self, first: &Estimate) -> Self {
         let half = self.of_factor(1, 2);
         Self {
             rtol: (self.rtol.powi(2) - first.half_width().powi(2)).sqrt().max(half.rtol),

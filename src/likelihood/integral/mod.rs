@@ -12,13 +12,11 @@ mod standard;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
 use crate::cost;
 use crate::numeric::interval::Interval;
 use crate::numeric::random::Seed;
 use crate::numeric::semidefinite::check_entries;
-use crate::quadrature::MAX_DIM;
+use crate::quadrature::{MAX_DIM, MAX_RANK};
 use crate::{Result, Run};
 
 /// A member with a greater error is not converged: the log of a mean is then skewed.
@@ -27,7 +25,7 @@ const MAX_STDERR: f64 = 0.15;
 const HUGE_LOG_ERROR: f64 = 1e-9;
 
 /// The results for consecutive members. The gradients are empty unless they were asked for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Likelihoods {
     /// The log probability of each member.
     pub log_value: Vec<f64>,
@@ -78,6 +76,10 @@ pub struct PlainBoxes<'a> {
 /// The rough cost of one member, in nanoseconds.
 pub fn cost(dim: usize, is_student: bool, points: Option<f64>) -> f64 {
     match dim {
+        // Such a t is sampled, and so takes the points that it is given.
+        _ if is_student && dim > MAX_RANK && points.is_some() => {
+            cost::sampled_likelihood(dim, points)
+        }
         ..=MAX_DIM if is_student => cost::student_quadrature(dim),
         ..=MAX_DIM => cost::quadrature(dim),
         _ => cost::sampled_likelihood(dim, points),

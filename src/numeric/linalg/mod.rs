@@ -58,6 +58,15 @@ pub fn column_mut(matrix: &mut Matrix, index: usize) -> &mut [f64] {
     &mut matrix.as_mut_slice()[index * rows..][..rows]
 }
 
+/// Those of the consecutive columns of that `length` that are chosen.
+pub fn chosen_columns(data: &[f64], length: usize, chosen: &[bool]) -> Vec<f64> {
+    let mut kept = Vec::with_capacity(data.len());
+    for (column, _) in data.chunks_exact(length).zip(chosen).filter(|(_, is_chosen)| **is_chosen) {
+        kept.extend_from_slice(column);
+    }
+    kept
+}
+
 /// `out += factor · a b` at once, for products that are known to be quick.
 pub fn add_product(out: &mut [f64], factor: f64, a: View, b: View) {
     let out = MatMut::from_column_major_slice_mut(out, a.nrows(), b.ncols());
@@ -162,7 +171,7 @@ fn add_lower_gram(out: MatMut<f64>, factor: f64, a: View, run: &Run) -> Result<(
 pub fn gram(a: View, run: &Run) -> Result<Matrix> {
     let mut out = Matrix::zeros(a.nrows(), a.nrows());
     add_lower_gram(view_mut(&mut out), 1.0, a, run)?;
-    out.fill_upper_triangle_with_lower_triangle();
+    symmetric::mirror(out.as_mut_slice(), a.nrows());
     Ok(out)
 }
 
@@ -200,7 +209,7 @@ pub fn log_determinant(matrix: &Matrix) -> f64 {
     /// faer's blocked method pays from about this order.
     const SMALL: usize = 24;
     if matrix.nrows() <= SMALL {
-        return matrix.clone().lu().lu_internal().diagonal().map(|pivot| pivot.abs().ln()).sum();
+        return matrix.clone().lu().u().diagonal().map(|pivot| pivot.abs().ln()).sum();
     }
     let factors = view(matrix).partial_piv_lu();
     (0..matrix.nrows()).map(|i| factors.U()[(i, i)].abs().ln()).sum()

@@ -17,9 +17,6 @@ use faer::{Accum, Conj, Mat, MatMut, Par, Side};
 
 use crate::{Error, Result, Run};
 
-/// Of a matrix whose diagonal is about 1, a smaller pivot is rounding. Its direction is then ignored.
-const MIN_PIVOT: f64 = 1e-15;
-
 /// The order and the pattern of a factor.
 #[derive(Clone)]
 pub struct Analysis(Arc<SymbolicCholesky<usize>>);
@@ -60,25 +57,8 @@ impl Cholesky {
         Self { values: vec![0.0; symbolic.len_val()], symbolic }
     }
 
-    /// Factors a matrix of that pattern whose diagonal is about 1.
-    pub fn factor(&mut self, matrix: SparseColMatRef<usize, f64>) -> Result<()> {
-        let regularization = LltRegularization {
-            dynamic_regularization_delta: 1.0,
-            dynamic_regularization_epsilon: MIN_PIVOT,
-        };
-        self.factor_with(matrix, regularization).then_some(()).ok_or_else(Error::too_skewed)
-    }
-
     /// Factors a matrix of that pattern, or says that some pivot is not positive.
     pub fn factor_if_definite(&mut self, matrix: SparseColMatRef<usize, f64>) -> bool {
-        self.factor_with(matrix, LltRegularization::default())
-    }
-
-    fn factor_with(
-        &mut self,
-        matrix: SparseColMatRef<usize, f64>,
-        regularization: LltRegularization<f64>,
-    ) -> bool {
         let needed =
             self.symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
         self.symbolic
@@ -86,7 +66,7 @@ impl Cholesky {
                 &mut self.values,
                 matrix,
                 Side::Lower,
-                regularization,
+                LltRegularization::default(),
                 Par::Seq,
                 MemStack::new(&mut MemBuffer::new(needed)),
                 Default::default(),

@@ -10,6 +10,9 @@ use super::{SparseRow, row_times};
 use crate::numeric::linalg::{column, column_mut};
 use crate::{Error, Matrix, Result, Run, Vector};
 
+/// What is added to the diagonal, in turn, while rounding leaves a pivot that is not positive.
+const RIDGES: [f64; 3] = [0.0, 1e-14, 1e-12];
+
 /// A shorter column costs less in the factor than apart.
 const MIN_DENSE_ENTRIES: usize = 400;
 /// `Y` has at most this many entries.
@@ -95,7 +98,15 @@ impl Normal {
                 .extend(self.pattern.row_idx_of_col(index).map(|at| std::mem::take(&mut sums[at])));
         }
         run.check()?;
-        self.cholesky.factor(SparseColMatRef::new(self.pattern.as_ref(), &values))?;
+        // faer's own regularisation would leave a tiny pivot on a supernode's diagonal.
+        let is_factored = RIDGES.into_iter().any(|ridge| {
+            // Each column starts with its diagonal entry.
+            self.pattern.col_ptr()[..count].iter().for_each(|&at| values[at] += ridge);
+            self.cholesky.factor_if_definite(SparseColMatRef::new(self.pattern.as_ref(), &values))
+        });
+        if !is_factored {
+            return Err(Error::too_skewed());
+        }
 
         let width = self.apart.len();
         let mut solved = Matrix::zeros(count, width);

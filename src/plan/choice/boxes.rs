@@ -70,6 +70,11 @@ pub fn inside(limits: Limits) -> Inside {
     }
 }
 
+/// Whether a box is so small that quadrature is always tried.
+fn has_quadrature(rank: usize, rows: usize) -> bool {
+    rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS)
+}
+
 /// For the probability outside, to a relative tolerance.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outside {
@@ -86,7 +91,7 @@ pub fn outside(limits: Limits) -> Outside {
     let Limits { rows, rank, likeliest } = limits;
     if likeliest > RARE {
         Outside::Subtraction
-    } else if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
+    } else if has_quadrature(rank, rows) {
         Outside::FirstExits
     } else if limits.bonferroni() < NEAR_ONE {
         Outside::Union
@@ -114,7 +119,7 @@ pub fn samples_first_exits(rank: usize, df: f64) -> bool {
 /// stop at `rtol`, but counts go on to `atol`.
 pub fn counts_maxima(dim: usize, rank: usize, contenders: f64, atol: f64, rtol: f64) -> bool {
     let rows = dim - 1;
-    if rows <= MAX_DIM || (rank <= MAX_RANK && rows <= MAX_ROWS) {
+    if has_quadrature(rank, rows) {
         return false;
     }
     let point = cost::sequential_point(rank, dim, rank * dim / 2);

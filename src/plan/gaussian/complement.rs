@@ -63,11 +63,12 @@ impl Solver<'_> {
         let look = Goal { rtol: ROUGH, seed: goal.pilot_seed().child(0), ..goal };
         let rough = exits.estimate(look, &self.run.shared_by(4))?;
         if plan == Outside::UnionOrSubtraction && rough.log_value > COMMON.ln() {
-            self.by_subtraction(event, limits, (rough.log_value - 2.0 * ROUGH).exp(), goal)
+            let floor = (rough.log_value - 2.0 * ROUGH).exp();
+            after_look(rough, self.by_subtraction(event, limits, floor, goal))
         } else if suits_exits(rough.log_stderr.powi(2) * rough.evaluations) {
             after_look(rough, self.by_first_exit(&event, limits.rank, goal))
         } else {
-            exits.estimate(goal, self.run)
+            after_look(rough, exits.estimate(goal, self.run))
         }
     }
 

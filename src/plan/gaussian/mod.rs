@@ -45,7 +45,12 @@ impl Request {
 }
 
 /// The union is asked for no looser a tolerance than this, at which its error bar is tested.
-pub(super) const UNION_RTOL: f64 = 0.05;
+const UNION_RTOL: f64 = 0.05;
+
+/// For the probability outside, if that is under `bound` and the goal is for the one inside.
+pub(super) fn union_goal(goal: Goal, bound: f64) -> Goal {
+    Goal { rtol: (goal.rtol * (1.0 - bound) / bound).min(UNION_RTOL), ..goal }
+}
 
 /// The probability of the event.
 ///
@@ -203,9 +208,8 @@ impl Solver<'_> {
         match boxes::inside(limits) {
             Inside::Certain => Ok(Estimate { log_stderr: outside, ..Estimate::exact(0.0) }),
             Inside::ByUnion => {
-                let rtol = (goal.rtol * (1.0 - outside) / outside).min(UNION_RTOL);
                 let exits = Exits::new(staircase, df, run)?;
-                Ok(exits.estimate(Goal { rtol, ..goal }, run)?.complement())
+                Ok(exits.estimate(union_goal(goal, outside), run)?.complement())
             }
             Inside::Random => match self.by_faces(&staircase, df, goal)? {
                 Some(found) => Ok(found),

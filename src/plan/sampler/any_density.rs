@@ -71,7 +71,9 @@ pub fn by_rejection(problem: &Problem, run: &Run) -> Result<Option<Box<dyn Sampl
     let Problem { target, output, .. } = problem;
     let Some(walk) = problem.rejection(run)? else { return Ok(None) };
     let states = Matrix::zeros(problem.dim(), 1);
-    let warm = Warm::new("direct", walk, target.clone(), states, 1, output.clone());
+    let mut warm = Warm::new("direct", walk, target.clone(), states, 1, output.clone());
+    // The draws are independent.
+    warm.mixes = Some(true);
     Ok(Some(Box::new(warm.in_groups(WIDTH))))
 }
 

@@ -194,11 +194,11 @@ fn best_pivot(rows: &Rows<Term>, index: usize, roles: &[Role]) -> Option<(usize,
     let row = &rows.all()[index];
     let terms = &row[..row.partition_point(|term| term.column < roles.len())];
     let priority = terms.iter().map(|term| roles[term.column].priority).max()?;
-    let urgent = || terms.iter().filter(|term| roles[term.column].priority == priority);
+    let of_top_priority = || terms.iter().filter(|term| roles[term.column].priority == priority);
     let size = |term: &Term| term.value.abs() * roles[term.column].weight;
-    let least = PIVOT_SHARE * urgent().map(size).fold(0.0, f64::max);
+    let least = PIVOT_SHARE * of_top_priority().map(size).fold(0.0, f64::max);
     let users = |term: &Term| rows.count(term.column);
-    let eligible = urgent().filter(|term| size(term) >= least);
+    let eligible = of_top_priority().filter(|term| size(term) >= least);
     let pivot =
         eligible.min_by(|a, b| users(a).cmp(&users(b)).then(size(b).total_cmp(&size(a))))?;
     // A row of two terms only renames a variable.

@@ -84,7 +84,7 @@ impl<S: Simd> Face<S> {
     }
 
     /// Becomes the part of another face where one more variable is at a limit. No earlier one is fixed yet.
-    /// Of two ends the second must come just before the first, which keeps its covariances.
+    /// With two limits, `end = 1` must come just before `end = 0`, which reuses the covariances.
     #[inline(always)]
     pub fn lay_on(&mut self, parent: &Self, fixed: usize, end: usize) {
         let own = &parent.free[fixed];
@@ -147,7 +147,7 @@ impl<S: Simd> Face<S> {
         }
     }
 
-    /// That of the fixed variables at the nodes of one panel: with the face's sign, and in their own deviations.
+    /// The signed density of the fixed variables at one panel's nodes, and the same without the sign and `factor`.
     #[inline(always)]
     pub fn density(&self, panel: usize) -> (Lanes<S>, Lanes<S>) {
         let height = exp(self.exponent[panel].max(MIN_LOG_DENSITY));

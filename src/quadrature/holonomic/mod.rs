@@ -22,8 +22,8 @@ const MAX_FACES: f64 = 600e3;
 /// A limit that is this far out is left out, and this bounds the mass beyond it.
 const FAR: f64 = 10.0;
 const BEYOND_FAR: f64 = 8e-24;
-/// In a tail the probability changes by many orders along the path, and each such depth takes the segments
-/// again. No pass is made unless there is work for twice that.
+/// A box at a depth `d` takes about `1 + d / DEPTH_PER_SEGMENT` times the segments, since its probability changes
+/// by many orders along the path. No pass starts unless the work allows twice that.
 const DEPTH_PER_SEGMENT: f64 = 4.0;
 /// The next pass has this multiple of the segments that the rule's order calls for, but at most that multiple
 /// of the last one's.

@@ -45,7 +45,7 @@ pub struct Path {
     /// Bounds on how far the eigenvalues are above 1, and below it.
     above: f64,
     below: f64,
-    /// The log of the ratio of the two bounds.
+    /// `ln((1 + above) / (1 - below))`, a bound on the log of the condition number.
     length: f64,
     /// The trace of the inverse correlation.
     pub stiffness: f64,

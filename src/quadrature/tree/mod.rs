@@ -25,7 +25,8 @@ const RESOLUTIONS: [Resolution; 3] = [
 ];
 /// What rounding adds to a node's error, for each unit of its size in the exponents.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
-/// Two resolutions may agree by chance, so each node counts at least this share of its coarser rule's error.
+/// Two resolutions may agree by chance, so each node with a grid adds this to the error of the log: in the
+/// first comparison, and in the second.
 const LEAST_ERRORS: [f64; 2] = [1e-11, 1e-14];
 
 /// A variable that is `slope` times its parent, plus noise of its own.

@@ -198,11 +198,14 @@ impl<'a> Search<'a> {
     fn has_too_many(&mut self, axes: &Matrix) -> Result<bool> {
         /// The share of the way to a plane at which a ray is tested.
         const NEARLY: f64 = 1.0 - 1e-4;
+        /// The share of the rays that meet a known facet is about the share of the facets that are known.
+        /// That must put their number above this multiple of the limit.
+        const MARGIN: usize = 6;
         let mut rays = Matrix::zeros(self.dim(), MAX_FACETS_PER_DIM * self.dim());
         fill_normal(&mut self.stream, rays.as_mut_slice());
         let rays = product(view(axes), view(&rays), self.run)?;
         let inside = self.gauge.holds(&(on_boundary(&self.polytope(), rays) * NEARLY))?;
-        Ok(FIRST_FACETS * inside.iter().filter(|inside| **inside).count() < self.facets.len())
+        Ok(MARGIN * inside.iter().filter(|inside| **inside).count() < self.facets.len())
     }
 
     /// The known facets, moved out a little. `None` if the body was seen far beyond one.

@@ -4,7 +4,7 @@ use super::valleys::{DEEP, basins};
 use crate::density::Target;
 use crate::numeric::affine::Affine;
 use crate::numeric::statistics::{median, median_deviation};
-use crate::rounding::covariance::{whiten, whitening};
+use crate::rounding::whitening::{whiten, whitening};
 use crate::walk::hamiltonian::{Pace, Surrogate};
 use crate::{Matrix, Result, Run};
 

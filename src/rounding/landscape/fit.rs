@@ -16,8 +16,8 @@ const DRAWN_IN: f64 = 0.35;
 impl Cloud {
     /// Fits the surrogate to some of the latest points. Returns the evaluations.
     ///
-    /// A fit to the same points drawn in towards their mean is taken if it follows the density more
-    /// closely. Gradients near a pole mislead the first, and those at a cusp the second.
+    /// It first fits the points drawn in towards their mean. Unless that is close enough, it fits the points
+    /// themselves too, and keeps the better. Gradients at a cusp mislead the first, and those near a pole the second.
     pub fn fit(
         &mut self,
         view: &Target,
@@ -62,7 +62,7 @@ impl Cloud {
             let excesses = fit.excesses(&self.points, &own_logs);
             let misfit =
                 mean_and_variance(excesses.into_iter().filter(|excess| excess.is_finite())).1;
-            // The residuals that count are those at the chains' own points.
+            // The residuals are those of the last fit, even if the first is kept.
             self.surrogate.max_residual = fit.max_residual;
             self.surrogate.misfits.clone_from(&fit.misfits);
             if misfit < least_misfit {

@@ -16,7 +16,7 @@ const PROFILE_STEPS: i32 = 40;
 /// Drawn in to a share `t` of their distance from any point, the points of a log-concave density gain at
 /// most `n (1 - t)` in their mean log. A peak is foreign to the rest if they gain this much more.
 const FOREIGN: f64 = 2.0;
-/// It counts if the log of its rough share of all mass is above this.
+/// It counts if the log of its rough mass over the heaviest mode's is above this.
 const LEAST_LOG_SHARE: f64 = -7.0;
 
 /// A peak that is too high to belong to the mode that it stands on.
@@ -30,7 +30,8 @@ pub struct Peak {
 }
 
 impl Peak {
-    /// Climbs from the highest scout. The `points` are the mode's, and `log_share` is its part of all mass.
+    /// Climbs from the highest scout. The `points` are the mode's, and `log_share` is the log of its mass
+    /// over the heaviest mode's.
     pub fn find(view: &Target, points: &Matrix, log_share: f64, run: &Run) -> Result<Option<Self>> {
         let dim = view.dim() as f64;
         let summit = summit(view, points, log_share.exp(), CLIMB, run)?;

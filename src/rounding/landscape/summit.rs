@@ -35,7 +35,7 @@ impl Climb {
     }
 }
 
-/// From the highest scout about the points, whose mode has that share of all mass.
+/// From the highest scout about the points, whose mode has `share` times the heaviest one's mass.
 pub fn summit(
     view: &Target,
     points: &Matrix,

@@ -6,7 +6,7 @@
 
 use itertools::izip;
 
-use super::sweeps::{Change, FIRST_DAMPING, adapted, matched};
+use super::sweeps::{Change, FIRST_DAMPING, matched, next_damping};
 use super::tempering::Fitted;
 use super::{Fit, Prior, Site};
 use crate::body::Slabs;
@@ -93,9 +93,7 @@ impl CoordinateFit {
             if fit.is_settled {
                 break;
             }
-            if last_step.norm_squared() > 0.0 {
-                damping = adapted(damping, step.dot(&last_step) / last_step.norm_squared());
-            }
+            damping = next_damping(damping, &step, &last_step);
             let allowed = (2.0 * step.max()).max(ALLOWED_TIGHTENING);
             let share = damping.min(allowed / joint_tightening(&changes, marginals));
             for (site, change) in fit.sites.iter_mut().zip(changes) {

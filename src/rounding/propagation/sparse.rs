@@ -3,7 +3,7 @@
 //! The sites are diagonal, so the marginal variances follow from leverages, which a sparse factor gives.
 
 use super::polytope::interior_share;
-use super::sweeps::{Change, FIRST_DAMPING, adapted, matched};
+use super::sweeps::{Change, FIRST_DAMPING, matched, next_damping};
 use super::{Prior, Site};
 use crate::numeric::interval::Interval;
 use crate::presolve::ranges::{NO_BOUNDS, Ranges};
@@ -44,12 +44,7 @@ impl SparseFit {
         let around =
             |&at: &usize| Interval::new(needed[at][0] - center[at], needed[at][1] - center[at]);
         let intervals: Vec<Interval> = watched.iter().map(around).collect();
-        let barrier = |&Interval { lower, upper, .. }: &Interval| Site {
-            precision: lower.powi(-2) + upper.powi(-2),
-            slope: -1.0 / lower - 1.0 / upper,
-            ..Site::default()
-        };
-        let mut sites: Vec<Site> = intervals.iter().map(barrier).collect();
+        let mut sites: Vec<Site> = intervals.iter().map(Site::of_barrier).collect();
 
         let flat = Prior::Flat(Vector::zeros(0));
         let mut offsets = vec![0.0; roles.len()];
@@ -111,13 +106,10 @@ impl SparseFit {
                 }
                 break;
             }
-            if last_step.norm_squared() > 0.0 {
-                damping = adapted(damping, step.dot(&last_step) / last_step.norm_squared());
-            }
+            damping = next_damping(damping, &step, &last_step);
             last_step = step;
             for (site, change) in sites.iter_mut().zip(changes) {
-                site.precision += damping * change.precision;
-                site.slope += damping * change.slope;
+                *site = site.moved(change, damping);
             }
         }
 

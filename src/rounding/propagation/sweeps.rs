@@ -43,6 +43,12 @@ pub fn adapted(damping: f64, agreement: f64) -> f64 {
     (damping / divisor).clamp(*DAMPINGS.start(), *DAMPINGS.end())
 }
 
+/// The same from the two steps. The first step has a last one of zero.
+pub fn next_damping(damping: f64, step: &Vector, last: &Vector) -> f64 {
+    let square = last.norm_squared();
+    if square > 0.0 { adapted(damping, step.dot(last) / square) } else { damping }
+}
+
 impl Fit {
     /// Improves the sites until what is left to gain is about `tolerance` in the variance of a log
     /// weight.
@@ -92,10 +98,7 @@ impl Fit {
                 break;
             }
             // Rows that are much alike overshoot together, and successive steps then disagree.
-            if last_step.norm_squared() > 0.0 {
-                let agreement = sweep.step.dot(&last_step) / last_step.norm_squared();
-                damping = adapted(damping, agreement);
-            }
+            damping = next_damping(damping, &sweep.step, &last_step);
             // Together they may narrow the fit only about as much as the strongest change would alone.
             let allowed = (2.0 * sweep.max_tightening).max(1.0);
             let step_size = damping.min(allowed / joint.tightening.max(allowed));

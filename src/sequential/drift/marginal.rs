@@ -91,8 +91,8 @@ impl Marginal {
         let below = search.step(&mode, -gap)?;
         // A χ density of curvature `c` has the slope `c (1 - exp(-2 gap)) / 2` at `gap` below its mode.
         let from_below = (below.slope() - mode.slope()) / (0.5 * (1.0 - (-2.0 * gap).exp()));
-        // The first is too great on a cone, where the search takes no step. The second is at a wall
-        // of many limits, where it alone would take up to 7 times the evaluations.
+        // `by_secant` is too great on a cone, where the search takes no step. `from_below` is where many limits
+        // bind at once, and alone would take up to 7 times the evaluations.
         let deviation = by_secant.min(from_below).max(df).powf(-0.5);
         // A χ density of `gain` degrees of freedom falls by about four e-folds over this step.
         let chi_step = (8.0 / mode.gain + 4.0 / mode.gain.sqrt()).ln_1p() / 2.0;

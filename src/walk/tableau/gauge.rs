@@ -7,7 +7,7 @@ use super::substitution::Across;
 use crate::presolve::sparse::{Role, System};
 
 /// Single precision leaves no chain with a greater gauge than this.
-pub const ROUNDING: f64 = 1.001;
+pub const MAX_GAUGE: f64 = 1.001;
 
 /// Each variable that moves, with the inverses of its bounds' offsets from the centre.
 #[derive(Serialize, Deserialize)]

@@ -14,7 +14,7 @@ mod visits;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-pub use self::gauge::{Gauge, ROUNDING};
+pub use self::gauge::{Gauge, MAX_GAUGE};
 use self::kernel::{Columns, Entry};
 pub use self::sampler::TableauWalk;
 use self::substitution::{Across, Substitution};

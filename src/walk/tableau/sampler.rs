@@ -9,7 +9,7 @@ use super::kernel::{Potential, Sweep};
 use super::polish::polish;
 use super::substitution::{Across, Substitution};
 use super::visits::{Pace, schedule};
-use super::{CHAINS, Gauge, ROUNDING, SWEEPS_BETWEEN_LIFTS, Tableau, Tracked};
+use super::{CHAINS, Gauge, MAX_GAUGE, SWEEPS_BETWEEN_LIFTS, Tableau, Tracked};
 use crate::numeric::random::{Seed, Stream};
 use crate::numeric::simd::*;
 use crate::numeric::singles::Singles;
@@ -125,7 +125,7 @@ impl TableauWalk {
         self.tableau.lift(state, offsets);
         let gauges = self.gauge.beyond_one(offsets);
         if gauges != [1.0; CHAINS] {
-            self.has_strayed.fetch_or(gauges.iter().any(|&gauge| gauge > ROUNDING), Relaxed);
+            self.has_strayed.fetch_or(gauges.iter().any(|&gauge| gauge > MAX_GAUGE), Relaxed);
             let factors = gauges.map(|gauge| gauge.powi(-2));
             for lanes in offsets.iter_mut() {
                 lanes.iter_mut().zip(factors).for_each(|(x, factor)| *x *= factor);
