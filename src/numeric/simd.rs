@@ -17,14 +17,15 @@ pub type Lanes<S> = fearless_simd::f64x8<S>;
 pub const LANES: usize = 8;
 
 /// Evaluates the body with the best instruction set of this processor bound to the name.
-#[cfg(not(all(debug_assertions, target_arch = "x86_64", not(test))))]
+#[cfg(not(all(any(debug_assertions, test), target_arch = "x86_64")))]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {
         fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
     };
 }
-/// An unoptimised build gains nothing from vectors, and would compile each kernel for every set.
-#[cfg(all(debug_assertions, target_arch = "x86_64", not(test)))]
+/// An unoptimised build gains little from vectors, and would compile each kernel for every set. Tests of a
+/// kernel ask for those by `at_every_level!`.
+#[cfg(all(any(debug_assertions, test), target_arch = "x86_64"))]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {{
         let $simd = fearless_simd::Level::baseline().as_sse2().expect("x86-64 has SSE2");
