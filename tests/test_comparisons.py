@@ -161,3 +161,9 @@ def test_candidates_that_draws_cannot_tell_apart_get_boxes():
 def test_a_bad_atol(atol):
     with pytest.raises(ValueError, match="atol must be a positive number"):
         cm.probability_of_maximum([0, 1], atol=atol)
+
+
+def test_a_common_term_leaves_the_chance_of_a_maximum_within_its_bound():
+    variances, mean = 2.0 ** np.array([-12, -18, -2, -9]), [-0.04, 0.02, -0.08, 0.13]
+    alone, shifted = (cm.probability_of_maximum(mean, c + np.diag(variances))[1] for c in (0, 1))
+    assert abs(alone.log_value - shifted.log_value) <= alone.log_stderr + shifted.log_stderr

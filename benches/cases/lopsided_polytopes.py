@@ -100,7 +100,7 @@ def tree_order(rng: Generator, size: int) -> tuple[np.ndarray, float]:
 
 def forest(rng: Generator, dim: int) -> Case:
     """The order polytope of a forest, with all the bounds of the cube, most of them idle."""
-    splits = rng.choice(np.arange(1, dim), rng.integers(0, 3), replace=False)
+    splits = rng.choice(np.arange(1, dim), min(rng.integers(0, 3), dim - 1), replace=False)
     trees = [tree_order(rng, int(size)) for size in np.diff(np.sort(np.r_[0, splits, dim]))]
     covers, cube = block_diag(*(rows for rows, _ in trees)), unit_cube(dim)
     log_volume = math.fsum(log_share for _, log_share in trees)

@@ -14,7 +14,9 @@ from .._runtime.call import Call
 # Entries that differ by this share of their scale differ by rounding alone.
 ROUNDING = 16 * np.finfo(float).eps
 # Two coordinates are close if the variance of their difference is below this share of their own.
-CLOSE = 0.05
+CLOSE = 1e-4
+# So few coordinates may get quadrature, whose bound would show the four digits lost at that share.
+FEW, CLOSE_AMONG_FEW = 20, 0.05
 
 
 def roots_of_differences(covs: Array, call: Call) -> Array:
@@ -25,7 +27,8 @@ def roots_of_differences(covs: Array, call: Call) -> Array:
         roots[index, :, : root.shape[1]] = root
     with np.errstate(under="ignore"):
         halves = covs.diagonal(axis1=1, axis2=2) / 2
-        close = covs >= (1 - CLOSE) * (halves[:, :, None] + halves[:, None, :])
+        share = CLOSE_AMONG_FEW if covs.shape[-1] <= FEW else CLOSE
+        close = covs >= (1 - share) * (halves[:, :, None] + halves[:, None, :])
         if (paired := close.sum(axis=(1, 2)) > covs.shape[-1]).any():
             halved = covs[paired] / 2
             roots[paired] = _refined(roots[paired], halved + halved.swapaxes(1, 2), close[paired])

@@ -31,12 +31,14 @@ impl Limits {
 pub fn work_of_points(dim: usize, has_factors: bool, is_one_of_many: bool, goal: Goal) -> f64 {
     /// A box by itself is tuned by pilots, which take this multiple of all that one of a batch does.
     const TUNING: f64 = 4.0;
+    /// One of a batch has fewer and larger lattices, and needs this share of the points.
+    const IN_A_BATCH: f64 = 0.65;
     // A lattice all but removes the variance of common factors.
     let power = if has_factors { LATTICE_POWER / 2.0 } else { LATTICE_POWER };
     let points = goal.rtol.powf(-power).min(goal.max_evaluations.unwrap_or(f64::INFINITY));
     let points = points * cost::sequential_point(dim, dim, dim * dim / 2);
     match is_one_of_many {
-        true => points.max(cost::sampled_box(dim)),
+        true => (IN_A_BATCH * points).max(cost::sampled_box(dim)),
         false => points + TUNING * cost::sampled_box(dim),
     }
 }
