@@ -167,3 +167,9 @@ def test_a_common_term_leaves_the_chance_of_a_maximum_within_its_bound():
     variances, mean = 2.0 ** np.array([-12, -18, -2, -9]), [-0.04, 0.02, -0.08, 0.13]
     alone, shifted = (cm.probability_of_maximum(mean, c + np.diag(variances))[1] for c in (0, 1))
     assert abs(alone.log_value - shifted.log_value) <= alone.log_stderr + shifted.log_stderr
+
+
+def test_an_rtol_beyond_rounding_still_gives_every_digit_of_a_critical_value():
+    with pytest.warns(cm.ConvergenceWarning):
+        found = cm.critical_value(0.95, np.eye(1), rtol=1e-15)
+    assert found.value == pytest.approx(1.959963984540054, abs=1e-11)

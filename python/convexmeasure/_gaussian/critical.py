@@ -202,8 +202,8 @@ class _Family:
 
         odds, last, slope = _root(residual, *self.tests.bracket(level), goal.rtol)
         error = max(last.log_stderr, MIN_STDERR) / slope
-        if last.dof == math.inf:
-            # The search by quadrature stops short of the root: at `close_enough`, or by rounding.
+        if last.dof == math.inf or last.shortfall:
+            # The search may have ended short of the root: at its bound, at a limit, or by rounding.
             error += min(abs(last.log_value - target), 1.0)
         step = min(max(error, MIN_STEP), 1.0)
         value = limit(odds)
@@ -245,7 +245,8 @@ def _root(
         # Quadrature has no noise, so the search can go on, however steep the function.
         def exact(odds: float) -> float:
             gap, found = residual(odds, rtol, 1)
-            is_over = abs(gap) <= BOUND_SHARE * found.log_stderr or found.shortfall
+            is_cut_short = found.shortfall and found.dof < math.inf
+            is_over = is_cut_short or abs(gap) <= BOUND_SHARE * found.log_stderr
             return 0.0 if is_over else max(gap, MIN_GAP)
 
         beyond = odds - math.copysign(10 * ROUGH_RTOL, last.gap)
