@@ -25,7 +25,6 @@ use crate::presolve::Presolve;
 use crate::run::{Executor, Message, Source};
 use crate::sequential::independence::Independence;
 use crate::truncated::moments::Weighted;
-use crate::walk::chains::Chains;
 use crate::walk::chords::Chords;
 use crate::walk::enclosed::Enclosed;
 use crate::walk::flights::Flights;
@@ -34,6 +33,7 @@ use crate::walk::hamiltonian::Hamiltonian;
 use crate::walk::metropolis::Metropolis;
 use crate::walk::rejection::Rejection;
 use crate::walk::tableau::TableauWalk;
+use crate::walk::walker::Walker;
 use crate::{Error, Result, field};
 
 /// A `convexmeasure._runtime.executor.Remote`.
@@ -75,16 +75,16 @@ pub fn serve(
                 }
             )+};
         }
-        try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Chains<Flights>, Chains<Independence>, Chains<TableauWalk>);
+        try_each!(&() => Sequential, BilliardAnnealing, Relaxation, Union, Likelihood, Walker<Flights>, Walker<Independence>, Walker<TableauWalk>);
         try_each!(&() => Draws, Moments, Weighted);
         try_each!(&() => Maxima, Tiles, WithinWalls, Foreshortening);
-        try_each!(&() => field::Proposal, field::Exits, field::FirstFailures, Chains<field::Populations>);
+        try_each!(&() => field::Proposal, field::Exits, field::FirstFailures, Walker<field::Populations>);
         try_each!(&InPython as &dyn Presolve => Batch);
         if let Some(start) = start {
             let target = &start.replay(message.steps, run)?;
-            try_each!(target => MetropolisAnnealing, Chains<Chords>, Chains<Metropolis>, Chains<GridWalk>);
-            try_each!(target => SurrogateAnnealing, Hits, Chains<Hamiltonian>, Chains<Rejection>);
-            try_each!(target => Occupancy, Chains<Enclosed>);
+            try_each!(target => MetropolisAnnealing, Walker<Chords>, Walker<Metropolis>, Walker<GridWalk>);
+            try_each!(target => SurrogateAnnealing, Hits, Walker<Hamiltonian>, Walker<Rejection>);
+            try_each!(target => Occupancy, Walker<Enclosed>);
             try_each!(target => NestedBalls<Chords>, NestedBalls<Metropolis>, NestedBalls<GridWalk>);
         }
         Err(Error::Invalid(format!("the executor's workers run another build of convexmeasure: {} is unknown", message.kind)))

@@ -12,6 +12,7 @@ use crate::numeric::random::Seed;
 use crate::walk::chains::{Chains, Progress};
 use crate::walk::feasibility::Equalities;
 use crate::walk::grid::{GridWalk, Nodes};
+use crate::walk::walker::Walker;
 
 /// The nodes that the plain lazy walk on the integer points visits, `thin` steps apart, by chain and then by draw.
 #[pyfunction]
@@ -27,7 +28,7 @@ pub fn grid_nodes<'py>(
     let target = Target::uniform(body(&shape)?);
     let states = rows_as_columns(&starts);
     let chains = Chains {
-        walk: Nodes(GridWalk { step: 1.0, growth: 1.0 }),
+        walker: Walker(Nodes(GridWalk { step: 1.0, growth: 1.0 })),
         frame: Map::identity(target.dim()),
         is_projective: false,
         width: if target.body.costs().single_threaded { states.ncols() } else { 1 },

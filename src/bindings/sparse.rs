@@ -13,12 +13,18 @@ use crate::presolve::sparse::{Constraint, Given, LogTerm, Outcome, presolve};
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<SparseProblem>()?;
     module.add_function(wrap_pyfunction!(is_sparse, module)?)?;
+    module.add_function(wrap_pyfunction!(suits_tableau, module)?)?;
     module.add_function(wrap_pyfunction!(sparse_presolve, module)?)
 }
 
 #[pyfunction]
 fn is_sparse(variables: usize, rows: usize, nonzeros: usize) -> bool {
     plan::choice::sparse::is_sparse(variables, rows, nonzeros)
+}
+
+#[pyfunction]
+fn suits_tableau(variables: usize, rows: usize, nonzeros: usize, chains: Option<usize>) -> bool {
+    plan::choice::sparse::suits_tableau(variables, rows, nonzeros, chains)
 }
 
 /// A `convexmeasure._bodies.constraints.Constraints`.

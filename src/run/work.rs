@@ -92,8 +92,25 @@ impl Run {
         units: Vec<W::Unit>,
         cost: f64,
     ) -> Result<Vec<W::Output>> {
-        let on_threads =
-            |units| self.map(units, cost, |unit, run| work.perform(context, unit, run));
+        let units = units.into_iter().map(|unit| (unit, ())).collect();
+        self.spread_into(work, context, units, cost, |output, ()| output)
+    }
+
+    /// The same, with a place for each unit's output. `deliver` takes it there as soon as it is ready, so
+    /// that large outputs do not pile up.
+    pub(crate) fn spread_into<W: Work, Place: Send, R: Send>(
+        &self,
+        work: &W,
+        context: &W::Context,
+        units: Vec<(W::Unit, Place)>,
+        cost: f64,
+        deliver: impl Fn(W::Output, Place) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let on_threads = |units| {
+            self.map(units, cost, |(unit, place), run| {
+                Ok(deliver(work.perform(context, unit, run)?, place))
+            })
+        };
         let Some(executor) = &self.executor else { return on_threads(units) };
         let (source, steps) = match context.recipe()? {
             Recipe::Known => (None, Vec::new()),
@@ -102,8 +119,11 @@ impl Run {
         };
         let message =
             Message { kind: type_name::<W>(), steps: &steps, work: &postcard::to_vec(work)? };
-        let units = units.iter().map(postcard::to_vec).try_collect()?;
-        let outputs = executor.perform(postcard::to_vec(&message)?, source, units)?;
-        outputs.iter().map(|output| Ok(postcard::from_bytes(output)?)).collect()
+        let sent = units.iter().map(|(unit, _)| postcard::to_vec(unit)).try_collect()?;
+        let outputs = executor.perform(postcard::to_vec(&message)?, source, sent)?;
+        let placed = outputs.iter().zip(units);
+        placed
+            .map(|(output, (_, place))| Ok(deliver(postcard::from_bytes(output)?, place)))
+            .collect()
     }
 }

@@ -1,13 +1,14 @@
 //! Warms up, thins and runs the chains of any walk.
 
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
 
+use super::Walk;
 use super::mixing::autocorrelation_time;
-use super::{Segment, Walk};
+use super::walker::{Drawn, Stretch, Walker};
 use crate::numeric::linalg::column;
 use crate::numeric::map::Map;
 use crate::numeric::random::Seed;
-use crate::run::{Phase, Work};
+use crate::run::Phase;
 use crate::{Matrix, Result, Run, cost};
 
 /// Thinning aims at this autocorrelation time, comfortably under the promised 2.
@@ -32,64 +33,15 @@ const UNIT_NUMBERS: usize = 1 << 18;
 const PILOT_WORK_LIMIT: f64 = 60e9;
 
 /// A walk with the map from its coordinates to the caller's.
-#[derive(Serialize, Deserialize)]
-#[serde(bound = "")]
 pub struct Chains<W: Walk> {
     /// The walk.
-    pub walk: W,
+    pub walker: Walker<W>,
     /// From a draw to the point returned.
     pub frame: Map,
     /// The frame has one more row, by which the others are divided.
     pub is_projective: bool,
     /// The chains that walk together in one unit of work.
     pub width: usize,
-}
-
-/// One unit of work: a segment of some chains.
-#[derive(Serialize, Deserialize)]
-pub struct ChainJob {
-    states: Matrix,
-    seed: Seed,
-    thin: usize,
-    count: usize,
-}
-
-/// What a job returns.
-#[derive(Serialize, Deserialize)]
-pub struct Drawn {
-    states: Matrix,
-    points: Vec<f64>,
-    log_densities: Vec<f64>,
-    evaluations: f64,
-}
-
-impl<W: Walk> Work for Chains<W> {
-    type Context = W::Context;
-    type Unit = ChainJob;
-    type Output = Drawn;
-
-    fn perform(&self, context: &W::Context, unit: ChainJob, run: &Run) -> Result<Drawn> {
-        let ChainJob { mut states, seed, thin, count } = unit;
-        let total = count * states.ncols();
-        let mut draws = vec![0.0; total * self.frame.input_dim()];
-        let segment =
-            Segment { states: &mut states, thin, draws: &mut draws, stream: &mut seed.stream() };
-        let evaluations = self.walk.advance(context, segment, run)?;
-        let log_densities = self.walk.log_densities(context, &draws, run)?;
-        let evaluations = evaluations + log_densities.len() as f64;
-        let mut points = self.frame.images(&draws, total);
-        if self.is_projective {
-            let ambient_dim = self.frame.output_dim();
-            let divided = |point: &[f64]| {
-                point[..ambient_dim - 1]
-                    .iter()
-                    .map(|x| x / point[ambient_dim - 1])
-                    .collect::<Vec<_>>()
-            };
-            points = points.chunks_exact(ambient_dim).flat_map(divided).collect();
-        }
-        Ok(Drawn { states, points, log_densities, evaluations })
-    }
 }
 
 /// Chains in progress.
@@ -149,6 +101,21 @@ impl<W: Walk> Chains<W> {
         self.frame.output_dim() - usize::from(self.is_projective)
     }
 
+    /// Takes `count` draws of each chain to the caller's coordinates, in that chain's place.
+    fn write_points(&self, draws: &[f64], count: usize, places: Vec<&mut [f64]>) {
+        let dim = self.ambient_dim();
+        for (draws, place) in draws.chunks_exact(count * self.frame.input_dim()).zip(places) {
+            if !self.is_projective {
+                self.frame.apply(draws, count, place);
+                continue;
+            }
+            let images = self.frame.images(draws, count);
+            for (image, point) in images.chunks_exact(dim + 1).zip(place.chunks_exact_mut(dim)) {
+                point.iter_mut().zip(image).for_each(|(out, x)| *out = x / image[dim]);
+            }
+        }
+    }
+
     /// Advances the chains, filling `out` by chain and then by draw.
     pub fn fill(
         &self,
@@ -177,7 +144,7 @@ impl<W: Walk> Chains<W> {
         let width = self.width.min(chains);
         let at_once = (UNIT_NUMBERS / (width * dim)).max(1);
         let each =
-            thin as f64 * self.walk.cost(context) + cost::product(self.frame.entries() as f64);
+            thin as f64 * self.walker.0.cost(context) + cost::product(self.frame.entries() as f64);
         let kept = if let Stage::Sampling { kept } = stage { kept } else { 0 };
         for done in (kept..wanted).step_by(at_once) {
             if let Stage::Sampling { .. } = stage {
@@ -185,24 +152,31 @@ impl<W: Walk> Chains<W> {
             }
             let count = at_once.min(wanted - done);
             let firsts = || (0..chains).step_by(width);
-            let unit = |first: usize| ChainJob {
+            let stretch = |first: usize| Stretch {
                 states: progress.states.columns(first, width.min(chains - first)).into_owned(),
                 seed: seed.child(done).child(first),
                 thin,
                 count,
+                draw_length: self.frame.input_dim(),
             };
-            let results = run.spread(
-                self,
+            let mut places = out
+                .chunks_exact_mut(wanted * dim)
+                .map(|chain| &mut chain[done * dim..][..count * dim]);
+            let units =
+                firsts().map(|first| (stretch(first), places.by_ref().take(width).collect_vec()));
+            let results = run.spread_into(
+                &self.walker,
                 context,
-                firsts().map(unit).collect(),
+                units.collect(),
                 (count * chains) as f64 * each,
+                |Drawn { draws, outcome }, places| {
+                    self.write_points(&draws, count, places);
+                    outcome
+                },
             )?;
             for (first, result) in firsts().zip(results) {
                 progress.states.columns_mut(first, result.states.ncols()).copy_from(&result.states);
                 progress.evaluations += result.evaluations;
-                for (chain, points) in (first..).zip(result.points.chunks_exact(count * dim)) {
-                    out[(chain * wanted + done) * dim..][..points.len()].copy_from_slice(points);
-                }
                 for (chain, logs) in (first..).zip(result.log_densities.chunks_exact(count)) {
                     progress.log_densities.resize(chains * wanted, 0.0);
                     progress.log_densities[chain * wanted + done..][..count].copy_from_slice(logs);
@@ -232,7 +206,7 @@ impl<W: Walk> Chains<W> {
 
     /// Whether that thinning is past the limit on work.
     fn is_too_long(&self, context: &W::Context, thin: usize) -> bool {
-        (PILOT_DRAWS * thin) as f64 * self.walk.cost(context) > PILOT_WORK_LIMIT
+        (PILOT_DRAWS * thin) as f64 * self.walker.0.cost(context) > PILOT_WORK_LIMIT
     }
 
     /// Warms up the chains and lengthens `thin` until their draws are nearly independent.
@@ -258,7 +232,7 @@ impl<W: Walk> Chains<W> {
                 return Ok(time <= ALLOWED_TIME);
             }
             let thin = (progress.thin as f64 * thinning_factor(time)).ceil() as usize;
-            if thin as f64 * self.walk.cost(context) > rival_cost {
+            if thin as f64 * self.walker.0.cost(context) > rival_cost {
                 return Ok(false);
             }
             progress.thin = thin;

@@ -23,9 +23,11 @@ const MIN_VARIANCE: f64 = 1e-12;
 /// Caps the time from neighbours at 20,000 draws.
 const MAX_CORRELATION: f64 = 0.9999;
 
-/// Long points are read this many vectors at a time, since each new page is slow to reach.
-const WIDE: usize = 8;
-const MIN_WIDE_DIM: usize = 512;
+/// The draws are read in tiles of at most that many points and vectors of coordinates, which stay in the cache.
+const TILE_POINTS: usize = 32;
+const TILE_VECTORS: usize = 16;
+/// Threads share the coordinates in at least this many groups.
+const MIN_GROUPS: usize = 2;
 
 /// Chains of one length.
 #[derive(Clone, Copy)]
@@ -66,14 +68,13 @@ pub fn autocorrelation_time(points: &[f64], chains: usize, dim: usize, run: &Run
     }
     let batch = BATCH.max(chains * length / MAX_BATCHES);
     let draws = Draws { points, chains, length, dim, batch };
-    let is_wide = dim >= MIN_WIDE_DIM;
-    let firsts = (0..dim).step_by(if is_wide { WIDE * LANES } else { LANES }).collect();
-    let times = run.map(firsts, points.len() as f64, |first, run| {
+    // The last vector overlaps the one before, so that it is whole.
+    let last = dim.saturating_sub(LANES);
+    let firsts: Vec<usize> = (0..dim).step_by(LANES).map(|first| first.min(last)).collect();
+    let groups = firsts.chunks(firsts.len().div_ceil(MIN_GROUPS).min(TILE_VECTORS)).collect();
+    let times = run.map(groups, points.len() as f64, |firsts: &[usize], run| {
         run.check()?;
-        let sums = vectorized!(simd => match is_wide {
-            true => sums::<_, WIDE>(simd, draws, first),
-            false => sums::<_, 1>(simd, draws, first),
-        });
+        let sums = vectorized!(simd => sums(simd, draws, firsts));
         Ok(sums.into_iter().map(|sums| draws.time(sums)).fold(1.0, f64::max))
     })?;
     Ok(times.into_iter().fold(1.0, f64::max))
@@ -95,6 +96,8 @@ fn load<S: Simd>(simd: S, point: &[f64], first: usize) -> Lanes<S> {
 /// What is kept for one vector of coordinates, while the draws are read.
 #[derive(Clone, Copy)]
 struct Track<S: Simd> {
+    /// Its first coordinate.
+    first: usize,
     mean: Lanes<S>,
     /// The inverse of the mean absolute deviation; 0 for a coordinate that varies only by rounding.
     scale: Lanes<S>,
@@ -107,8 +110,8 @@ struct Track<S: Simd> {
 
 impl<S: Simd> Track<S> {
     #[inline(always)]
-    fn clipped(&self, point: &[f64], first: usize) -> Lanes<S> {
-        ((load(self.mean.simd, point, first) - self.mean) * self.scale).clamp(-CLIP, CLIP)
+    fn clipped(&self, point: &[f64]) -> Lanes<S> {
+        ((load(self.mean.simd, point, self.first) - self.mean) * self.scale).clamp(-CLIP, CLIP)
     }
 
     #[inline(always)]
@@ -122,57 +125,50 @@ impl<S: Simd> Track<S> {
     }
 }
 
-/// For `N` vectors of coordinates from `first` on, with their means and scales.
+/// For the vector of coordinates from `first` on, with its means and scales.
 #[inline(always)]
-fn tracks<S: Simd, const N: usize>(simd: S, draws: Draws, first: usize) -> [Track<S>; N] {
+fn track<S: Simd>(simd: S, draws: Draws, first: usize) -> Track<S> {
     let stride = (draws.chains * draws.length).div_ceil(SCALING_DRAWS);
     let spaced = draws.points.chunks_exact(draws.dim).step_by(stride);
     let count = spaced.len() as f64;
     let zero = Lanes::splat(simd, 0.0);
-    let origin = &draws.points[..draws.dim];
-    let places = (first..).step_by(LANES);
-    let mut tracks = [Track {
-        mean: zero,
-        scale: zero,
-        before: zero,
-        squares: zero,
-        jumps: [zero; 2],
-        total: [zero; 2],
-    }; N];
+    let origin = load(simd, &draws.points[..draws.dim], first);
+    let mut offsets = zero;
     for point in spaced.clone() {
-        for (track, at) in tracks.iter_mut().zip(places.clone()) {
-            track.mean += load(simd, point, at) - load(simd, origin, at);
-        }
+        offsets += load(simd, point, first) - origin;
     }
-    for (track, at) in tracks.iter_mut().zip(places.clone()) {
-        track.mean = track.mean / count + load(simd, origin, at);
-    }
+    let mean = offsets / count + origin;
+    let mut distances = zero;
     for point in spaced {
-        for (track, at) in tracks.iter_mut().zip(places.clone()) {
-            track.scale += (load(simd, point, at) - track.mean).abs();
-        }
+        distances += (load(simd, point, first) - mean).abs();
     }
-    for Track { mean, scale, .. } in &mut tracks {
-        let deviation = *scale / count;
-        *scale = deviation.simd_gt(mean.abs() * ROUNDING).select(deviation.recip(), zero);
-    }
-    tracks
+    let deviation = distances / count;
+    let scale = deviation.simd_gt(mean.abs() * ROUNDING).select(deviation.recip(), zero);
+    Track { first, mean, scale, before: zero, squares: zero, jumps: [zero; 2], total: [zero; 2] }
 }
 
-/// The sums of the clipped coordinates from `first` on, and of their distances from the mean.
+/// The sums of the clipped coordinates of those vectors, and of their distances from the mean.
 #[simd]
-fn sums<S: Simd, const N: usize>(simd: S, draws: Draws, first: usize) -> Vec<Sums> {
-    let mut tracks = tracks::<S, N>(simd, draws, first);
-    let places = (first..).step_by(LANES);
-    let mut totals = Vec::with_capacity(N * draws.chains * draws.length.div_ceil(draws.batch));
+fn sums<S: Simd>(simd: S, draws: Draws, firsts: &[usize]) -> Vec<Sums> {
+    let mut tracks = Vec::with_capacity(firsts.len());
+    for &first in firsts {
+        tracks.push(track(simd, draws, first));
+    }
+    let batches = draws.chains * draws.length.div_ceil(draws.batch);
+    let mut totals = Vec::with_capacity(tracks.len() * batches);
     for chain in draws.points.chunks_exact(draws.length * draws.dim) {
-        for (track, at) in tracks.iter_mut().zip(places.clone()) {
-            track.before = track.clipped(&chain[..draws.dim], at);
+        for track in &mut tracks {
+            track.before = track.clipped(&chain[..draws.dim]);
         }
         for batch in chain.chunks(draws.batch * draws.dim) {
-            for point in batch.chunks_exact(draws.dim) {
-                for (track, at) in tracks.iter_mut().zip(places.clone()) {
-                    track.add(track.clipped(point, at));
+            for tile in batch.chunks(TILE_POINTS * draws.dim) {
+                for track in &mut tracks {
+                    // A local copy stays in registers.
+                    let mut local = *track;
+                    for point in tile.chunks_exact(draws.dim) {
+                        local.add(local.clipped(point));
+                    }
+                    *track = local;
                 }
             }
             for track in &mut tracks {
@@ -181,20 +177,14 @@ fn sums<S: Simd, const N: usize>(simd: S, draws: Draws, first: usize) -> Vec<Sum
         }
     }
     let mut sums = Vec::new();
-    for offset in 0..(N * LANES).min(draws.dim - first) {
-        let (vector, lane) = (offset / LANES, offset % LANES);
-        let Track { scale, squares, jumps, .. } = tracks[vector];
-        let of_kind = |kind: usize| Sums {
-            squares: squares[lane],
-            squared_jumps: jumps[kind][lane],
-            batch_totals: totals[vector..]
-                .iter()
-                .step_by(N)
-                .map(|total| total[kind][lane])
-                .collect(),
-        };
-        if scale[lane] > 0.0 {
-            sums.extend([0, 1].map(of_kind));
+    for (vector, Track { scale, squares, jumps, .. }) in tracks.iter().enumerate() {
+        let own_totals = totals[vector..].iter().step_by(tracks.len());
+        for lane in (0..LANES.min(draws.dim)).filter(|&lane| scale[lane] > 0.0) {
+            sums.extend([0, 1].map(|kind| Sums {
+                squares: squares[lane],
+                squared_jumps: jumps[kind][lane],
+                batch_totals: own_totals.clone().map(|total| total[kind][lane]).collect(),
+            }));
         }
     }
     sums
@@ -289,7 +279,7 @@ mod tests {
 
     #[test]
     fn a_slow_coordinate_is_found_anywhere_in_long_points() {
-        const LONG: usize = MIN_WIDE_DIM + 13;
+        const LONG: usize = 4 * TILE_VECTORS * LANES + 13;
         for slow in [0, 77, LONG - 1] {
             let mut draws = vec![0.0; LONG * 400];
             fill_normal(&mut Seed(3).stream(), &mut draws);

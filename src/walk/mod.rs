@@ -14,6 +14,7 @@ pub mod mixing;
 mod ray;
 pub mod rejection;
 pub mod tableau;
+pub mod walker;
 
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -47,9 +47,17 @@ class SparseProblem:
 
 def stays_sparse(form: Form) -> bool:
     """Whether calls with default settings go to the sparse presolve."""
+    return not form.parts and _core.is_sparse(*_sizes(form))
+
+
+def suits_tableau(form: Form, chains: int | None) -> bool:
+    """Whether uniform draws first try the tableau walk, though the polytope may be small."""
+    return not form.parts and _core.suits_tableau(*_sizes(form), chains)
+
+
+def _sizes(form: Form) -> tuple[int, int, int]:
     given = form.constraints
-    rows = len(given.b) + len(given.b_eq)
-    return not form.parts and _core.is_sparse(given.ambient_dim, rows, given.nonzeros)
+    return given.ambient_dim, len(given.b) + len(given.b_eq), given.nonzeros
 
 
 def has_fallback(form: Form, *, is_forced: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +12,13 @@ from .. import _core
 from .._bodies.body import Body, require_body
 from .._bodies.problem import Chart, Problem
 from .._bodies.sector import Sector
-from .._bodies.sparse import SparseProblem, has_fallback, stays_sparse
+from .._bodies.sparse import (
+    SparseProblem,
+    has_fallback,
+    presolve_sparse,
+    stays_sparse,
+    suits_tableau,
+)
 from .._densities.density import Density, require_density
 from .._densities.elliptical import Gaussian
 from .._densities.general import general_problem
@@ -117,14 +124,27 @@ class Prepared(NamedTuple):
 
 
 def _prepare(
-    body: Body, density: Density | None, walk: str | GridWalk, thin: int | None, call: Call
+    body: Body,
+    density: Density | None,
+    walk: str | GridWalk,
+    chains: int | None,
+    thin: int | None,
+    call: Call,
 ) -> Prepared:
     """Kept with the body, so that a second call starts at once."""
     name, step = ("grid", float(walk.step)) if isinstance(walk, GridWalk) else (walk, None)
     grid_thin = None if step is None else thin
     allowed = shortcuts.enabled()
+    # A given `thin` may be too few sweeps, where one step of a dense sampler is enough.
+    tries_tableau = (
+        (name, density, thin) == ("auto", None, None)
+        and not stays_sparse(body._form)
+        and suits_tableau(body._form, chains)
+    )
 
     def make() -> Prepared:
+        if tries_tableau and (prepared := _small_tableau(body, call)):
+            return prepared
         if name in ("auto", "sequential") and (sampler := field_sampler(body, density, call)):
             return Prepared(sampler)
         if name in ("auto", "tableau") and (prepared := _prepare_sparse(body, density, name, call)):
@@ -139,7 +159,18 @@ def _prepare(
         return Prepared(sampler, problem, problem.chart)
 
     density_key = None if density is None else density._key_on(body, call)
-    return body._keep((density_key, name, step, grid_thin, allowed), make)
+    return body._keep((density_key, name, step, grid_thin, allowed, tries_tableau), make)
+
+
+def _small_tableau(body: Body, call: Call) -> Prepared | None:
+    """None leaves a small polytope to the dense presolve, which has the last word on its hull."""
+    with suppress(ValueError):
+        problem = presolve_sparse(body._form, None, call, is_forced=False)
+        if problem is None or problem.infinite_cause or not problem.dim:
+            return None
+        if problem.dim == problem.declared_dim or problem.dim == body._geometry(call).dim:
+            return Prepared(problem.core.sampler(call, is_auto=True), problem)
+    return None
 
 
 def _prepare_sparse(body: Body, density: Density | None, walk: str, call: Call) -> Prepared | None:
@@ -181,7 +212,7 @@ def draw(
     """In `count` chains, from arguments that have been checked."""
     if isinstance(body, Sector):
         return _directions(body, n, walk, count, thin, seed, call)
-    prepared = _prepare(body, density, walk, thin, call)
+    prepared = _prepare(body, density, walk, count, thin, call)
     sampler = prepared.sampler
     count = count or sampler.chains_for(n)
     chart = prepared.chart

@@ -4,9 +4,14 @@ use super::Options;
 use crate::cost;
 use crate::estimate::Method;
 use crate::presolve::sparse::fits_dense;
+use crate::walk::tableau::CHAINS;
 
 /// Below this many variables the dense presolve takes a few milliseconds.
 const MIN_VARIABLES: usize = 100;
+/// From this many the tableau walk is several times as fast as the dense samplers, preparation included.
+const MIN_WALKED_VARIABLES: usize = 10;
+/// The sequential sampler makes at least about this many proposals for a draw from a polytope that is no product.
+const LEAST_TRIES: f64 = 3.0;
 /// Of non-zeros, for each row and variable. Networks and linear programs have 2 to 6.
 const MAX_DEGREE: usize = 12;
 /// More rows for each variable fill the normal matrix, while dense matrices would stay small.
@@ -19,8 +24,23 @@ const BILLIARD_SLOWDOWN: f64 = 5.0;
 
 /// Whether constraints of that size go to the sparse presolve.
 pub fn is_sparse(variables: usize, rows: usize, nonzeros: usize) -> bool {
-    variables >= MIN_VARIABLES
-        && nonzeros <= MAX_DEGREE * (variables + rows)
+    variables >= MIN_VARIABLES && has_few_entries(variables, rows, nonzeros)
+}
+
+/// Whether uniform draws in that many chains, by default enough, first try the tableau walk.
+pub fn suits_tableau(
+    variables: usize,
+    rows: usize,
+    nonzeros: usize,
+    chains: Option<usize>,
+) -> bool {
+    variables >= MIN_WALKED_VARIABLES
+        && chains.is_none_or(|chains| chains >= CHAINS)
+        && has_few_entries(variables, rows, nonzeros)
+}
+
+fn has_few_entries(variables: usize, rows: usize, nonzeros: usize) -> bool {
+    nonzeros <= MAX_DEGREE * (variables + rows)
         && (rows <= MAX_ROWS_PER_VARIABLE * variables || variables > MAX_DENSE_VARIABLES)
 }
 
@@ -55,9 +75,15 @@ impl Size {
         }
     }
 
-    /// Whether the sequential proposal is always tried.
-    pub fn is_small(self) -> bool {
+    /// Whether the dense methods are quick to prepare.
+    fn is_small(self) -> bool {
         self.has_dense_form() && self.dim <= MAX_SMALL_DIM
+    }
+
+    /// Whether the sequential sampler is worth a pilot, beside draws of that cost.
+    pub fn tries_sequential_draws(self, rival_cost: f64) -> bool {
+        let proposal = cost::sequential_point(self.dim, self.facets, self.dim * self.facets / 2);
+        self.is_small() && LEAST_TRIES * (proposal + cost::acceptance(self.dim)) < rival_cost
     }
 
     /// Whether the sequential integrator is worth a pilot, beside an annealing of that much work.
@@ -132,6 +158,19 @@ mod tests {
             (3000, 30_000, 60_000, true),
         ] {
             assert_eq!(is_sparse(variables, rows, nonzeros), expected, "{variables}, {rows}");
+        }
+    }
+
+    #[test]
+    fn small_constraints_with_few_nonzeros_are_walked_in_lanes() {
+        for (variables, rows, nonzeros, chains, expected) in [
+            (95, 72, 360, None, true),
+            (95, 72, 360, Some(32), true),
+            (95, 72, 360, Some(4), false),
+            (3, 1, 3, None, false),
+            (30, 90, 2700, None, false),
+        ] {
+            assert_eq!(suits_tableau(variables, rows, nonzeros, chains), expected, "{variables}");
         }
     }
 

@@ -61,7 +61,7 @@ pub fn sparse_sampler(
     }
     if is_auto
         && system.is_uniform()
-        && size.is_small()
+        && size.tries_sequential_draws(tableau.cost())
         && let Some(faster) = with_dense(&|dense| {
             let guide = Guide::flat(dense.fit(run)?, true, run)?;
             let output = polytope::from_fit(dense, run)?;

@@ -5,6 +5,7 @@ use crate::density::Target;
 use crate::numeric::map::Map;
 use crate::walk::Walk;
 use crate::walk::chains::{Chains, Progress, Report, Request};
+use crate::walk::walker::Walker;
 use crate::{Matrix, Result, Run};
 
 /// The chains that tune a walk which moves one chain at a time.
@@ -42,7 +43,7 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
         thin: usize,
         output: Map,
     ) -> Self {
-        let chains = Chains { walk, frame: output, is_projective: false, width: 1 };
+        let chains = Chains { walker: Walker(walk), frame: output, is_projective: false, width: 1 };
         let start = Progress::new(states, thin.max(1));
         let spread = Spread { draws: 1000, least: 4, most: 16, length: None };
         Self { name, chains, context, start, spread, mixes: None, is_vectorized: false }
@@ -77,12 +78,12 @@ impl<W: Walk<Context: Send> + 'static> Warm<W> {
     }
 
     pub fn walk(&self) -> &W {
-        &self.chains.walk
+        &self.chains.walker.0
     }
 
     /// The rough cost of a draw, in nanoseconds.
     pub fn cost(&self) -> f64 {
-        self.start.thin as f64 * self.chains.walk.cost(&self.context)
+        self.start.thin as f64 * self.walk().cost(&self.context)
     }
 }
 
