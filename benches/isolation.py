@@ -47,8 +47,10 @@ def collect[T](work: Callable[[], Iterable[T]], limit: float) -> list[T]:
 
 
 def peak_gigabytes() -> float:
+    """Of this process, or of a command that it ran."""
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    scopes = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    return max(resource.getrusage(scope).ru_maxrss for scope in scopes) * unit / 1e9
 
 
 def _serve(work: Callable[[], Iterable[object]], sender: Connection) -> None:

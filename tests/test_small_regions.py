@@ -165,3 +165,37 @@ def test_a_rounding_leads_back_to_the_labels(curved):
     assert restored.contains(pd.Series({"b": 5, "a": 0.5}))
     assert isinstance(rounding.body, cm.Polytope) != curved
     assert rounding.body.names is rounding.body.transform(np.eye(2)).names is None
+
+
+def far_cylinder(axes, far, radius):
+    return cm.SecondOrderCone(np.eye(3)[axes], [-far, -far], d=radius)
+
+
+@pytest.mark.parametrize(("far", "radius"), [(1e9, 1e6), (1e12, 1e9), (1e10, 1e3), (1e-3, 1e-9)])
+def test_unbounded_parts_meet_wherever_their_lines_cross(far, radius):
+    upright, lying = far_cylinder([0, 1], far, radius), far_cylinder([1, 2], far, radius)
+    slab = cm.Box([-np.inf, -np.inf, 0], [np.inf, np.inf, radius])
+    orthant = cm.Box(np.zeros(3), np.inf)
+    for body, volume in [
+        (upright & slab, math.pi),
+        (upright & slab & orthant, math.pi),
+        (upright & lying, 16 / 3),
+        (upright & lying & orthant, 16 / 3),
+    ]:
+        assert_agrees(cm.volume(body, rng=0), math.log(volume * radius**3), 0.03)
+    assert (upright & cm.Box(-np.inf, [0, np.inf, np.inf])).dim == -1
+
+
+@pytest.mark.parametrize("jitter", [1e-11, 1e-13, 1e-30, -1e-13])
+def test_a_jitter_on_a_matrix_cone_changes_nothing(jitter):
+    cone = cm.Spectrahedron(jitter * np.eye(2), DISC_MATRICES)
+    assert_agrees(cm.probability(cone, cm.Gaussian(), rng=0), LOG_CONE_SHARE, 0.03)
+    capped = cone & cm.Polytope([[1, 0, 0]], [1])
+    assert_agrees(cm.volume(capped, rng=0), math.log(math.pi / 3), 0.03)
+
+
+@pytest.mark.parametrize("steepness", [1e-9, 1e-5, 1e5])
+def test_the_tip_of_a_paraboloid_is_found_in_any_units(steepness):
+    height = [0, 0, 1 / steepness]
+    bowl = cm.SecondOrderCone([[2, 0, 0], [0, 2, 0], height], [0, 0, -1], height, 1)
+    assert -1e-6 * steepness < bowl.bounds().lower[2] <= 0

@@ -178,7 +178,7 @@ def test_what_the_walk_cannot_do_is_refused():
 
 def test_auto_takes_the_faster_walk():
     assert cm.sample(cm.Polytope(**networks.birkhoff(20).constraints), 10).walk == "tableau"
-    assert cm.sample(simplex(10), 10).walk != "tableau"
+    assert cm.sample(simplex(5), 10).walk != "tableau"
     full = cm.Gaussian(cov=np.eye(100) + 1)
     assert cm.sample(simplex(100), 10, density=full).walk != "tableau"
 
@@ -232,3 +232,11 @@ def test_a_prepared_body_pickles_small():
     points = draw(body, 32, walk="auto")
     assert len(stored := pickle.dumps(body)) < 60 * body.ambient_dim
     assert np.array_equal(draw(pickle.loads(stored), 32, walk="auto"), points)
+
+
+def test_a_small_sparse_polytope_is_walked_in_lanes_unless_the_chains_are_few_or_thinned():
+    body = cm.Polytope(A_eq=np.ones((1, 12)), b_eq=[1], lower=0)
+    assert_distributed(draw(body, walk="auto")[:, 0], stats.beta(1, 11).cdf)
+    for options in ({"thin": 1}, {"n_chains": 4}):
+        samples = cm.sample(body, 1000, rng=0, **options)
+        assert samples.converged and samples.walk == "sequential"

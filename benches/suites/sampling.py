@@ -21,10 +21,10 @@ from ..timing import cpu_timed, seconds_per_call, size_for, wall_timed
 # A polytope, a truncated Gaussian, or the name of a metabolic model.
 Problem = polytopes.Case | gaussians.Case | str
 
-TARGET_RATIO = 5
-TARGET_MEAN_RATIO = 10
+TARGET_RATIO = 10
+TARGET_MEAN_RATIO = 30
 WANTED_SAMPLES = 1000
-TARGET_MODEL_SECONDS = 5
+TARGET_MODEL_SECONDS = 1
 TARGET_SMALL_SECONDS = 0.005
 PEER_LIMIT_SECONDS = 25.0
 FIRST_DRAWS = 16

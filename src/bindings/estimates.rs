@@ -176,8 +176,12 @@ pub fn records<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     static DTYPE: PyOnceLock<Py<PyArrayDescr>> = PyOnceLock::new();
     let dtype = DTYPE.get_or_try_init(py, || PyArrayDescr::new(py, FIELDS).map(Bound::unbind))?;
-    // NumPy's allocator gets large arrays from the system faster than ours.
-    let words = PyArray1::<u64>::zeros(py, count * size_of::<Record>() / 8, false);
+    // NumPy's allocator gets large arrays from the system faster than ours. Only by this way does
+    // a refusal raise `MemoryError`.
+    static ZEROS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let length = count * size_of::<Record>() / 8;
+    let words = ZEROS.import(py, "numpy", "zeros")?.call1((length, numpy::dtype::<u64>(py)))?;
+    let words = words.cast_into::<PyArray1<u64>>()?;
     fill(bytemuck::cast_slice_mut(words.readwrite().as_slice_mut()?))?;
     words.call_method1("view", (dtype,))
 }

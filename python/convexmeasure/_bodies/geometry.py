@@ -12,6 +12,7 @@ from .. import _core
 from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array
 from .._runtime.call import Call
+from .common_frame import Centered, common_frame
 from .constraints import Constraints, Mask
 from .form import Form, Part, half_spaces, nearest
 from .least_squares import least_squares
@@ -22,10 +23,12 @@ from .pencils import (
     equilibrated,
     has_spectrahedron,
     is_badly_centered,
+    is_far_from,
+    recession_cone,
 )
 from .presolve import Reduced, presolve
 from .round_cones import TANGENCY, interior_frame
-from .scales import UnresolvedError, presolve_near_parts, require_resolved
+from .scales import UnresolvedError, presolve_near_parts
 from .shapes import (
     Affine,
     Dilation,
@@ -40,9 +43,6 @@ from .shapes import (
     widths,
 )
 
-# Without a bounded part, a common point is sought this far away, in the parts' own scales.
-SEARCH_RADIUS = 1e8
-NEAR_RADII = (1e1, 1e3, 1e6)
 # Segments between known points are tried at this many places.
 SEGMENT_POINTS = 64
 # Where they all miss, this many rays are tried.
@@ -95,7 +95,8 @@ def locate(form: Form, call: Call) -> Geometry:
         if (joint := locate_jointly(form, form.constraints, call)) is None:
             raise
         return joint
-    if any(is_badly_centered(part, geometry.start, call) for part in geometry.parts):
+    is_off = any(is_badly_centered(part, geometry.start, call) for part in geometry.parts)
+    if is_off or is_far_from(enclosing_rows(form), geometry.output):
         return locate_jointly(form, form.constraints, call) or geometry
     return geometry
 
@@ -108,6 +109,8 @@ def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | No
     found = _center_with(form, rows, every, call) or _center_with(form, rows, ~every, call)
     if found is None:
         return None
+    if is_far_from(rows, found.output):
+        found = _center_of_rays(form, rows, found.output(found.start), call) or found
     # The joint inequality is slow to walk in, so only its coordinates are kept.
     parts = tuple(centered_at(part, found.output) for part in form.parts)
     shapes = [preimage(part.shape, part.into) for part in parts]
@@ -115,6 +118,18 @@ def locate_jointly(form: Form, region: Constraints, call: Call) -> Geometry | No
     if (varying := own.A.any(axis=1)).any():
         shapes.append(Facets(own.A[varying], own.b[varying]))
     return replace(found, parts=parts, shape=intersection(shapes))
+
+
+def _center_of_rays(form: Form, rows: Constraints, apex: Array, call: Call) -> Geometry | None:
+    """Of the rays that the spectrahedra hold from an interior point, as far as the rows.
+
+    A tiny constant, such as a jitter on a cone, sets a scale from which no search reaches the rows.
+    """
+    moved = Affine(np.eye(len(apex)), apex)
+    cones = tuple(recession_cone(part.pull_back(moved)) for part in form.parts)
+    near = Form(rows).pull_back(moved).constraints
+    found = _center_with(replace(form, parts=cones), near, np.ones(len(near.b), bool), call)
+    return found and replace(found, output=moved.after(found.output))
 
 
 def _center_with(form: Form, rows: Constraints, chosen: Mask, call: Call) -> Geometry | None:
@@ -149,13 +164,16 @@ def _locate_by_parts(form: Form, call: Call) -> Geometry:
             reduced, (), polytope, np.zeros(reduced.dim), hull, reduced.log_jacobian, flat_cause
         )
 
-    parts = [_centered(part.pull_back(hull), call) for part in form.parts]
-    known = [part for part in parts if not part.is_test]
+    centered = [_centered(part.pull_back(hull), call) for part in form.parts]
+    known = [each for each in centered if not each.part.is_test]
     if len(reduced.b):
-        known.append(Part(polytope, Affine.identity(reduced.dim)))
-    frame = _common_frame(known, call) if known else Affine.identity(reduced.dim)
+        offsets = Affine(reduced.A / reduced.b[:, None], np.zeros(len(reduced.b)))
+        own = Part(polytope, Affine.identity(reduced.dim))
+        known.append(Centered(own, own.into if reduced.unbounded_cause is None else offsets))
+    call.check()
+    frame = common_frame(known, call) if known else Affine.identity(reduced.dim)
     output = hull.after(frame)
-    parts = [part.pull_back(frame) for part in parts]
+    parts = [each.part.pull_back(frame) for each in centered]
     shapes = [preimage(part.shape, part.into) for part in parts]
     if len(reduced.b):
         shapes.append(preimage(polytope, frame))
@@ -202,18 +220,20 @@ def _locate_lone_part(form: Form, space: Reduced) -> Geometry | None:
     return None
 
 
-def _centered(part: Part, call: Call) -> Part:
+def _centered(part: Part, call: Call) -> Centered:
     """With a pencil, a cone or an ellipsoid restricted to the map's range, and centred there."""
+    call.check()
     match part.shape:
         case Pencil():
             # Restricted first, since the hull may miss the interior of the whole.
             restricted = part.restricted_matrices()
             frame = _core.spectrahedron_frame(restricted.constant, restricted.coefficients, call)
             pencil = equilibrated(Part(restricted, frame).restricted_matrices())
-            return Part(pencil, frame.inverse())
+            part = Part(pencil, frame.inverse())
         case Lorentz():
-            frame = interior_frame(part.into)
-            return Part(Preimage(part.shape, part.into.after(frame)), frame.inverse())
+            frame, offsets = interior_frame(part.into)
+            cone = Preimage(part.shape, part.into.after(frame))
+            return Centered(Part(cone, frame.inverse()), offsets)
         case UnitBall(dim, 2.0) if dim > part.into.matrix.shape[1]:
             # A section of an ellipsoid is an ellipsoid.
             frame, residual = least_squares([part.into])
@@ -222,40 +242,8 @@ def _centered(part: Part, call: Call) -> Part:
             if residual > 1 - TANGENCY:
                 raise FlatBodyError("the equalities only touch the ball or ellipsoid")
             frame = Affine(frame.matrix * math.sqrt(1 - residual), frame.shift)
-            return Part(UnitBall(len(frame.shift), 2.0), frame.inverse(), 1.0)
-    return part
-
-
-def _common_frame(parts: list[Part], call: Call) -> Affine:
-    """A frame at about the scale of the intersection, whose origin is interior."""
-    frame = least_squares([part.into for part in parts]).frame
-    bounded = [part for part in parts if part.is_bounded]
-    with np.errstate(over="ignore"):
-        nearby = Affine(frame.matrix * SEARCH_RADIUS, frame.shift)
-
-    def common_point(search: Affine) -> Affine:
-        return Affine(frame.matrix, _core.common_point(parts, search, call))
-
-    if not bounded:
-        # The first cut takes the search far out, so a near point is sought first.
-        for radius in NEAR_RADII:
-            with suppress(EmptyBodyError, FlatBodyError):
-                return common_point(Affine(frame.matrix * radius, frame.shift))
-        return common_point(nearby)
-    into_unit_balls = [
-        Affine(part.into.matrix / part.radius, part.into.shift / part.radius) for part in bounded
-    ]
-    search = least_squares(into_unit_balls).frame
-    if (widths(search.matrix) > widths(nearby.matrix)).all():
-        # At the scale of the bounded parts, the others would round away.
-        with suppress(EmptyBodyError, FlatBodyError):
-            return common_point(nearby)
-    try:
-        # At a common point, the sum of squares is at most the number of bounded parts.
-        return common_point(Affine(search.matrix * math.sqrt(len(bounded)) * 1.001, search.shift))
-    except FlatBodyError:
-        require_resolved(float(widths(part.into.matrix @ frame.matrix).max()) for part in bounded)
-        raise
+            part = Part(UnitBall(len(frame.shift), 2.0), frame.inverse(), 1.0)
+    return Centered(part, part.into)
 
 
 def _search(shape: Shape, points: list[Array], call: Call) -> Array:

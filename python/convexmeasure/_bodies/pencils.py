@@ -40,6 +40,20 @@ def is_badly_centered(part: Part, point: Array, call: Call) -> bool:
     return not _core.contains(part.shape, beyond, call)[0]
 
 
+def is_far_from(rows: Constraints, frame: Affine) -> bool:
+    """Whether there are rows, and the frame is tiny beside its distance from each."""
+    slacks = rows.b - rows.A @ frame.shift
+    return bool(len(slacks) and (slacks > OFF_SCALE * widths(rows.A @ frame.matrix)).all())
+
+
+def recession_cone(part: Part) -> Part:
+    """A spectrahedron without its constant. Other parts stay as they are."""
+    if not part.is_spectrahedron:
+        return part
+    constant, coefficients = part.restricted_matrices()
+    return Part(Pencil(0 * constant, coefficients), Affine.identity(len(coefficients)))
+
+
 def enclosing_rows(form: Form) -> Constraints:
     """The linear constraints, with a box around each bounded part, and with bounds as rows."""
     lower, rows, upper = with_bounds_as_rows(within_parts(form))

@@ -1,19 +1,22 @@
 """Finds a place deep within a second-order cone, and the cone's shape about it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .._errors import EmptyBodyError, FlatBodyError
 from .._inputs.arrays import Array
 from .image import CANCELLED
-from .least_squares import least_squares
+from .least_squares import whitening
 from .shapes import Affine, widths
 
 # Squares that differ by less than this share show that a plane only touches a cone or a ball.
 TANGENCY = 1e-12
 # The frame is at least this share of its distance from the origin, so that searches reach there.
 MIN_REACH = 1e-5
+# Deeper in a paraboloid, in its own scale, the two sides of the inequality cancel too far.
+MAX_PARABOLIC_DEPTH = 1e2
 
 
 def boosted(into: Affine, point: Array) -> Array:
@@ -29,8 +32,17 @@ def boosted(into: Affine, point: Array) -> Array:
     return np.asarray(np.vstack([moved, along * height - outward]) / length)
 
 
-def interior_frame(into: Affine) -> Affine:
-    """A map from the unit ball to points that `into` sends into the cone.
+class Inside(NamedTuple):
+    """A place deep within a cone."""
+
+    # From the unit ball to points of the cone.
+    frame: Affine
+    # The offsets from the frame's centre, in its units, but for those along the cone's lines.
+    offsets: Affine
+
+
+def interior_frame(into: Affine) -> Inside:
+    """Of the points that `into` sends into the cone.
 
     Where the section has no scale of its own, or a smaller one, it takes that of the coordinates.
     """
@@ -48,8 +60,8 @@ def interior_frame(into: Affine) -> Affine:
     rows = boosted(into, center) * math.sqrt(2)
     # Along its lines the frame is no longer than it is wide, or rounding would seem to close them.
     inverse_widths = np.where(matrix.any(axis=0), units * widths((rows / units).T).max(), 1.0)
-    rows = np.vstack([rows, right[rank:] * inverse_widths])
-    return Affine(least_squares([Affine(rows, np.zeros(len(rows)))]).frame.matrix, center)
+    axes = whitening(np.vstack([rows, right[rank:] * inverse_widths]))
+    return Inside(Affine(axes, center), Affine(rows, -rows @ center))
 
 
 def _deep_point(span: Array, shift: Array, unit: float) -> Array:
@@ -83,5 +95,7 @@ def _deep_point(span: Array, shift: Array, unit: float) -> Array:
     entry = (1 - 2 * height**2) / (rise + root) if height > 0 else (root - rise) / curvature
     axis = span[-1] / tilt
     from_origin = math.hypot(*(shift @ span - distance * entry * axis))
+    if distance and curvature < TANGENCY:
+        unit = min(unit, MAX_PARABOLIC_DEPTH * distance)
     reach = max(distance, unit, MIN_REACH * from_origin)
     return np.asarray((distance * entry + min(half_width, reach)) * axis)

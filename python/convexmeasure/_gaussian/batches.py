@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._densities.precision import Precision
-from .._inputs.arrays import Array, as_array, is_sparse
+from .._inputs.arrays import Array, as_array, is_sparse, require_memory
 from .._inputs.diagonal import MAX_DENSE, sparse_diagonal
 from .box_axes import CORE_AXES, SQUARE
 
-# The integrator holds about six square matrices of this size.
 MAX_LIMITS = 15_000
+# The square matrices that the integrator holds.
+MATRICES = 6
 
 
 def check_dimensions(dim: int) -> None:
@@ -21,8 +22,10 @@ def check_dimensions(dim: int) -> None:
     if dim > MAX_LIMITS:
         raise ValueError(
             f"{dim:,} dimensions are beyond the limit of {MAX_LIMITS:,}, "
-            f"and would need about {6 * 8 * dim**2 / 1e9:,.0f} GB"
+            f"and would need about {MATRICES * 8e-9 * dim**2:,.0f} GB"
         )
+    if dim > MAX_DENSE:
+        require_memory(MATRICES * dim**2, f"a box in {dim:,} dimensions")
 
 
 @dataclass(slots=True)

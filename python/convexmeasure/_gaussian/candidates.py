@@ -125,19 +125,22 @@ class Candidates:
         count, dim = self.means.shape
         bounds = np.empty((count, dim))
         at_once = max(1, BLOCK_ENTRIES // dim**2)
+        rows_at_once = BLOCK_ENTRIES // dim
         for first in range(0, count, at_once):
-            call.check()
             members = np.arange(first, min(first + at_once, count))
             roots, means = self.roots[self.cov_of[members]], self.means[members]
             units = np.abs(roots).max(axis=(1, 2), keepdims=True, initial=np.finfo(float).tiny)
             noise = self._noise(members[:, None], np.arange(dim))
             with np.errstate(over="ignore", under="ignore"):
                 roots = roots / units
-                products = roots @ roots.swapaxes(1, 2)
                 # Enlarged by what rounding and underflow may take from their differences.
-                own = products.diagonal(axis1=1, axis2=2) * (1 + dim * ROUNDING) + 1e-300
-                spreads = np.sqrt(own[:, :, None] + own[:, None, :] - 2 * products)
-                leads = ((means + noise)[:, :, None] - means[:, None, :]) / units
-                worst = (leads / spreads).min(axis=2)
-                bounds[members] = np.where(worst < 0, ndtr(worst), 1.0)
+                squares = np.vecdot(roots, roots) * (1 + dim * ROUNDING) + 1e-300
+                for start in range(0, dim, rows_at_once):
+                    call.check()
+                    own = slice(start, start + rows_at_once)
+                    products = roots[:, own] @ roots.mT
+                    spreads = np.sqrt(squares[:, own, None] + squares[:, None, :] - 2 * products)
+                    leads = ((means + noise)[:, own, None] - means[:, None, :]) / units
+                    worst = (leads / spreads).min(axis=2)
+                    bounds[members, own] = np.where(worst < 0, ndtr(worst), 1.0)
         return bounds

@@ -10,7 +10,7 @@ from .._inputs.arrays import Array, as_array, check_dense_size, is_sparse
 from .._inputs.frames import labelled_like
 from .._inputs.freedom import GAUSSIAN
 from .._results.estimate import member_name
-from .batches import Boxes
+from .batches import Boxes, check_dimensions
 from .box_axes import CORE_AXES, MAY_BE_INFINITE, are_plain
 from .likelihood_axes import LikelihoodAxes
 
@@ -89,6 +89,8 @@ class Inputs:
         lower, upper, mean, cov, A, df = given
         df = GAUSSIAN if df is None else as_array(df, "df", infinite=True, copy=False)
         boxes = Boxes.parse(lower, upper, mean, cov, A, df.shape).dense()
+        # The covariance of all the rows of `A` is formed, however low its rank.
+        check_dimensions(max(boxes.size, boxes.dim))
         mean = np.zeros(boxes.dim) if boxes.mean is None else boxes.mean
         cov = np.eye(boxes.dim) if boxes.cov is None else boxes.cov
         shape = boxes.shape

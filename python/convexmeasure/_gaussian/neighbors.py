@@ -14,6 +14,8 @@ from .._runtime.call import positive_integer
 MAX_NEIGHBORS = 1000
 # Sites are conditioned in blocks whose matrices hold about this many numbers.
 BLOCK_ENTRIES = 1 << 19
+# Ctrl-C waits for one search of the tree, for this many sites.
+QUERIES = 128
 # A site with a smaller share of its variance left by its neighbours has lost most of its digits.
 MIN_NOISE = 1e-11
 # The halvings of the cells that order the sites. Those that still share one follow in any order.
@@ -116,12 +118,13 @@ def _with_earlier_neighbors(places: Array, neighbors: int) -> NDArray[np.intp]:
         wanted = 2 * neighbors + 2
         while len(asking):
             wanted = min(wanted, end)
-            found = tree.query(places[asking], wanted)[1]
-            is_earlier = found < asking[:, None]
-            nearest = np.argsort(~is_earlier, axis=1, kind="stable")[:, :neighbors]
-            chosen = np.take_along_axis(np.where(is_earlier, found, -1), nearest, axis=1)
-            members[asking, : chosen.shape[1]] = chosen
-            asking = asking[is_earlier.sum(axis=1) < np.minimum(neighbors, asking)]
+            for block in np.array_split(asking, -(-len(asking) // QUERIES)):
+                found = tree.query(places[block], wanted)[1]
+                is_earlier = found < block[:, None]
+                nearest = np.argsort(~is_earlier, axis=1, kind="stable")[:, :neighbors]
+                chosen = np.take_along_axis(np.where(is_earlier, found, -1), nearest, axis=1)
+                members[block, : chosen.shape[1]] = chosen
+            asking = asking[members[asking, np.minimum(neighbors, asking) - 1] < 0]
             wanted *= 2
         end //= 2
     return members

@@ -57,3 +57,13 @@ def as_array(
         where = np.unravel_index(bad, array.shape)
         raise ValueError(f"{name}{subscript(where)} is {array[where]}")
     return array
+
+
+def require_memory(entries: int, user: str) -> None:
+    """Ask for room for that many numbers now, since a refusal in the core ends the process."""
+    try:
+        np.empty(entries)
+    except MemoryError:
+        raise MemoryError(
+            f"{user} needs about {8e-9 * entries:,.1f} GB of memory, which the system refuses"
+        ) from None

@@ -98,9 +98,16 @@ impl Tableau {
     /// Computes all offsets from the state's free variables.
     #[inline(always)]
     pub fn lift(&self, state: &Singles, offsets: &mut [Across]) {
+        self.lift_scaled(state, &[1.0; CHAINS], offsets);
+    }
+
+    /// The same, times a factor for each chain.
+    #[inline(always)]
+    fn lift_scaled(&self, state: &Singles, factors: &Across, offsets: &mut [Across]) {
         for (free, lanes) in self.free().iter().zip(&state.as_chunks::<CHAINS>().0[self.basics()..])
         {
-            offsets[free.variable] = lanes.map(|x| f64::from(x) * free.weight);
+            offsets[free.variable] =
+                std::array::from_fn(|chain| f64::from(lanes[chain]) * free.weight * factors[chain]);
         }
         self.lift.apply(offsets);
     }

@@ -10,7 +10,7 @@ use super::polish::polish;
 use super::substitution::{Across, Substitution};
 use super::visits::{Pace, schedule};
 use super::{CHAINS, Gauge, MAX_GAUGE, SWEEPS_BETWEEN_LIFTS, Tableau, Tracked};
-use crate::numeric::random::{Seed, Stream};
+use crate::numeric::random::{Seed, Stream, uniform};
 use crate::numeric::simd::*;
 use crate::numeric::singles::Singles;
 use crate::presolve::ranges::Ranges;
@@ -121,8 +121,11 @@ impl TableauWalk {
     /// Rounding blurs the boundary, so a chain can be just outside. To mirror it inwards, along the ray
     /// from the centre, puts back the mass that the blur took away.
     #[inline(always)]
-    fn settle(&self, state: &mut Singles, offsets: &mut [Across]) {
-        self.tableau.lift(state, offsets);
+    fn settle(&self, state: &mut Singles, offsets: &mut [Across], stream: &mut Stream) {
+        // Random digits below those of single precision keep a coordinate's values from repeating.
+        let dither =
+            std::array::from_fn(|_| 1.0 + f64::from(f32::EPSILON) * (uniform(stream) - 0.5));
+        self.tableau.lift_scaled(state, &dither, offsets);
         let gauges = self.gauge.beyond_one(offsets);
         if gauges != [1.0; CHAINS] {
             self.has_strayed.fetch_or(gauges.iter().any(|&gauge| gauge > MAX_GAUGE), Relaxed);
@@ -181,7 +184,7 @@ fn pilot<S: Simd>(simd: S, walk: &TableauWalk, run: &Run) -> Result<Pilot> {
         }
     }
     let mut offsets = walk.tableau.offsets();
-    walk.settle(&mut state, &mut offsets);
+    walk.settle(&mut state, &mut offsets, stream);
     let points = offsets.iter().zip(&walk.center).map(|(lanes, center)| lanes.map(|x| center + x));
     Ok(Pilot { jumps, points: points.collect() })
 }
@@ -200,14 +203,14 @@ fn advance<S: Simd>(simd: S, walk: &TableauWalk, segment: Segment, run: &Run) ->
     }
     let mut offsets = tableau.offsets();
     let mut points = tableau.offsets();
-    walk.settle(&mut state, &mut offsets);
+    walk.settle(&mut state, &mut offsets, stream);
     let mut pacer = run.pacer(walk.sweep_cost);
     for draw in 0..count {
         for left in (0..thin).rev() {
             pacer.tick()?;
             walk.sweep(simd, left % PERIOD != 0, &mut state, stream);
             if left % SWEEPS_BETWEEN_LIFTS == 0 {
-                walk.settle(&mut state, &mut offsets);
+                walk.settle(&mut state, &mut offsets, stream);
             }
         }
         for ((point, offset), center) in points.iter_mut().zip(&offsets).zip(&walk.center) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._inputs.arrays import Array
+from ..._inputs.arrays import Array, require_memory
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
 from ..shapes import widths
@@ -20,12 +20,16 @@ LARGE = 200
 MAX_CANCELLATION = 16.0
 # A row's greatest slack is a few times its slack at the centre.
 SLIVER = TOLERANCE / 10
+# It holds at least that many square matrices, and copies of the rows.
+SQUARES, COPIES = 6, 3
 
 
 def presolve(constraints: Constraints, call: Call) -> Reduced:
     """The constraints in their true affine hull. Raises `EmptyBodyError` if no point meets them."""
     rows = len(constraints.b) + len(constraints.b_eq)
-    check_size(rows, constraints.ambient_dim, "the presolve for this call")
+    dim = constraints.ambient_dim
+    check_size(rows, dim, "the presolve for this call")
+    require_memory((SQUARES * dim + COPIES * rows) * dim, "the presolve for this call")
     # Bounds near the largest float stand for infinity, and sums of them may well become it.
     with np.errstate(over="ignore"), call.phase("presolve (hidden equalities: 0)"):
         system = System(constraints, call)
