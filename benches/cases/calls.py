@@ -187,7 +187,7 @@ def measures() -> dict[str, Job]:
             lambda d: on_fresh(concentration.conductance, partial(cube, d), np.eye(d)[0], 0.3),
         ),
         "relaxation_time": (
-            FEW,
+            (2, 3, 30),
             lambda d: on_fresh(concentration.relaxation_time, polytope(d), "hit-and-run"),
         ),
     }

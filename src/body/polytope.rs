@@ -27,6 +27,12 @@ impl Polytope {
         Self { normals, limits, by_axis: OnceLock::new() }
     }
 
+    /// The normals as rows, with rows of zeros up to whole vectors.
+    fn by_axis(&self) -> &Matrix {
+        let padded = self.limits.len().next_multiple_of(LANES);
+        self.by_axis.get_or_init(|| self.normals.transpose().resize_vertically(padded, 0.0))
+    }
+
     /// The cube `[-1, 1]^dim`.
     pub fn cube(dim: usize) -> Self {
         let entry = |axis, facet: usize| f64::from(facet / 2 == axis) * [1.0, -1.0][facet % 2];
@@ -102,9 +108,8 @@ impl Oracle for Polytope {
     }
 
     fn cursor(&self, start: &[f64]) -> Option<Box<dyn Cursor + '_>> {
-        let padded = self.limits.len().next_multiple_of(LANES);
-        let by_axis =
-            self.by_axis.get_or_init(|| self.normals.transpose().resize_vertically(padded, 0.0));
+        let by_axis = self.by_axis();
+        let padded = by_axis.nrows();
         let slacks = self.slacks(start).resize_vertically(padded, 1.0).as_slice().to_vec();
         Some(Box::new(SlackCursor { by_axis, trial: slacks.clone(), slacks }))
     }
@@ -120,23 +125,43 @@ impl Oracle for Polytope {
 
 impl Tracer for &Polytope {
     fn exit(&mut self, point: &[f64], direction: &[f64], normal: &mut [f64]) -> Result<f64> {
-        let mut time = f64::INFINITY;
-        let mut hit = None;
-        vectorized!(_simd => for (facet, limit) in self.limits.iter().enumerate() {
-            let row = column(&self.normals, facet);
-            let speed = dot(row, direction);
-            if speed > 0.0 {
-                let arrival = (limit - dot(row, point)) / speed;
-                if arrival < time {
-                    (time, hit) = (arrival, Some(row));
-                }
-            }
-        });
-        if let Some(row) = hit {
-            normal.copy_from_slice(row);
+        let (time, facet) = vectorized!(simd => first_arrival(simd, self, point, direction));
+        if time < f64::INFINITY {
+            normal.copy_from_slice(column(&self.normals, facet));
         }
         Ok(time.max(0.0))
     }
+}
+
+/// The time at which the ray first meets a facet, and that facet. It takes no branch on the signs of the
+/// speeds, which cannot be predicted.
+#[simd]
+fn first_arrival<S: Simd>(
+    simd: S,
+    polytope: &Polytope,
+    point: &[f64],
+    direction: &[f64],
+) -> (f64, usize) {
+    let by_axis = polytope.by_axis();
+    let zero = Lanes::splat(simd, 0.0);
+    let (mut times, mut firsts) = (zero + f64::INFINITY, zero);
+    for (first, limits) in (0..).step_by(LANES).zip(polytope.limits.as_slice().chunks(LANES)) {
+        let mut padded = [0.0; LANES];
+        padded[..limits.len()].copy_from_slice(limits);
+        let (mut values, mut speeds) = (zero, zero);
+        let axes = by_axis.as_slice().chunks_exact(by_axis.nrows());
+        for ((rates, &place), &heading) in axes.zip(point).zip(direction) {
+            let rates = Lanes::from_slice(simd, &rates[first..first + LANES]);
+            values = rates.mul_add(place, values);
+            speeds = rates.mul_add(heading, speeds);
+        }
+        let arrivals = (Lanes::from_slice(simd, &padded) - values) / speeds;
+        let is_sooner = speeds.simd_gt(0.0) & arrivals.simd_lt(times);
+        times = is_sooner.select(arrivals, times);
+        firsts = is_sooner.select(zero + first as f64, firsts);
+    }
+    let lane = (1..LANES).fold(0, |best, lane| if times[lane] < times[best] { lane } else { best });
+    (times[lane], firsts[lane] as usize + lane)
 }
 
 /// Keeps every facet's slack, so that a move along an axis is one pass over the facets.

@@ -42,6 +42,8 @@ pub struct DrawJob {
     boxes: Boxes<Vec<f64>>,
     /// Its draws of each member.
     draws: std::ops::Range<usize>,
+    /// Their share of all the draws of a member.
+    share: f64,
     /// A point of each member, to take one step from.
     starts: Option<Vec<f64>>,
 }
@@ -81,6 +83,7 @@ impl Draws {
             DrawJob {
                 boxes: boxes.part(first, count, <[f64]>::to_vec),
                 draws: first_draw..size.min(first_draw + draws),
+                share: draws as f64 / size as f64,
                 starts: starts.map(|starts| starts[first * dim..][..count * dim].to_vec()),
             }
         };
@@ -165,7 +168,7 @@ impl Work for Draws {
     fn perform(
         &self,
         _: &(),
-        DrawJob { boxes, draws, starts }: DrawJob,
+        DrawJob { boxes, draws, share, starts }: DrawJob,
         run: &Run,
     ) -> Result<Drawn> {
         let dim = Member::of(&boxes, 0).dim();
@@ -190,7 +193,7 @@ impl Work for Draws {
             let out = &mut points[index * length..][done * dim..length];
             let is_done = match frames.stages(index, run).map_err(name(index))? {
                 Some(stages) => {
-                    fill_with_draws(Member::of(&boxes, index), &stages, out, stream, run)?
+                    fill_with_draws(Member::of(&boxes, index), &stages, out, share, stream, run)?
                 }
                 None => false,
             };

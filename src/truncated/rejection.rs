@@ -17,16 +17,22 @@ use crate::{Result, Run, cost};
 
 /// Rejection goes on while each draw has taken fewer trials, once a walk's preparation has been spent.
 const MAX_TRIALS: f64 = 500.0;
+/// In many dimensions the limit is lower, and keeps an exact draw within that multiple of a walk's cost.
+const MAX_SLOWDOWN: f64 = 10.0;
+/// It never falls below what these nanoseconds buy.
+const CHEAP_DRAW: f64 = 100e3;
 /// A weight that passes its bound by more than this share shows that rounding has spoilt the tilt.
 const MAX_EXCESS: f64 = 1e-4;
 /// With a very small `df` the scale can underflow.
 const MIN_SCALE: f64 = 1e-150;
 
-/// Fills `out` with independent draws, one after another, or says that it has declined.
+/// Fills `out` with independent draws, one after another, or says that it has declined. They are that
+/// `share` of all that are wanted of the member.
 pub fn fill_with_draws(
     member: Member,
     stages: &Stages,
     out: &mut [f64],
+    share: f64,
     stream: &mut Stream,
     run: &Run,
 ) -> Result<bool> {
@@ -41,14 +47,16 @@ pub fn fill_with_draws(
         }
     }
     let Some(tilt) = Tilt::minimax(stages, run)? else { return Ok(false) };
-    let allowance = cost::walk_preparation(stages.rank()) / stages.cost();
+    let allowance = share * cost::walk_preparation(stages.rank()) / stages.cost();
+    let walked = cost::billiard_draw(stages.rank(), stages.intervals.len());
+    let most_trials = ((MAX_SLOWDOWN * walked).max(CHEAP_DRAW) / stages.cost()).min(MAX_TRIALS);
     let mut pacer = run.pacer(BLOCK as f64 * stages.cost());
     let mut trials = 0;
     while sampler.slots.len() > 0 {
         pacer.tick()?;
         let groups = if wanted == 1 && trials == 0 { 1 } else { GROUPS };
         let accepted = wanted - sampler.slots.len();
-        let is_slow = trials as f64 > allowance + MAX_TRIALS * accepted as f64;
+        let is_slow = trials as f64 > allowance + most_trials * accepted as f64;
         if is_slow || !sampler.try_groups(&tilt, groups) {
             return Ok(false);
         }

@@ -1,9 +1,10 @@
 """Linear inequalities, equalities and bounds, in the user's own variables."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,20 +153,22 @@ class Constraints:
     def contains(self, points: Array) -> Mask:
         """Whether each point meets every constraint, within the tolerance."""
         block = max(1, BLOCK_ENTRIES // (len(self.b) + len(self.b_eq) + self.ambient_dim))
+        A, A_eq = operator(self.stored_A), operator(self.stored_A_eq)
+        kinds = [
+            _Limits(lambda x: self.lower[:, None] - x, self.lower),
+            _Limits(lambda x: x - self.upper[:, None], self.upper),
+            _Limits(lambda x: A @ x - self.b[:, None], self.b, abs(A)),
+            _Limits(lambda x: np.abs(A_eq @ x - self.b_eq[:, None]), self.b_eq, abs(A_eq)),
+        ]
         inside = np.zeros(len(points), dtype=bool)
-        A, A_eq = operator(self.stored_A).T, operator(self.stored_A_eq).T
-        absolute, absolute_eq = abs(A), abs(A_eq)
         for start in range(0, len(points), block):
-            x = points[start : start + block]
-            with np.errstate(invalid="ignore", over="ignore"):
-                size = np.abs(x)
-                inside[start : start + block] = (
-                    np.isfinite(x).all(axis=1)
-                    & _holds(self.lower - x, size, self.lower)
-                    & _holds(x - self.upper, size, self.upper)
-                    & _holds(x @ A - self.b, size @ absolute, self.b)
-                    & _holds(np.abs(x @ A_eq - self.b_eq), size @ absolute_eq, self.b_eq)
-                )
+            # Each point is a column here, since NumPy is slow to reduce short rows.
+            x = np.ascontiguousarray(points[start : start + block].T)
+            largest = np.abs(x).max(axis=0, initial=0.0)
+            holds = np.isfinite(largest)
+            for kind in kinds:
+                kind.strike(holds, x, largest)
+            inside[start : start + block] = holds
         return inside
 
     def stack(self, other: Constraints) -> Constraints:
@@ -243,8 +246,29 @@ def tolerance(sizes: Array, limits: Array | None = None) -> Array:
     return np.asarray(TOLERANCE * np.minimum(terms, sys.float_info.max))
 
 
-def _holds(excess: Array, sizes: Array, limits: Array) -> Mask:
-    return np.asarray((excess <= tolerance(sizes, limits)).all(axis=1))
+class _Limits(NamedTuple):
+    """One kind of constraint. Bounds have no `absolute` coefficients."""
+
+    excess: Callable[[Array], Array]
+    limits: Array
+    absolute: Any = None
+
+    def strike(self, holds: Mask, x: Array, largest: Array) -> None:
+        """Those columns of `x` that miss a limit by more than its tolerance."""
+        if not len(self.limits):
+            return
+        finite = self.limits[np.isfinite(self.limits)]
+        with np.errstate(invalid="ignore", over="ignore"):
+            excess = self.excess(x)
+            worst = excess.max(axis=0)
+            # Only a near miss needs the sizes of each row's own terms.
+            widest = 1.0 if self.absolute is None else self.absolute.sum(axis=1).max()
+            holds &= ~(worst > 2 * tolerance(widest * largest + np.abs(finite).max(initial=0.0)))
+            if len(doubtful := np.flatnonzero(holds & ~(worst <= 0))):
+                sizes = np.abs(x[:, doubtful])
+                sizes = sizes if self.absolute is None else self.absolute @ sizes
+                allowed = tolerance(sizes, self.limits[:, None])
+                holds[doubtful] = (excess[:, doubtful] <= allowed).all(axis=0)
 
 
 def _check_stacked_size(pairs: list[tuple[Rows, Rows]], variables: int) -> None:

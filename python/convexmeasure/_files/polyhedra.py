@@ -3,8 +3,10 @@
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -131,8 +133,10 @@ def _size(number: Exact) -> Exact:
 
 def _rescaled(numbers: Sequence[Exact], direction: Sequence[Exact]) -> Sequence[Exact]:
     """The numbers, times a power of two if the direction is too large or small for doubles."""
-    largest = max(map(_size, direction)) or max(map(_size, numbers))
-    exponent = largest.numerator.bit_length() - largest.denominator.bit_length()
+    sized = filter(None, direction if any(direction) else numbers)
+    exponent = max(
+        (n.numerator.bit_length() - n.denominator.bit_length() for n in sized), default=0
+    )
     if abs(exponent) <= _ORDINARY_EXPONENT:
         return numbers
     factor = Fraction(2) ** -exponent
@@ -140,10 +144,12 @@ def _rescaled(numbers: Sequence[Exact], direction: Sequence[Exact]) -> Sequence[
 
 
 def _rounded(listing: Listing, row: Row, numbers: Sequence[Exact]) -> list[float]:
-    least, greatest = sys.float_info.min, sys.float_info.max
-    if not all(least <= _size(number) <= greatest for number in numbers if number):
-        raise listing.error(row.line, "this row is beyond the range of double precision")
-    return [float(number) for number in numbers]
+    # Exact numbers are slow to compare, so their doubles are judged.
+    with suppress(OverflowError):
+        rounded = list(map(float, numbers))
+        if min(map(abs, compress(rounded, numbers)), default=1) >= sys.float_info.min:
+            return rounded
+    raise listing.error(row.line, "this row is beyond the range of double precision")
 
 
 def _is_unresolved(low: Exact, high: Exact, rows: tuple[Row, Row]) -> bool:

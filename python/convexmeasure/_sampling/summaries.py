@@ -35,9 +35,11 @@ class Summaries(NamedTuple):
         offsets = values - origin
         means = offsets.mean(axis=1)
         offsets -= means[:, None]
-        farthest = np.abs(offsets).argmax(axis=1, keepdims=True)
-        extremes = np.take_along_axis(values, farthest, axis=1)[:, 0]
-        return cls(origin + means, (offsets**2).mean(axis=1), extremes, values.shape[1])
+        means += origin
+        least, greatest = values.min(axis=1), values.max(axis=1)
+        extremes = np.where(greatest - means >= means - least, greatest, least)
+        draws = values.shape[1]
+        return cls(means, np.einsum("cdf,cdf->cf", offsets, offsets) / draws, extremes, draws)
 
     def joined(self, later: Summaries) -> Summaries:
         """Of the same chains, run on."""

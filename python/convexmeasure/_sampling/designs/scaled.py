@@ -12,6 +12,8 @@ from ..._inputs.arrays import Array
 
 # With more entries than this in its rows, a polytope is asked only for membership.
 MAX_ROW_ENTRIES = 100_000
+# The slacks of one block of points stay in the cache, unless it would have too few points.
+BLOCK_ENTRIES, MIN_BLOCK = 1 << 16, 64
 # Steps towards the facets that a point is beyond. One is enough on a box.
 PROJECTIONS = 3
 # Points are kept this far inside the facets, as a share of the centre's distance from them.
@@ -76,7 +78,9 @@ class ScaledBody:
 
     def move(self, starts: Array, targets: Array) -> Array:
         """Points of the body near the targets. The starts are in it."""
-        ends = self._within_facets(starts, targets) if len(self._facets.b) else targets.copy()
+        ends = targets.copy()
+        for block in self._blocks(len(ends)):
+            self._bring_within_facets(starts[block], ends[block])
         if self._tested is not None:
             outside = np.arange(len(ends))
             for _ in range(HALVINGS):
@@ -98,7 +102,9 @@ class ScaledBody:
     def contains(self, points: Array) -> Mask:
         """Whether each point is in the body."""
         normals, distances = self._facets
-        inside: Mask = (normals @ points.T <= distances[:, None]).all(axis=0)
+        inside = np.ones(len(points), bool)
+        for block in self._blocks(len(points)):
+            inside[block] = (normals @ points[block].T <= distances[:, None]).all(axis=0)
         if self._tested is not None:
             inside[inside] = self._contains(points[inside])
         return inside
@@ -107,18 +113,25 @@ class ScaledBody:
         assert self._tested is not None
         return self._tested.contains(self.to_body(points))
 
-    def _within_facets(self, starts: Array, targets: Array) -> Array:
+    def _blocks(self, points: int) -> list[slice]:
+        """Of points that are held to the facets together. With no facet there are none."""
+        if not (facets := len(self._facets.b)):
+            return []
+        length = max(BLOCK_ENTRIES // facets, MIN_BLOCK)
+        return [slice(first, first + length) for first in range(0, points, length)]
+
+    def _bring_within_facets(self, starts: Array, ends: Array) -> None:
         normals, distances = self._facets
-        ends = targets.copy()
         # Each point is a column here, since NumPy is slow to reduce short rows.
         limits = distances[:, None]
         outside = np.flatnonzero((normals @ ends.T > limits).any(axis=0))
         if not len(outside):
-            return ends
+            return
         points = ends[outside].T
         for _ in range(PROJECTIONS):
             # Onto the plane that the broken rows add up to, each weighted by its excess.
-            excess = np.maximum(normals @ points - limits, 0.0)
+            excess = normals @ points
+            np.maximum(np.subtract(excess, limits, out=excess), 0.0, out=excess)
             step = normals.T @ excess
             squares = np.einsum("ij,ij->j", step, step) + np.finfo(float).tiny
             points = points - step * (np.einsum("ij,ij->j", excess, excess) / squares)
@@ -126,4 +139,3 @@ class ScaledBody:
         slacks = np.maximum(limits - normals @ anchors, np.finfo(float).eps * limits)
         overshoot = (normals @ (points - anchors) / slacks).max(axis=0, initial=1.0)
         ends[outside] = (anchors + (points - anchors) / overshoot).T
-        return ends
