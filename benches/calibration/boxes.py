@@ -75,8 +75,12 @@ def box(
     student: float = 0.0,
     complement: bool = False,
     method: str = "auto",
+    general: bool = False,
 ) -> Problem:
-    """A problem from one of the models. `student` is the chance of a Student t."""
+    """A problem from one of the models. `student` is the chance of a Student t.
+
+    `general` turns the shortcuts off.
+    """
     df = draw_df(rng, student)
     least_log = LEAST_LOG_FOR_GENZ if method == "genz" else None
     drawn = draw_event(rng, models, sizes, mixes, df, complement=complement, least_log=least_log)
@@ -86,7 +90,7 @@ def box(
     common = {
         "exact": drawn.exact,
         "shape": drawn.describe(df),
-        "shortcuts": draw_shortcuts(rng),
+        "shortcuts": draw_shortcuts(rng) and not general,
         "known_accuracy": drawn.accuracy,
     }
     if not complement and not as_covariance and coin(rng):
@@ -164,8 +168,14 @@ def as_body_and_density(inputs: dict[str, Any], df: float | None) -> dict[str, A
     return {"body": cm.Polytope(A[np.isfinite(b)], b[np.isfinite(b)]), "density": density}
 
 
-def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:
-    return Kind(partial(box, models=models, sizes=sizes, **options), problems)
+def kind(
+    problems: int,
+    models: Sequence[Model],
+    sizes: tuple[int, int],
+    slowness: float = 1,
+    **options: Any,
+) -> Kind:
+    return Kind(partial(box, models=models, sizes=sizes, **options), problems, slowness)
 
 
 # The union sampler takes up to a second to reach 0.001, the default for up to 20 rows.
@@ -178,6 +188,11 @@ KINDS = {
     "chain": kind(45, [chain], (5, 30)),
     "tree": kind(30, [tree], (5, 30)),
     "large-box": kind(8, SQUARE, (40, 100), rtols=(None, 0.05)),
+    # With shortcuts, a chain or a tree would go to the recursion.
+    "dense-box": kind(6, SQUARE, (300, 700), rtols=(0.05, 0.2), general=True, slowness=2),
+    "largest-dense-box": kind(
+        2, [one_factor], (2000, 2000), rtols=(0.2,), general=True, slowness=16
+    ),
     "small-box": kind(20, (*SQUARE, fan), (2, 4), student=0.3),
     "near-one": kind(15, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
     "shared-tail": kind(

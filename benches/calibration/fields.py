@@ -67,11 +67,11 @@ KINDS = {
     "large-strip": Kind(
         partial(field, model=sparse_fields.strip, sizes=(10_000, 15_000), rtols=(0.2,)),
         3,
-        is_slow=True,
+        slowness=2,
     ),
     "large-tree": Kind(
         partial(field, model=sparse_fields.tree, sizes=(10_000, 15_000), rtols=(0.2,)),
         3,
-        is_slow=True,
+        slowness=2,
     ),
 }

@@ -88,8 +88,14 @@ def network(rng: Generator) -> Problem:
     return Problem(cm.volume, arguments, log_volume, shape, draw_shortcuts(rng), parts=constraints)
 
 
-def kind(problems: int, models: Sequence[Model], sizes: tuple[int, int], **options: Any) -> Kind:
-    return Kind(partial(volume, models=models, sizes=sizes, **options), problems)
+def kind(
+    problems: int,
+    models: Sequence[Model],
+    sizes: tuple[int, int],
+    slowness: float = 1,
+    **options: Any,
+) -> Kind:
+    return Kind(partial(volume, models=models, sizes=sizes, **options), problems, slowness)
 
 
 nested_balls = partial(kind, models=MODELS, rtols=LOOSE, method="nested-balls")
@@ -100,6 +106,8 @@ KINDS = {
     "forest": kind(15, [forest], (6, 30)),
     "counting": kind(12, [counting], (6, 30)),
     "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(None, 0.1)),
+    "dense-polytope": kind(3, (cut_cube, forest), (200, 500), rtols=(0.2,), slowness=2),
+    "largest-dense-polytope": kind(1, [cut_cube], (2000, 2000), rtols=(0.2,), slowness=16),
     "volume-sequential": kind(12, MODELS, (4, 20), method="sequential"),
     "volume-annealing": kind(12, MODELS, (4, 12), rtols=(None, 0.1), method="annealing"),
     "volume-tableau": kind(

@@ -89,8 +89,9 @@ class Kind(NamedTuple):
 
     draw: Callable[[Generator], Problem]
     problems: int
-    # The study that the tests run leaves it out.
-    is_slow: bool = False
+    # Its runs may take this many times as long as others, and are fewer by the root of that. The
+    # study that the tests run leaves slow kinds out.
+    slowness: float = 1.0
 
 
 def coin(rng: Generator, chance: float = 0.5) -> bool:

@@ -26,7 +26,7 @@ def study() -> list[Record]:
     return [
         record
         for label, kind in kinds.KINDS.items()
-        if not kind.is_slow
+        if kind.slowness == 1
         for name in kinds.select([label], math.ceil(SHARE * kind.problems))
         for record in screen(name, kinds.build(name))
     ]

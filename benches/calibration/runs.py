@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .kinds import build, seeds_of
+from .kinds import KINDS, build, kind_of, seeds_of
 from .problem import UNNAMED_METHOD, Problem, Reading
 
 DETERMINISTIC_METHODS = ("exact", "quadrature")
@@ -14,8 +14,8 @@ DETERMINISTIC_METHODS = ("exact", "quadrature")
 DETERMINISTIC_SEEDS = 5
 FAR_STDERRS = 6
 # A usual run takes milliseconds, and the slowest a second. A problem is stopped at this many
-# timeouts, or once it has taken as long as they would, besides an allowance for each run.
-TIMEOUT_SECONDS, MAX_TIMEOUTS, SECONDS_A_RUN = 5.0, 3, 1.5
+# timeouts, or once it has taken as long as they would, besides a share of one for each run.
+TIMEOUT_SECONDS, MAX_TIMEOUTS, SHARE_A_RUN = 5.0, 3, 0.3
 
 
 class Run(NamedTuple):
@@ -69,7 +69,9 @@ def run_named(name: str, base_seed: int, seeds: int) -> Record:
     except Exception as error:  # A constructor may refuse; the other problems must still run.
         return Record(name, "not built", fault=repr(error))
     reference_seconds = time.process_time() - began
-    record = run_problem(name, problem, seeds_of(name, base_seed, seeds))
+    slowness = KINDS[kind_of(name)].slowness
+    own_seeds = seeds_of(name, base_seed, math.ceil(seeds / math.sqrt(slowness)))
+    record = run_problem(name, problem, own_seeds, slowness * TIMEOUT_SECONDS)
     record.reference_seconds = reference_seconds
     return record
 
@@ -100,7 +102,7 @@ def run_problem(
         if timeout is None:
             continue
         timeouts += time.monotonic() - started >= timeout
-        allowance = MAX_TIMEOUTS * timeout + SECONDS_A_RUN * len(record.runs)
+        allowance = timeout * (MAX_TIMEOUTS + SHARE_A_RUN * len(record.runs))
         if timeouts == MAX_TIMEOUTS or time.process_time() - began > allowance:
             record.fault = f"too slow: stopped after {len(record.runs)} runs"
             break

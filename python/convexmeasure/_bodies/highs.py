@@ -30,6 +30,10 @@ SHARPENING = 1e3
 MAX_COST = 1e6
 
 
+class UnsolvedError(ValueError):
+    """The solver gave no answer in these units."""
+
+
 def new_solver(shape: tuple[int, ...], stop: threading.Event) -> Any:
     """An empty `Highs` for a matrix of that shape, which gives up once `stop` is set."""
     import highspy
@@ -41,6 +45,14 @@ def new_solver(shape: tuple[int, ...], stop: threading.Event) -> Any:
         highs.setOptionValue(option, value)
     highs.cbSimplexInterrupt.subscribe(lambda event: stop.is_set() and event.interrupt())
     return highs
+
+
+def add_rows(highs: Any, *rows: Any) -> None:
+    """HiGHS leaves all the rows out if it dislikes one, and says so only by its status."""
+    import highspy
+
+    if highs.addRows(*rows) == highspy.HighsStatus.kError:
+        raise UnsolvedError("the constraints span too many powers of ten for the linear solver")
 
 
 class Threads:

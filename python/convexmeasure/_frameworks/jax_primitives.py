@@ -194,6 +194,18 @@ def _refuse(*_: Any, **__: Any) -> Any:
     raise NotImplementedError(shared.NO_SECOND_DERIVATIVES)
 
 
+def _batch_by(primitive: Primitive, rule: Any) -> None:
+    """JAX asks for a rule even where no operand is mapped."""
+
+    def batched(_axis: Any, operands: Any, axes: Any, **parameters: Any) -> Any:
+        if any(axis is not None for axis in axes):
+            return rule(operands, axes, **parameters)
+        results = primitive.bind(*operands, **parameters)
+        return results, [None] * len(results) if primitive.multiple_results else None
+
+    batching.fancy_primitive_batchers[primitive] = batched
+
+
 def _run_by_numpy(primitive: Primitive, function: Any, types: Any) -> None:
     """Have `function(inputs, wanted, options)` give the primitive's results."""
 
@@ -212,24 +224,24 @@ def _run_by_numpy(primitive: Primitive, function: Any, types: Any) -> None:
 
 _run_by_numpy(scores_p, shared.values_and_scores, _scores_types)
 scores_p.def_abstract_eval(_checked_scores_types)
-batching.primitive_batchers[scores_p] = _scores_batched
+_batch_by(scores_p, _scores_batched)
 ad.primitive_jvps[scores_p] = _scores_jvp
 
 tangent_p.def_impl(_tangent_by_scores)
 mlir.register_lowering(tangent_p, mlir.lower_fun(_tangent_by_scores, multiple_results=False))
 tangent_p.def_abstract_eval(_tangent_type)
-batching.primitive_batchers[tangent_p] = _tangent_batched
+_batch_by(tangent_p, _tangent_batched)
 ad.primitive_jvps[tangent_p] = _refuse
 ad.primitive_transposes[tangent_p] = _tangent_transposed
 
 _run_by_numpy(gradient_p, shared.weighted_gradient, _gradient_types)
 gradient_p.def_abstract_eval(_gradient_types)
-batching.primitive_batchers[gradient_p] = _gradient_batched
+_batch_by(gradient_p, _gradient_batched)
 ad.primitive_jvps[gradient_p] = _refuse
 
 members_p.def_impl(_members)
 mlir.register_lowering(members_p, mlir.lower_fun(_members, multiple_results=False))
 members_p.def_abstract_eval(lambda tangent, _: tangent)
-batching.primitive_batchers[members_p] = _members_batched
+_batch_by(members_p, _members_batched)
 ad.defjvp(members_p, lambda change, _, values: members_p.bind(change, values), None)
 ad.primitive_transposes[members_p] = _members_transposed

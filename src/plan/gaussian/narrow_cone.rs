@@ -37,7 +37,7 @@ pub fn by_section(
     let section = Arc::new(cone.seen_through(&plane.into(), run)?);
     let section = Problem::new(Target::uniform(section), Vector::zeros(dim - 1));
     let fit = section.fit(run)?;
-    let walk = Flights::new(&fit.slabs.to_polytope().into(), 0.0, &fit.slope, 1.0, run)?;
+    let walk = Flights::uniform(fit.slabs.to_polytope(), run)?;
 
     let first = goal.of_factor(0, 2);
     let first = Goal { rtol: FORESHORTENING_SHARE * first.rtol, ..first };

@@ -21,6 +21,7 @@ use crate::numeric::precise::binary_unit;
 use crate::numeric::random::Seed;
 use crate::numeric::simd::{add_scaled, short_dot};
 use crate::run::Deadline;
+use crate::sequential::layers::UNSEEN_POINTS;
 use crate::sequential::points::{ShiftedLattice, suits_quintic};
 use crate::sequential::scale::Scale;
 use crate::truncated::{Stages, Tilt};
@@ -34,9 +35,6 @@ const MIN_EFFECTIVE_SHARE: f64 = 0.06;
 /// Beyond this the replicas' vectors take more than 100 MB.
 const MAX_DIM: usize = 300;
 
-/// With controls, nearly all the error can lie in a thin layer at a seldom broken limit. One that all
-/// points miss moves a mean by up to this many points' worth of the controls' gain.
-const UNSEEN_POINTS: f64 = 1.5;
 /// Controlled runs are short, so fewer and larger lattices save a fifth of their time. The allowance above
 /// keeps their intervals wide enough.
 const CONTROLLED_REPLICAS: usize = 24;
@@ -233,6 +231,7 @@ impl Estimator for Weighted {
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
+        // With controls, nearly all the error can lie in a thin layer at a seldom broken limit.
         UNSEEN_POINTS * self.controls.gain / (count * effort)
     }
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
-from ..highs import MAX_COST, SHARPENING, Threads
+from ..highs import MAX_COST, SHARPENING, Threads, UnsolvedError
 from ..image import CANCELLED
 from .region import Region
-from .simplex import Simplex, UnsolvedError, in_fitting_units
+from .simplex import Simplex, in_fitting_units
 
 # Each refinement magnifies the errors by one of these, until the data's own rounding shows.
 ZOOMS = (1.0, 2.0**10, 2.0**20)

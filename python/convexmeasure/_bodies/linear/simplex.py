@@ -11,7 +11,7 @@ from ..._errors import EmptyBodyError
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Indices
-from ..highs import new_solver
+from ..highs import UnsolvedError, add_rows, new_solver
 from .region import EMPTY, Region, scalings
 
 Status = highspy.HighsModelStatus
@@ -19,10 +19,6 @@ Status = highspy.HighsModelStatus
 DUAL, PRIMAL = 1, 4
 # In a certificate of emptiness or of a ray, a sum under this share of its terms is a zero.
 SOLVER_NOISE = 1e-9
-
-
-class UnsolvedError(ValueError):
-    """The solver gave no answer in these units."""
 
 
 class Simplex:
@@ -36,8 +32,8 @@ class Simplex:
         highs.setOptionValue("infinite_bound", np.inf)
         highs.addVars(matrix.shape[1], region.lower, region.upper)
         starts, columns = matrix.indptr[:-1].astype(np.int32), matrix.indices.astype(np.int32)
-        highs.addRows(
-            len(starts), region.low, region.high, matrix.nnz, starts, columns, matrix.data
+        add_rows(
+            highs, len(starts), region.low, region.high, matrix.nnz, starts, columns, matrix.data
         )
         self._costly = np.zeros(0, np.int32)
 

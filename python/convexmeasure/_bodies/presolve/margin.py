@@ -7,7 +7,7 @@ import numpy as np
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import Indices
-from ..highs import MAX_COST, SHARPENING, Threads, new_solver
+from ..highs import MAX_COST, SHARPENING, Threads, add_rows, new_solver
 
 
 class MarginProgram:
@@ -31,7 +31,7 @@ class MarginProgram:
         starts = np.searchsorted(rows, np.arange(len(matrix))).astype(np.int32)
         below = np.full(len(matrix), -np.inf)
         values = entries[rows, columns]
-        self._highs.addRows(len(matrix), below, slacks, len(rows), starts, columns, values)
+        add_rows(self._highs, len(matrix), below, slacks, len(rows), starts, columns, values)
 
     def exempt(self, rows: Indices) -> None:
         """Ask for no margin on these rows."""

@@ -12,13 +12,13 @@ from ..._inputs.labels import Labels, label_of
 from ..._runtime.call import Call
 from ..form import Form, half_spaces, unconstrained
 from ..geometry import Geometry
-from ..highs import SHARPENING, Threads
+from ..highs import SHARPENING, Threads, UnsolvedError
 from ..image import CANCELLED
 from ..linear.coupling import couple
 from ..linear.lifting import lifted
 from ..linear.ranges import ORIGIN_ZOOM
 from ..linear.region import Region
-from ..linear.simplex import SOLVER_NOISE, Simplex, UnsolvedError, in_fitting_units
+from ..linear.simplex import SOLVER_NOISE, Simplex, in_fitting_units
 from ..shapes import Facets, Intersection, widths
 from .lassez import vertices
 
