@@ -232,6 +232,10 @@ for call in (
     lambda: cm.round_body(cm.Box(np.zeros(10**6), 1)),
     lambda: cm.box_probability(np.zeros(10**6), cov=1, df=3),
     lambda: cm.sample(cm.Box([0] * 100, [1] * 100), 10**7),
+    lambda: cm.box_loglikelihood(-1, 1, A=np.ones((200_000, 2))),
+    lambda: cm.round_body(cm.Box(np.zeros(10_000), 1)),
+    lambda: cm.probability_of_maximum(np.zeros(10_000), 1.0),
+    lambda: cm.quadratic_probability(np.ones((8000, 1)), np.ones((8000, 3))),
 ):
     try:
         call()
@@ -239,7 +243,7 @@ for call in (
         print(error)
 """
     lines = run_python(code, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).stdout.splitlines()
-    assert len(lines) == 5 and all("GB" in line or "GiB" in line for line in lines)
+    assert len(lines) == 9 and all("GB" in line or "GiB" in line for line in lines)
 
 
 def test_importing_loads_no_other_library():

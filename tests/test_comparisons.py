@@ -173,3 +173,11 @@ def test_an_rtol_beyond_rounding_still_gives_every_digit_of_a_critical_value():
     with pytest.warns(cm.ConvergenceWarning):
         found = cm.critical_value(0.95, np.eye(1), rtol=1e-15)
     assert found.value == pytest.approx(1.959963984540054, abs=1e-11)
+
+
+def test_bounds_on_maxima_do_not_depend_on_their_blocks(monkeypatch):
+    mean = -(np.arange(12.0) ** 2) / 4
+    whole = cm.probability_of_maximum(mean, atol=0.01, rng=0).interval()[1]
+    monkeypatch.setattr("convexmeasure._gaussian.candidates.BLOCK_ENTRIES", 60)
+    in_blocks = cm.probability_of_maximum(mean, atol=0.01, rng=0).interval()[1]
+    assert in_blocks[-5:] == pytest.approx(whole[-5:], rel=1e-9, abs=0) and whole[-1] > 0

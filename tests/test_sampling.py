@@ -288,3 +288,17 @@ def test_an_unknown_kind_of_density_is_refused():
 
     with pytest.raises(TypeError, match="not a Cauchy"):
         cm.sample(cm.Box([0], [1]), 10, density=Cauchy())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_nearly_opposite_rows_cost_at_most_one_dimension(seed):
+    rng = np.random.default_rng(seed)
+    dim = int(rng.integers(4, 15))
+    row, middle = rng.standard_normal(dim), 1e3 + rng.random(dim)
+    thickness = 10 ** rng.uniform(-14, -12)
+    A = np.array([row, -row * (1 + 100 * thickness * rng.standard_normal(dim))])
+    b = A @ middle + thickness * np.abs(row) @ middle
+    body = cm.Polytope(A, b, lower=middle - 1, upper=middle + 1)
+    assert body.dim >= dim - 1
+    points = cm.sample(body, 200, rng=0).points
+    assert body.contains(points).all() and points.std(axis=0).min() > 0.1

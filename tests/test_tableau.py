@@ -240,3 +240,14 @@ def test_a_small_sparse_polytope_is_walked_in_lanes_unless_the_chains_are_few_or
     for options in ({"thin": 1}, {"n_chains": 4}):
         samples = cm.sample(body, 1000, rng=0, **options)
         assert samples.converged and samples.walk == "sequential"
+
+
+def test_a_small_polytope_is_sampled_in_the_hull_that_its_dimension_counts():
+    axes = np.eye(12)
+    band = cm.Polytope(
+        [axes[0] - axes[1], axes[1] - axes[0]], [1e-7, 1e-7], lower=1e6, upper=1e6 + 1
+    )
+    points = cm.sample(band, 500, rng=0).points
+    assert band.dim == 11 and np.ptp(points[:, 0] - points[:, 1]) < 1e-9
+    with pytest.raises(cm.UnboundedBodyError):
+        cm.sample(cm.Box(np.zeros(12), np.inf), 10)

@@ -307,3 +307,10 @@ def test_a_limit_on_work_is_reported():
         )
     with pytest.raises(TimeoutError):
         cm.box_sample(0, mean=np.zeros((200_000, 7)), cov=COV, timeout=0.02)
+
+
+def test_a_large_box_that_rejects_too_often_is_drawn_all_the_same():
+    block = np.array([[1, 0.9], [0.9, 1]])
+    points = cm.box_sample(-1, 1, cov=np.kron(np.eye(150), block), size=400, rng=0)
+    exact = cm.box_moments(-1, 1, cov=block).cov.value[0, 1]
+    assert_mean((points[:, ::2] * points[:, 1::2]).mean(axis=1), exact)

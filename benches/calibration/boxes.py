@@ -190,9 +190,7 @@ KINDS = {
     "large-box": kind(8, SQUARE, (40, 100), rtols=(None, 0.05)),
     # With shortcuts, a chain or a tree would go to the recursion.
     "dense-box": kind(6, SQUARE, (300, 700), rtols=(0.05, 0.2), general=True, slowness=2),
-    "largest-dense-box": kind(
-        2, [one_factor], (2000, 2000), rtols=(0.2,), general=True, slowness=16
-    ),
+    "largest-box": kind(2, [one_factor], (2000, 2000), rtols=(0.2,), general=True, slowness=16),
     "small-box": kind(20, (*SQUARE, fan), (2, 4), student=0.3),
     "near-one": kind(15, (*SQUARE, fan), (6, 30), mixes=(limits.rare,), student=0.2),
     "shared-tail": kind(

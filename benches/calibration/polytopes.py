@@ -107,7 +107,7 @@ KINDS = {
     "counting": kind(12, [counting], (6, 30)),
     "large-polytope": kind(4, (cut_cube, forest), (40, 80), rtols=(None, 0.1)),
     "dense-polytope": kind(3, (cut_cube, forest), (200, 500), rtols=(0.2,), slowness=2),
-    "largest-dense-polytope": kind(1, [cut_cube], (2000, 2000), rtols=(0.2,), slowness=16),
+    "largest-polytope": kind(1, [cut_cube], (2000, 2000), rtols=(0.2,), slowness=64),
     "volume-sequential": kind(12, MODELS, (4, 20), method="sequential"),
     "volume-annealing": kind(12, MODELS, (4, 12), rtols=(None, 0.1), method="annealing"),
     "volume-tableau": kind(

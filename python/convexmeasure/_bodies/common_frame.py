@@ -22,6 +22,8 @@ from .shapes import Affine, widths
 SEARCH_RADIUS = 1e8
 # The first cut takes a search far out, so a near point is sought first.
 NEAR_RADII = (1e1, 1e3, 1e6)
+# Frames whose places and scales differ by less than this factor need only one search.
+ALIKE = 1e4
 # Parts that follow others first count as this far away, and then adapt in that many rounds.
 FIRST_DISTANCE = 1e12
 REWEIGHTINGS = 4
@@ -43,7 +45,11 @@ def common_frame(centered: list[Centered], call: Call) -> Affine:
     if any(part.is_bounded for part in parts):
         return _within_bounded(parts, frame, call)
     refusals: list[ValueError] = []
+    searched: list[Affine] = []
     for guess in _guesses(centered, frame):
+        if any(_are_alike(guess, earlier) for earlier in searched):
+            continue
+        searched.append(guess)
         for radius in (*NEAR_RADII, SEARCH_RADIUS):
             try:
                 point = _core.common_point(parts, _widened(guess, radius), call)
@@ -52,6 +58,12 @@ def common_frame(centered: list[Centered], call: Call) -> Affine:
                 widest = refusal
         refusals.append(widest)
     raise refusals[0]
+
+
+def _are_alike(first: Affine, second: Affine) -> bool:
+    """Whether each frame lies well within the search about the other."""
+    relative = (first.inverse().after(second), second.inverse().after(first))
+    return all(np.abs(np.c_[matrix, shift]).max() < ALIKE for matrix, shift in relative)
 
 
 def _widened(frame: Affine, factor: float) -> Affine:

@@ -254,7 +254,7 @@ class _Limits(NamedTuple):
     absolute: Any = None
 
     def strike(self, holds: Mask, x: Array, largest: Array) -> None:
-        """Those columns of `x` that miss a limit by more than its tolerance."""
+        """Clear `holds` for the columns of `x` that miss a limit by more than its tolerance."""
         if not len(self.limits):
             return
         finite = self.limits[np.isfinite(self.limits)]

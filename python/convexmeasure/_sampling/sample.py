@@ -163,12 +163,14 @@ def _prepare(
 
 
 def _small_tableau(body: Body, call: Call) -> Prepared | None:
-    """None leaves a small polytope to the dense presolve, which has the last word on its hull."""
+    """None leaves it to the dense samplers. Their presolve has the last word on the hull."""
+    geometry = body._geometry(call)
+    if not geometry.dim or geometry.unbounded_cause:
+        return None
+    # The sparse methods refuse some that the dense ones take.
     with suppress(ValueError):
         problem = presolve_sparse(body._form, None, call, is_forced=False)
-        if problem is None or problem.infinite_cause or not problem.dim:
-            return None
-        if problem.dim == problem.declared_dim or problem.dim == body._geometry(call).dim:
+        if problem and problem.dim == geometry.dim and not problem.infinite_cause:
             return Prepared(problem.core.sampler(call, is_auto=True), problem)
     return None
 

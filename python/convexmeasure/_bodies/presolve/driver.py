@@ -71,7 +71,7 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
             raise ValueError("the polytope is too thin or too skewed for double precision")
         # Rows that cancel only up to rounding enclose a sliver, which has no certificate.
         sizes = section.sizes(np.arange(len(section.b)), interior.center)
-        slivers = np.flatnonzero(interior.b <= SLIVER * sizes)
+        slivers = np.flatnonzero((interior.b <= SLIVER * sizes) & ~section.are_roomy(interior.b))
         if not slivers.size:
             return section, interior
         system.tighten(int(section.rows[slivers[0]]))

@@ -1,5 +1,7 @@
 """The inequalities, in coordinates of the affine space that the known equalities leave."""
 
+import sys
+
 import numpy as np
 
 from ... import _core
@@ -16,6 +18,8 @@ ALONG = 1e-14
 GENTLE_SLOPE = 1e3
 # A row that follows from rows this much heavier than itself magnifies their rounding too much.
 LIGHT = 1e-2
+# A row whose slack may cover this share of its range is no equality.
+ROOMY = 1e-3
 
 
 class Section:
@@ -96,15 +100,35 @@ class Section:
         terms = self.system.values(self.rows[closing], reach, absolute=True)
         return bool((speeds[closing] <= ALONG * terms * self.row_scales[closing]).all())
 
+    def _spans(self) -> Array:
+        """How far each variable can move. The largest float stands for no limit, or no room."""
+        ranges = self.system.ranges
+        spans = ranges[:, 1] - ranges[:, 0]
+        is_known = ROOMY * spans > TOLERANCE * np.abs(ranges).max(axis=1)
+        return np.where(is_known, spans, sys.float_info.max)
+
+    def are_roomy(self, slacks: Array) -> Mask:
+        """Whether each row's slack is a fair share of what the free variables can change it by."""
+        swings = times(np.abs(self.A), self._spans()[self.free] / self.units)
+        return np.asarray(ROOMY * swings < slacks)
+
     def certify(self, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
         """The certificate of rows that cancel with these weights, unless they leave room near z."""
         gap = float((weights * self.b[chosen]).sum())
         terms = np.abs(weights) * self.sizes(chosen, z)
         if gap > TOLERANCE * terms.max():
             return None
+        # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
+        swings = self.system.values(self.rows[chosen], self._spans(), absolute=True)
+        swings *= np.abs(weights) * self.row_scales[chosen]
+        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
+        is_light = terms < ROOMY * terms.max()
+        if (is_roomy := is_light & (swings < max(gap / ROOMY, noise))).any():
+            if swings[is_roomy].sum() > TOLERANCE * terms.max():
+                return None
+            chosen, weights, terms = chosen[~is_roomy], weights[~is_roomy], terms[~is_roomy]
         rows = self.rows[chosen]
         absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
-        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
         return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise)
 
     def merge_parallel(self) -> bool:
