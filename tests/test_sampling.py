@@ -302,3 +302,21 @@ def test_nearly_opposite_rows_cost_at_most_one_dimension(seed):
     assert body.dim >= dim - 1
     points = cm.sample(body, 200, rng=0).points
     assert body.contains(points).all() and points.std(axis=0).min() > 0.1
+
+
+@pytest.mark.parametrize(("seed", "dim"), [(419, 8), (461, 12), (533, 6), (599, 5)])
+def test_equalities_that_pin_most_variables_leave_the_rest_their_room(seed, dim):
+    """The dimensions are those of exact rational elimination."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(10, 36))
+    shapes = [(int(rng.integers(1, 2 * count)), count), (int(rng.integers(0, count - 1)), count)]
+    A, A_eq = (
+        rng.normal(size=shape) * (rng.random(shape) < 3 / count) * 10 ** rng.uniform(-3, 3, shape)
+        for shape in shapes
+    )
+    point = rng.random(count) * (rng.random(count) > 0)
+    b = A @ point + 10 ** rng.uniform(-5, 0, len(A))
+    upper = 1 + 10 ** rng.uniform(-2, 5, count)
+    body = cm.Polytope(A, b, A_eq=A_eq, b_eq=A_eq @ point, lower=0, upper=upper)
+    assert body.dim == dim
+    assert body.contains(cm.sample(body, 100, walk="billiard", rng=0).points).all()

@@ -92,7 +92,10 @@ impl<'a> PencilTracer<'a> {
                 return Ok(());
             }
         }
-        Err(Error::Invalid("a ray starts outside the spectrahedron".into()))
+        Err(Error::Invalid(
+            "rounding has left a point outside the spectrahedron: the body is unbounded, or its parts' \
+             scales are too unlike for double precision"
+                .into()))
     }
 
     /// Replaces `reduced`, stored by rows, by `L⁻¹ reduced`.

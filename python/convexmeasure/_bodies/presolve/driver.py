@@ -18,6 +18,8 @@ from .tight import push_inside
 LARGE = 200
 # A variable that is a sum of terms this much larger than itself carries too much rounding error.
 MAX_CANCELLATION = 16.0
+# So does one whose value, where the free ones are zero, is this many times its size.
+MAX_EXPANSION = 1e3
 # A row's greatest slack is a few times its slack at the centre.
 SLIVER = TOLERANCE / 10
 # It holds at least that many square matrices, and copies of the rows.
@@ -42,11 +44,11 @@ def presolve(constraints: Constraints, call: Call) -> Reduced:
 
 
 def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Section, Interior]:
-    """Every round but the last finds an equality, so there are finitely many."""
+    """Every round but the last finds an equality, or widens the scales once and for all."""
     while True:
         system.call.report(f"presolve (hidden equalities: {len(system.hidden)})")
         section = Section(system)
-        if section.merge_parallel():
+        if _is_far_expanded(section) or section.merge_parallel():
             continue
         start = section.project(point)
         interior = None
@@ -88,6 +90,24 @@ def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
     return push_inside(section.A, section.b, start, judge, section.system.call)
 
 
+def _is_far_expanded(section: Section) -> bool:
+    """Whether the constants dwarf the variables. If so, their sizes replace their widths as scales.
+
+    A free variable that is all but pinned, away from zero, has huge slopes. Their cancellation with
+    the constants would pass for a lack of room.
+    """
+    system = section.system
+    sizes = _power_of_two(np.maximum(np.abs(system.start), system.scales))
+    if (sizes <= system.scales).all() or (np.abs(section.shift) <= MAX_EXPANSION * sizes).all():
+        return False
+    system.scales = sizes
+    return True
+
+
+def _power_of_two(sizes: Array) -> Array:
+    return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
+
+
 def _cancels(section: Section, origin: Array, basis: Array) -> bool:
     """Whether other free variables would be more accurate. If so, the real scales are adopted."""
     if not section.dependent.any():
@@ -96,5 +116,5 @@ def _cancels(section: Section, origin: Array, basis: Array) -> bool:
     terms = np.abs(section.shift) + times(np.abs(section.basis), section.project(sizes))
     if (terms <= MAX_CANCELLATION * sizes).all():
         return False
-    section.system.scales = np.ldexp(0.5, np.frexp(sizes)[1])
+    section.system.scales = _power_of_two(sizes)
     return True

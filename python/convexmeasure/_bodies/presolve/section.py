@@ -18,6 +18,8 @@ ALONG = 1e-14
 GENTLE_SLOPE = 1e3
 # A row that follows from rows this much heavier than itself magnifies their rounding too much.
 LIGHT = 1e-2
+# Within their tolerance, the equalities should fix a variable to this share of its size.
+RESOLVED = 1e-2
 # A row whose slack may cover this share of its range is no equality.
 ROOMY = 1e-3
 
@@ -43,6 +45,8 @@ class Section:
         table *= self.units
         self.basis = table[:count]
         self.shift = constants[:count]
+        sizes = np.abs(system.start) + system.scales
+        system.is_resolved = bool((TOLERANCE * solved.magnitudes[:count] < RESOLVED * sizes).all())
         self.dependent = np.asarray(self.basis.any(axis=1))
         self.dependent[free] = False
         for at in np.flatnonzero(constants[len(table) :]).tolist():

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _core
-from ..._errors import EmptyBodyError
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices, Mask
@@ -53,6 +52,8 @@ class System:
         self.equalities = list(range(len(constraints.b), self.first_bound))
         self.fixed: dict[int, float] = {}
         self.hidden: list[int] = []
+        # Whether the latest solution of the equalities has digits enough to show a contradiction.
+        self.is_resolved = True
         # Rows that are checked only at the centre. Each holds there unless the set is empty,
         # and comes with the rows to blame if it is.
         self._deferred: dict[int, list[int]] = {}
@@ -200,8 +201,13 @@ class System:
         if violated.any():
             raise self.empty(self._deferred[int(rows[violated.argmax()])])
 
-    def empty(self, rows: Iterable[int]) -> EmptyBodyError:
-        """The error for rows that contradict each other."""
+    def empty(self, rows: Iterable[int]) -> ValueError:
+        """The error for rows that contradict each other, or seem to."""
+        if not self.is_resolved:
+            return ValueError(
+                "the equalities are so nearly dependent that double precision cannot tell whether "
+                "the polytope is empty; drop or rescale those that nearly follow from the others"
+            )
         rows = list(rows)
         alone = not (self.equalities or self.fixed) and len(rows) > 1
         is_alone = alone or self.limits[rows[0]] == -np.inf
