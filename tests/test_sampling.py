@@ -320,3 +320,17 @@ def test_equalities_that_pin_most_variables_leave_the_rest_their_room(seed, dim)
     body = cm.Polytope(A, b, A_eq=A_eq, b_eq=A_eq @ point, lower=0, upper=upper)
     assert body.dim == dim
     assert body.contains(cm.sample(body, 100, walk="billiard", rng=0).points).all()
+
+
+def test_a_bound_that_only_a_tight_row_pins_stays_pinned():
+    assert cm.Polytope([[1, 1, 1]], [1.01], lower=[0.01, 1, 0]).dim == 0
+    for upper in (1, 1e-6):
+        edge = cm.Polytope([[1, 1]], [1e6 + 8e-7], lower=[1e6, 0], upper=[1e6, upper])
+        assert edge.contains(cm.sample(edge, 10, rng=0).points).all()
+
+
+def test_plain_contradictions_are_empty_in_any_units():
+    assert cm.Polytope(A_eq=[[1, 1]], b_eq=[1e11], lower=0, upper=1).dim == -1
+    assert cm.Polytope(A_eq=[[1, 1]], b_eq=[1], lower=0, upper=1e-11).dim == -1
+    rows = [[1, 1, 0, 0, 0], [-1, -1, *[1.8e-6] * 3]]
+    assert cm.Polytope(rows, [2e6 + 0.9, -2e6 + 4.3], lower=1e6, upper=1e6 + 1).dim == -1

@@ -23,7 +23,7 @@ SEARCH_RADIUS = 1e8
 # The first cut takes a search far out, so a near point is sought first.
 NEAR_RADII = (1e1, 1e3, 1e6)
 # Frames whose places and scales differ by less than this factor need only one search.
-ALIKE = 1e4
+ALIKE = 1e2
 # Parts that follow others first count as this far away, and then adapt in that many rounds.
 FIRST_DISTANCE = 1e12
 REWEIGHTINGS = 4

@@ -27,7 +27,10 @@ SQUARES, COPIES = 6, 3
 
 
 def presolve(constraints: Constraints, call: Call) -> Reduced:
-    """The constraints in their true affine hull. Raises `EmptyBodyError` if no point meets them."""
+    """The constraints in their true affine hull.
+
+    Raises `EmptyBodyError` if no point meets them, and `ValueError` if rounding hides the answer.
+    """
     rows = len(constraints.b) + len(constraints.b_eq)
     dim = constraints.ambient_dim
     check_size(rows, dim, "the presolve for this call")
@@ -48,7 +51,7 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
     while True:
         system.call.report(f"presolve (hidden equalities: {len(system.hidden)})")
         section = Section(system)
-        if _is_far_expanded(section) or section.merge_parallel():
+        if _widen_scales(section) or section.merge_parallel():
             continue
         start = section.project(point)
         interior = None
@@ -90,8 +93,8 @@ def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
     return push_inside(section.A, section.b, start, judge, section.system.call)
 
 
-def _is_far_expanded(section: Section) -> bool:
-    """Whether the constants dwarf the variables. If so, their sizes replace their widths as scales.
+def _widen_scales(section: Section) -> bool:
+    """Take the variables' sizes as scales if the constants dwarf them, and say whether they did.
 
     A free variable that is all but pinned, away from zero, has huge slopes. Their cancellation with
     the constants would pass for a lack of room.

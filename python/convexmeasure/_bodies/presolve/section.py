@@ -8,7 +8,7 @@ from ... import _core
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Indices, Mask
-from .system import OUTWARD, Certificate, System, times
+from .system import CLEAR_GAP, OUTWARD, Certificate, System, times
 
 # Rows whose entries agree this closely, after scaling, differ by rounding alone.
 PARALLEL = 2e-14
@@ -22,6 +22,8 @@ LIGHT = 1e-2
 RESOLVED = 1e-2
 # A row whose slack may cover this share of its range is no equality.
 ROOMY = 1e-3
+# In a sum of rows that cancel, a term under this share of the largest is only a trace.
+TRACE = 1e-3
 
 
 class Section:
@@ -45,7 +47,7 @@ class Section:
         table *= self.units
         self.basis = table[:count]
         self.shift = constants[:count]
-        sizes = np.abs(system.start) + system.scales
+        sizes = np.abs(system.start) + system.scales + np.abs(self.shift)
         system.is_resolved = bool((TOLERANCE * solved.magnitudes[:count] < RESOLVED * sizes).all())
         self.dependent = np.asarray(self.basis.any(axis=1))
         self.dependent[free] = False
@@ -105,16 +107,19 @@ class Section:
         return bool((speeds[closing] <= ALONG * terms * self.row_scales[closing]).all())
 
     def _spans(self) -> Array:
-        """How far each variable can move. The largest float stands for no limit, or no room."""
-        ranges = self.system.ranges
-        spans = ranges[:, 1] - ranges[:, 0]
-        is_known = ROOMY * spans > TOLERANCE * np.abs(ranges).max(axis=1)
+        """How far each variable's own bounds let it move, whichever rows are dropped.
+
+        The largest float stands for no limit, and for no room.
+        """
+        bounds = self.system.bounds
+        spans = bounds[:, 1] - bounds[:, 0]
+        is_known = spans > CLEAR_GAP * np.abs(bounds).max(axis=1)
         return np.where(is_known, spans, sys.float_info.max)
 
     def are_roomy(self, slacks: Array) -> Mask:
         """Whether each row's slack is a fair share of what the free variables can change it by."""
-        swings = times(np.abs(self.A), self._spans()[self.free] / self.units)
-        return np.asarray(ROOMY * swings < slacks)
+        spans = np.minimum(self._spans()[self.free] / self.units, sys.float_info.max)
+        return np.asarray(ROOMY * times(np.abs(self.A), spans) < slacks)
 
     def certify(self, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
         """The certificate of rows that cancel with these weights, unless they leave room near z."""
@@ -122,15 +127,17 @@ class Section:
         terms = np.abs(weights) * self.sizes(chosen, z)
         if gap > TOLERANCE * terms.max():
             return None
+        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
         # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
         swings = self.system.values(self.rows[chosen], self._spans(), absolute=True)
         swings *= np.abs(weights) * self.row_scales[chosen]
-        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
-        is_light = terms < ROOMY * terms.max()
-        if (is_roomy := is_light & (swings < max(gap / ROOMY, noise))).any():
+        is_roomy = (terms < TRACE * terms.max()) & (swings < max(gap / ROOMY, noise))
+        if gap >= -noise and is_roomy.any():
             if swings[is_roomy].sum() > TOLERANCE * terms.max():
                 return None
             chosen, weights, terms = chosen[~is_roomy], weights[~is_roomy], terms[~is_roomy]
+            # The row that is dropped no longer implies them.
+            self.system.restore_bounds()
         rows = self.rows[chosen]
         absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
         return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise)

@@ -123,6 +123,12 @@ class System:
         kept = self.sparse.drop_implied(self.equalities, self.inequalities, kept)
         self.active_bounds[np.isinf(kept)] = False
 
+    def restore_bounds(self) -> None:
+        """Bring back those that were dropped as implied by other rows."""
+        is_given = self.limits < np.inf
+        is_given[self.hidden] = False
+        self.active[self.first_bound :] |= is_given[self.first_bound :]
+
     def never_tight(self, ranges: Array) -> Mask:
         """The rows that stay slack over ranges that hold the whole set.
 
