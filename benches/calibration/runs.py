@@ -102,7 +102,8 @@ def run_problem(
         if timeout is None:
             continue
         timeouts += time.monotonic() - started >= timeout
-        allowance = timeout * (MAX_TIMEOUTS + SHARE_A_RUN * len(record.runs))
+        a_run = SHARE_A_RUN * max(timeout, TIMEOUT_SECONDS)
+        allowance = MAX_TIMEOUTS * timeout + a_run * len(record.runs)
         if timeouts == MAX_TIMEOUTS or time.process_time() - began > allowance:
             record.fault = f"too slow: stopped after {len(record.runs)} runs"
             break

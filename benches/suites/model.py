@@ -35,7 +35,10 @@ def jobs(dim: int) -> Iterator[tuple[str, Job]]:
     hull = cm.Hull(rng.standard_normal((4 * dim, dim)))
     yield "hull", partial(cm.sample, hull, 200_000 // dim**2)
     cov = gaussians.random_correlation(dim, 0.0, np.inf, seed=dim).cov
-    yield "box", partial(cm.orthant_probability, cov, rtol=(dim / 100) ** 2 / 200)
+    yield (
+        "box",
+        partial(cm.orthant_probability, cov, method="sequential", rtol=(dim / 100) ** 2 / 200),
+    )
     yield "union", partial(cm.box_probability, upper=5.0, cov=cov, complement=True, rtol=1e-4)
     means = rng.standard_normal((20_000 // dim**2, dim))
     yield "batch", partial(cm.box_probability, 0.0, mean=means, cov=cov)

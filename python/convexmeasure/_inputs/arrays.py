@@ -1,6 +1,7 @@
 """Checked float64 copies of what users pass as arrays."""
 
 import math
+import mmap
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,8 +63,8 @@ def as_array(
 def require_memory(entries: int, user: str) -> None:
     """Ask for room for that many numbers now, since a refusal in the core ends the process."""
     try:
-        np.empty(entries)
-    except MemoryError:
+        mmap.mmap(-1, 8 * max(entries, 1)).close()
+    except OSError:
         raise MemoryError(
             f"{user} needs about {8e-9 * entries:,.1f} GB of memory, which the system refuses"
         ) from None
