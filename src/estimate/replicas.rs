@@ -90,6 +90,8 @@ pub struct Summary {
     /// The same, or that of their logs where that is above 1. The first saturates when one replica
     /// dominates; the second does not, and it is what more effort divides.
     pub planning_variance: f64,
+    /// That of their logs, which is not finite if a replica is 0.
+    pub log_variance: f64,
     /// The squared skewness of the mean: near 0 for normal replicas, and 1 if one makes all the spread.
     pub squared_skewness: f64,
     /// The Pareto index of the largest weights.
@@ -110,6 +112,7 @@ impl Summary {
                 log_mean: top,
                 variance: f64::INFINITY,
                 planning_variance: f64::INFINITY,
+                log_variance: f64::INFINITY,
                 squared_skewness: 0.0,
                 tail_index: 0.0,
                 unseen_tail: 0.0,
@@ -130,6 +133,7 @@ impl Summary {
             log_mean,
             variance,
             planning_variance: if of_logs > 1.0 { of_logs } else { variance },
+            log_variance: of_logs,
             squared_skewness: (of_values * of_roots)
                 .max(0.0)
                 .min(of_values.powi(2))

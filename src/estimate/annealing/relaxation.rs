@@ -113,7 +113,7 @@ impl Estimator for Relaxation {
     fn profile(&self) -> Profile {
         let profile =
             Profile::new(Method::Annealing, self.schedule.least_steps(), self.schedule.cost);
-        Profile { width: CHAINS, work_limit: WORK_LIMIT, ..profile }
+        Profile { width: CHAINS, work_limit: WORK_LIMIT, ..profile.lognormal() }
     }
 
     fn replicas(&self, _: &(), Job { seed, effort }: Job, run: &Run) -> Result<Vec<Replica>> {

@@ -85,9 +85,13 @@ impl Goal {
         self.seed.child(usize::MAX)
     }
 
-    /// The variance of the log value that meets the tolerance, and keeps the usual replicas even.
+    /// The variance of the log value that meets the tolerance.
+    pub(super) fn tolerated_variance(self) -> f64 {
+        (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2)
+    }
+
+    /// The same, or less if that keeps the usual replicas even.
     pub(crate) fn variance(self) -> f64 {
-        let wanted = (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2);
-        wanted.min(even_variance(MAX_VARIANCE, REPLICAS))
+        self.tolerated_variance().min(even_variance(MAX_VARIANCE, REPLICAS))
     }
 }

@@ -7,6 +7,8 @@ use crate::estimate::Method;
 pub const REPLICAS: usize = 32;
 /// The usual [`Profile::most_variance`].
 pub const MAX_VARIANCE: f64 = 0.2;
+/// That for the logs of lognormal replicas, whose tail is known.
+const MAX_LOG_VARIANCE: f64 = 0.5;
 
 /// The cap that evenness puts on the variance of the log value, however loose the tolerance: that
 /// of the mean of so many replicas, each with the most variance allowed.
@@ -35,6 +37,8 @@ pub struct Profile {
     pub margin: f64,
     /// Replicas with a greater relative variance than this are too skewed for Student's t.
     pub most_variance: f64,
+    /// The log of a replica is a sum of many small terms, so the logs show best how even they are.
+    pub is_lognormal: bool,
     /// The nanoseconds of counted work at which a run ends by default.
     pub work_limit: f64,
     /// Another method takes over at the limit on work, so a final run that cannot fit it is not started.
@@ -54,9 +58,15 @@ impl Profile {
             rounding: 0.0,
             margin: 1.5,
             most_variance: MAX_VARIANCE,
+            is_lognormal: false,
             work_limit: WORK_LIMIT,
             has_fallback: false,
         }
+    }
+
+    /// The same for lognormal replicas.
+    pub fn lognormal(self) -> Self {
+        Self { is_lognormal: true, most_variance: MAX_LOG_VARIANCE, ..self }
     }
 
     /// How much more work than usual it takes to keep the replicas even under a loose goal.

@@ -190,11 +190,14 @@ impl<'a> Rule<'a> {
     /// The effort at which a final run should meet the goal, with the profile's margin. It is at
     /// least the pilot's, and is not sought far beyond what is affordable.
     fn needed_effort(&self, pilot: &Seen, affordable: f64) -> f64 {
-        let Profile { margin, most_variance, rounding, .. } = self.profile;
-        let Summary { count, log_mean, planning_variance, .. } = pilot.summary;
+        let Profile { margin, most_variance, rounding, is_lognormal, .. } = self.profile;
+        let Summary { count, log_mean, .. } = pilot.summary;
+        let planning_variance = self.planning_variance(pilot);
         let replicas = self.profile.replicas as f64;
+        let allowed =
+            if is_lognormal { self.goal.tolerated_variance() } else { self.goal.variance() };
         // Rounding takes its part of the variance. There is no point in going far below it.
-        let wanted = (self.goal.variance() - rounding.powi(2)).max(rounding.powi(2) / 4.0);
+        let wanted = (allowed - rounding.powi(2)).max(rounding.powi(2) / 4.0);
         // The final run will be judged with its allowances, so it is sized with the pilot's.
         let with_allowances = (count as f64 * pilot.summary.variance_of_mean())
             .min(MAX_PLANNED_ALLOWANCE * planning_variance)
@@ -223,6 +226,13 @@ impl<'a> Rule<'a> {
         effort
     }
 
+    /// One large weight among few lognormal ones would multiply their variance, and so the work.
+    fn planning_variance(&self, seen: &Seen) -> f64 {
+        let Summary { planning_variance, log_variance, .. } = seen.summary;
+        let goes_by_logs = self.profile.is_lognormal && log_variance.is_finite();
+        if goes_by_logs { log_variance } else { planning_variance }
+    }
+
     fn after_final(&self, seen: &Seen, budget: Budget) -> Decision {
         let summary = seen.summary;
         let found = self.estimate(seen, None);
@@ -232,7 +242,7 @@ impl<'a> Rule<'a> {
         let for_atol = self.excess_over_atol(seen, summary.count as f64, judged);
         let needs = Needs {
             tolerance: worse(for_rtol, for_atol),
-            evenness: summary.planning_variance / (self.profile.most_variance * grown),
+            evenness: self.planning_variance(seen) / (self.profile.most_variance * grown),
             skew: (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown),
         };
         if for_rtol > 1.0 && found.log_stderr < NEAR_ROUNDING * self.rounding(seen) {

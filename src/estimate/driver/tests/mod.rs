@@ -20,6 +20,8 @@ enum Fake {
     Pareto(f64),
     /// One lognormal weight whose log variance is this over the effort, as in annealing.
     Annealed(f64),
+    /// The same, which the driver is told is lognormal.
+    Relaxed(f64),
     /// The mean of weights that are 0 in a layer of that measure, and else equal.
     Layer(f64),
 }
@@ -33,7 +35,8 @@ impl Estimator for Fake {
     type Context = Made;
 
     fn profile(&self) -> Profile {
-        Profile::new(Method::Sequential, 8.0, 1.0)
+        let profile = Profile::new(Method::Sequential, 8.0, 1.0);
+        if matches!(self, Self::Relaxed(_)) { profile.lognormal() } else { profile }
     }
 
     fn unseen(&self, count: f64, effort: f64, _: f64) -> f64 {
@@ -46,7 +49,7 @@ impl Estimator for Fake {
 
     fn replicas(&self, made: &Made, Job { seed, effort }: Job, _: &Run) -> Result<Vec<Replica>> {
         let stream = &mut seed.stream();
-        let count = if matches!(self, Self::Annealed(_)) { 1.0 } else { effort };
+        let count = if matches!(self, Self::Annealed(_) | Self::Relaxed(_)) { 1.0 } else { effort };
         let mut weights = Tally::default();
         for _ in 0..count as usize {
             let mut lognormal = |deviation: f64| {
@@ -56,7 +59,9 @@ impl Estimator for Fake {
             };
             let log_weight = match *self {
                 Self::Lognormal(deviation) => lognormal(deviation),
-                Self::Annealed(variance) => lognormal((variance / effort).sqrt()),
+                Self::Annealed(variance) | Self::Relaxed(variance) => {
+                    lognormal((variance / effort).sqrt())
+                }
                 Self::Pareto(index) => (1.0 - index).ln() - index * uniform(stream).ln(),
                 Self::Layer(measure) => {
                     (f64::from(uniform(stream) > measure) / (1.0 - measure)).ln()
@@ -106,6 +111,9 @@ fn intervals_cover_under_skewed_weights() {
         (Fake::Pareto(0.5), 0.1),
         (Fake::Annealed(100.0), 0.05),
         (Fake::Annealed(100.0), 1.0),
+        (Fake::Relaxed(16.0), 0.05),
+        (Fake::Relaxed(16.0), 0.3),
+        (Fake::Relaxed(16.0), 1.0),
     ];
     for (fake, rtol) in cases {
         let found = study(fake, rtol, 3000);
@@ -115,6 +123,18 @@ fn intervals_cover_under_skewed_weights() {
             "{fake:?}: {found:?}"
         );
     }
+}
+
+#[test]
+fn lognormal_replicas_need_less_work_under_a_loose_goal() {
+    let works = |fake: Fake| {
+        let run = |seed| estimate(&fake, &Made::default(), Goal::new(1.0, seed), 0.0, &Run::new(1));
+        let mut works: Vec<f64> = (0..1000).map(|seed| run(seed).unwrap().evaluations).collect();
+        works.sort_by(f64::total_cmp);
+        works
+    };
+    // Even the unlucky runs, whose pilot met a large weight.
+    assert!(works(Fake::Relaxed(16.0))[980] < works(Fake::Annealed(16.0))[500]);
 }
 
 #[test]
@@ -171,6 +191,7 @@ fn the_rule_decides_as_the_table_says() {
         log_mean: 0.0,
         variance,
         planning_variance: variance,
+        log_variance: variance,
         squared_skewness: 0.0,
         tail_index: 0.1,
         unseen_tail: 0.0,
