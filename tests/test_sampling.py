@@ -304,6 +304,24 @@ def test_nearly_opposite_rows_cost_at_most_one_dimension(seed):
     assert body.contains(points).all() and points.std(axis=0).min() > 0.1
 
 
+@pytest.mark.parametrize("seed", [15, 67, 108, 122, 363, 491, 643, 733, 796, 1892, 2010])
+def test_each_pair_of_nearly_opposite_rows_costs_at_most_one_dimension(seed):
+    """At these seeds the rows cancel only all together, or leave a gap just below zero."""
+    rng = np.random.default_rng(seed)
+    dim = int(rng.integers(3, 20))
+    A = rng.normal(size=(int(rng.integers(1, dim)), dim))
+    middle = rng.random(dim) + rng.choice([1e3, 1e6])
+    pairs = min(int(rng.integers(1, 3)), len(A))
+    slacks, thickness = rng.random(len(A)), 10 ** rng.uniform(-14.5, -11.5)
+    slacks[:pairs] = thickness * (np.abs(A) @ middle)[:pairs]
+    tilt = thickness * middle.mean() * 10 ** rng.uniform(-2, 1)
+    A = np.vstack([A, -A[:pairs] * (1 + tilt * rng.normal(size=(pairs, dim)))])
+    b = A @ middle + np.r_[slacks, slacks[:pairs]]
+    body = cm.Polytope(A, b, lower=middle - 1, upper=middle + 1)
+    assert body.dim >= dim - pairs
+    assert body.contains(cm.sample(body, 100, rng=0).points).all()
+
+
 @pytest.mark.parametrize(("seed", "dim"), [(419, 8), (461, 12), (533, 6), (599, 5)])
 def test_equalities_that_pin_most_variables_leave_the_rest_their_room(seed, dim):
     """The dimensions are those of exact rational elimination."""

@@ -8,7 +8,8 @@ from ... import _core
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Indices, Mask
-from .system import CLEAR_GAP, OUTWARD, Certificate, System, times
+from .dependence import plays
+from .system import CLEAR_GAP, OUTWARD, Certificate, System, Verdict, times
 
 # Rows whose entries agree this closely, after scaling, differ by rounding alone.
 PARALLEL = 2e-14
@@ -24,6 +25,8 @@ RESOLVED = 1e-2
 ROOMY = 1e-3
 # In a sum of rows that cancel, a term under this share of the largest is only a trace.
 TRACE = 1e-3
+# A span that stands for no limit, and whose square is still a number.
+UNLIMITED = 1e100
 
 
 class Section:
@@ -125,22 +128,38 @@ class Section:
         """The certificate of rows that cancel with these weights, unless they leave room near z."""
         gap = float((weights * self.b[chosen]).sum())
         terms = np.abs(weights) * self.sizes(chosen, z)
-        if gap > TOLERANCE * terms.max():
+        allowed = TOLERANCE * terms.max()
+        if gap > allowed:
             return None
         noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
         # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
         swings = self.system.values(self.rows[chosen], self._spans(), absolute=True)
         swings *= np.abs(weights) * self.row_scales[chosen]
-        is_roomy = (terms < TRACE * terms.max()) & (swings < max(gap / ROOMY, noise))
-        if gap >= -noise and is_roomy.any():
-            if swings[is_roomy].sum() > TOLERANCE * terms.max():
+        is_roomy = (terms < TRACE * terms.max()) & (swings < max(abs(gap) / ROOMY, noise))
+        if omits_traces := bool(gap >= -allowed and is_roomy.any()):
+            if swings[is_roomy].sum() > allowed:
                 return None
             chosen, weights, terms = chosen[~is_roomy], weights[~is_roomy], terms[~is_roomy]
-            # The row that is dropped no longer implies them.
-            self.system.restore_bounds()
         rows = self.rows[chosen]
         absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
-        return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise)
+        verdict = self._verdict(chosen[rows != absorber], absorber, z, omits_traces)
+        return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise, verdict)
+
+    def _verdict(self, others: Indices, absorber: int, z: Array, omits_traces: bool) -> Verdict:
+        """A row that the others all but fix would take a dimension that only rounding shows."""
+        # Those that are equalities already come first, so that the rest are judged by them.
+        others = others[self.system.active[self.rows[others]].argsort(kind="stable")]
+        rows = self.rows[others].tolist()
+        swings = self.A[others] * np.minimum(self._spans()[self.free] / self.units, UNLIMITED)
+        found = plays(swings[:, swings.any(axis=0)], TOLERANCE * self.sizes(others, z), 1 / ROOMY)
+        fixed = {rows[at]: play for at, play in found.items() if self.system.active[rows[at]]}
+        tight = [row for row in rows if self.system.active[row] and row not in fixed]
+        if tight and fixed:
+            # The rest are judged again once these are equalities.
+            return Verdict(tight, [], is_near=False)
+        tight += [row for row, play in fixed.items() if play >= 1]
+        dropped = [absorber, *(row for row, play in fixed.items() if play < 1)]
+        return Verdict(tight, dropped, is_near=omits_traces or bool(fixed))
 
     def merge_parallel(self) -> bool:
         """Keep the tightest of parallel rows. True if opposite ones turned out to be equalities."""

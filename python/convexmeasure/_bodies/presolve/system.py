@@ -23,6 +23,15 @@ def times(matrix: Array, vector: Array) -> Array:
     return np.asarray(np.einsum("ij,j->i", matrix, vector))
 
 
+class Verdict(NamedTuple):
+    """The rows that become equalities, and those that follow from them."""
+
+    tight: list[int]
+    dropped: list[int]
+    # Whether they follow only within their tolerance.
+    is_near: bool
+
+
 class Certificate(NamedTuple):
     """Rows whose slacks, with these weights, add up to the same gap at every point."""
 
@@ -33,11 +42,12 @@ class Certificate(NamedTuple):
     absorber: int
     # The rounding error that the gap may have.
     noise: float
+    verdict: Verdict
 
     @classmethod
     def of_row(cls, row: int, gap: float) -> Certificate:
         """For a row whose slack is the same at every point."""
-        return cls(np.array([row]), np.ones(1), gap, row, 0.0)
+        return cls(np.array([row]), np.ones(1), gap, row, 0.0, Verdict([], [row], is_near=False))
 
 
 class System:
@@ -123,7 +133,7 @@ class System:
         kept = self.sparse.drop_implied(self.equalities, self.inequalities, kept)
         self.active_bounds[np.isinf(kept)] = False
 
-    def restore_bounds(self) -> None:
+    def _restore_bounds(self) -> None:
         """Bring back those that were dropped as implied by other rows."""
         is_given = self.limits < np.inf
         is_given[self.hidden] = False
@@ -183,9 +193,13 @@ class System:
         """Make equalities of the rows that a certificate leaves no room for."""
         if certificate.gap < -certificate.noise:
             self.refuse_or_defer(certificate)
-        self.active[certificate.absorber] = False
-        self.hidden.append(certificate.absorber)
-        for row in certificate.rows[self.active[certificate.rows]].tolist():
+        tight, dropped, is_near = certificate.verdict
+        if is_near:
+            # The rows that go may be those that implied them.
+            self._restore_bounds()
+        self.active[dropped] = False
+        self.hidden += dropped
+        for row in tight:
             self.tighten(row)
 
     def refuse_or_defer(self, certificate: Certificate) -> None:
