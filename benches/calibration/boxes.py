@@ -17,7 +17,7 @@ from ..cases.factors import near_copies, one_factor, two_factor
 from ..cases.polyhedra import fan, far_simplex, polygons, unequal_range
 from ..cases.quadrature import log_complement
 from ..cases.trees import chain, tree
-from .problem import REFERENCE_ACCURACY, Kind, Problem, coin, draw_shortcuts, given
+from .problem import REFERENCE_ACCURACY, Problem, coin, draw_shortcuts, given, kind_of_models
 
 Model = Callable[[Generator, int, limits.Limits], Event]
 
@@ -168,16 +168,7 @@ def as_body_and_density(inputs: dict[str, Any], df: float | None) -> dict[str, A
     return {"body": cm.Polytope(A[np.isfinite(b)], b[np.isfinite(b)]), "density": density}
 
 
-def kind(
-    problems: int,
-    models: Sequence[Model],
-    sizes: tuple[int, int],
-    slowness: float = 1,
-    **options: Any,
-) -> Kind:
-    return Kind(partial(box, models=models, sizes=sizes, **options), problems, slowness)
-
-
+kind = partial(kind_of_models, box)
 # The union sampler takes up to a second to reach 0.001, the default for up to 20 rows.
 outside = partial(kind, complement=True, mixes=(limits.for_complement,), rtols=(*MEDIUM, None))
 EXTRA_ROWS = (polygons, small_simplex, narrow_range)

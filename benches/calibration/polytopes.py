@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -22,7 +21,7 @@ from ..cases.lopsided_polytopes import (
     unit_cube,
 )
 from ..cases.polytopes import Case, birkhoff, fence
-from .problem import Kind, Problem, draw_shortcuts, given
+from .problem import Kind, Problem, draw_shortcuts, given, kind_of_models
 
 Model = Callable[[Generator, int], Case]
 
@@ -88,16 +87,7 @@ def network(rng: Generator) -> Problem:
     return Problem(cm.volume, arguments, log_volume, shape, draw_shortcuts(rng), parts=constraints)
 
 
-def kind(
-    problems: int,
-    models: Sequence[Model],
-    sizes: tuple[int, int],
-    slowness: float = 1,
-    **options: Any,
-) -> Kind:
-    return Kind(partial(volume, models=models, sizes=sizes, **options), problems, slowness)
-
-
+kind = partial(kind_of_models, volume)
 nested_balls = partial(kind, models=MODELS, rtols=LOOSE, method="nested-balls")
 
 KINDS = {

@@ -3,9 +3,10 @@
 import math
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +93,17 @@ class Kind(NamedTuple):
     # Its runs may take this many times as long as others, and are fewer by the root of that. The
     # study that the tests run leaves slow kinds out.
     slowness: float = 1.0
+
+
+def kind_of_models(
+    draw: Callable[..., Problem],
+    problems: int,
+    models: Sequence[Callable[..., Any]],
+    sizes: tuple[int, int],
+    slowness: float = 1,
+    **options: Any,
+) -> Kind:
+    return Kind(partial(draw, models=models, sizes=sizes, **options), problems, slowness)
 
 
 def coin(rng: Generator, chance: float = 0.5) -> bool:

@@ -71,16 +71,22 @@ def run_named(name: str, base_seed: int, seeds: int) -> Record:
     reference_seconds = time.process_time() - began
     slowness = KINDS[kind_of(name)].slowness
     own_seeds = seeds_of(name, base_seed, math.ceil(seeds / math.sqrt(slowness)))
-    record = run_problem(name, problem, own_seeds, slowness * TIMEOUT_SECONDS)
+    record = run_problem(name, problem, own_seeds, slowness=slowness)
     record.reference_seconds = reference_seconds
     return record
 
 
 def run_problem(
-    name: str, problem: Problem, seeds: Sequence[int], timeout: float | None = TIMEOUT_SECONDS
+    name: str,
+    problem: Problem,
+    seeds: Sequence[int],
+    timeout: float | None = TIMEOUT_SECONDS,
+    slowness: float = 1.0,
 ) -> Record:
     """With no `timeout`, the clock has no say in the runs or the fault."""
     record = Record(name, problem.description, shortcuts=problem.shortcuts)
+    timeout = timeout and slowness * timeout
+    a_run = SHARE_A_RUN * slowness * TIMEOUT_SECONDS
     timeouts, began = 0, time.process_time()
     for seed in seeds:
         started = time.monotonic()
@@ -102,7 +108,6 @@ def run_problem(
         if timeout is None:
             continue
         timeouts += time.monotonic() - started >= timeout
-        a_run = SHARE_A_RUN * max(timeout, TIMEOUT_SECONDS)
         allowance = MAX_TIMEOUTS * timeout + a_run * len(record.runs)
         if timeouts == MAX_TIMEOUTS or time.process_time() - began > allowance:
             record.fault = f"too slow: stopped after {len(record.runs)} runs"

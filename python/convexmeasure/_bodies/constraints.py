@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -246,24 +246,28 @@ def tolerance(sizes: Array, limits: Array | None = None) -> Array:
     return np.asarray(TOLERANCE * np.minimum(terms, sys.float_info.max))
 
 
-class _Limits(NamedTuple):
+class _Limits:
     """One kind of constraint. Bounds have no `absolute` coefficients."""
 
-    excess: Callable[[Array], Array]
-    limits: Array
-    absolute: Any = None
+    def __init__(
+        self, excess: Callable[[Array], Array], limits: Array, absolute: Any = None
+    ) -> None:
+        self.excess = excess
+        self.limits = limits
+        self.absolute = absolute
+        self.largest_limit = np.abs(limits[np.isfinite(limits)]).max(initial=0.0)
+        with np.errstate(over="ignore"):
+            self.widest = 1.0 if absolute is None else np.max(absolute.sum(axis=1), initial=0.0)
 
     def strike(self, holds: Mask, x: Array, largest: Array) -> None:
         """Clear `holds` for the columns of `x` that miss a limit by more than its tolerance."""
         if not len(self.limits):
             return
-        finite = self.limits[np.isfinite(self.limits)]
         with np.errstate(invalid="ignore", over="ignore"):
             excess = self.excess(x)
             worst = excess.max(axis=0)
             # Only a near miss needs the sizes of each row's own terms.
-            widest = 1.0 if self.absolute is None else self.absolute.sum(axis=1).max()
-            holds &= ~(worst > 2 * tolerance(widest * largest + np.abs(finite).max(initial=0.0)))
+            holds &= ~(worst > 2 * tolerance(self.widest * largest + self.largest_limit))
             if len(doubtful := np.flatnonzero(holds & ~(worst <= 0))):
                 sizes = np.abs(x[:, doubtful])
                 sizes = sizes if self.absolute is None else self.absolute @ sizes

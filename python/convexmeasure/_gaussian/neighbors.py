@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._bodies.rows import Indices
 from .._bodies.sizes import MAX_NONZEROS, MAX_VARIABLES
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, power_of_two
 from .._runtime.call import positive_integer
 
 MAX_NEIGHBORS = 1000
@@ -65,7 +65,7 @@ def neighbor_precision(
             f"{MAX_VARIABLES:,} sites, {MAX_NEIGHBORS:,} neighbors and {MAX_NONZEROS:,} links"
         )
     # A power of two keeps squared distances in range, and changes no digit.
-    unit = 2.0 ** (int(np.frexp(abs(places).max())[1]) - 1)
+    unit = float(power_of_two(abs(places).max()))
     places /= unit
     order = _coarse_to_fine(places)
     members = _with_earlier_neighbors(places[order], neighbors)

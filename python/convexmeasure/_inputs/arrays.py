@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 
@@ -58,6 +58,11 @@ def as_array(
         where = np.unravel_index(bad, array.shape)
         raise ValueError(f"{name}{subscript(where)} is {array[where]}")
     return array
+
+
+def power_of_two(sizes: ArrayLike) -> Array:
+    """The greatest that is within each positive size: a unit that changes no digit."""
+    return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
 
 
 def require_memory(entries: int, user: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.arrays import Array, as_array
+from .._inputs.arrays import Array, as_array, power_of_two
 from .tails import Tails
 
 # A tolerance that is this far from the values is met at once or never, and so is any farther one.
@@ -66,7 +66,7 @@ class Summaries(NamedTuple):
 
 def binary_units(values: Array) -> Array:
     """For each entry along the last axis, a power of two near its greatest size."""
-    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis=(0, 1)))[1]))
+    return power_of_two(np.abs(values).max(axis=(0, 1)))
 
 
 class Values:

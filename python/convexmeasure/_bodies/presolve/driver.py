@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._inputs.arrays import Array, require_memory
+from ..._inputs.arrays import Array, power_of_two, require_memory
 from ..._runtime.call import Call
 from ..constraints import TOLERANCE, Constraints, Indices
 from ..shapes import widths
@@ -100,15 +100,11 @@ def _widen_scales(section: Section) -> bool:
     the constants would pass for a lack of room.
     """
     system = section.system
-    sizes = _power_of_two(np.maximum(np.abs(system.start), system.scales))
+    sizes = power_of_two(np.maximum(np.abs(system.start), system.scales))
     if (sizes <= system.scales).all() or (np.abs(section.shift) <= MAX_EXPANSION * sizes).all():
         return False
     system.scales = sizes
     return True
-
-
-def _power_of_two(sizes: Array) -> Array:
-    return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
 
 
 def _cancels(section: Section, origin: Array, basis: Array) -> bool:
@@ -119,5 +115,5 @@ def _cancels(section: Section, origin: Array, basis: Array) -> bool:
     terms = np.abs(section.shift) + times(np.abs(section.basis), section.project(sizes))
     if (terms <= MAX_CANCELLATION * sizes).all():
         return False
-    section.system.scales = _power_of_two(sizes)
+    section.system.scales = power_of_two(sizes)
     return True
