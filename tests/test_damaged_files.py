@@ -1,5 +1,6 @@
 """Valid files are read as they were written, and damaged ones are read or refused by name."""
 
+import gzip
 import io
 import random
 import re
@@ -131,4 +132,19 @@ def test_an_npz_of_an_unknown_codec(tmp_path):
     data[data.index(b"PK\1\2") + 10] = 77
     path.write_bytes(data)
     with pytest.raises(ValueError, match=r"a\.npz: cannot be read"):
+        read_arrays(load(path))
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".zip", ".npz"])
+def test_content_beyond_the_size_limit_is_refused(tmp_path, monkeypatch, suffix):
+    path = tmp_path / f"zeros.ine{suffix}"
+    if suffix == ".zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("zeros.ine", bytes(20_000))
+    elif suffix == ".npz":
+        np.savez_compressed(path, A=np.zeros(20_000))
+    else:
+        path.write_bytes(gzip.compress(bytes(20_000)) if suffix else bytes(20_000))
+    monkeypatch.setattr("convexmeasure._files.source.MAX_BYTES", 10_000)
+    with pytest.raises(ValueError, match=rf"{re.escape(str(path))}: .* beyond the limit"):
         read_arrays(load(path))

@@ -322,6 +322,36 @@ def test_each_pair_of_nearly_opposite_rows_costs_at_most_one_dimension(seed):
     assert body.contains(cm.sample(body, 100, rng=0).points).all()
 
 
+def test_nearly_constant_rows_that_cancel_must_each_hold():
+    row = np.array([1, 1e-12, 1e-12])
+    given = {"A_eq": [[1, 0, 0]], "b_eq": [1], "lower": [-np.inf, 0, 0], "upper": [np.inf, 1, 1]}
+    assert cm.Polytope([row, -row], [5, -5], **given).dim == -1
+
+
+@pytest.mark.parametrize("seed", [13, 52, 82, 128])
+def test_a_hull_that_misses_a_row_is_refused(seed):
+    """Groups of rows nearly cancel, and are too nearly dependent for double precision."""
+    rng = np.random.default_rng(seed)
+    dim = int(rng.integers(3, 9))
+    middle, width = rng.random(dim) + rng.choice([0, 1e3, 1e6]), 10 ** rng.uniform(-3, 0)
+
+    def blurred(rows, most):
+        noise = 10 ** rng.uniform(-14, most) * rng.normal(size=rows.shape)
+        return rows * (1 + noise * rng.integers(2))
+
+    groups = []
+    for _ in range(rng.integers(1, 4)):
+        rows = rng.integers(-2, 3, (rng.integers(1, 3), dim)).astype(float)
+        if groups and rng.random() < 0.5:
+            rows[0] = groups[0][0]
+        rows = blurred(rows, -5)
+        groups.append(np.vstack([rows, blurred(-rows.sum(axis=0), -6)]))
+    A = np.vstack(groups)
+    b = A @ middle + rng.choice([0, 1e-15, 1e-13]) * (np.abs(A) @ middle)
+    with pytest.raises(ValueError, match="too thin or too skewed"):
+        cm.sample(cm.Polytope(A, b, lower=middle - width, upper=middle + width), 20, rng=0)
+
+
 @pytest.mark.parametrize(("seed", "dim"), [(419, 8), (461, 12), (533, 6), (599, 5)])
 def test_equalities_that_pin_most_variables_leave_the_rest_their_room(seed, dim):
     """The dimensions are those of exact rational elimination."""

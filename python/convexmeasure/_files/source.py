@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path, PurePosixPath
+from typing import IO
+
+# Twice the binary size of the largest dense matrix.
+MAX_BYTES = 4_000_000_000
+_CHUNK_BYTES = 1 << 22
 
 # The module of the standard library that unpacks each suffix.
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
@@ -40,15 +45,29 @@ class Source:
 def load(path: str | os.PathLike[str]) -> Source:
     """Reads the whole file. A `.zip` must hold one file, whose name then gives the suffix."""
     path = Path(path)
+    require_size(path.stat().st_size, f"{path}: the file")
     data = path.read_bytes()
     suffix = path.suffix.lower()
     if suffix == ".zip":
         return _only_member(path, data)
     if suffix not in _CODECS:
         return Source(path, suffix, data)
-    codec = import_module(_CODECS[suffix])
-    with _unpacking(path):
-        return Source(path, Path(path.stem).suffix.lower(), codec.decompress(data))
+    with _unpacking(path), import_module(_CODECS[suffix]).open(io.BytesIO(data)) as stream:
+        return Source(path, Path(path.stem).suffix.lower(), _unpacked(stream))
+
+
+def _unpacked(stream: IO[bytes]) -> bytes:
+    """A small file can unpack to any size, so it is read in pieces."""
+    content = io.BytesIO()
+    while content.write(stream.read(_CHUNK_BYTES)):
+        require_size(content.tell())
+    return content.getvalue()
+
+
+def require_size(size: int, what: str = "its content") -> None:
+    """In bytes."""
+    if size > MAX_BYTES:
+        raise ValueError(f"{what} is beyond the limit of {MAX_BYTES / 1e9:g} GB")
 
 
 def _only_member(path: Path, data: bytes) -> Source:
@@ -60,6 +79,7 @@ def _only_member(path: Path, data: bytes) -> Source:
             if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
         ]
         if len(names) == 1:
+            require_size(archive.getinfo(names[0]).file_size)
             return Source(path, PurePosixPath(names[0]).suffix.lower(), archive.read(names[0]))
     raise ValueError(f"{path}: the archive holds {len(names)} files, and must hold one")
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._inputs.arrays import Array, as_array
 from .cells import LineError, TableWarning
-from .source import Source, load
+from .source import Source, load, require_size
 from .spelling import Names, as_text_cell
 from .spreadsheet import parse_table
 
@@ -72,6 +72,7 @@ def read_arrays(source: Source) -> dict[str, Array]:
     """Reads every array of an `.npz` file, keeping its shape."""
     arrays = {}
     with _numpy_file(source) as file, zipfile.ZipFile(file) as archive:
+        require_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with archive.open(member) as stream:

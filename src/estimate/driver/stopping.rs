@@ -192,7 +192,7 @@ impl<'a> Rule<'a> {
     fn needed_effort(&self, pilot: &Seen, affordable: f64) -> f64 {
         let Profile { margin, most_variance, rounding, is_lognormal, .. } = self.profile;
         let Summary { count, log_mean, .. } = pilot.summary;
-        let planning_variance = self.planning_variance(pilot);
+        let planning_variance = self.spread(pilot);
         let replicas = self.profile.replicas as f64;
         let allowed =
             if is_lognormal { self.goal.tolerated_variance() } else { self.goal.variance() };
@@ -226,8 +226,9 @@ impl<'a> Rule<'a> {
         effort
     }
 
-    /// One large weight among few lognormal ones would multiply their variance, and so the work.
-    fn planning_variance(&self, seen: &Seen) -> f64 {
+    /// The variance that more effort divides. Among few lognormal weights, one large one would
+    /// multiply that of the values, and so the work.
+    fn spread(&self, seen: &Seen) -> f64 {
         let Summary { planning_variance, log_variance, .. } = seen.summary;
         let goes_by_logs = self.profile.is_lognormal && log_variance.is_finite();
         if goes_by_logs { log_variance } else { planning_variance }
@@ -242,7 +243,7 @@ impl<'a> Rule<'a> {
         let for_atol = self.excess_over_atol(seen, summary.count as f64, judged);
         let needs = Needs {
             tolerance: worse(for_rtol, for_atol),
-            evenness: self.planning_variance(seen) / (self.profile.most_variance * grown),
+            evenness: self.spread(seen) / (self.profile.most_variance * grown),
             skew: (summary.squared_skewness / MAX_SQUARED_SKEWNESS).min(SKEWED_GROWTH / grown),
         };
         if for_rtol > 1.0 && found.log_stderr < NEAR_ROUNDING * self.rounding(seen) {

@@ -10,7 +10,7 @@ from ..sizes import check_size
 from .interior import Interior, has_clear_slack, quick_interior, thorough_interior
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
-from .system import System, times
+from .system import TOO_THIN, System, times
 from .tight import push_inside
 
 # From this many variables on, a body with some hidden equalities is searched for more before
@@ -73,7 +73,7 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
             return section, interior
         interior = thorough_interior(section, start)
         if interior is None:
-            raise ValueError("the polytope is too thin or too skewed for double precision")
+            raise ValueError(TOO_THIN)
         # Rows that cancel only up to rounding enclose a sliver, which has no certificate.
         sizes = section.sizes(np.arange(len(section.b)), interior.center)
         slivers = np.flatnonzero((interior.b <= SLIVER * sizes) & ~section.are_roomy(interior.b))

@@ -70,6 +70,8 @@ def assemble(section: Section, interior: Interior, origin: Array, basis: Array) 
     """Drop the rows that the centre proves redundant, and explain what the user may not expect."""
     system = section.system
     system.check_deferred(origin)
+    if system.hidden:
+        _check_hull(system, interior, origin, basis)
     needed = _needed(section, interior, origin, basis)
     declared_dim, flatness = _flatness(system, len(section.free))
     return Reduced(
@@ -82,6 +84,14 @@ def assemble(section: Section, interior: Interior, origin: Array, basis: Array) 
         flatness,
         None if interior.ray is None else _describe_ray(system, times(section.basis, interior.ray)),
     )
+
+
+def _check_hull(system: System, interior: Interior, origin: Array, basis: Array) -> None:
+    """A row that was wrongly dropped may hold at the centre, but hardly on both sides of it."""
+    slant = np.cos(np.arange(basis.shape[1]))
+    slant /= (np.abs(times(interior.A, slant)) / interior.b).max(initial=1.0)
+    for step in (slant, -slant):
+        system.check_all(origin + times(basis, step / 2))
 
 
 def _needed(section: Section, interior: Interior, origin: Array, basis: Array) -> Mask:

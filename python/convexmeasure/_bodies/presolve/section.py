@@ -140,17 +140,30 @@ class Section:
             if swings[is_roomy].sum() > allowed:
                 return None
             chosen, weights, terms = chosen[~is_roomy], weights[~is_roomy], terms[~is_roomy]
+        self._refuse_unreachable(chosen, z)
         rows = self.rows[chosen]
         absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
         verdict = self._verdict(chosen[rows != absorber], absorber, z, omits_traces)
         return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise, verdict)
+
+    def _swings(self, chosen: Indices) -> Array:
+        """What each free variable can change each chosen row by."""
+        return self.A[chosen] * np.minimum(self._spans()[self.free] / self.units, UNLIMITED)
+
+    def _refuse_unreachable(self, chosen: Indices, z: Array) -> None:
+        """A certificate shows only the sum of the slacks, which a row that never holds can keep."""
+        slacks = self.b[chosen] - times(self.A[chosen], self.project(self.system.start))
+        slacks += np.abs(self._swings(chosen)).sum(axis=1)
+        for at in np.flatnonzero(slacks < -TOLERANCE * self.sizes(chosen, z)).tolist():
+            gap = slacks[at] / self.row_scales[chosen[at]]
+            self.system.refuse_or_defer(Certificate.of_row(int(self.rows[chosen[at]]), gap))
 
     def _verdict(self, others: Indices, absorber: int, z: Array, omits_traces: bool) -> Verdict:
         """A row that the others all but fix would take a dimension that only rounding shows."""
         # Those that are equalities already come first, so that the rest are judged by them.
         others = others[self.system.active[self.rows[others]].argsort(kind="stable")]
         rows = self.rows[others].tolist()
-        swings = self.A[others] * np.minimum(self._spans()[self.free] / self.units, UNLIMITED)
+        swings = self._swings(others)
         found = plays(swings[:, swings.any(axis=0)], TOLERANCE * self.sizes(others, z), 1 / ROOMY)
         fixed = {rows[at]: play for at, play in found.items() if self.system.active[rows[at]]}
         tight = [row for row in rows if self.system.active[row] and row not in fixed]

@@ -15,6 +15,7 @@ from ..wording import describe_rows, empty_error
 COLLAPSED = 1e-14
 # A gap of this share of a row's terms is more than rounding or any tolerance explains.
 CLEAR_GAP = 1e-9
+TOO_THIN = "the polytope is too thin or too skewed for double precision"
 OUTWARD = np.array([-1.0, 1.0])
 
 
@@ -220,6 +221,13 @@ class System:
         violated = excess > TOLERANCE * self.sizes(rows, point)
         if violated.any():
             raise self.empty(self._deferred[int(rows[violated.argmax()])])
+
+    def check_all(self, point: Array) -> None:
+        """Raise if this inner point plainly misses a row, as after a wrong hidden equality."""
+        rows = np.flatnonzero(self.limits < np.inf)
+        excess = self.values(rows, point, absolute=False) - self.limits[rows]
+        if (excess > CLEAR_GAP * self.sizes(rows, np.abs(point) + self.scales)).any():
+            raise ValueError(TOO_THIN)
 
     def empty(self, rows: Iterable[int]) -> ValueError:
         """The error for rows that contradict each other, or seem to."""
