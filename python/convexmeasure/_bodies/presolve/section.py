@@ -132,9 +132,12 @@ class Section:
         if gap > allowed:
             return None
         noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
-        # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
         swings = self.system.values(self.rows[chosen], self._spans(), absolute=True)
         swings *= np.abs(weights) * self.row_scales[chosen]
+        # Nearly dependent equalities can swell the tolerance beyond a whole range.
+        if gap > ROOMY * swings.max():
+            return None
+        # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
         is_roomy = (terms < TRACE * terms.max()) & (swings < max(abs(gap) / ROOMY, noise))
         if omits_traces := bool(gap >= -allowed and is_roomy.any()):
             if swings[is_roomy].sum() > allowed:
