@@ -322,6 +322,21 @@ def test_each_pair_of_nearly_opposite_rows_costs_at_most_one_dimension(seed):
     assert body.contains(cm.sample(body, 100, rng=0).points).all()
 
 
+def test_an_equality_whose_other_side_is_rounded_keeps_its_whole_segment():
+    body = cm.Polytope([[1, 3], [-0.333333333333, -1]], [1, -0.333333333333], lower=0)
+    assert cm.volume(body, measure="hull").value == pytest.approx(np.hypot(1, 1 / 3))
+
+
+@pytest.mark.parametrize("digits", range(8, 17))
+def test_equalities_whose_other_sides_are_rounded_leave_the_rest_their_room(digits):
+    A_eq, b_eq = np.array([[4, -2, 1, 2], [2, 4, -3, 5]]), np.array([5, 6])
+    A = np.vstack([A_eq, np.round(-A_eq / 7, digits), np.ones(4)])
+    point = np.array([1, 2, 3, 1])
+    body = cm.Polytope(A, np.r_[b_eq, A[2:4] @ point, 20], lower=0)
+    assert body.dim >= 2
+    assert body.contains(cm.sample(body, 100, rng=0).points).all()
+
+
 def test_nearly_constant_rows_that_cancel_must_each_hold():
     row = np.array([1, 1e-12, 1e-12])
     given = {"A_eq": [[1, 0, 0]], "b_eq": [1], "lower": [-np.inf, 0, 0], "upper": [np.inf, 1, 1]}

@@ -4,9 +4,10 @@ import numpy as np
 
 from ..._inputs.arrays import Array, power_of_two, require_memory
 from ..._runtime.call import Call
-from ..constraints import TOLERANCE, Constraints, Indices
+from ..constraints import Constraints, Indices
 from ..shapes import widths
 from ..sizes import check_size
+from .cancelling import certify, merge_parallel
 from .interior import Interior, has_clear_slack, quick_interior, thorough_interior
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
@@ -20,8 +21,6 @@ LARGE = 200
 MAX_CANCELLATION = 16.0
 # So does one whose value, where the free ones are zero, is this many times its size.
 MAX_EXPANSION = 1e3
-# A row's greatest slack is a few times its slack at the centre.
-SLIVER = TOLERANCE / 10
 # It holds at least that many square matrices, and copies of the rows.
 SQUARES, COPIES = 6, 3
 
@@ -51,7 +50,7 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
     while True:
         system.call.report(f"presolve (hidden equalities: {len(system.hidden)})")
         section = Section(system)
-        if _widen_scales(section) or section.merge_parallel():
+        if _widen_scales(section) or merge_parallel(section):
             continue
         start = section.project(point)
         interior = None
@@ -75,8 +74,7 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
         if interior is None:
             raise ValueError(TOO_THIN)
         # Rows that cancel only up to rounding enclose a sliver, which has no certificate.
-        sizes = section.sizes(np.arange(len(section.b)), interior.center)
-        slivers = np.flatnonzero((interior.b <= SLIVER * sizes) & ~section.are_roomy(interior.b))
+        slivers = section.slivers(interior.b, interior.center)
         if not slivers.size:
             return section, interior
         system.tighten(int(section.rows[slivers[0]]))
@@ -86,7 +84,7 @@ def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
     """Record the equalities that linear programs find; return a point, and whether that is all."""
 
     def judge(rows: Indices, weights: Array, point: Array) -> bool:
-        if certificate := section.certify(rows, weights, point):
+        if certificate := certify(section, rows, weights, point):
             section.system.accept(certificate)
         return certificate is not None
 

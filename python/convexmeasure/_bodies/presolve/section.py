@@ -1,30 +1,23 @@
 """The inequalities, in coordinates of the affine space that the known equalities leave."""
 
-import sys
-
 import numpy as np
 
 from ... import _core
 from ..._inputs.arrays import Array
 from ..._runtime.call import Call
-from ..constraints import TOLERANCE, Indices, Mask
-from .dependence import plays
-from .system import CLEAR_GAP, OUTWARD, Certificate, System, Verdict, times
+from ..constraints import TOLERANCE, Indices
+from .system import OUTWARD, Certificate, System, times
 
-# Rows whose entries agree this closely, after scaling, differ by rounding alone.
-PARALLEL = 2e-14
 # A row that a ray approaches at under this share of its terms runs along it.
 ALONG = 1e-14
 # Up to this size, slopes lose no digits that matter in a determinant.
 GENTLE_SLOPE = 1e3
-# A row that follows from rows this much heavier than itself magnifies their rounding too much.
-LIGHT = 1e-2
 # Within their tolerance, the equalities should fix a variable to this share of its size.
 RESOLVED = 1e-2
 # A row whose slack may cover this share of its range is no equality.
 ROOMY = 1e-3
-# In a sum of rows that cancel, a term under this share of the largest is only a trace.
-TRACE = 1e-3
+# A row's greatest slack is a few times its slack at the centre.
+SLIVER = 0.1
 # A span that stands for no limit, and whose square is still a number.
 UNLIMITED = 1e100
 
@@ -109,107 +102,25 @@ class Section:
         terms = self.system.values(self.rows[closing], reach, absolute=True)
         return bool((speeds[closing] <= ALONG * terms * self.row_scales[closing]).all())
 
-    def _spans(self) -> Array:
-        """How far each variable's own bounds let it move, whichever rows are dropped.
+    def swings(self, chosen: Indices, spans: Array) -> Array:
+        """What each free variable can change each chosen row by, if it moves that far."""
+        return np.asarray(self.A[chosen] * np.minimum(spans[self.free] / self.units, UNLIMITED))
 
-        The largest float stands for no limit, and for no room.
-        """
-        bounds = self.system.bounds
-        spans = bounds[:, 1] - bounds[:, 0]
-        is_known = spans > CLEAR_GAP * np.abs(bounds).max(axis=1)
-        return np.where(is_known, spans, sys.float_info.max)
+    def slivers(self, slacks: Array, z: Array) -> Indices:
+        """The rows whose slack at the centre z is tiny, beside both their terms and their range."""
+        tolerances = TOLERANCE * self.sizes(np.arange(len(slacks)), z)
+        thin = np.flatnonzero(slacks <= SLIVER * tolerances)
+        swings = np.abs(self.swings(thin, self.system.spans(self.system.ranges))).sum(axis=1)
+        return thin[ROOMY * swings >= tolerances[thin]]
 
-    def are_roomy(self, slacks: Array) -> Mask:
-        """Whether each row's slack is a fair share of what the free variables can change it by."""
-        spans = np.minimum(self._spans()[self.free] / self.units, sys.float_info.max)
-        return np.asarray(ROOMY * times(np.abs(self.A), spans) < slacks)
-
-    def certify(self, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
-        """The certificate of rows that cancel with these weights, unless they leave room near z."""
-        gap = float((weights * self.b[chosen]).sum())
-        terms = np.abs(weights) * self.sizes(chosen, z)
-        allowed = TOLERANCE * terms.max()
-        if gap > allowed:
-            return None
-        noise = TOLERANCE * float((np.abs(weights) * self.magnitudes[chosen]).max())
-        swings = self.system.values(self.rows[chosen], self._spans(), absolute=True)
-        swings *= np.abs(weights) * self.row_scales[chosen]
-        # Nearly dependent equalities can swell the tolerance beyond a whole range.
-        if gap > ROOMY * swings.max():
-            return None
-        # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
-        is_roomy = (terms < TRACE * terms.max()) & (swings < max(abs(gap) / ROOMY, noise))
-        if omits_traces := bool(gap >= -allowed and is_roomy.any()):
-            if swings[is_roomy].sum() > allowed:
-                return None
-            chosen, weights, terms = chosen[~is_roomy], weights[~is_roomy], terms[~is_roomy]
-        self._refuse_unreachable(chosen, z)
-        rows = self.rows[chosen]
-        absorber = int(rows[_absorber(self.system.active[rows], np.abs(weights), terms, gap)])
-        verdict = self._verdict(chosen[rows != absorber], absorber, z, omits_traces)
-        return Certificate(rows, weights * self.row_scales[chosen], gap, absorber, noise, verdict)
-
-    def _swings(self, chosen: Indices) -> Array:
-        """What each free variable can change each chosen row by."""
-        return self.A[chosen] * np.minimum(self._spans()[self.free] / self.units, UNLIMITED)
-
-    def _refuse_unreachable(self, chosen: Indices, z: Array) -> None:
-        """A certificate shows only the sum of the slacks, which a row that never holds can keep."""
-        slacks = self.b[chosen] - times(self.A[chosen], self.project(self.system.start))
-        slacks += np.abs(self._swings(chosen)).sum(axis=1)
-        for at in np.flatnonzero(slacks < -TOLERANCE * self.sizes(chosen, z)).tolist():
-            gap = slacks[at] / self.row_scales[chosen[at]]
-            self.system.refuse_or_defer(Certificate.of_row(int(self.rows[chosen[at]]), gap))
-
-    def _verdict(self, others: Indices, absorber: int, z: Array, omits_traces: bool) -> Verdict:
-        """A row that the others all but fix would take a dimension that only rounding shows."""
-        # Those that are equalities already come first, so that the rest are judged by them.
-        others = others[self.system.active[self.rows[others]].argsort(kind="stable")]
-        rows = self.rows[others].tolist()
-        swings = self._swings(others)
-        found = plays(swings[:, swings.any(axis=0)], TOLERANCE * self.sizes(others, z), 1 / ROOMY)
-        fixed = {rows[at]: play for at, play in found.items() if self.system.active[rows[at]]}
-        tight = [row for row in rows if self.system.active[row] and row not in fixed]
-        if tight and fixed:
-            # The rest are judged again once these are equalities.
-            return Verdict(tight, [], is_near=False)
-        tight += [row for row, play in fixed.items() if play >= 1]
-        dropped = [absorber, *(row for row, play in fixed.items() if play < 1)]
-        return Verdict(tight, dropped, is_near=omits_traces or bool(fixed))
-
-    def merge_parallel(self) -> bool:
-        """Keep the tightest of parallel rows. True if opposite ones turned out to be equalities."""
-        if len(self.b) < 2:
-            return False
-        leading = self.A[np.arange(len(self.b)), (self.A != 0).argmax(axis=1)]
-        group = _core.parallel_groups(self.A, PARALLEL)
-        if group.max() + 1 == len(group):
-            return False
-        side = 2 * group + (leading > 0)
-        distance = self.b / np.abs(leading)
-        order = np.lexsort((distance, side))
-        tightest = order[np.concatenate([[True], side[order[1:]] != side[order[:-1]]])]
-        self.system.active[self.rows] = False
-        self.system.active[self.rows[tightest]] = True
-
-        facing = np.flatnonzero(group[tightest[1:]] == group[tightest[:-1]])
-        pairs = np.column_stack([tightest[facing], tightest[facing + 1]])
-        noise = (self.magnitudes / np.abs(leading))[pairs].max(axis=1, initial=0.0)
-        closed = pairs[distance[pairs].sum(axis=1) <= TOLERANCE * noise]
-        for pair in closed:
-            weights = 1 / np.abs(leading[pair])
-            z = np.zeros(len(self.free))
-            if certificate := self.certify(pair, weights, z):
-                self.system.accept(certificate)
-        flat = not self.system.active[self.rows[tightest]].all()
-        kept = np.sort(tightest)
+    def keep(self, kept: Indices) -> None:
+        """Forget the other rows."""
         if len(kept) < len(self.b):
             self.rows = self.rows[kept]
             self.A = self.A[kept]
             self.b = self.b[kept]
             self.row_scales = self.row_scales[kept]
             self.magnitudes = self.magnitudes[kept]
-        return flat
 
     def log_stretch(self) -> float:
         """The log of the Euclidean volume that the unit cube of z has in the user's variables."""
@@ -235,11 +146,3 @@ def null_space(matrix: Array, call: Call) -> tuple[Array, list[int], float]:
     ones = np.ones(matrix.shape[1])
     solved = sparse.eliminate(every, [], [], ones, call)
     return solved.coefficients, solved.free, solved.log_pivots
-
-
-def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
-    """The row that will follow from the others: one with room for the gap, and not a light one."""
-    has_room = is_open & (abs(gap) <= TOLERANCE * terms)
-    if has_room.any():
-        is_open = has_room & (weights >= LIGHT * weights[has_room].max())
-    return int(np.where(is_open, terms, -1.0).argmax())

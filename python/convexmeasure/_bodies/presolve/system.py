@@ -1,5 +1,6 @@
 """The user's constraints, with what is known so far about which are tight or redundant."""
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -114,6 +115,28 @@ class System:
         """Ranges that hold every point within these bounds, and the variables' scales."""
         ranges, scales = self.sparse.narrow(self.equalities, self.inequalities, bounds, self.call)
         return bounds if ranges is None else ranges, scales
+
+    def ranges_after(self, verdict: Verdict) -> Array:
+        """The ranges that the remaining rows give, once the verdict is carried out."""
+        tight = [row for row in verdict.tight if row < self.first_bound]
+        others = sorted(set(self.inequalities) - {*tight, *verdict.dropped})
+        bounds = self.bounds.copy()
+        for row in (row for row in verdict.dropped if row >= self.first_bound):
+            variable, end = divmod(row - self.first_bound, 2)
+            bounds[variable, end] = OUTWARD[end] * np.inf
+        ranges, _ = self.sparse.narrow(self.equalities + tight, others, bounds, self.call)
+        return bounds if ranges is None else ranges
+
+    def spans(self, ranges: Array) -> Array:
+        """How far each variable can move: within its range if that has room, or else its bounds.
+
+        The largest float stands for no limit, and for no room.
+        """
+        spans = np.full(len(ranges), sys.float_info.max)
+        for ends in (self.bounds, ranges):
+            widths = ends[:, 1] - ends[:, 0]
+            np.copyto(spans, widths, where=widths > CLEAR_GAP * np.abs(ends).max(axis=1))
+        return spans
 
     def _fix_collapsed(self) -> None:
         width = self.ranges[:, 1:] - self.ranges[:, :1]

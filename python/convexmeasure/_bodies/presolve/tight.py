@@ -26,6 +26,8 @@ FAR = 1e9
 SINGULAR = 1e-14
 # Rows cancel if every column's sum is under this share of its terms.
 CANCELLED = 1e-14
+# The same after an elimination, which tracks the rounding errors itself.
+ELIMINATED = 1e-10
 
 # Takes rows that cancel, their weights and a point nearby; says whether they are equalities.
 Judge = Callable[[Indices, Array, Array], bool]
@@ -81,6 +83,9 @@ def _cancelling(A: Array, multipliers: Array, call: Call) -> tuple[Indices, Arra
     rows = np.flatnonzero(multipliers)
     basis, free, _ = null_space(A[rows].T[A[rows].any(axis=0)], call)
     weights = times(basis, multipliers[rows][free])
+    # A pivot that is mostly rounding error gives weights that leave a remainder.
+    if not _cancel(A[rows].T, weights, ELIMINATED):
+        return rows[:0], weights[:0]
     return rows[weights != 0], weights[weights != 0]
 
 
@@ -90,9 +95,14 @@ def _polished(A: Array, multipliers: Array) -> tuple[Indices, Array]:
     terms = A[rows].T[A[rows].any(axis=0)] * multipliers[rows]
     terms /= np.abs(terms).sum(axis=1, keepdims=True)
     factors = 1 - np.linalg.lstsq(terms, terms.sum(axis=1), rcond=CANCELLED)[0]
-    if (np.abs(times(terms, factors)) > CANCELLED * times(np.abs(terms), np.abs(factors))).any():
+    if not _cancel(terms, factors, CANCELLED):
         return rows[:0], factors[:0]
     return rows, multipliers[rows] * factors
+
+
+def _cancel(terms: Array, weights: Array, share: float) -> bool:
+    sums, sizes = times(terms, weights), times(np.abs(terms), np.abs(weights))
+    return not (np.abs(sums) > share * sizes).any()
 
 
 def _are_positive(weights: Array) -> bool:
