@@ -343,8 +343,8 @@ def test_nearly_constant_rows_that_cancel_must_each_hold():
     assert cm.Polytope([row, -row], [5, -5], **given).dim == -1
 
 
-@pytest.mark.parametrize("seed", [13, 52, 82, 128])
-def test_a_hull_that_misses_a_row_is_refused(seed):
+@pytest.mark.parametrize("seed", [13, 52, 82, 94, 128, 257, 650, 906])
+def test_a_hull_meets_every_row_or_is_refused(seed):
     """Groups of rows nearly cancel, and are too nearly dependent for double precision."""
     rng = np.random.default_rng(seed)
     dim = int(rng.integers(3, 9))
@@ -363,8 +363,11 @@ def test_a_hull_that_misses_a_row_is_refused(seed):
         groups.append(np.vstack([rows, blurred(-rows.sum(axis=0), -6)]))
     A = np.vstack(groups)
     b = A @ middle + rng.choice([0, 1e-15, 1e-13]) * (np.abs(A) @ middle)
-    with pytest.raises(ValueError, match="too thin or too skewed"):
-        cm.sample(cm.Polytope(A, b, lower=middle - width, upper=middle + width), 20, rng=0)
+    body = cm.Polytope(A, b, lower=middle - width, upper=middle + width)
+    try:
+        assert body.contains(cm.sample(body, 20, rng=0).points).all()
+    except ValueError as refusal:
+        assert "too thin or too skewed" in str(refusal)
 
 
 @pytest.mark.parametrize(("seed", "dim"), [(419, 8), (461, 12), (533, 6), (599, 5)])

@@ -111,7 +111,7 @@ class Section:
         tolerances = TOLERANCE * self.sizes(np.arange(len(slacks)), z)
         thin = np.flatnonzero(slacks <= SLIVER * tolerances)
         swings = np.abs(self.swings(thin, self.system.spans(self.system.ranges))).sum(axis=1)
-        return thin[ROOMY * swings >= tolerances[thin]]
+        return np.compress(ROOMY * swings >= tolerances[thin], thin)
 
     def keep(self, kept: Indices) -> None:
         """Forget the other rows."""
