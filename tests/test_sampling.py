@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from checks import assert_distributed, assert_mean, equicorrelated, skew
 from scipy import stats
+from scipy.sparse.csgraph import connected_components
 
 import convexmeasure as cm
 from benches.cases import gaussians, polytopes
@@ -335,6 +336,31 @@ def test_equalities_whose_other_sides_are_rounded_leave_the_rest_their_room(digi
     body = cm.Polytope(A, np.r_[b_eq, A[2:4] @ point, 20], lower=0)
     assert body.dim >= 2
     assert body.contains(cm.sample(body, 100, rng=0).points).all()
+
+
+def test_exact_rows_of_very_unequal_weights_are_all_equalities():
+    A = [[0, 0, 1], [2, 3, 1], [0, 2, 0], [-2, -19, -10001]]
+    assert cm.Polytope(A, [-3, 6, 6, 29946], lower=[-2000, 3, -3], upper=[1000, 100, -2]).dim == 0
+    A = [[0, -2, 1], [0, 3, 0], [-3, 2, 0], [12288, -8191.8779296875, -0.0625], [-1, -3, -2]]
+    bounds = {"lower": [-16, -131071, -(2**-20)], "upper": [0.0625, 129, 262144]}
+    assert cm.Polytope(A, [-2, 3, 2, -8191.8779296875, 65533], **bounds).dim == 0
+
+
+@pytest.mark.parametrize("seed", [*range(20), 44, 247, 405])
+def test_a_transport_of_very_unequal_masses_has_the_dimension_of_its_cycles(seed):
+    rng = np.random.default_rng(seed)
+    shape = sources, sinks = rng.integers(2, 6, 2)
+    plan = rng.integers(1, 10, shape) * 2.0 ** rng.integers(-20, 20, shape)
+    plan *= rng.random(shape) < 0.7
+    upper = np.where(rng.random(shape) < 0.5, np.inf, plan * rng.choice([1, 2, 8], shape))
+    A = np.r_[np.kron(np.eye(sources), np.ones(sinks)), -np.kron(np.ones(sources), np.eye(sinks))]
+    # A route can change if the residual graph has a cycle through it.
+    residual = np.zeros((sources + sinks,) * 2)
+    residual[:sources, sources:], residual[sources:, :sources] = plan < upper, plan.T > 0
+    count, part = connected_components(residual, connection="strong")
+    routes = ((part[:sources, None] == part[sources:]) & (upper > 0)).sum()
+    body = cm.Polytope(A, A @ plan.ravel(), lower=0, upper=upper.ravel())
+    assert body.dim == routes - (sources + sinks) + count
 
 
 def test_nearly_constant_rows_that_cancel_must_each_hold():

@@ -1,12 +1,14 @@
 """Judges rows that cancel: which of them are equalities, and which then follow from those."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ... import _core
 from ..._inputs.arrays import Array
 from ..constraints import TOLERANCE, Indices, Mask
 from .dependence import plays
-from .section import ROOMY, Section
+from .section import ROOMY, UNLIMITED, Section
 from .system import Certificate, Verdict, times
 
 # Rows whose entries agree this closely, after scaling, differ by rounding alone.
@@ -15,19 +17,40 @@ PARALLEL = 2e-14
 LIGHT = 1e-2
 # In a sum of rows that cancel, a term under this share of the largest is only a trace.
 TRACE = 1e-3
+# A trace under this share comes from rounded coefficients.
+FAINT = 1e-8
+# Our arithmetic errs by less than this share of the tolerance.
+OWN_ROUNDING = 2e-3
 
 
 def certify(section: Section, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
-    """The certificate of rows that cancel with these weights, unless they leave room near z."""
+    """The certificate of rows that cancel with these weights, unless they leave room near z.
+
+    Raises `EmptyBodyError` if one of them plainly holds nowhere.
+    """
     system = section.system
-    found = _judge(section, chosen, weights, z, system.spans(system.ranges))
-    if found and found.verdict.is_near:
+    gap = float((weights * section.b[chosen]).sum())
+    terms = np.abs(weights) * section.sizes(chosen, z)
+    if gap > TOLERANCE * terms.max():
+        return None
+    noise = TOLERANCE * float((np.abs(weights) * section.magnitudes[chosen]).max())
+    total = _Sum(section, chosen, weights, terms, gap, noise)
+    given = system.spans(system.bounds)
+    # Nearly dependent equalities can swell the tolerance beyond a variable's bounds.
+    if gap > ROOMY * total.moves(given).max():
+        return None
+    _refuse_unreachable(section, chosen, z, given)
+    # Ranges can shrink to the tolerance itself, so exact rows are judged by the bounds alone.
+    narrowed = system.spans(system.ranges)
+    if is_rounded := total.seems_rounded(narrowed):
+        found = total.judge(z, narrowed, is_rounded)
+        if not (found and found.verdict.is_near):
+            return found
         # The ranges may have come from the rows that are to go.
-        spans = system.spans(system.ranges_after(found.verdict))
-        found = _judge(section, chosen, weights, z, spans)
-    if found:
-        _refuse_unreachable(section, chosen, z)
-    return found
+        again = total.judge(z, system.spans(system.ranges_after(found.verdict)), is_rounded)
+        if again is None or again.verdict == found.verdict:
+            return again
+    return total.judge(z, given, is_rounded)
 
 
 def merge_parallel(section: Section) -> bool:
@@ -59,37 +82,55 @@ def merge_parallel(section: Section) -> bool:
     return flat
 
 
-def _judge(
-    section: Section, chosen: Indices, weights: Array, z: Array, spans: Array
-) -> Certificate | None:
-    """`spans` says how far each variable can move."""
-    system = section.system
-    gap = float((weights * section.b[chosen]).sum())
-    terms = np.abs(weights) * section.sizes(chosen, z)
-    allowed = TOLERANCE * terms.max()
-    if gap > allowed:
-        return None
-    rows, own_weights = section.rows[chosen], weights * section.row_scales[chosen]
+class _Sum(NamedTuple):
+    """Rows that cancel, with the size of each in their sum. See `Certificate` for the rest."""
 
-    def swings(spans: Array) -> Array:
-        return np.asarray(np.abs(own_weights) * system.values(rows, spans, absolute=True))
+    section: Section
+    chosen: Indices
+    weights: Array
+    terms: Array
+    gap: float
+    noise: float
 
-    # Nearly dependent equalities can swell the tolerance beyond a variable's bounds.
-    if gap > ROOMY * swings(system.spans(system.bounds)).max():
-        return None
-    noise = TOLERANCE * float((np.abs(weights) * section.magnitudes[chosen]).max())
-    # Nearly opposite rows cancel only with a trace of others, to which the gap leaves room.
-    is_trace = (terms < TRACE * terms.max()) & (gap >= -allowed)
-    moves = swings(spans)
-    is_trace &= moves < max(abs(gap) / ROOMY, allowed, TRACE * moves.max() if gap > noise else 0.0)
-    if moves[is_trace].sum() > allowed:
-        return None
-    chosen, rows, kept = chosen[~is_trace], rows[~is_trace], ~is_trace
-    absorber = int(rows[_absorber(system.active[rows], np.abs(weights[kept]), terms[kept], gap)])
-    verdict = _verdict(section, chosen[rows != absorber], absorber, z, spans)
-    if is_trace.any() and verdict.dropped:
-        verdict = verdict._replace(is_near=True)
-    return Certificate(rows, own_weights[kept], gap, absorber, noise, verdict)
+    def seems_rounded(self, spans: Array) -> bool:
+        """Whether the rows were rounded apart: they leave a real gap, or need a faint trace."""
+        moves = self.moves(spans)
+        is_faint = moves.min() < FAINT * moves.max() < UNLIMITED
+        return bool(is_faint or abs(self.gap) > OWN_ROUNDING * self.noise)
+
+    def moves(self, spans: Array) -> Array:
+        """What each row can change the sum by, if the variables move that far."""
+        section, chosen = self.section, self.chosen
+        own = section.system.values(section.rows[chosen], spans, absolute=True)
+        return np.asarray(np.abs(self.weights) * section.row_scales[chosen] * own)
+
+    def judge(self, z: Array, spans: Array, is_rounded: bool) -> Certificate | None:
+        """Nearly opposite rows cancel only with traces of others, which need not be equalities."""
+        section, chosen, weights, terms, gap, noise = self
+        is_open = section.system.active[section.rows[chosen]]
+        heaviest = terms.max(where=is_open, initial=0.0)
+        allowed = TOLERANCE * heaviest
+        # The tolerance of rows that are settled already is not the open ones' to use.
+        if is_rounded and gap > allowed:
+            return None
+        moves = self.moves(spans)
+        # Either the gap leaves a trace room, or the tolerance cannot tell that it does not.
+        most = max(abs(gap) / ROOMY, allowed if is_rounded else noise)
+        if gap > noise:
+            most = max(most, TRACE * moves.max())
+        is_trace = is_open & (terms < TRACE * heaviest) & (moves < most) & (gap >= -allowed)
+        if moves[is_trace].sum() > allowed:
+            if is_rounded:
+                return None
+            is_trace[:] = False
+        chosen, weights, terms, is_open = (a[~is_trace] for a in (chosen, weights, terms, is_open))
+        rows = section.rows[chosen]
+        absorber = int(rows[_absorber(is_open, np.abs(weights), terms, gap)])
+        verdict = _verdict(section, chosen[rows != absorber], absorber, z, spans)
+        if is_trace.any() and verdict.dropped:
+            verdict = verdict._replace(is_near=True)
+        weights = weights * section.row_scales[chosen]
+        return Certificate(rows, weights, gap, absorber, noise, verdict)
 
 
 def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
@@ -118,11 +159,11 @@ def _verdict(section: Section, others: Indices, absorber: int, z: Array, spans: 
     return Verdict(tight, dropped, is_near=bool(fixed))
 
 
-def _refuse_unreachable(section: Section, chosen: Indices, z: Array) -> None:
+def _refuse_unreachable(section: Section, chosen: Indices, z: Array, spans: Array) -> None:
     """A certificate shows only the sum of the slacks, which a row that never holds can keep."""
     system = section.system
     slacks = section.b[chosen] - times(section.A[chosen], section.project(system.start))
-    slacks += np.abs(section.swings(chosen, system.spans(system.bounds))).sum(axis=1)
+    slacks += np.abs(section.swings(chosen, spans)).sum(axis=1)
     for at in np.flatnonzero(slacks < -TOLERANCE * section.sizes(chosen, z)).tolist():
         gap = slacks[at] / section.row_scales[chosen[at]]
         system.refuse_or_defer(Certificate.of_row(int(section.rows[chosen[at]]), gap))

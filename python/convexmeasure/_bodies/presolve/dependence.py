@@ -17,8 +17,9 @@ def plays(swings: Array, tolerances: Array, most: float) -> dict[int, float]:
     # From a Euclidean norm to a sum over the variables.
     factor = np.sqrt(swings.shape[1])
     found = {}
-    kept = np.arange(len(swings))
-    while (factor * floors < most * tolerances)[kept].any():
+    # A row whose rounding exceeds that can neither be judged, nor judge others.
+    kept = np.flatnonzero(factor * floors < most * tolerances)
+    while len(kept):
         rests = np.abs(np.diagonal(np.linalg.qr(swings[kept].T, mode="r")))
         moves = factor * (np.pad(rests, (0, len(kept) - len(rests))) + floors[kept])
         if not (is_fixed := moves < most * tolerances[kept]).any():

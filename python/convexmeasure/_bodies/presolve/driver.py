@@ -46,7 +46,7 @@ def presolve(constraints: Constraints, call: Call) -> Reduced:
 
 
 def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Section, Interior]:
-    """Every round but the last finds an equality, or widens the scales once and for all."""
+    """Every round but the last settles a row, or widens the scales once and for all."""
     while True:
         system.call.report(f"presolve (hidden equalities: {len(system.hidden)})")
         section = Section(system)

@@ -35,7 +35,10 @@ class Verdict(NamedTuple):
 
 
 class Certificate(NamedTuple):
-    """Rows whose slacks, with these weights, add up to the same gap at every point."""
+    """Rows whose slacks, with these weights, add up to the same gap at every point.
+
+    They may leave out traces of other rows, which change it by less than the tolerance.
+    """
 
     rows: Indices
     weights: Array
