@@ -363,6 +363,18 @@ def test_a_transport_of_very_unequal_masses_has_the_dimension_of_its_cycles(seed
     assert body.dim == routes - (sources + sinks) + count
 
 
+def test_a_small_flow_that_carries_the_rounding_of_large_ones_is_accepted():
+    tails = [10, 6, 2, 4, 5, 4, 0, 1, 3, 6, 2, 9, 6]
+    heads = [8, 8, 5, 5, 1, 8, 4, 4, 10, 10, 9, 1, 0]
+    S = np.eye(11)[:, tails] - np.eye(11)[:, heads]
+    b = np.r_[-0.0039, -95e4, 930074, 0.0064, 21e3, 448926, 700000.0039, 0, 0, -45e4, -700000.0064]
+    lower = np.zeros(13)
+    lower[[3, 11]] = -0.045, 48e4
+    upper = [1e3, 1e3, 610074, 21000.0076, 470000.093, 22e4, 0.0059, 0, 23000.0064, 700000.097]
+    upper += [93e4, 480000.066, 180000.0039]
+    assert cm.Polytope(np.r_[S, -S], np.r_[b, -b], lower=lower, upper=upper).dim == 0
+
+
 def test_nearly_constant_rows_that_cancel_must_each_hold():
     row = np.array([1, 1e-12, 1e-12])
     given = {"A_eq": [[1, 0, 0]], "b_eq": [1], "lower": [-np.inf, 0, 0], "upper": [np.inf, 1, 1]}

@@ -252,7 +252,9 @@ class System:
         """Raise if this inner point plainly misses a row, as after a wrong hidden equality."""
         rows = np.flatnonzero(self.limits < np.inf)
         excess = self.values(rows, point, absolute=False) - self.limits[rows]
-        if (excess > CLEAR_GAP * self.sizes(rows, np.abs(point) + self.scales)).any():
+        # A small variable may be the difference of large ones, and carry their rounding.
+        sizes = np.abs(point) + self.scales + TOLERANCE / CLEAR_GAP * np.abs(point).max()
+        if (excess > CLEAR_GAP * self.sizes(rows, sizes)).any():
             raise ValueError(TOO_THIN)
 
     def empty(self, rows: Iterable[int]) -> ValueError:
