@@ -31,7 +31,7 @@ const LOOSE: f64 = 0.6;
 const PERIOD: usize = 2;
 /// The first `ε²`, as a multiple of the mean of `|y|²`. The first weights then vary by less than 0.1.
 const FIRST_LOOSENESS: f64 = 10.0;
-/// Nanoseconds: twenty minutes of one core, which a model of human metabolism needs half of.
+/// Nanoseconds: twenty minutes of one core, which is ample for a model of human metabolism.
 const WORK_LIMIT: f64 = 1200e9;
 const PILOT_GROUPS: usize = 2;
 /// The pilot's steps from one knot to the next.
