@@ -134,6 +134,19 @@ def test_a_gaussian_process_probit_with_a_strong_signal(dim, is_sorted):
     assert_agrees(likelihood_of(case), reference.log_value, cap=0.1, slack=slack)
 
 
+def test_rows_that_all_miss_a_rare_violation_still_cover_in_their_sum():
+    links = np.cumprod([1, -0.984, -0.92, 0.51, -0.986, 0.8, -0.978, 0.987])
+    ratios = links[:, None] / links
+    cov = np.where(np.abs(ratios) <= 1, ratios, ratios.T)
+    exact = cm.box_probability(None, np.full(8, 5.0), cov=cov).log_value
+    covered = 0
+    for seed in range(40):
+        found = cm.box_loglikelihood(None, np.full((100, 8), 5.0), cov=cov, n_points=4096, rng=seed)
+        error = found.log_value.sum() - 100 * exact
+        covered += abs(error) <= 1.96 * np.linalg.norm(found.log_stderr)
+    assert covered >= 36
+
+
 def test_the_sum_over_many_panels_is_unbiased():
     people = probits.panels(20, 500, seed=1)
     found = cm.box_loglikelihood(**gaussians.batch_of(people))

@@ -72,7 +72,10 @@ impl Average {
         let is_smooth = proposal.is_smooth(points);
         // The quintic thins out the points in the middle, so a layer there weighs more.
         let thinning = if is_smooth { second_moment } else { 1.0 };
-        let unseen = thinning * layers.unseen(points.count(), is_smooth);
+        let layer = thinning * layers.unseen(points.count(), is_smooth);
+        // Rows that all miss a layer all err the same way. With its binomial variance, their errors
+        // still add as squares.
+        let unseen = (layer * layer.max(thinning / points.count())).sqrt();
         // A weight like the largest may as well have been missed, and the passes can agree by chance.
         // The quintic's own weights say nothing of either.
         let dominance = largest / (points.count() * second_moment).sqrt();
