@@ -124,7 +124,7 @@ impl SparseProblem {
         let annealing = self.annealing(goal, run)?;
         let anneal = |spent| estimate(&annealing, &(), goal, spent, run);
         let is_worth_a_pilot = estimator == sparse::Estimator::Race
-            && self.size().tries_sequential(annealing.inefficiency() / goal.variance());
+            && self.size().tries_sequential(annealing.inefficiency(goal) / goal.variance());
         let pilot = || {
             let Some(dense) = self.dense(run)? else { return Ok(None) };
             Ok(Some((dense.integrator(goal, run)?, dense.log_fit_jacobian(run)?)))
@@ -133,7 +133,7 @@ impl SparseProblem {
         let Some((tuned, log_factor)) = rival else { return anneal(0.0) };
         faster_of(
             tuned,
-            annealing.inefficiency(),
+            annealing.inefficiency(goal),
             |spent| Ok(anneal(spent)?.scaled(-log_factor)),
             goal,
             run,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schedule::{Knot, Schedule, knots};
 use crate::estimate::Method;
-use crate::estimate::driver::{Estimator, Job, Profile};
+use crate::estimate::driver::{Estimator, Goal, Job, Profile};
 use crate::estimate::replicas::Replica;
 use crate::numeric::normal::Cut;
 use crate::numeric::random::{Seed, Stream, uniform};
@@ -101,9 +101,10 @@ impl Relaxation {
         Ok(Self { ties, gauge, log_start, first, schedule })
     }
 
-    /// The variance of the log value times the nanoseconds spent.
-    pub fn inefficiency(&self) -> f64 {
-        self.schedule.variance * self.schedule.cost
+    /// The variance of the log value times the nanoseconds spent, to be divided by
+    /// [`Goal::variance`].
+    pub fn inefficiency(&self, goal: Goal) -> f64 {
+        self.schedule.variance * self.schedule.cost * self.profile().evenness_overhead(goal)
     }
 }
 

@@ -69,9 +69,10 @@ impl Profile {
         Self { is_lognormal: true, most_variance: MAX_LOG_VARIANCE, ..self }
     }
 
-    /// How much more work than usual it takes to keep the replicas even under a loose goal.
+    /// The work that keeps these replicas even under a loose goal, over that for the usual ones.
     pub fn evenness_overhead(&self, goal: Goal) -> f64 {
-        (goal.variance() / even_variance(self.most_variance, self.replicas)).max(1.0)
+        let even = even_variance(self.most_variance, self.replicas);
+        goal.variance() / goal.tolerated_variance().min(even)
     }
 
     /// The replicas of a pilot: half those of a final run. A lattice gains from fewer and larger

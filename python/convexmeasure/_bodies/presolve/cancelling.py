@@ -8,7 +8,7 @@ from ... import _core
 from ..._inputs.arrays import Array
 from ..constraints import TOLERANCE, Indices, Mask
 from .dependence import plays
-from .section import ROOMY, UNLIMITED, Section
+from .section import UNLIMITED, Section
 from .system import Certificate, Verdict, times
 
 # Rows whose entries agree this closely, after scaling, differ by rounding alone.
@@ -21,36 +21,35 @@ TRACE = 1e-3
 FAINT = 1e-8
 # Our arithmetic errs by less than this share of the tolerance.
 OWN_ROUNDING = 2e-3
+# A row whose slack may cover this share of its range is no equality.
+ROOMY = 1e-3
+# A row's greatest slack is a few times its slack at the centre.
+SLIVER = 0.1
 
 
-def certify(section: Section, chosen: Indices, weights: Array, z: Array) -> Certificate | None:
-    """The certificate of rows that cancel with these weights, unless they leave room near z.
+class _Finding(NamedTuple):
+    """Rows that leave no room, and what becomes of each."""
+
+    certificate: Certificate
+    verdict: Verdict
+
+
+def settle(section: Section, chosen: Indices, weights: Array, z: Array) -> bool:
+    """Make equalities of rows that cancel with these weights. False if they leave room near z.
 
     Raises `EmptyBodyError` if one of them plainly holds nowhere.
     """
-    system = section.system
-    gap = float((weights * section.b[chosen]).sum())
-    terms = np.abs(weights) * section.sizes(chosen, z)
-    if gap > TOLERANCE * terms.max():
-        return None
-    noise = TOLERANCE * float((np.abs(weights) * section.magnitudes[chosen]).max())
-    total = _Sum(section, chosen, weights, terms, gap, noise)
-    given = system.spans(system.bounds)
-    # Nearly dependent equalities can swell the tolerance beyond a variable's bounds.
-    if gap > ROOMY * total.moves(given).max():
-        return None
-    _refuse_unreachable(section, chosen, z, given)
-    # Ranges can shrink to the tolerance itself, so exact rows are judged by the bounds alone.
-    narrowed = system.spans(system.ranges)
-    if is_rounded := total.seems_rounded(narrowed):
-        found = total.judge(z, narrowed, is_rounded)
-        if not (found and found.verdict.is_near):
-            return found
-        # The ranges may have come from the rows that are to go.
-        again = total.judge(z, system.spans(system.ranges_after(found.verdict)), is_rounded)
-        if again is None or again.verdict == found.verdict:
-            return again
-    return total.judge(z, given, is_rounded)
+    if found := _certify(section, chosen, weights, z):
+        section.system.accept(*found)
+    return found is not None
+
+
+def slivers(section: Section, slacks: Array, z: Array) -> Indices:
+    """The rows whose slack at the centre z is tiny, beside both their terms and their range."""
+    tolerances = TOLERANCE * section.sizes(np.arange(len(slacks)), z)
+    thin = np.flatnonzero(slacks <= SLIVER * tolerances)
+    swings = np.abs(section.swings(thin, section.system.narrowed_spans)).sum(axis=1)
+    return np.compress(ROOMY * swings >= tolerances[thin], thin)
 
 
 def merge_parallel(section: Section) -> bool:
@@ -75,20 +74,44 @@ def merge_parallel(section: Section) -> bool:
     closed = pairs[distance[pairs].sum(axis=1) <= TOLERANCE * noise]
     z = np.zeros(len(section.free))
     for pair in closed:
-        if certificate := certify(section, pair, 1 / np.abs(leading[pair]), z):
-            system.accept(certificate)
+        settle(section, pair, 1 / np.abs(leading[pair]), z)
     flat = not system.active[section.rows[tightest]].all()
     section.keep(np.sort(tightest))
     return flat
 
 
+def _certify(section: Section, chosen: Indices, weights: Array, z: Array) -> _Finding | None:
+    system = section.system
+    gap = float((weights * section.b[chosen]).sum())
+    sizes = section.sizes(chosen, z)
+    if gap > TOLERANCE * (np.abs(weights) * sizes).max():
+        return None
+    noise = TOLERANCE * float((np.abs(weights) * section.magnitudes[chosen]).max())
+    total = _Sum(section, chosen, weights, sizes, gap, noise)
+    # Nearly dependent equalities can swell the tolerance beyond a variable's bounds.
+    if gap > ROOMY * total.moves(system.given_spans).max():
+        return None
+    _refuse_unreachable(section, chosen, sizes)
+    # Ranges can shrink to the tolerance itself, so exact rows are judged by the bounds alone.
+    if is_rounded := total.seems_rounded(system.narrowed_spans):
+        found = total.judge(system.narrowed_spans, is_rounded)
+        if not (found and found.verdict.is_near):
+            return found
+        # The ranges may have come from the rows that are to go.
+        ranges, _ = system.narrow(system.bounds, after=found.verdict)
+        again = total.judge(system.spans(ranges), is_rounded)
+        if again is None or again.verdict == found.verdict:
+            return again
+    return total.judge(system.given_spans, is_rounded)
+
+
 class _Sum(NamedTuple):
-    """Rows that cancel, with the size of each in their sum. See `Certificate` for the rest."""
+    """Rows that cancel, with their `Section.sizes`. See `Certificate` for the rest."""
 
     section: Section
     chosen: Indices
     weights: Array
-    terms: Array
+    sizes: Array
     gap: float
     noise: float
 
@@ -104,9 +127,10 @@ class _Sum(NamedTuple):
         own = section.system.values(section.rows[chosen], spans, absolute=True)
         return np.asarray(np.abs(self.weights) * section.row_scales[chosen] * own)
 
-    def judge(self, z: Array, spans: Array, is_rounded: bool) -> Certificate | None:
+    def judge(self, spans: Array, is_rounded: bool) -> _Finding | None:
         """Nearly opposite rows cancel only with traces of others, which need not be equalities."""
-        section, chosen, weights, terms, gap, noise = self
+        section, chosen, weights, sizes, gap, noise = self
+        terms = np.abs(weights) * sizes
         is_open = section.system.active[section.rows[chosen]]
         heaviest = terms.max(where=is_open, initial=0.0)
         allowed = TOLERANCE * heaviest
@@ -123,14 +147,15 @@ class _Sum(NamedTuple):
             if is_rounded:
                 return None
             is_trace[:] = False
-        chosen, weights, terms, is_open = (a[~is_trace] for a in (chosen, weights, terms, is_open))
+        chosen, weights, sizes, is_open = (a[~is_trace] for a in (chosen, weights, sizes, is_open))
         rows = section.rows[chosen]
-        absorber = int(rows[_absorber(is_open, np.abs(weights), terms, gap)])
-        verdict = _verdict(section, chosen[rows != absorber], absorber, z, spans)
+        absorber = int(rows[_absorber(is_open, np.abs(weights), terms[~is_trace], gap)])
+        others = rows != absorber
+        verdict = _verdict(section, chosen[others], sizes[others], absorber, spans)
         if is_trace.any() and verdict.dropped:
             verdict = verdict._replace(is_near=True)
         weights = weights * section.row_scales[chosen]
-        return Certificate(rows, weights, gap, absorber, noise, verdict)
+        return _Finding(Certificate(rows, weights, gap, absorber, noise), verdict)
 
 
 def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
@@ -141,14 +166,16 @@ def _absorber(is_open: Mask, weights: Array, terms: Array, gap: float) -> int:
     return int(np.where(is_open, terms, -1.0).argmax())
 
 
-def _verdict(section: Section, others: Indices, absorber: int, z: Array, spans: Array) -> Verdict:
+def _verdict(
+    section: Section, others: Indices, sizes: Array, absorber: int, spans: Array
+) -> Verdict:
     """A row that the others all but fix would take a dimension that only rounding shows."""
     active = section.system.active
     # Those that are equalities already come first, so that the rest are judged by them.
-    others = others[active[section.rows[others]].argsort(kind="stable")]
-    rows = section.rows[others].tolist()
-    swings = section.swings(others, spans)
-    found = plays(swings[:, swings.any(axis=0)], TOLERANCE * section.sizes(others, z), 1 / ROOMY)
+    order = active[section.rows[others]].argsort(kind="stable")
+    rows = section.rows[others[order]].tolist()
+    swings = section.swings(others[order], spans)
+    found = plays(swings[:, swings.any(axis=0)], TOLERANCE * sizes[order], 1 / ROOMY)
     fixed = {rows[at]: play for at, play in found.items() if active[rows[at]]}
     tight = [row for row in rows if active[row] and row not in fixed]
     if tight and fixed:
@@ -159,11 +186,11 @@ def _verdict(section: Section, others: Indices, absorber: int, z: Array, spans: 
     return Verdict(tight, dropped, is_near=bool(fixed))
 
 
-def _refuse_unreachable(section: Section, chosen: Indices, z: Array, spans: Array) -> None:
+def _refuse_unreachable(section: Section, chosen: Indices, sizes: Array) -> None:
     """A certificate shows only the sum of the slacks, which a row that never holds can keep."""
     system = section.system
     slacks = section.b[chosen] - times(section.A[chosen], section.project(system.start))
-    slacks += np.abs(section.swings(chosen, spans)).sum(axis=1)
-    for at in np.flatnonzero(slacks < -TOLERANCE * section.sizes(chosen, z)).tolist():
+    slacks += np.abs(section.swings(chosen, system.given_spans)).sum(axis=1)
+    for at in np.flatnonzero(slacks < -TOLERANCE * sizes).tolist():
         gap = slacks[at] / section.row_scales[chosen[at]]
         system.refuse_or_defer(Certificate.of_row(int(section.rows[chosen[at]]), gap))

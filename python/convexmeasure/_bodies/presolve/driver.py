@@ -1,13 +1,15 @@
 """The presolve's loop: solve the equalities, look for the centre, and else for more equalities."""
 
+from functools import partial
+
 import numpy as np
 
 from ..._inputs.arrays import Array, power_of_two, require_memory
 from ..._runtime.call import Call
-from ..constraints import Constraints, Indices
+from ..constraints import Constraints
 from ..shapes import widths
 from ..sizes import check_size
-from .cancelling import certify, merge_parallel
+from .cancelling import merge_parallel, settle, slivers
 from .interior import Interior, has_clear_slack, quick_interior, thorough_interior
 from .reduced import Reduced, assemble, lift_frame
 from .section import Section
@@ -60,7 +62,8 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
                 return section, interior
             start = interior.center if interior.outer_radius < np.inf else start
         known = len(system.hidden)
-        start, searched = _search_equalities(section, start)
+        judge = partial(settle, section)
+        start, searched = push_inside(section.A, section.b, start, judge, system.call)
         if len(system.hidden) > known:
             point = section.lift(start)
             continue
@@ -74,21 +77,10 @@ def _find_interior(system: System, point: Array, *, searched: bool) -> tuple[Sec
         if interior is None:
             raise ValueError(TOO_THIN)
         # Rows that cancel only up to rounding enclose a sliver, which has no certificate.
-        slivers = section.slivers(interior.b, interior.center)
-        if not slivers.size:
+        thin = slivers(section, interior.b, interior.center)
+        if not thin.size:
             return section, interior
-        system.tighten(int(section.rows[slivers[0]]))
-
-
-def _search_equalities(section: Section, start: Array) -> tuple[Array, bool]:
-    """Record the equalities that linear programs find; return a point, and whether that is all."""
-
-    def judge(rows: Indices, weights: Array, point: Array) -> bool:
-        if certificate := certify(section, rows, weights, point):
-            section.system.accept(certificate)
-        return certificate is not None
-
-    return push_inside(section.A, section.b, start, judge, section.system.call)
+        system.tighten(int(section.rows[thin[0]]))
 
 
 def _widen_scales(section: Section) -> bool:

@@ -14,10 +14,6 @@ ALONG = 1e-14
 GENTLE_SLOPE = 1e3
 # Within their tolerance, the equalities should fix a variable to this share of its size.
 RESOLVED = 1e-2
-# A row whose slack may cover this share of its range is no equality.
-ROOMY = 1e-3
-# A row's greatest slack is a few times its slack at the centre.
-SLIVER = 0.1
 # A span that stands for no limit, and whose square is still a number.
 UNLIMITED = 1e100
 
@@ -105,13 +101,6 @@ class Section:
     def swings(self, chosen: Indices, spans: Array) -> Array:
         """What each free variable can change each chosen row by, if it moves that far."""
         return np.asarray(self.A[chosen] * np.minimum(spans[self.free] / self.units, UNLIMITED))
-
-    def slivers(self, slacks: Array, z: Array) -> Indices:
-        """The rows whose slack at the centre z is tiny, beside both their terms and their range."""
-        tolerances = TOLERANCE * self.sizes(np.arange(len(slacks)), z)
-        thin = np.flatnonzero(slacks <= SLIVER * tolerances)
-        swings = np.abs(self.swings(thin, self.system.spans(self.system.ranges))).sum(axis=1)
-        return np.compress(ROOMY * swings >= tolerances[thin], thin)
 
     def keep(self, kept: Indices) -> None:
         """Forget the other rows."""

@@ -34,6 +34,9 @@ class Verdict(NamedTuple):
     is_near: bool
 
 
+NO_CHANGE = Verdict([], [], is_near=False)
+
+
 class Certificate(NamedTuple):
     """Rows whose slacks, with these weights, add up to the same gap at every point.
 
@@ -47,12 +50,11 @@ class Certificate(NamedTuple):
     absorber: int
     # The rounding error that the gap may have.
     noise: float
-    verdict: Verdict
 
     @classmethod
     def of_row(cls, row: int, gap: float) -> Certificate:
         """For a row whose slack is the same at every point."""
-        return cls(np.array([row]), np.ones(1), gap, row, 0.0, Verdict([], [row], is_near=False))
+        return cls(np.array([row]), np.ones(1), gap, row, 0.0)
 
 
 class System:
@@ -76,6 +78,8 @@ class System:
         self.active[self.equalities] = False
         self._gather_bounds()
         self.ranges, self.scales = self.narrow(self.bounds)
+        self.given_spans = self.spans(self.bounds)
+        self.narrowed_spans = self.spans(self.ranges)
         self.start = np.clip(0.0, self.ranges[:, 0], self.ranges[:, 1])
         self._fix_collapsed()
         self._drop_redundant()
@@ -114,21 +118,19 @@ class System:
                 raise self.empty(self.first_bound + 2 * variable + end for end in (0, 1))
             self.bounds[variable] = min(lower, self.constraints.upper[variable])
 
-    def narrow(self, bounds: Array) -> tuple[Array, Array]:
-        """Ranges that hold every point within these bounds, and the variables' scales."""
-        ranges, scales = self.sparse.narrow(self.equalities, self.inequalities, bounds, self.call)
-        return bounds if ranges is None else ranges, scales
+    def narrow(self, bounds: Array, after: Verdict = NO_CHANGE) -> tuple[Array, Array]:
+        """Ranges that hold every point within these bounds, and the variables' scales.
 
-    def ranges_after(self, verdict: Verdict) -> Array:
-        """The ranges that the remaining rows give, once the verdict is carried out."""
-        tight = [row for row in verdict.tight if row < self.first_bound]
-        others = sorted(set(self.inequalities) - {*tight, *verdict.dropped})
-        bounds = self.bounds.copy()
-        for row in (row for row in verdict.dropped if row >= self.first_bound):
+        They come from the rows that would remain `after` a verdict.
+        """
+        tight = [row for row in after.tight if row < self.first_bound]
+        others = sorted(set(self.inequalities) - {*tight, *after.dropped})
+        bounds = bounds.copy()
+        for row in (row for row in after.dropped if row >= self.first_bound):
             variable, end = divmod(row - self.first_bound, 2)
             bounds[variable, end] = OUTWARD[end] * np.inf
-        ranges, _ = self.sparse.narrow(self.equalities + tight, others, bounds, self.call)
-        return bounds if ranges is None else ranges
+        ranges, scales = self.sparse.narrow(self.equalities + tight, others, bounds, self.call)
+        return bounds if ranges is None else ranges, scales
 
     def spans(self, ranges: Array) -> Array:
         """How far each variable can move: within its range if that has room, or else its bounds.
@@ -203,6 +205,9 @@ class System:
         terms = self.values(rows, np.abs(point), absolute=True)
         return np.asarray(np.abs(self.limits[rows]) + terms)
 
+    def _excess(self, rows: Indices, point: Array) -> Array:
+        return np.asarray(self.values(rows, point, absolute=False) - self.limits[rows])
+
     def tighten(self, row: int) -> None:
         """Make the row an equality."""
         self.hidden.append(row)
@@ -216,11 +221,11 @@ class System:
             if self.bounds[variable, 0] == self.bounds[variable, 1]:
                 self.active_bounds[variable] = False
 
-    def accept(self, certificate: Certificate) -> None:
+    def accept(self, certificate: Certificate, verdict: Verdict) -> None:
         """Make equalities of the rows that a certificate leaves no room for."""
         if certificate.gap < -certificate.noise:
             self.refuse_or_defer(certificate)
-        tight, dropped, is_near = certificate.verdict
+        tight, dropped, is_near = verdict
         if is_near:
             # The rows that go may be those that implied them.
             self._restore_bounds()
@@ -242,7 +247,7 @@ class System:
         if not self._deferred:
             return
         rows = np.array(list(self._deferred))
-        excess = self.values(rows, point, absolute=False) - self.limits[rows]
+        excess = self._excess(rows, point)
         excess = np.where(np.isin(rows, self.equalities), np.abs(excess), excess)
         violated = excess > TOLERANCE * self.sizes(rows, point)
         if violated.any():
@@ -251,10 +256,9 @@ class System:
     def check_all(self, point: Array) -> None:
         """Raise if this inner point plainly misses a row, as after a wrong hidden equality."""
         rows = np.flatnonzero(self.limits < np.inf)
-        excess = self.values(rows, point, absolute=False) - self.limits[rows]
         # A small variable may be the difference of large ones, and carry their rounding.
         sizes = np.abs(point) + self.scales + TOLERANCE / CLEAR_GAP * np.abs(point).max()
-        if (excess > CLEAR_GAP * self.sizes(rows, sizes)).any():
+        if (self._excess(rows, point) > CLEAR_GAP * self.sizes(rows, sizes)).any():
             raise ValueError(TOO_THIN)
 
     def empty(self, rows: Iterable[int]) -> ValueError:
