@@ -83,11 +83,11 @@ def test_the_rounding_follows_the_density(body, center, sd):
 
 @pytest.mark.parametrize("widths", [(1e-4, 1e-4), (0.05, 0.004)])
 def test_modes_get_their_shares(widths):
-    first, second = (stats.norm(*pair) for pair in zip((0.3, 0.85), widths, strict=True))
+    def mode(x, center, width):
+        return -(((x - center) / width) ** 2).sum(axis=1) / 2 - math.log(2 * math.pi * width**2)
+
     density = vectorized(
-        lambda x: np.logaddexp(
-            first.logpdf(x).sum(axis=1), second.logpdf(x).sum(axis=1) + math.log(3)
-        )
+        lambda x: np.logaddexp(mode(x, 0.3, widths[0]), mode(x, 0.85, widths[1]) + math.log(3))
     )
     assert_mean(draw(SQUARE, density)[:, 0] > 0.6, 0.75)
     assert_integral(SQUARE, density, math.log(4))

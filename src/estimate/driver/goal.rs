@@ -85,9 +85,9 @@ impl Goal {
         self.seed.child(usize::MAX)
     }
 
-    /// The variance of the log value that meets the tolerance.
+    /// The variance of the log value that meets the tolerance. Never 0, since costs divide by it.
     pub(super) fn tolerated_variance(self) -> f64 {
-        (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2)
+        (self.rtol / student_quantile((REPLICAS - 1) as f64)).powi(2).max(f64::MIN_POSITIVE)
     }
 
     /// The same, or less if that keeps the usual replicas even.
