@@ -95,6 +95,14 @@ def test_relaxation_time_against_the_second_eigenvalue(name):
     assert_measures(found, 1 / (1 - second), slack=0.01)
 
 
+def test_the_slowest_direction_is_found_among_many_that_are_nearly_as_slow():
+    box, walk = cm.Box([0] * 16, [10] + [9] * 15), cm.GridWalk(1)
+    runs = [cc.relaxation_time(box, walk, start=[0.5] * 16, rng=seed) for seed in range(4)]
+    # A direction from the pilot alone gives 4% too little.
+    exact = 32 / (1 - math.cos(math.pi / 10))
+    assert np.mean([run.value for run in runs]) == pytest.approx(exact, rel=0.025)
+
+
 def test_a_flat_body_is_walked_in_its_hull():
     segment = cm.Polytope(A_eq=[[4, -3]], b_eq=[0], lower=0, upper=[3, 4])
     found = cc.relaxation_time(segment, cm.GridWalk(1), start=[0.3, 0.4], rng=0)

@@ -12,6 +12,8 @@ from .._results.estimate import half_width, warn
 from .._sampling.summaries import Summaries
 from ._chains import CHAINS, Chains
 
+type Formula = Callable[[Array], Array]
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -43,29 +45,20 @@ def measure(
     chains: Chains,
     pilot: Array,
     means: Callable[[Array], Array],
-    formula: Callable[[Array], Array],
+    formula: Formula,
     rtol: float,
 ) -> Measurement:
     """`means` turns a round into (quantity, chain), and `formula` combines along the first axis."""
-
-    def assess(table: Array, done: int) -> tuple[float, _core.Verdict]:
-        value, pseudo_values = _jackknife(table, formula)
-        each = Summaries.of(pseudo_values[:, None, None])
-        left = chains.rounds_left()
-        return value, _core.judge_chains(
-            each, rtol * value, in_deviations=False, done=done, left=left
-        )
-
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
-    value, verdict = assess(first, 0)
+    value, verdict = _assess(chains, first, formula, rtol, 0)
     total = np.zeros_like(first)
     done = 0
     while verdict.more_rounds:
         for _ in range(verdict.more_rounds):
             total += means(chains.advance())
         done += verdict.more_rounds
-        value, verdict = assess(total / done, done)
+        value, verdict = _assess(chains, total / done, formula, rtol, done)
     converged = chains.mixed and verdict.converged
     if not chains.mixed:
         warn("the walk has not mixed, so the error bar cannot be trusted; raise max_steps")
@@ -74,7 +67,24 @@ def measure(
     return Measurement(value, float(verdict.stderrs[0]), converged, chains.steps)
 
 
-def _jackknife(table: Array, formula: Callable[[Array], Array]) -> tuple[float, Array]:
+def needed_rounds(chains: Chains, table: Array, formula: Formula, rtol: float) -> float:
+    """Those that `rtol` takes, judging by one round's means. At least 1."""
+    value, verdict = _assess(chains, table, formula, rtol, 0)
+    with np.errstate(all="ignore"):
+        excess = np.divide(half_width(verdict.stderrs[0], CHAINS - 1, 0.95), rtol * value)
+        return float(np.fmax(excess**2, 1.0))
+
+
+def _assess(
+    chains: Chains, table: Array, formula: Formula, rtol: float, done: int
+) -> tuple[float, _core.Verdict]:
+    value, pseudo_values = _jackknife(table, formula)
+    each = Summaries.of(pseudo_values[:, None, None])
+    left = chains.rounds_left()
+    return value, _core.judge_chains(each, rtol * value, in_deviations=False, done=done, left=left)
+
+
+def _jackknife(table: Array, formula: Formula) -> tuple[float, Array]:
     """The value, and each chain's pseudo-value, whose mean has the jackknife's standard error."""
     with np.errstate(all="ignore"):
         value = float(formula(table.mean(axis=1)))

@@ -1,6 +1,7 @@
 """The conductance of a cut and the relaxation time of a walk."""
 
-import math
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +13,13 @@ from .._runtime.goal import Rng, one_of
 from .._sampling.walks import GridWalk
 from ._chains import DRAWS, Chains, GridChains, SamplerChains
 from ._inputs import as_length, as_plane
-from ._measurement import Measurement, measure
+from ._measurement import Measurement, measure, needed_rounds
+from ._slowest import decay_lag, slowest
 
 # A node within this many steps of the cut is on it, whatever the rounding error.
 ON_THE_CUT = 1e-9
-# Directions with less than this share of the greatest variance are those of equalities.
-MIN_VARIANCE = 1e-10
+# The search for the slowest direction gets this share of the measurement's steps for each rival.
+SEARCH_PER_RIVAL = 0.3
 
 
 def conductance(
@@ -131,11 +133,11 @@ def relaxation_time(
             chains = SamplerChains(body, walk, max_steps, rng, call)
         pilot = chains.warm_up()
         center = pilot.mean(axis=(0, 1))
-        direction, far = _slowest(pilot - center)
+        far = decay_lag(pilot)
         # Faster modes have mostly died by the nearer lag, so the ratio of the two is free of them.
         near = far // 2
 
-        def means(draws: Array) -> Array:
+        def means(direction: Array, draws: Array) -> Array:
             values = (draws - center) @ direction
             products = (values[:, : DRAWS - lag] * values[:, lag:] for lag in (near, far))
             return np.array([values.mean(axis=1), *(terms.mean(axis=1) for terms in products)])
@@ -145,25 +147,11 @@ def relaxation_time(
             steps = (far - near) * chains.thin
             return np.asarray(1 / (1 - (decay if steps == 1 else decay ** (1 / steps))))
 
-        return measure(chains, pilot, means, formula, tolerance)
-
-
-def _slowest(draws: Array) -> tuple[Array, int]:
-    """The slowest direction of centred draws, and a lag at which its correlation is about 1/e."""
-    scales = draws.std(axis=(0, 1))
-    scales[np.ptp(draws, axis=(0, 1)) == 0] = np.inf
-
-    def covariance(lag: int) -> Array:
-        products = np.tensordot(draws[:, : DRAWS - lag], draws[:, lag:], ((0, 1), (0, 1)))
-        return np.asarray(products + products.T) / (2 * len(draws) * (DRAWS - lag))
-
-    variances, axes = np.linalg.eigh(covariance(0) / np.outer(scales, scales))
-    kept = variances > MIN_VARIANCE * variances[-1]
-    white = axes[:, kept] / np.sqrt(variances[kept]) / scales[:, None]
-    lag = 1
-    while True:
-        correlations, directions = np.linalg.eigh(white.T @ covariance(lag) @ white)
-        # Doubling the lag would square the correlation.
-        if correlations[-1] < math.exp(-2 / 3) or lag >= DRAWS // 2:
-            return white @ directions[:, -1], lag
-        lag *= 2
+        # Any error in the direction lowers the value, so the search must outlast the measurement.
+        _, direction = slowest([pilot], far)
+        needed = needed_rounds(chains, means(direction, pilot), formula, tolerance)
+        ratio = SEARCH_PER_RIVAL * (chains.geometry.dim - 1)
+        count = int(ratio * min(needed, chains.rounds_left() / (1 + ratio)))
+        rounds = chain([pilot], (chains.advance() for _ in range(count)))
+        _, direction = slowest(rounds, far)
+        return measure(chains, pilot, partial(means, direction), formula, tolerance)
