@@ -134,7 +134,7 @@ def relaxation_time(
         pilot = chains.warm_up()
         center = pilot.mean(axis=(0, 1))
         far = decay_lag(pilot)
-        # Faster modes have mostly died by the nearer lag, so the ratio of the two is free of them.
+        # Faster modes have mostly died by the nearer lag, so the ratio of the two has few of them.
         near = far // 2
 
         def means(direction: Array, draws: Array) -> Array:
@@ -147,7 +147,7 @@ def relaxation_time(
             steps = (far - near) * chains.thin
             return np.asarray(1 / (1 - (decay if steps == 1 else decay ** (1 / steps))))
 
-        # Any error in the direction lowers the value, so the search must outlast the measurement.
+        # Any error in the direction lowers the value, so the search grows with the measurement.
         _, direction = slowest([pilot], far)
         needed = needed_rounds(chains, means(direction, pilot), formula, tolerance)
         ratio = SEARCH_PER_RIVAL * (chains.geometry.dim - 1)
