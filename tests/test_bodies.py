@@ -71,9 +71,8 @@ def test_volume(case, method):
     body, log_volume, centroid = case
     if method == "nested-balls" and isinstance(body, cm.Oracle) and body.ambient_dim >= 4:
         pytest.skip("it is slow, and smaller oracles take the same path")
-    rtol = 0.2 if method == "nested-balls" else 0.1
-    found = cm.volume(body, method=method, rtol=rtol, rng=1)
-    assert_agrees(found, log_volume, 0.51 * rtol, slack=1e-8)
+    found = cm.volume(body, method=method, rtol=0.1, rng=1)
+    assert_agrees(found, log_volume, 0.051, slack=1e-8)
     assert found.dim == body.dim == body.ambient_dim == len(centroid)
 
 
