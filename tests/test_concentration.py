@@ -89,10 +89,35 @@ def test_conductance_against_the_transition_matrix(name, normal, offset):
 
 
 @pytest.mark.parametrize("name", BODIES)
-def test_relaxation_time_against_the_second_eigenvalue(name):
+def test_relaxation_time_against_the_second_eigenvalue(name, general):
     second = np.linalg.eigvalsh(exact_walk(BODIES[name], np.zeros(2), 0.25, 10)[1])[-2]
     found = cc.relaxation_time(BODIES[name], cm.GridWalk(0.25), start=[0, 0], rng=0)
     assert_measures(found, 1 / (1 - second), slack=0.01)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *BODIES.values(),
+        cm.Box([0, 0], [0.3, 0.1]),
+        cm.Ball([0.1, 0, 0, 0], 0.7),
+        # The slowest mode lives in a whisker that is one node wide.
+        cm.Oracle(lambda x: (np.abs(x) < [2.4, 0.1]).all() or np.hypot(*x) < 0.8, [0, 0]),
+    ],
+)
+def test_a_small_grid_gives_the_second_eigenvalue_itself(body):
+    start = np.zeros(body.ambient_dim)
+    second = np.linalg.eigvalsh(exact_walk(body, start, 0.25, 10 if len(start) < 3 else 3)[1])[-2]
+    found = cc.relaxation_time(body, cm.GridWalk(0.25), start=start)
+    assert found.converged
+    assert found.steps == 0
+    assert abs(found.value - 1 / (1 - second)) <= found.stderr <= 1e-6 * found.value
+
+
+def test_a_grid_is_not_listed_beyond_max_steps():
+    box = cm.Box([0, 0], [30, 30])
+    with pytest.warns(cm.ConvergenceWarning, match="not mixed"):
+        assert cc.relaxation_time(box, cm.GridWalk(1), max_steps=1000, rng=0).steps
 
 
 def test_the_slowest_direction_is_found_among_many_that_are_nearly_as_slow():
@@ -103,7 +128,23 @@ def test_the_slowest_direction_is_found_among_many_that_are_nearly_as_slow():
     assert np.mean([run.value for run in runs]) == pytest.approx(exact, rel=0.025)
 
 
-def test_a_flat_body_is_walked_in_its_hull():
+def test_a_slowest_mode_in_the_corners_is_found(general):
+    simplex, start = cm.Polytope([[1] * 5], [7.2], lower=0), np.full(5, 0.5)
+    second = np.linalg.eigvalsh(exact_walk(simplex, start, 1, 4)[1])[-2]
+    found = cc.relaxation_time(simplex, cm.GridWalk(1), start=start, rtol=0.025, rng=0)
+    # The slowest linear function gives 6 to 9% too little.
+    assert found.converged
+    assert found.value == pytest.approx(1 / (1 - second), rel=0.035)
+
+
+def test_an_unfinished_search_is_reported(general):
+    cube, walk = cm.Box([0] * 12, [2] * 12), cm.GridWalk(1)
+    with pytest.warns(cm.ConvergenceWarning, match="before rtol"):
+        found = cc.relaxation_time(cube, walk, start=[0.5] * 12, max_steps=10**6, rng=0)
+    assert not found.converged
+
+
+def test_a_flat_body_is_walked_in_its_hull(general):
     segment = cm.Polytope(A_eq=[[4, -3]], b_eq=[0], lower=0, upper=[3, 4])
     found = cc.relaxation_time(segment, cm.GridWalk(1), start=[0.3, 0.4], rng=0)
     assert_measures(found, 2 / (1 - math.cos(math.pi / 5)), slack=0.01)

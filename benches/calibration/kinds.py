@@ -13,6 +13,7 @@ from . import (
     boxes,
     comparisons,
     fields,
+    grids,
     integrals,
     likelihoods,
     noncentral,
@@ -37,6 +38,7 @@ KINDS = {
         noncentral,
         quadratic,
         fields,
+        grids,
     )
     for name, kind in module.KINDS.items()
 }

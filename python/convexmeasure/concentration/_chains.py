@@ -39,7 +39,7 @@ class Chains(ABC):
         self.thin = 1
         self.steps = 0
         self.mixed = False
-        self._limit = default if max_steps is None else positive_integer(max_steps, "max_steps")
+        self.max_steps = default if max_steps is None else positive_integer(max_steps, "max_steps")
         self._seeds = np.random.default_rng(seed_from(rng))
 
     @abstractmethod
@@ -53,7 +53,7 @@ class Chains(ABC):
 
     def rounds_left(self) -> int:
         """Within the limit on steps."""
-        return max((self._limit - self.steps) // (CHAINS * DRAWS * self.thin), 0)
+        return max((self.max_steps - self.steps) // (CHAINS * DRAWS * self.thin), 0)
 
     def warm_up(self) -> Array:
         """Raise the thinning until a round mixes or the steps run short, and return that round."""
@@ -63,9 +63,15 @@ class Chains(ABC):
             if not np.ptp(draws, axis=1).any():
                 raise ValueError("the walk never moved; a smaller step may fit inside the body")
             self.mixed = bool(np.nanmin(sizes) >= MIN_EFFECTIVE_DRAWS * CHAINS)
-            if self.mixed or self.rounds_left() < 2 * THIN_FACTOR:
+            if self.mixed or not self.lengthen():
                 return draws
+
+    def lengthen(self) -> bool:
+        """Take the last round as unmixed, and raise the thinning. False if the steps run short."""
+        self.mixed = False
+        if has_room := self.rounds_left() >= 2 * THIN_FACTOR:
             self.thin *= THIN_FACTOR
+        return has_room
 
 
 class GridChains(Chains):
@@ -100,16 +106,16 @@ class GridChains(Chains):
                 f"the node nearest to start {inside.argmin()} is not inside the body; "
                 "give a point farther from the boundary"
             )
-        self._nodes = nodes[np.arange(CHAINS) % len(nodes)]
+        self.nodes = nodes[np.arange(CHAINS) % len(nodes)]
 
     def contains(self, nodes: Array) -> Mask:
         """Whether each node is in the body."""
         return _core.contains(self.shape, np.ascontiguousarray(nodes), self.call)
 
     def _round(self, seed: int) -> Array:
-        flat = _core.grid_nodes(self.shape, self._nodes, DRAWS, self.thin, seed, self.call)
+        flat = _core.grid_nodes(self.shape, self.nodes, DRAWS, self.thin, seed, self.call)
         draws = flat.reshape(CHAINS, DRAWS, -1)
-        self._nodes = draws[:, -1].copy()
+        self.nodes = draws[:, -1].copy()
         return draws
 
 

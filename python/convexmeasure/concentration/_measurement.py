@@ -14,6 +14,9 @@ from ._chains import CHAINS, Chains
 
 type Formula = Callable[[Array], Array]
 
+# A shortfall that takes more of the tolerance than this leaves too little to the measurement.
+MAX_SPENT = 0.9
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -41,14 +44,30 @@ class Measurement:
         return self.value
 
 
+def computed(value: float, bound: float, rtol: float) -> Measurement:
+    """A value that took no walk, with a bound on its error."""
+    converged = half_width(bound, CHAINS - 1, 0.95) <= rtol * value
+    if not converged:
+        warn("rtol is finer than the eigenvalue's rounding error; raise rtol")
+    return Measurement(value, bound, converged, 0)
+
+
 def measure(
     chains: Chains,
     pilot: Array,
     means: Callable[[Array], Array],
     formula: Formula,
     rtol: float,
+    shortfall: float = 0.0,
 ) -> Measurement:
-    """`means` turns a round into (quantity, chain), and `formula` combines along the first axis."""
+    """`means` turns a round into (quantity, chain), and `formula` combines along the first axis.
+
+    `shortfall` is a relative error that more rounds would not lessen, and joins the standard error.
+    """
+    spent = half_width(shortfall, CHAINS - 1, 0.95) / rtol
+    has_room = spent < MAX_SPENT
+    if has_room:
+        rtol *= math.sqrt(1 - spent**2)
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
     value, verdict = _assess(chains, first, formula, rtol, 0)
@@ -59,20 +78,13 @@ def measure(
             total += means(chains.advance())
         done += verdict.more_rounds
         value, verdict = _assess(chains, total / done, formula, rtol, done)
-    converged = chains.mixed and verdict.converged
+    converged = chains.mixed and has_room and verdict.converged
     if not chains.mixed:
         warn("the walk has not mixed, so the error bar cannot be trusted; raise max_steps")
     elif not converged:
         warn("the limit on steps came before rtol was reached; raise rtol or max_steps")
-    return Measurement(value, float(verdict.stderrs[0]), converged, chains.steps)
-
-
-def needed_rounds(chains: Chains, table: Array, formula: Formula, rtol: float) -> float:
-    """Those that `rtol` takes, judging by one round's means. At least 1."""
-    value, verdict = _assess(chains, table, formula, rtol, 0)
-    with np.errstate(all="ignore"):
-        excess = np.divide(half_width(verdict.stderrs[0], CHAINS - 1, 0.95), rtol * value)
-        return float(np.fmax(excess**2, 1.0))
+    stderr = math.hypot(verdict.stderrs[0], shortfall * value if shortfall else 0)
+    return Measurement(value, stderr, converged, chains.steps)
 
 
 def _assess(

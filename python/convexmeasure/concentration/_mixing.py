@@ -1,25 +1,23 @@
 """The conductance of a cut and the relaxation time of a walk."""
 
-from functools import partial
-from itertools import chain
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bodies.body import Body, require_body
 from .._inputs.arrays import Array
+from .._runtime import shortcuts
 from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of
 from .._sampling.walks import GridWalk
 from ._chains import DRAWS, Chains, GridChains, SamplerChains
 from ._inputs import as_length, as_plane
-from ._measurement import Measurement, measure, needed_rounds
-from ._slowest import decay_lag, slowest
+from ._measurement import Measurement, computed, measure
+from ._slowest import Search
 
 # A node within this many steps of the cut is on it, whatever the rounding error.
 ON_THE_CUT = 1e-9
-# The search for the slowest direction gets this share of the measurement's steps for each rival.
-SEARCH_PER_RIVAL = 0.3
+# The search for the slowest function goes on until its shortfall is within this share of rtol.
+SHORTFALL_SHARE = 0.3
 
 
 def conductance(
@@ -104,8 +102,9 @@ def relaxation_time(
 ) -> Measurement:
     """``1 / (1 - r)`` in steps, where a step multiplies the slowest correlation by `r`.
 
-    The correlation is that of the slowest linear function of the point. Its decay approaches the
-    walk's second eigenvalue from below, unless no such function is related to the slowest mode.
+    On a grid with few nodes, `r` is computed as the walk's second eigenvalue. Otherwise it is
+    measured on the slowest function that a search finds among combinations of the coordinates and
+    of ramps toward the body's corners, and approaches that eigenvalue from below.
 
     Parameters
     ----------
@@ -125,33 +124,28 @@ def relaxation_time(
     tolerance = float(as_length(rtol, "rtol", 0))
     with Call(workers, timeout) as call:
         if isinstance(walk, GridWalk):
-            chains: Chains = GridChains(body, walk.step, start, max_steps, rng, call)
+            # SciPy is slow to import.
+            from ._spectrum import list_grid, spectral_gap
+
+            grid = GridChains(body, walk.step, start, max_steps, rng, call)
+            if shortcuts.enabled() and (graph := list_grid(grid)):
+                gap, error = spectral_gap(graph, call)
+                return computed(1 / gap, error / gap**2, tolerance)
+            chains: Chains = grid
         else:
             one_of(walk, "walk, unless it is a GridWalk,", ("hit-and-run", "billiard"))
             if start is not None:
                 raise ValueError("start is only for a GridWalk")
             chains = SamplerChains(body, walk, max_steps, rng, call)
-        pilot = chains.warm_up()
-        center = pilot.mean(axis=(0, 1))
-        far = decay_lag(pilot)
-        # Faster modes have mostly died by the nearer lag, so the ratio of the two has few of them.
-        near = far // 2
+        search = Search(chains)
+        search.refine(SHORTFALL_SHARE * tolerance)
 
-        def means(direction: Array, draws: Array) -> Array:
-            values = (draws - center) @ direction
-            products = (values[:, : DRAWS - lag] * values[:, lag:] for lag in (near, far))
+        def means(draws: Array) -> Array:
+            values = search.slowest(draws)
+            products = (values[:, : DRAWS - lag] * values[:, lag:] for lag in search.lags)
             return np.array([values.mean(axis=1), *(terms.mean(axis=1) for terms in products)])
 
         def formula(m: Array) -> Array:
-            decay = (m[2] - m[0] ** 2) / (m[1] - m[0] ** 2)
-            steps = (far - near) * chains.thin
-            return np.asarray(1 / (1 - (decay if steps == 1 else decay ** (1 / steps))))
+            return search.time((m[2] - m[0] ** 2) / (m[1] - m[0] ** 2))
 
-        # Any error in the direction lowers the value, so the search grows with the measurement.
-        _, direction = slowest([pilot], far)
-        needed = needed_rounds(chains, means(direction, pilot), formula, tolerance)
-        ratio = SEARCH_PER_RIVAL * (chains.geometry.dim - 1)
-        count = int(ratio * min(needed, chains.rounds_left() / (1 + ratio)))
-        rounds = chain([pilot], (chains.advance() for _ in range(count)))
-        _, direction = slowest(rounds, far)
-        return measure(chains, pilot, partial(means, direction), formula, tolerance)
+        return measure(chains, search.pilot, means, formula, tolerance, search.shortfall)
