@@ -9,6 +9,7 @@ from scipy import stats
 
 import convexmeasure as cm
 from convexmeasure import concentration as cc
+from convexmeasure._runtime import shortcuts
 
 
 def assert_measures(found, exact, slack=0.0):
@@ -137,11 +138,26 @@ def test_a_slowest_mode_in_the_corners_is_found(general):
     assert found.value == pytest.approx(1 / (1 - second), rel=0.035)
 
 
-def test_an_unfinished_search_is_reported(general):
+def test_a_slowest_mode_in_rare_corners_gives_only_a_lower_bound():
+    simplex, walk = cm.Polytope([np.linspace(1, 2, 16)], [7.013], lower=-0.5), cm.GridWalk(1)
+    exact = cc.relaxation_time(simplex, walk, start=np.zeros(16))
+    assert exact.value == pytest.approx(220.336, abs=1e-3)
+    with shortcuts.disabled(), pytest.warns(cm.ConvergenceWarning, match="lower bound"):
+        found = cc.relaxation_time(simplex, walk, start=np.zeros(16), rtol=0.2, rng=0)
+    assert not found.converged
+    assert found.interval()[0] < exact.value
+
+
+@pytest.mark.parametrize("max_steps", [10**6, 3 * 10**6])
+def test_an_unfinished_search_is_reported(max_steps, general):
     cube, walk = cm.Box([0] * 12, [2] * 12), cm.GridWalk(1)
     with pytest.warns(cm.ConvergenceWarning, match="before rtol"):
-        found = cc.relaxation_time(cube, walk, start=[0.5] * 12, max_steps=10**6, rng=0)
+        found = cc.relaxation_time(
+            cube, walk, start=[0.5] * 12, rtol=0.02, max_steps=max_steps, rng=0
+        )
     assert not found.converged
+    assert found.steps <= max_steps
+    assert abs(found.value - 24) <= 4 * found.stderr
 
 
 def test_a_flat_body_is_walked_in_its_hull(general):
@@ -150,8 +166,9 @@ def test_a_flat_body_is_walked_in_its_hull(general):
     assert_measures(found, 2 / (1 - math.cos(math.pi / 5)), slack=0.01)
 
 
-def test_hit_and_run_forgets_a_segment_in_one_step():
-    assert_measures(cc.relaxation_time(cm.Box([0], [1]), "hit-and-run", rng=0), 1.0)
+@pytest.mark.parametrize("length", [1, 1e-170])
+def test_hit_and_run_forgets_a_segment_in_one_step(length):
+    assert_measures(cc.relaxation_time(cm.Box([0], [length]), "hit-and-run", rng=0), 1.0)
 
 
 def test_results_do_not_depend_on_workers():
@@ -167,6 +184,10 @@ def test_a_closed_neck_is_reported():
     options = {"start": [[-0.75, 0], [0.75, 0]], "max_steps": 10**6, "rng": 0}
     with pytest.warns(cm.ConvergenceWarning, match="not mixed"):
         assert not cc.relaxation_time(apart, cm.GridWalk(0.25), **options).converged
+    with pytest.warns(cm.ConvergenceWarning, match="no path of nodes joins the starts"):
+        assert cc.relaxation_time(apart, cm.GridWalk(0.25), **options).value == math.inf
+    with shortcuts.disabled(), pytest.warns(cm.ConvergenceWarning, match="raise max_steps"):
+        assert not cc.relaxation_time(apart, cm.GridWalk(0.25), **options).converged
     with pytest.warns(cm.ConvergenceWarning, match="not mixed"):
         assert cc.conductance(apart, [1, 0], 0.25, **options).value == 0
     with pytest.raises(ValueError, match="only one side"):
@@ -178,6 +199,8 @@ def test_a_missed_tolerance_is_reported():
         found = cc.conductance(BODIES["disc"], [1, 0], 0.5, rtol=1e-5, max_steps=10**6, rng=0)
     assert not found.converged
     assert found.steps <= 10**6
+    with pytest.warns(cm.ConvergenceWarning, match="rounding"):
+        assert not cc.relaxation_time(BODIES["disc"], cm.GridWalk(0.5), rtol=1e-16).converged
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,11 @@ def measures() -> dict[str, Job]:
             (2, 3, 30),
             lambda d: on_fresh(concentration.conductance, partial(cube, d), np.eye(d)[0], 0.3),
         ),
-        "relaxation_time": (
+        "relaxation_time, grid": (
+            (2, 3, 30),
+            lambda d: on_fresh(concentration.relaxation_time, partial(cube, d), cm.GridWalk(0.3)),
+        ),
+        "relaxation_time, hit-and-run": (
             (2, 3, 30),
             lambda d: on_fresh(concentration.relaxation_time, polytope(d), "hit-and-run"),
         ),

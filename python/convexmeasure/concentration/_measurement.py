@@ -20,14 +20,16 @@ MAX_SPENT = 0.9
 
 @dataclass(frozen=True)
 class Measurement:
-    """A quantity measured from a walk.
+    """A property of a walk, measured by running it or computed from its transition matrix.
 
     Attributes
     ----------
+    stderr
+        For a computed value, a bound on the error.
     converged
-        Whether the walk mixed and `rtol` was met.
+        Whether `rtol` was met, and nothing was seen that puts the error bar in doubt.
     steps
-        The steps that all chains took together.
+        The steps that all chains took together, or 0 for a computed value.
     """
 
     value: float
@@ -58,33 +60,40 @@ def measure(
     means: Callable[[Array], Array],
     formula: Formula,
     rtol: float,
+    *,
     shortfall: float = 0.0,
+    doubt: Callable[[Array], str | None] = lambda _: None,
 ) -> Measurement:
     """`means` turns a round into (quantity, chain), and `formula` combines along the first axis.
 
     `shortfall` is a relative error that more rounds would not lessen, and joins the standard error.
+    `doubt` reads the means of all chains, and may give a reason not to trust the error bar.
     """
     spent = half_width(shortfall, CHAINS - 1, 0.95) / rtol
-    has_room = spent < MAX_SPENT
-    if has_room:
+    is_reachable = spent < MAX_SPENT
+    if is_reachable:
         rtol *= math.sqrt(1 - spent**2)
     # The pilot chose what to measure and holds the start's transient, so it only sizes the run.
     first = means(pilot)
     value, verdict = _assess(chains, first, formula, rtol, 0)
-    total = np.zeros_like(first)
+    total, table = np.zeros_like(first), first
     done = 0
     while verdict.more_rounds:
         for _ in range(verdict.more_rounds):
             total += means(chains.advance())
         done += verdict.more_rounds
-        value, verdict = _assess(chains, total / done, formula, rtol, done)
-    converged = chains.mixed and has_room and verdict.converged
+        table = total / done
+        value, verdict = _assess(chains, table, formula, rtol, done)
+    fault = doubt(table.mean(axis=1))
     if not chains.mixed:
-        warn("the walk has not mixed, so the error bar cannot be trusted; raise max_steps")
-    elif not converged:
-        warn("the limit on steps came before rtol was reached; raise rtol or max_steps")
+        fault = "the walk has not mixed, so the error bar cannot be trusted; raise max_steps"
+    elif not fault and not (is_reachable and verdict.converged):
+        fault = "the limit on steps came before rtol was reached; raise rtol or max_steps"
+    if fault:
+        warn(fault)
+    # The value may be infinite, and 0 times that is NaN.
     stderr = math.hypot(verdict.stderrs[0], shortfall * value if shortfall else 0)
-    return Measurement(value, stderr, converged, chains.steps)
+    return Measurement(value, stderr, not fault, chains.steps)
 
 
 def _assess(

@@ -1,10 +1,13 @@
 """The conductance of a cut and the relaxation time of a walk."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._bodies.body import Body, require_body
 from .._inputs.arrays import Array
+from .._results.estimate import warn
 from .._runtime import shortcuts
 from .._runtime.call import Call
 from .._runtime.goal import Rng, one_of
@@ -17,7 +20,11 @@ from ._slowest import Search
 # A node within this many steps of the cut is on it, whatever the rounding error.
 ON_THE_CUT = 1e-9
 # The search for the slowest function goes on until its shortfall is within this share of rtol.
+# On boxes with nearly equal sides, that leaves a bias of a third of a standard error.
 SHORTFALL_SHARE = 0.3
+# Beyond this, the slowest function lives in rare corners. On simplices of 10 to 16 dimensions,
+# still rarer ones then hid 2 to 13% of the relaxation time.
+MAX_KURTOSIS = 25
 
 
 def conductance(
@@ -129,6 +136,9 @@ def relaxation_time(
 
             grid = GridChains(body, walk.step, start, max_steps, rng, call)
             if shortcuts.enabled() and (graph := list_grid(grid)):
+                if not graph.has_every_start:
+                    warn("the walk has not mixed and never will: no path of nodes joins the starts")
+                    return Measurement(math.inf, math.inf, converged=False, steps=0)
                 gap, error = spectral_gap(graph, call)
                 return computed(1 / gap, error / gap**2, tolerance)
             chains: Chains = grid
@@ -137,15 +147,32 @@ def relaxation_time(
             if start is not None:
                 raise ValueError("start is only for a GridWalk")
             chains = SamplerChains(body, walk, max_steps, rng, call)
-        search = Search(chains)
-        search.refine(SHORTFALL_SHARE * tolerance)
+        return _measure_relaxation(chains, tolerance)
 
-        def means(draws: Array) -> Array:
-            values = search.slowest(draws)
-            products = (values[:, : DRAWS - lag] * values[:, lag:] for lag in search.lags)
-            return np.array([values.mean(axis=1), *(terms.mean(axis=1) for terms in products)])
 
-        def formula(m: Array) -> Array:
-            return search.time((m[2] - m[0] ** 2) / (m[1] - m[0] ** 2))
+def _measure_relaxation(chains: Chains, rtol: float) -> Measurement:
+    search = Search(chains)
+    search.refine(SHORTFALL_SHARE * rtol)
 
-        return measure(chains, search.pilot, means, formula, tolerance, search.shortfall)
+    def means(draws: Array) -> Array:
+        values = search.slowest(draws)
+        products = (values[:, : DRAWS - lag] * values[:, lag:] for lag in search.lags)
+        squares = values**2
+        return np.array([terms.mean(axis=1) for terms in (values, *products, squares, squares**2)])
+
+    def formula(m: Array) -> Array:
+        mean, near, far, *_ = m
+        return search.time((far - mean**2) / (near - mean**2))
+
+    def doubt(m: Array) -> str | None:
+        *_, square, fourth_power = m
+        if fourth_power <= MAX_KURTOSIS * square**2:
+            return None
+        return (
+            "the walk is slowest in corners that it seldom visits, so the relaxation time may be "
+            "greater than the interval says; take the value as a lower bound"
+        )
+
+    return measure(
+        chains, search.pilot, means, formula, rtol, shortfall=search.shortfall, doubt=doubt
+    )

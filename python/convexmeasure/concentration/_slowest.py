@@ -43,10 +43,11 @@ class Search:
             # The coordinates can look mixed while a slower function of them has not.
             if far <= MAX_LAG or not chains.lengthen():
                 break
+        self._pilot_means = self._features(self.pilot).mean(axis=(0, 1))
         self.lags = (far // 2, far)
         self._lag = far - far // 2
-        self._sums = self._moments(values)
-        self._weights, self.shortfall = self._solve()
+        self._variances, self._changes = _products(values), _changes(values, self._lag)
+        self._solve()
 
     def refine(self, goal: float) -> None:
         """Walk on until the shortfall is within the goal, or the steps run short."""
@@ -55,13 +56,15 @@ class Search:
             growth = min(max(self.shortfall / goal, MIN_GROWTH), MAX_GROWTH)
             more = min(math.ceil(done * growth), limit) - done
             for _ in range(more):
-                self._sums += self._moments(self._grouped(self._chains.advance()))
+                values = self._grouped(self._chains.advance())
+                self._variances += _products(values)
+                self._changes += _changes(values, self._lag)
             done += more
-            self._weights, self.shortfall = self._solve()
+            self._solve()
 
     def slowest(self, draws: Array) -> Array:
-        """The combination's value at each draw."""
-        return self._features(draws) @ self._weights
+        """The combination's value at each draw, less its mean in the pilot."""
+        return np.asarray(self._features(draws) @ self._weights - self._pilot_means @ self._weights)
 
     def time(self, decay: Array) -> Array:
         """The relaxation time in steps, if a correlation falls by this factor between the lags."""
@@ -69,21 +72,23 @@ class Search:
         # Over one step the factor may be negative, and has no root to take.
         return np.asarray(1 / (1 - (decay if steps == 1 else np.maximum(decay, 0) ** (1 / steps))))
 
-    def _solve(self) -> tuple[Array, float]:
-        """The weights, and the shortfall."""
-        white = whitening(self._sums[0].sum(axis=0))
-        losses, axes = np.linalg.eigh(white.T @ self._sums[1].sum(axis=0) @ white)
-        modes = white @ axes
+    def _solve(self) -> None:
+        """Set the weights and the shortfall from all rounds so far."""
+        white = whitening(self._variances.sum(axis=0))
+        # A mode's loss is 1 less its correlation at the lag, so the slowest comes first.
+        losses, axes = np.linalg.eigh(white.T @ self._changes.sum(axis=0) @ white)
+        modes, decays = white @ axes, 1 - losses
+        self._weights = modes[:, 0]
         # A half's best combination is as far from that of all chains as this is from the truth.
-        variances, changes = self._sums
-        halves = modes.T @ np.tensordot(HALVES, changes - losses[0] * variances, 1) @ modes
-        shares = np.mean(np.linalg.eigh(halves).eigenvectors[:, :, 0] ** 2, axis=0)
-        decays = 1 - losses
+        halves = np.tensordot(HALVES, self._changes - losses[0] * self._variances, 1)
+        blend = np.mean(np.linalg.eigh(modes.T @ halves @ modes).eigenvectors[..., 0] ** 2, axis=0)
         if self.lags[0]:
-            shares *= np.maximum(decays, 0)
+            # The measurement sees only what is left of each mode at its first lag.
+            blend *= np.maximum(decays, 0)
         with np.errstate(all="ignore"):
-            kept = self.time(shares @ decays / shares.sum()) / self.time(decays[0])
-        return modes[:, 0], float(np.fmin(abs(1 - kept), 1))
+            kept = self.time(blend @ decays / blend.sum()) / self.time(decays[0])
+        # NaN comes of a mode that has not decayed at all, and counts as the worst.
+        self.shortfall = float(np.fmin(abs(1 - kept), 1))
 
     def _grouped(self, draws: Array) -> Array:
         """Centred features of the shape (group, draw, chain, feature)."""
@@ -92,9 +97,6 @@ class Search:
         values = self._features(rows)
         values -= values.mean(axis=0)
         return values.reshape(GROUPS, DRAWS, -1, values.shape[-1])
-
-    def _moments(self, values: Array) -> Array:
-        return np.array([_products(values), _changes(values, self._lag)])
 
 
 def _decay_lag(values: Array) -> int:

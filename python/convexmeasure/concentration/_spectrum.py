@@ -11,48 +11,61 @@ from .._inputs.arrays import Array
 from .._runtime.call import Call
 from ._chains import GridChains
 
-# The nodes that are listed at most, and the limit on their number times dim², which bounds the time
-# that is lost on a grid that turns out too large.
-MAX_NODES, MAX_ENTRIES = 100_000, 1 << 21
+# Limits on the nodes that are listed, and on their number times dim, which sets the memory.
+MAX_NODES, MAX_ENTRIES = 100_000, 1 << 20
+# A factorization cannot be interrupted, so it is kept to a second or two.
+MAX_FLOPS = 5 * 10**9
 # The residual at which the Lanczos iteration stops, over the eigenvalue.
 TOLERANCE = 1e-10
 # What rounding may add to the error of an eigenvalue.
-ROUNDING = 1e-13
+ROUNDING = 1e-14
 
 
 class Graph(NamedTuple):
-    """The identity less the walk's transition matrix, and the most moves that a node lies out."""
+    """The nodes that the walk reaches from its first start."""
 
+    # The identity less the transition matrix.
     laplacian: sparse.csr_array
-    depth: int
+    has_sparse_factor: bool
+    has_every_start: bool
 
 
 def list_grid(chains: GridChains) -> Graph | None:
-    """None unless the nodes that the chains can reach are few, at least two, and all connected."""
+    """None if the nodes are too many, or the walk cannot move."""
     dim = chains.geometry.dim
-    limit = min(MAX_NODES, MAX_ENTRIES // dim**2, chains.max_steps // (2 * dim))
+    limit = min(MAX_NODES, MAX_ENTRIES // dim, chains.max_steps // (2 * dim))
     # A node's key is a random linear hash, which wraps round at 2⁶⁴.
     strides = np.random.default_rng(0).integers(-(2**63), 2**63, dim)
     key_moves = np.concatenate([strides, -strides])
     starts = chains.nodes.astype(np.int64)
     nodes = starts[:1]
     layers: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
-    count = 0
+    count = 1
     while len(nodes):
-        chains.call.check()
         layers.append(nodes @ strides)
-        if (count := count + len(nodes)) > limit:
-            return None
         keys, first = np.unique(layers[-1][:, None] + key_moves, return_index=True)
         # A move changes the parity of a node, so it leads to the layer before or to the next.
-        source, move = np.divmod(first[~np.isin(keys, layers[-2])], 2 * dim)
-        nodes = nodes[source]
-        nodes[np.arange(len(nodes)), move % dim] += np.where(move < dim, 1, -1)
-        nodes = nodes[chains.contains(nodes.astype(float))]
+        onward = first[~np.isin(keys, layers[-2])]
+        found = []
+        for block in np.array_split(onward, 1 + len(onward) * dim // MAX_ENTRIES):
+            source, move = np.divmod(block, 2 * dim)
+            moved = nodes[source]
+            moved[np.arange(len(moved)), move % dim] += np.where(move < dim, 1, -1)
+            found.append(moved[chains.contains(moved.astype(float))])
+            chains.call.check()
+            if (count := count + len(found[-1])) > limit:
+                return None
+        nodes = np.concatenate(found)
     keys = np.concatenate(layers)
-    if count < 2 or not np.isin(starts @ strides, keys).all():
+    if count == 1:
         return None
-    return Graph(_laplacian(keys, strides), len(layers) - 2)
+    band_flops = sum(len(layer) ** 3 for layer in layers)
+    return Graph(
+        _laplacian(keys, strides),
+        # That of a planar graph always is (Lipton, Rose and Tarjan 1979).
+        has_sparse_factor=dim <= 2 or band_flops <= MAX_FLOPS,
+        has_every_start=bool(np.isin(starts @ strides, keys).all()),
+    )
 
 
 def _laplacian(keys: NDArray[np.int64], strides: NDArray[np.int64]) -> sparse.csr_array:
@@ -71,9 +84,8 @@ def _laplacian(keys: NDArray[np.int64], strides: NDArray[np.int64]) -> sparse.cs
 def spectral_gap(graph: Graph, call: Call) -> tuple[float, float]:
     """The least positive eigenvalue, and a bound on its error."""
     laplacian = graph.laplacian
-    count = laplacian.shape[0]
-    # Lanczos steps grow with the depth, but a deep graph is thin and so has a sparse factor.
-    if is_thin := count <= 2 * graph.depth**2:
+    # Lanczos steps grow with the graph's length, but on the inverse they stay few.
+    if graph.has_sparse_factor:
         grounded = splu(
             laplacian[1:, 1:].tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}
         )
@@ -82,7 +94,7 @@ def spectral_gap(graph: Graph, call: Call) -> tuple[float, float]:
         """An operator whose greatest eigenvalue is the slowest mode's."""
         call.check()
         values = values - values.mean()
-        if not is_thin:
+        if not graph.has_sparse_factor:
             return np.asarray(values - laplacian @ values)
         potentials = np.append(0.0, grounded.solve(values[1:]))
         return np.asarray(potentials - potentials.mean())
