@@ -194,6 +194,18 @@ def test_a_closed_neck_is_reported():
         cc.conductance(apart, [1, 0], 0.25, rng=0)
 
 
+@pytest.mark.parametrize("start", [[[0], [5]], [[5], [0]], [[5]] * 200 + [[0]]])
+def test_every_start_counts(start):
+    apart = cm.Oracle(
+        lambda x: (abs(x[:, 0]) < 0.4) | (abs(x[:, 0] - 6) < 1.4), [0], vectorized=True
+    )
+    with pytest.warns(cm.ConvergenceWarning, match="no path"):
+        found = cc.relaxation_time(apart, cm.GridWalk(1), start=start)
+    assert found.interval() == (math.inf, math.inf)
+    with pytest.warns(cm.ConvergenceWarning, match="not mixed"):
+        assert cc.conductance(apart, [1], 1, offset=3, start=start, max_steps=1, rng=0).value == 0
+
+
 def test_a_missed_tolerance_is_reported():
     with pytest.warns(cm.ConvergenceWarning, match="before rtol"):
         found = cc.conductance(BODIES["disc"], [1, 0], 0.5, rtol=1e-5, max_steps=10**6, rng=0)

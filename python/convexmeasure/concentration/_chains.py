@@ -106,16 +106,17 @@ class GridChains(Chains):
                 f"the node nearest to start {inside.argmin()} is not inside the body; "
                 "give a point farther from the boundary"
             )
-        self.nodes = nodes[np.arange(CHAINS) % len(nodes)]
+        self.starts = np.unique(nodes, axis=0)
+        self._nodes = self.starts[np.arange(CHAINS) * len(self.starts) // CHAINS]
 
     def contains(self, nodes: Array) -> Mask:
         """Whether each node is in the body."""
         return _core.contains(self.shape, np.ascontiguousarray(nodes), self.call)
 
     def _round(self, seed: int) -> Array:
-        flat = _core.grid_nodes(self.shape, self.nodes, DRAWS, self.thin, seed, self.call)
+        flat = _core.grid_nodes(self.shape, self._nodes, DRAWS, self.thin, seed, self.call)
         draws = flat.reshape(CHAINS, DRAWS, -1)
-        self.nodes = draws[:, -1].copy()
+        self._nodes = draws[:, -1].copy()
         return draws
 
 

@@ -138,7 +138,7 @@ def relaxation_time(
             if shortcuts.enabled() and (graph := list_grid(grid)):
                 if not graph.has_every_start:
                     warn("the walk has not mixed and never will: no path of nodes joins the starts")
-                    return Measurement(math.inf, math.inf, converged=False, steps=0)
+                    return Measurement(math.inf, 0.0, converged=False, steps=0)
                 gap, error = spectral_gap(graph, call)
                 return computed(1 / gap, error / gap**2, tolerance)
             chains: Chains = grid

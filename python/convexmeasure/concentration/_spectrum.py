@@ -37,7 +37,7 @@ def list_grid(chains: GridChains) -> Graph | None:
     # A node's key is a random linear hash, which wraps round at 2⁶⁴.
     strides = np.random.default_rng(0).integers(-(2**63), 2**63, dim)
     key_moves = np.concatenate([strides, -strides])
-    starts = chains.nodes.astype(np.int64)
+    starts = chains.starts.astype(np.int64)
     nodes = starts[:1]
     layers: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
     count = 1
@@ -57,7 +57,7 @@ def list_grid(chains: GridChains) -> Graph | None:
                 return None
         nodes = np.concatenate(found)
     keys = np.concatenate(layers)
-    if count == 1:
+    if count == len(starts) == 1:
         return None
     band_flops = sum(len(layer) ** 3 for layer in layers)
     return Graph(
